@@ -11,7 +11,7 @@ from support.bench import until
 from support.waveforms import Waveform, beacon
 
 from ampdiff.analysis.explain import explain
-from ampdiff.bench import analyzing, explanations
+from ampdiff.bench.findings import analyzing, explanations
 from ampdiff.bench.project import Project
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo

@@ -9,8 +9,8 @@ from support.http_meter import HttpMeter
 from support.iotpower import Cc, plug_usb
 from support.pty_device import LineDevice, PtyDevice, list_usb_ports
 
-from ampdiff.bench.config import load_config
-from ampdiff.bench.known_load import check_load, parse_resistance
+from ampdiff.bench.live.known_load import check_load, parse_resistance
+from ampdiff.bench.settings.config import load_config
 from ampdiff.cli import load_commands
 from ampdiff.cli.app import run_app
 from ampdiff.core.blocks import Block, Marker

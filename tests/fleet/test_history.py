@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
-from ampdiff.bench.comparing import comparison_of
+from ampdiff.bench.findings.comparing import comparison_of
 from ampdiff.bench.sessions import pin_baseline
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import InputError, UnavailableError

@@ -8,7 +8,7 @@ import psutil
 from support.bench import SIM, until
 from support.stored import LEAKY_TAG, TAG, store
 
-from ampdiff.bench.watching import Watch
+from ampdiff.bench.live.watching import Watch
 from ampdiff.core.blocks import Marker
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import Board, Wake, simulate, update_state

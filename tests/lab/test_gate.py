@@ -7,8 +7,8 @@ import pytest
 from support.bench import SIM
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
+from ampdiff.bench.checkout.provenance import checkout_state
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import checkout_state
 from ampdiff.bench.sessions import pin_baseline
 from ampdiff.core.errors import InputError
 from ampdiff.core.result import Result

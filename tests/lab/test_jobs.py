@@ -16,9 +16,9 @@ from support.firmware import inline_jobs, interruptible
 from support.pty_device import LineDevice
 
 from ampdiff.bench.approvals import set_allowed_tools
-from ampdiff.bench.commands import CommandError, run_command
+from ampdiff.bench.checkout.commands import CommandError, run_command
+from ampdiff.bench.checkout.provenance import board_state
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import board_state
 from ampdiff.core.errors import UnavailableError
 from ampdiff.lab import daily, runs
 from ampdiff.tools.dispatcher import Dispatcher

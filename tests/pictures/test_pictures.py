@@ -15,10 +15,10 @@ from support.bench import AMPDIFF
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
 from ampdiff.analysis.shapes import merged_spans, scale, steps
-from ampdiff.bench.config import BatterySettings
-from ampdiff.bench.pictures import plot
-from ampdiff.bench.reporting import comparison_report, session_report
-from ampdiff.bench.text_chart import session_chart
+from ampdiff.bench.settings.config import BatterySettings
+from ampdiff.bench.visual.pictures import plot
+from ampdiff.bench.visual.reporting import comparison_report, session_report
+from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from support.bench import SIM
 
 import ampdiff
-from ampdiff.bench.config import Settings
+from ampdiff.bench.settings.config import Settings
 from ampdiff.drivers.catalog import BUILT_IN, driver_class
 from ampdiff.tools.catalog import every_tool
 from ampdiff.tools.dispatcher import Dispatcher

@@ -8,7 +8,7 @@ from support.bench import STEADY, is_alive, until
 from support.http_meter import HttpMeter
 from support.stored import store_board
 
-from ampdiff.bench.recording import mark_event, stop_session
+from ampdiff.bench.live.recording import mark_event, stop_session
 from ampdiff.bench.sessions import delete_session
 from ampdiff.core.errors import DeniedError
 from ampdiff.drivers.meters import load_meter

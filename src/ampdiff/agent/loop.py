@@ -15,7 +15,7 @@ from ampdiff.agent.misplaced import described_calls, with_bare_call
 from ampdiff.agent.model import Listener, Model, ModelFailure, Prompt, Reply
 from ampdiff.agent.prices import Tariff
 from ampdiff.agent.transcript import Call, Event, Step, Stop, Transcript
-from ampdiff.bench.agent_settings import AgentSettings
+from ampdiff.bench.settings.agent import AgentSettings
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import format_duration
 from ampdiff.tools.dispatcher import Approver, Dispatcher

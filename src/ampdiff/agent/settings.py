@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ampdiff.bench.agent_settings import AgentSettings
-from ampdiff.bench.config import CONFIG_NAME
+from ampdiff.bench.settings.agent import AgentSettings
+from ampdiff.bench.settings.config import CONFIG_NAME
 from ampdiff.core.errors import InputError
 from ampdiff.core.tables import problems
 

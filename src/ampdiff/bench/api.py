@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ampdiff.bench import analyzing, comparing, exporting, importing, meters, readings, recording, sessions
-from ampdiff.bench.battery import battery_life, chosen_battery
+from ampdiff.bench import exporting, importing, sessions
+from ampdiff.bench.findings import analyzing, comparing
+from ampdiff.bench.findings.battery import battery_life, chosen_battery
+from ampdiff.bench.live import meters, readings, recording
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from ampdiff.bench.analyzing import session_traces
 from ampdiff.bench.caveats import labelled, output_notice
+from ampdiff.bench.findings.analyzing import session_traces
 from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import find_session
 from ampdiff.core.errors import InputError

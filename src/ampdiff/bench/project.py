@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from ampdiff.bench.config import CONFIG_NAME, Config, find_config, load_config
+from ampdiff.bench.settings.config import CONFIG_NAME, Config, find_config, load_config
 from ampdiff.core.errors import AmpdiffError, DeniedError, InputError
 from ampdiff.core.files import user_folder
 from ampdiff.formats.capture import ReadOptions

@@ -24,7 +24,7 @@ def analyze(
     ] = False,
 ) -> None:
     """Say where a session's or a file's charge goes."""
-    from ampdiff.bench import analyzing
+    from ampdiff.bench.findings import analyzing
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
 
@@ -61,7 +61,7 @@ def compare(
     battery: BatteryOption = None,
 ) -> None:
     """Say whether a change made the device draw more, and why."""
-    from ampdiff.bench import comparing
+    from ampdiff.bench.findings import comparing
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
 

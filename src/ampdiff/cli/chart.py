@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from ampdiff.bench.sessions import find_session
-from ampdiff.bench.text_chart import session_chart
+from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.cli.app import options
 from ampdiff.cli.output import project, show
 from ampdiff.core.errors import AmpdiffError

@@ -61,7 +61,7 @@ def supply(
 @command()
 def release(meter: MeterArgument = None) -> None:
     """Stop recorders and free their ports."""
-    from ampdiff.bench import meters
+    from ampdiff.bench.live import meters
     from ampdiff.cli.output import confirm, finish, perform
 
     finish(perform("release", lambda project: meters.release(project, meter, confirm=confirm), meter=meter))

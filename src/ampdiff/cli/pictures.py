@@ -27,8 +27,8 @@ def plot(
     end: Annotated[str | None, typer.Option("--to", help="Such as 70s.")] = None,
 ) -> None:
     """Draw sessions as a PNG or an SVG."""
-    from ampdiff.bench import pictures
     from ampdiff.bench.sessions import find_session
+    from ampdiff.bench.visual import pictures
     from ampdiff.cli.output import finish, perform
 
     start_s, end_s = (None if edge is None else parse_duration(edge) for edge in (start, end))
@@ -57,7 +57,7 @@ def battery(
     ] = None,
 ) -> None:
     """Estimate how long a battery lasts."""
-    from ampdiff.bench.battery import battery_life, chosen_battery
+    from ampdiff.bench.findings.battery import battery_life, chosen_battery
     from ampdiff.bench.sessions import find_session
     from ampdiff.cli.output import finish, perform
 
@@ -85,10 +85,10 @@ def report(
     battery: BatteryOption = None,
 ) -> None:
     """Write a report on a session or a comparison."""
-    from ampdiff.bench import pictures, reporting
-    from ampdiff.bench.battery import chosen_battery
-    from ampdiff.bench.provenance import commits_between
+    from ampdiff.bench.checkout.provenance import commits_between
+    from ampdiff.bench.findings.battery import chosen_battery
     from ampdiff.bench.sessions import find_session
+    from ampdiff.bench.visual import pictures, reporting
     from ampdiff.cli.output import finish, perform
     from ampdiff.core.result import Result
 

@@ -50,7 +50,7 @@ def record(
 
 def follow_session(started: "Envelope") -> "Envelope":
     """Show a session's progress until it ends or Ctrl-C is pressed, and return its figures."""
-    from ampdiff.bench.recording import wait_for_session
+    from ampdiff.bench.live.recording import wait_for_session
     from ampdiff.bench.sessions import find_session
     from ampdiff.cli.output import call, progress, project
 

@@ -12,7 +12,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.units import parse_duration, parse_quantity
 
 if TYPE_CHECKING:
-    from ampdiff.bench.setup import Device, Entry
+    from ampdiff.bench.live.setup import Device, Entry
 
 
 @command()
@@ -20,8 +20,8 @@ def init(
     only_list: Annotated[bool, typer.Option("--list", help="Only list what is plugged in.")] = False,
 ) -> None:
     """Find USB meters, and write an ampdiff.toml."""
-    from ampdiff.bench import setup
-    from ampdiff.bench.config import CONFIG_NAME
+    from ampdiff.bench.live import setup
+    from ampdiff.bench.settings.config import CONFIG_NAME
     from ampdiff.cli.output import finish, note
     from ampdiff.tools.envelope import Envelope
 
@@ -48,7 +48,7 @@ def init(
 
 def _interview(device: "Device") -> "Entry":
     """Voltages have no default: a wrong one destroys a board."""
-    from ampdiff.bench.setup import VOLTAGE_RANGES, Entry
+    from ampdiff.bench.live.setup import VOLTAGE_RANGES, Entry
     from ampdiff.drivers.iotpower_v1 import HIGHEST_A
 
     if device.driver not in VOLTAGE_RANGES:
@@ -98,8 +98,8 @@ def doctor(
     ] = None,
 ) -> None:
     """Check each meter, and say how to mend it."""
-    from ampdiff.bench.doctor import check_meters
-    from ampdiff.bench.known_load import parse_resistance
+    from ampdiff.bench.live.doctor import check_meters
+    from ampdiff.bench.live.known_load import parse_resistance
     from ampdiff.cli.output import finish, progress, project
     from ampdiff.tools.envelope import Envelope
 

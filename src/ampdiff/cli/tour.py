@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from ampdiff.bench import git
 from ampdiff.bench.approvals import set_allowed_tools
+from ampdiff.bench.checkout import git
+from ampdiff.bench.checkout.provenance import commits_between
+from ampdiff.bench.live.recording import wait_for_session
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import commits_between
-from ampdiff.bench.recording import wait_for_session
 from ampdiff.bench.sessions import find_session
-from ampdiff.bench.text_chart import session_chart
+from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.cli.app import options
 from ampdiff.cli.output import finish, progress, succeeded
 from ampdiff.core.result import Result
@@ -139,7 +139,7 @@ class _Tour:
             self._console.print(row, no_wrap=True)
 
     def keep_report(self, data: dict[str, Any]) -> str:
-        from ampdiff.bench.reporting import comparison_report
+        from ampdiff.bench.visual.reporting import comparison_report
 
         before, after = ([find_session(self._project, data[side])] for side in ("before", "after"))
         path = self._project.root / "report.html"

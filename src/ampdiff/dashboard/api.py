@@ -14,9 +14,10 @@ from starlette.routing import Route
 
 from ampdiff.agent.page import transcript_page
 from ampdiff.agent.transcript import list_transcripts, saved_transcript
-from ampdiff.bench import analyzing, comparing, importing, sessions
-from ampdiff.bench.battery import battery_life
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench import importing, sessions
+from ampdiff.bench.findings import analyzing, comparing
+from ampdiff.bench.findings.battery import battery_life
+from ampdiff.bench.findings.explanations import deadline_for
 from ampdiff.bench.project import Project, unknown_name
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import Quantity

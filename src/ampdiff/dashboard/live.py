@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ampdiff.bench.live.readings import has_reading
 from ampdiff.bench.project import Project
-from ampdiff.bench.readings import has_reading
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.rails import rail_shares, top_rails

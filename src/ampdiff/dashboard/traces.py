@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ampdiff.analysis.shapes import activity_label, merged_spans, scale, steps
-from ampdiff.bench.explanations import explained_by
+from ampdiff.bench.findings.explanations import explained_by
 from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import QUANTITIES, UNITS, Quantity
 from ampdiff.core.result import plain

@@ -10,8 +10,8 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
-from ampdiff.bench.fleet_settings import FleetSettings
 from ampdiff.bench.project import Project
+from ampdiff.bench.settings.fleet import FleetSettings
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.drivers.deadline import within
 from ampdiff.drivers.network.settings import secret, trusted, untrusted

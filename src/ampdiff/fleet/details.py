@@ -12,7 +12,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from ampdiff.analysis.detect import WAKE
 from ampdiff.analysis.explain import Explanation
-from ampdiff.bench.explanations import ExplainedTrace
+from ampdiff.bench.findings.explanations import ExplainedTrace
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo, Quantity
 from ampdiff.core.stats import Stats

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ampdiff.bench import git
+from ampdiff.bench.checkout import git
+from ampdiff.bench.checkout.provenance import firmware_name
+from ampdiff.bench.findings.totals import whole
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import firmware_name
-from ampdiff.bench.totals import whole
 from ampdiff.core.errors import InputError
 from ampdiff.fleet import details, records
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ampdiff.analysis.wording import counted, percent
-from ampdiff.bench import git
+from ampdiff.bench.checkout import git
 from ampdiff.bench.project import Project, unknown_name
 from ampdiff.bench.replies import first_of, fitted
 from ampdiff.core.errors import AmpdiffError, InputError

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ampdiff.analysis.explain import Explanation, explain
 from ampdiff.analysis.fitness import why_unfit
-from ampdiff.bench.analyzing import total_quantity
-from ampdiff.bench.fleet_settings import FleetSettings
+from ampdiff.bench.findings.analyzing import total_quantity
+from ampdiff.bench.settings.fleet import FleetSettings
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails
 from ampdiff.fleet import details

@@ -8,10 +8,10 @@ from typing import Any
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.judgement import Rule
 from ampdiff.analysis.wording import counted, percent
-from ampdiff.bench import git
-from ampdiff.bench.commands import CommandError
-from ampdiff.bench.comparing import comparison_of
-from ampdiff.bench.totals import whole
+from ampdiff.bench.checkout import git
+from ampdiff.bench.checkout.commands import CommandError
+from ampdiff.bench.findings.comparing import comparison_of
+from ampdiff.bench.findings.totals import whole
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
 from ampdiff.lab.device import Device

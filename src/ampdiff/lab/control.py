@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from ampdiff.bench.analyzing import analyze_session
-from ampdiff.bench.device_lock import device_busy, watching_sessions
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench.checkout.provenance import provenance
+from ampdiff.bench.findings.analyzing import analyze_session
+from ampdiff.bench.findings.explanations import deadline_for
+from ampdiff.bench.live.device_lock import device_busy, watching_sessions
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import provenance
 from ampdiff.bench.replies import MOST_BYTES
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.processes import spawn_detached

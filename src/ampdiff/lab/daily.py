@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-from ampdiff.bench.alerts import send_alert
+from ampdiff.bench.live.alerts import send_alert
 from ampdiff.core.result import Result
 from ampdiff.lab import gate
 from ampdiff.lab.device import Device

@@ -10,14 +10,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ampdiff.bench.caveats import output_notice
-from ampdiff.bench.commands import CommandError, run_command
-from ampdiff.bench.device_lock import watching_sessions
-from ampdiff.bench.device_settings import DeviceSettings, Mode
-from ampdiff.bench.meters import check_supply, set_supply
+from ampdiff.bench.checkout.commands import CommandError, run_command
+from ampdiff.bench.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
+from ampdiff.bench.live.device_lock import watching_sessions
+from ampdiff.bench.live.meters import check_supply, set_supply
+from ampdiff.bench.live.readings import reach
+from ampdiff.bench.live.recording import note_event
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import board_state, checkout_state, firmware_name, update_board_state
-from ampdiff.bench.readings import reach
-from ampdiff.bench.recording import note_event
+from ampdiff.bench.settings.device import DeviceSettings, Mode
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.rails import top_rails
 from ampdiff.core.units import format_duration

@@ -8,9 +8,9 @@ from typing import Any
 
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.wording import counted
-from ampdiff.bench.budgets import figure
-from ampdiff.bench.provenance import board_state, firmware_caveats
-from ampdiff.bench.totals import top_traces, total_of
+from ampdiff.bench.checkout.provenance import board_state, firmware_caveats
+from ampdiff.bench.findings.budgets import figure
+from ampdiff.bench.findings.totals import top_traces, total_of
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_si

@@ -9,12 +9,12 @@ from typing import Any
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.judgement import Rule
-from ampdiff.bench.budgets import Outcome, check_budgets
-from ampdiff.bench.comparing import compared, comparison_of
+from ampdiff.bench.checkout.provenance import firmware_caveats, firmware_name
+from ampdiff.bench.findings.budgets import Outcome, check_budgets
+from ampdiff.bench.findings.comparing import compared, comparison_of
+from ampdiff.bench.findings.totals import top_traces, whole
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import firmware_caveats, firmware_name
 from ampdiff.bench.sessions import baseline, find_session, pin_baseline, pinned_ids
-from ampdiff.bench.totals import top_traces, whole
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result

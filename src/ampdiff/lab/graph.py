@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ampdiff.bench.git import git
+from ampdiff.bench.checkout.git import git
 from ampdiff.core.errors import InputError
 
 

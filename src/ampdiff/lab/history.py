@@ -9,12 +9,12 @@ from typing import Any
 
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.wording import percent
-from ampdiff.bench import git
-from ampdiff.bench.comparing import comparison_of
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench.checkout import git
+from ampdiff.bench.findings.comparing import comparison_of
+from ampdiff.bench.findings.explanations import deadline_for
+from ampdiff.bench.findings.totals import top_traces, total_of
 from ampdiff.bench.project import Project
 from ampdiff.bench.replies import EVERYTHING, fitted
-from ampdiff.bench.totals import top_traces, total_of
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.rails import share_voltage

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ampdiff.bench import git
 from ampdiff.bench.approvals import allowed_tools, set_allowed_tools
+from ampdiff.bench.checkout import git
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically

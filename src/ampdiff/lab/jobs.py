@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
+from ampdiff.bench.live.recording import stop_session
 from ampdiff.bench.project import Project
-from ampdiff.bench.recording import stop_session
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.drivers.base import Output

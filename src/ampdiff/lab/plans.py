@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ampdiff.bench import git
-from ampdiff.bench.device_settings import DeviceSettings
-from ampdiff.bench.meters import check_supply
+from ampdiff.bench.checkout import git
+from ampdiff.bench.checkout.provenance import board_state
+from ampdiff.bench.live.meters import check_supply
 from ampdiff.bench.project import Project, unknown_name
-from ampdiff.bench.provenance import board_state
+from ampdiff.bench.settings.device import DeviceSettings
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import format_duration
 from ampdiff.drivers.base import Output

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 
 from ampdiff.analysis.fitness import LEAST_COVERAGE
-from ampdiff.bench.provenance import provenance
-from ampdiff.bench.recording import start_logging, stop_session
-from ampdiff.bench.totals import top_traces, whole
+from ampdiff.bench.checkout.provenance import provenance
+from ampdiff.bench.findings.totals import top_traces, whole
+from ampdiff.bench.live.recording import start_logging, stop_session
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.units import format_si

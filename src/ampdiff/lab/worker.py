@@ -6,11 +6,11 @@ import signal
 from collections.abc import Callable
 from functools import cached_property
 
-from ampdiff.bench.config import Config
-from ampdiff.bench.device_lock import driving, watching_sessions
-from ampdiff.bench.device_settings import DeviceSettings
+from ampdiff.bench.checkout.provenance import update_board_state
+from ampdiff.bench.live.device_lock import driving, watching_sessions
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import update_board_state
+from ampdiff.bench.settings.config import Config
+from ampdiff.bench.settings.device import DeviceSettings
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.processes import TIED_TO_HOST
 from ampdiff.core.result import Result, plain

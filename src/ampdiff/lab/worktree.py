@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ampdiff.bench.git import git
+from ampdiff.bench.checkout.git import git
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import pytest
 
-from ampdiff.bench.analyzing import analyze_session
-from ampdiff.bench.budgets import check_budgets, figure
-from ampdiff.bench.comparing import compared, comparison_of
-from ampdiff.bench.device_lock import refuse_under_job
-from ampdiff.bench.device_settings import BUDGET_UNITS, Budget
+from ampdiff.bench.findings.analyzing import analyze_session
+from ampdiff.bench.findings.budgets import check_budgets, figure
+from ampdiff.bench.findings.comparing import compared, comparison_of
+from ampdiff.bench.findings.totals import top_traces, whole
+from ampdiff.bench.live.device_lock import refuse_under_job
+from ampdiff.bench.live.recording import start_logging, stop_session
 from ampdiff.bench.project import Project, unknown_name
-from ampdiff.bench.recording import start_logging, stop_session
 from ampdiff.bench.sessions import find_session
-from ampdiff.bench.totals import top_traces, whole
+from ampdiff.bench.settings.device import BUDGET_UNITS, Budget
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_quantity

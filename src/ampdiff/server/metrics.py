@@ -6,8 +6,8 @@ from contextlib import suppress
 import anyio
 from starlette.responses import PlainTextResponse, Response
 
+from ampdiff.bench.live.readings import has_reading, reach
 from ampdiff.bench.project import Project
-from ampdiff.bench.readings import has_reading, reach
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.recorder.client import PATIENCE_S, MeterLink

@@ -8,7 +8,7 @@ import anyio
 import mcp.types as types
 from mcp.shared.exceptions import MCPError
 
-from ampdiff.bench.readings import last_hour
+from ampdiff.bench.live.readings import last_hour
 from ampdiff.core.errors import InputError
 from ampdiff.tools.dispatcher import Dispatcher
 from ampdiff.tools.envelope import Envelope, enveloped

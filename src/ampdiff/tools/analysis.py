@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ampdiff.bench import analyzing, comparing
+from ampdiff.bench.findings import analyzing, comparing
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.tools.declare import Effect, SessionName, declare

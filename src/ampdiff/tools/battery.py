@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from ampdiff.bench.battery import battery_life, chosen_battery
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench.findings.battery import battery_life, chosen_battery
+from ampdiff.bench.findings.explanations import deadline_for
 from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import find_session
 from ampdiff.core.result import Result

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from ampdiff.bench import readings
+from ampdiff.bench.live import readings
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.tools.declare import Effect, Tool

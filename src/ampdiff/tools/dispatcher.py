@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from ampdiff.bench.approvals import allowed_tools
-from ampdiff.bench.config import Config
 from ampdiff.bench.project import Project, unknown_name
+from ampdiff.bench.settings.config import Config
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.result import Result, plain
 from ampdiff.tools.audit import record_call

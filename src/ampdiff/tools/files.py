@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ampdiff.bench import diffs, files
-from ampdiff.bench.git import is_repository
+from ampdiff.bench.checkout import diffs, files
+from ampdiff.bench.checkout.git import is_repository
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.tools.declare import Approval, Effect, declare

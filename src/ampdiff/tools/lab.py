@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ampdiff.bench.git import is_repository
+from ampdiff.bench.checkout.git import is_repository
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ampdiff.bench import meters, readings
+from ampdiff.bench.live import meters, readings
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ampdiff.bench import pictures
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench.findings.explanations import deadline_for
 from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import find_session
+from ampdiff.bench.visual import pictures
 from ampdiff.core.result import Result
 from ampdiff.tools.declare import Effect, declare
 

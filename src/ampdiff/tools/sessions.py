@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ampdiff.bench import recording, sessions
+from ampdiff.bench import sessions
+from ampdiff.bench.live import recording
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ampdiff.bench.approvals import set_allowed_tools
-from ampdiff.bench.config import CONFIG_NAME
 from ampdiff.bench.project import Project
+from ampdiff.bench.settings.config import CONFIG_NAME
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.files import user_folder
 from ampdiff.lab.control import wait_for_job

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ampdiff.analysis.shapes import Scale, scale, steps
-from ampdiff.bench.analyzing import session_traces
+from ampdiff.bench.findings.analyzing import session_traces
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS
 from ampdiff.core.outline import Outline

@@ -9,11 +9,11 @@ from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.judgement import Rule
 from ampdiff.analysis.rails import combined
 from ampdiff.analysis.wording import percent
-from ampdiff.bench.analyzing import session_traces, total_quantity
-from ampdiff.bench.battery import battery_change, chosen_battery
-from ampdiff.bench.explanations import deadline_for, explained_by
+from ampdiff.bench.checkout.provenance import commits_between
+from ampdiff.bench.findings.analyzing import session_traces, total_quantity
+from ampdiff.bench.findings.battery import battery_change, chosen_battery
+from ampdiff.bench.findings.explanations import deadline_for, explained_by
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import commits_between
 from ampdiff.bench.replies import first_of, fitted
 from ampdiff.bench.sessions import find_session
 from ampdiff.core.errors import InputError, UnavailableError

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ampdiff.bench import git
+from ampdiff.bench.checkout import git
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically

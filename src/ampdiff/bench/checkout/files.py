@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
-from ampdiff.bench.config import CONFIG_NAME
 from ampdiff.bench.project import Project
+from ampdiff.bench.settings.config import CONFIG_NAME
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.result import Result

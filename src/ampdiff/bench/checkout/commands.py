@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from ampdiff.bench import git
+from ampdiff.bench.checkout import git
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.units import format_duration, iso_time
 

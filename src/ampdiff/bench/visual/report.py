@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 
-from ampdiff.bench.pictures import plot
-from ampdiff.bench.text_chart import session_chart
+from ampdiff.bench.visual.pictures import plot
+from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.core.result import Result
 from ampdiff.core.version import __version__
 from ampdiff.store.sessions import Session

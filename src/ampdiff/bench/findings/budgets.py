@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ampdiff.analysis.estimate import Estimate, total
-from ampdiff.bench.describing import adds_currents
-from ampdiff.bench.device_settings import BUDGET_UNITS, Budget
-from ampdiff.bench.explanations import explained
-from ampdiff.bench.totals import top_traces, total_of
+from ampdiff.bench.findings.describing import adds_currents
+from ampdiff.bench.findings.explanations import explained
+from ampdiff.bench.findings.totals import top_traces, total_of
+from ampdiff.bench.settings.device import BUDGET_UNITS, Budget
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 from ampdiff.core.units import format_si

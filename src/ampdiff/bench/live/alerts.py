@@ -5,9 +5,9 @@ import tempfile
 import time
 from typing import Literal
 
-from ampdiff.bench.commands import CommandError, run_command
-from ampdiff.bench.device_settings import DeviceSettings
+from ampdiff.bench.checkout.commands import CommandError, run_command
 from ampdiff.bench.project import Project
+from ampdiff.bench.settings.device import DeviceSettings
 from ampdiff.core.result import Result, plain
 from ampdiff.core.units import iso_time
 

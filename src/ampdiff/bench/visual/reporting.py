@@ -5,11 +5,11 @@ from typing import Any
 
 from ampdiff.analysis.judgement import Change
 from ampdiff.analysis.wording import percent
-from ampdiff.bench.analyzing import analyze_session
-from ampdiff.bench.battery import battery_change, battery_life
-from ampdiff.bench.comparing import as_result, comparison_of
-from ampdiff.bench.config import BatterySettings
-from ampdiff.bench.report import Report, Table
+from ampdiff.bench.findings.analyzing import analyze_session
+from ampdiff.bench.findings.battery import battery_change, battery_life
+from ampdiff.bench.findings.comparing import as_result, comparison_of
+from ampdiff.bench.settings.config import BatterySettings
+from ampdiff.bench.visual.report import Report, Table
 from ampdiff.core.errors import InputError
 from ampdiff.core.result import Result, plain
 from ampdiff.core.units import format_duration, format_si, iso_time

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
-from ampdiff.bench.device_lock import refuse_under_job
+from ampdiff.bench.checkout.provenance import board_state, update_board_state
+from ampdiff.bench.live.device_lock import refuse_under_job
+from ampdiff.bench.live.readings import has_reading, reach
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import board_state, update_board_state
-from ampdiff.bench.readings import has_reading, reach
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.result import Result
 from ampdiff.drivers.base import Output

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ampdiff.bench.analyzing import session_traces
 from ampdiff.bench.caveats import labelled, output_notice
-from ampdiff.bench.explanations import explained_by
+from ampdiff.bench.findings.analyzing import session_traces
+from ampdiff.bench.findings.explanations import explained_by
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.meter import UNITS, Quantity
@@ -41,7 +41,7 @@ def plot(
     warnings = [f"{len(groups) - _MOST_PANELS} more rails are not drawn: name one."] * (
         len(groups) > _MOST_PANELS
     )
-    from ampdiff.bench.drawing import Panel, Series, draw
+    from ampdiff.bench.visual.drawing import Panel, Series, draw
 
     panels, sentences = [], []
     for group in groups[:_MOST_PANELS]:

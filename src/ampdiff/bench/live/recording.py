@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ampdiff.bench.analyzing import analyze_session
 from ampdiff.bench.caveats import labelled, output_notice
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench.checkout.provenance import firmware_caveats, provenance
+from ampdiff.bench.findings.analyzing import analyze_session
+from ampdiff.bench.findings.explanations import deadline_for
+from ampdiff.bench.live.readings import has_reading, outdated, reach
 from ampdiff.bench.project import Project
-from ampdiff.bench.provenance import firmware_caveats, provenance
-from ampdiff.bench.readings import has_reading, outdated, reach
 from ampdiff.bench.sessions import check_name, recording_sessions, stored_session
 from ampdiff.core.blocks import FAST_INTERVAL_S, MarkerKind
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
@@ -84,7 +84,7 @@ def start_logging(
     # A job judges its own runs.
     if known is None and project.config.settings.device.on_alert:
         arguments = [str(project.config_path), str(project.root), session.id]
-        spawn_detached("ampdiff.bench.watcher", arguments, project.data_folder / "alerts.log")
+        spawn_detached("ampdiff.bench.live.watcher", arguments, project.data_folder / "alerts.log")
     meters = ", ".join(
         labelled(name, MeterInfo._from_json(status.info)) for name, status in list(statuses.items())[:8]
     )

@@ -1,7 +1,7 @@
 """A commit's diff, as far as the file tools may see it."""
 
-from ampdiff.bench import git
-from ampdiff.bench.files import PROTECTED, page, permitted_path, split_lines
+from ampdiff.bench.checkout import git
+from ampdiff.bench.checkout.files import PROTECTED, page, permitted_path, split_lines
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 

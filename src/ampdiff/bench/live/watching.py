@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import Explanation
-from ampdiff.bench.alerts import Event
-from ampdiff.bench.budgets import Outcome, check_budgets
-from ampdiff.bench.config import Settings
-from ampdiff.bench.totals import whole
+from ampdiff.bench.findings.budgets import Outcome, check_budgets
+from ampdiff.bench.findings.totals import whole
+from ampdiff.bench.live.alerts import Event
+from ampdiff.bench.settings.config import Settings
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_duration
 from ampdiff.store.sessions import Session

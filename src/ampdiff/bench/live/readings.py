@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from ampdiff.bench.analyzing import describe
 from ampdiff.bench.caveats import labelled, output_notice
-from ampdiff.bench.explanations import deadline_for
+from ampdiff.bench.findings.analyzing import describe
+from ampdiff.bench.findings.explanations import deadline_for
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.meter import UNITS, MeterInfo

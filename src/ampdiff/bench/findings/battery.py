@@ -8,10 +8,10 @@ from ampdiff.analysis.battery import Life, estimate_life, format_days
 from ampdiff.analysis.cells import parse_battery
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.explain import Explanation
-from ampdiff.bench.config import BatterySettings
-from ampdiff.bench.explanations import explained_by
+from ampdiff.bench.findings.explanations import explained_by
+from ampdiff.bench.findings.totals import top_traces
 from ampdiff.bench.project import Project
-from ampdiff.bench.totals import top_traces
+from ampdiff.bench.settings.config import BatterySettings
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result

@@ -1,4 +1,4 @@
-"""`python -m ampdiff.bench.watcher CONFIG ROOT SESSION`: sends a session's alerts, for as long as it records."""
+"""`python -m ampdiff.bench.live.watcher CONFIG ROOT SESSION`: sends a session's alerts, for as long as it records."""
 
 import os
 import sys
@@ -30,10 +30,10 @@ def _faults(session: "Session") -> dict[str, str]:
 
 
 def watch_session(config_path: str, session_id: str) -> None:
-    from ampdiff.bench.alerts import send_alert
+    from ampdiff.bench.checkout.provenance import board_state
+    from ampdiff.bench.live.alerts import send_alert
+    from ampdiff.bench.live.watching import Watch
     from ampdiff.bench.project import Project
-    from ampdiff.bench.provenance import board_state
-    from ampdiff.bench.watching import Watch
     from ampdiff.core.errors import InputError
     from ampdiff.core.result import Result
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from ampdiff.analysis.rails import summed
 from ampdiff.analysis.sections import Window, between_markers, line_states, marked_windows
-from ampdiff.bench.describing import WISHES, Account, adds_currents, render
-from ampdiff.bench.explanations import deadline_for, explained_by, ready_by
+from ampdiff.bench.findings.describing import WISHES, Account, adds_currents, render
+from ampdiff.bench.findings.explanations import deadline_for, explained_by, ready_by
 from ampdiff.bench.importing import how_read, source_data
 from ampdiff.bench.project import Project, unknown_name
 from ampdiff.bench.replies import EVERYTHING, fitted

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.rails import combined
-from ampdiff.bench.analyzing import session_traces, total_quantity
-from ampdiff.bench.explanations import explained_by
+from ampdiff.bench.findings.analyzing import session_traces, total_quantity
+from ampdiff.bench.findings.explanations import explained_by
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from ampdiff.analysis.cells import parse_battery
-from ampdiff.bench.agent_settings import AgentSettings
-from ampdiff.bench.device_settings import Budget, DeviceSettings
-from ampdiff.bench.fleet_settings import FleetSettings
+from ampdiff.bench.settings.agent import AgentSettings
+from ampdiff.bench.settings.device import Budget, DeviceSettings
+from ampdiff.bench.settings.fleet import FleetSettings
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import user_folder
 from ampdiff.core.tables import Section, read_toml, validate_table

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ampdiff.bench.caveats import labelled, output_notice
-from ampdiff.bench.known_load import check_load
+from ampdiff.bench.live.known_load import check_load
+from ampdiff.bench.live.readings import has_reading
 from ampdiff.bench.project import Project
-from ampdiff.bench.readings import has_reading
 from ampdiff.core.blocks import Floats
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.meter import UNITS, Quantity

@@ -1,0 +1,1 @@
+"""What sessions show: explanations, comparisons, budgets and battery life."""

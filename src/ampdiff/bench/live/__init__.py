@@ -1,0 +1,1 @@
+"""Work on meters: finding, checking, reading and logging them."""

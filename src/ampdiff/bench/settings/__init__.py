@@ -1,0 +1,1 @@
+"""The tables of `ampdiff.toml`, and reading it."""

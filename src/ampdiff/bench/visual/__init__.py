@@ -1,0 +1,1 @@
+"""Sessions as plots, charts and reports."""
