@@ -1,4 +1,4 @@
-"""A real model's score on the tasks in agent_tasks.toml, judged against the simulator's truth.
+"""A real model's score on the tasks in agent_tasks*.toml, judged against the simulator's truth.
 
     python benchmarks/agent_eval.py --model openai:smollm3 --base-url http://127.0.0.1:8080/v1
 
@@ -27,7 +27,11 @@ from ampdiff.drivers.sim import Board, Simulation, update_state
 from ampdiff.store.sessions import Manifest, Rail, new_id
 from ampdiff.store.writer import StreamWriter
 
-TASKS = tomllib.loads(Path(__file__).with_name("agent_tasks.toml").read_text(encoding="utf-8"))
+TUNING, UNSEEN = (
+    tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    for name in ("agent_tasks.toml", "agent_tasks_unseen.toml")
+)
+TASKS = TUNING | UNSEEN
 TARGET = 0.8
 TOLERANCE = 0.08
 VOLTAGES = {"main": 3.3, "modem": 5.0}
@@ -184,6 +188,7 @@ def failed_checks(task: dict, run: ampdiff.AgentRun, calls: list, workbench: Wor
         "never": lambda pattern: not matches(pattern),
         "no_value": lambda _: all(figure.unit == "V" for figure in figures(run.answer)),
         "calls": lambda expected: matches("(?s)" + ".*".join(expected), made),
+        "given": lambda pattern: matches(pattern, "\n".join(map(str, calls))),
         "file": lambda name: holds(workbench.folder / name),
         "supply_v": lambda volts: workbench.supply_v() == volts,
     }
@@ -220,8 +225,8 @@ def attempt(name: str, workbench: Workbench, options: argparse.Namespace) -> dic
 
 def report(results: dict[str, dict]) -> None:
     groups = {
-        "tuning": lambda name: not TASKS[name].get("unseen"),
-        "unseen": lambda name: TASKS[name].get("unseen"),
+        "tuning": lambda name: name in TUNING,
+        "unseen": lambda name: name in UNSEEN,
         "Chinese": lambda name: not TASKS[name]["question"].isascii(),
         "multi-step": lambda name: TASKS[name].get("multi_step"),
         "all": lambda name: True,
@@ -259,8 +264,8 @@ def main() -> None:
         os.environ["HOME"] = os.environ["USERPROFILE"] = scratch
         workbench = Workbench(Path(scratch) / "project", options.context_tokens)
         try:
-            for name, task in TASKS.items():
-                if re.search(options.tasks, name) and (options.full or not task.get("unseen")):
+            for name in TASKS if options.full else TUNING:
+                if re.search(options.tasks, name):
                     if not (saved := options.results / f"{name}.json").exists():
                         row = attempt(name, workbench, options)
                         if "interrupted" in row["failed"] or not row["steps"]:

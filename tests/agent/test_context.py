@@ -51,7 +51,7 @@ def test_compaction_halves_a_long_investigation_and_keeps_its_start(bench, monke
     assert {call.status for call in load_transcript(run.transcript).turns[0].calls} == {"ok"}
     conversations = [request["messages"] for request in server.requests]
     for messages in conversations:
-        assert messages[:2] == conversations[0] and messages[1]["content"] == GOAL
+        assert messages[:2] == conversations[0] and messages[1]["content"].endswith(GOAL)
         made = [call["id"] for message in messages for call in message.get("tool_calls", ())]
         assert made == [message["tool_call_id"] for message in messages if message["role"] == "tool"]
     oldest = conversations[-1][3]["content"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ampdiff.agent import settings as choices
+from ampdiff.agent.coach import saved_sessions
 from ampdiff.agent.loop import Loop, Setup
 from ampdiff.agent.model import Model
 from ampdiff.agent.outcome import AgentRun, caveats, partial_answer
@@ -87,7 +88,8 @@ class Agent:
                 code="bad_arguments",
             )
         transcript = new_transcript(self._project) if resume is None else self._resumed(os.fspath(resume))
-        turn = Turn(self._setup.hide_key(question.encode(errors="replace").decode()), self._setup.model.name)
+        question = self._setup.hide_key(question.encode(errors="replace").decode())
+        turn = Turn(question, self._setup.model.name, saved_sessions(self._project))
         transcript.turns.append(turn)
         loop = Loop(self._setup, transcript)
         transcript.save()

@@ -65,13 +65,8 @@ def caveats(transcript: Transcript) -> list[str]:
     """What the reader must know about the last turn, whether or not the model passed it on."""
     turn = transcript.turns[-1]
     warnings = []
-    if turn.stop_reason == "answered":
-        sources = [each.question for each in transcript.turns]
-        sources += [call.result for each in transcript.turns for call in each.calls]
-        if foreign := unsupported(turn.answer, sources):
-            warnings.append(
-                f"No tool gave these figures of the answer: {', '.join(foreign[:_MOST_FIGURES])}."
-            )
+    if turn.stop_reason == "answered" and (foreign := unsupported(turn.answer, transcript.sources)):
+        warnings.append(f"No tool gave these figures of the answer: {', '.join(foreign[:_MOST_FIGURES])}.")
     if any("simulated" in call.brief for call in turn.calls):
         warnings.append("Figures come from a simulated meter.")
     if denied := dict.fromkeys(call.tool for call in turn.calls if call.status == "denied"):

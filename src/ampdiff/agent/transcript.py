@@ -122,6 +122,8 @@ class Turn:
 
     question: str
     model: str
+    #: What the model was told of the bench, before the question.
+    preface: str = ""
     steps: list[Step] = field(default_factory=list)
     answer: str = ""
     #: None while it runs, or if its process was killed.
@@ -148,6 +150,13 @@ class Transcript:
     @property
     def id(self) -> str:
         return self.path.stem
+
+    @property
+    def sources(self) -> list[str]:
+        """All that a figure in an answer may come from."""
+        return [
+            text for turn in self.turns for text in (turn.question, *(call.result for call in turn.calls))
+        ]
 
     def keep_picture(self, call: Call, png: bytes) -> Path:
         call.picture = f"{self.id}-{sum(bool(c.picture) for turn in self.turns for c in turn.calls) + 1}.png"

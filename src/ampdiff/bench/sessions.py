@@ -1,5 +1,6 @@
 """Finding, listing, pinning and deleting sessions."""
 
+import difflib
 from typing import Any
 
 from ampdiff.bench.project import Project
@@ -45,14 +46,22 @@ def find_session(project: Project, reference: str) -> Session:
         return found
     if reference and reference not in RESERVED_NAMES and (path := project.readable_path(reference)).exists():
         return open_file(project, path)
-    newest = ", ".join(session.label for session in sessions[:5])
     raise InputError(
         f"There is no session or file {reference[:200]!r}.",
-        hint=f"The newest sessions are: {newest}."
-        if sessions
-        else "Record or import one, or give a file's path.",
+        hint=_likely(reference, sessions),
         code="unknown_session",
     )
+
+
+def _likely(reference: str, sessions: list[Session]) -> str:
+    labels = list(dict.fromkeys(session.label for session in sessions))
+    if not labels:
+        return "Record or import one, or give a file's path."
+    typed = reference[:_LONGEST_NAME].casefold()
+    near = [label for label in labels if typed and typed in label.casefold()]
+    if near := near[:3] or difflib.get_close_matches(typed, labels, 3, 0.8):
+        return f"Did you mean {' or '.join(near)}?"
+    return f"The newest sessions are: {', '.join(labels[:5])}."
 
 
 def stored_session(project: Project, reference: str) -> Session:
@@ -111,6 +120,9 @@ def list_sessions(project: Project, limit: int = 8) -> Result:
     shown = sessions[:limit] + _recording(sessions[limit:])
     rows, lines = zip(*map(_entry, shown), strict=True)
     heading = f"{len(shown)} of {len(sessions)} sessions" if len(shown) < len(sessions) else "Sessions"
+    lines += (
+        "For a session's sleep current or other figures, call analyze_power_session.",
+    ) * project.for_model
     return Result(
         "\n".join([f"{heading}, newest first:", *lines]), {"sessions": list(rows), "total": len(sessions)}
     )
@@ -138,7 +150,7 @@ def _entry(session: Session) -> tuple[dict[str, Any], str]:
                 f"output {output}" * (output in ("off", "unknown")),
             ]
             caveats += [f"coverage {stream.coverage:.0%}" * (stream.coverage < _POOR_COVERAGE)]
-            facts.append(f"{name} {mean} ({', '.join(filter(None, caveats))})".removesuffix(" ()"))
+            facts.append(f"{name} averaged {mean} ({', '.join(filter(None, caveats))})".removesuffix(" ()"))
     except InputError:
         row |= {"state": "interrupted", "duration_s": None}
         facts = ["damaged"]

@@ -7,30 +7,30 @@ from pydantic import Field
 from ampdiff.bench.findings import analyzing, comparing
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
-from ampdiff.tools.declare import Effect, SessionName, declare
+from ampdiff.tools.declare import RARE, Effect, SessionName, declare
 
 
 @declare(effect=Effect.READ)
 def analyze_power_session(
     project: Project,
     session: SessionName,
-    meter: Annotated[str | None, "One rail; omit for all"] = None,
-    start_s: Annotated[float | None, "Seconds from its start", Field(ge=0)] = None,
-    end_s: Annotated[float | None, "Seconds from its start", Field(ge=0)] = None,
+    meter: Annotated[str | None, "One rail; omit for all", RARE] = None,
+    start_s: Annotated[float | None, "Seconds from its start", Field(ge=0), RARE] = None,
+    end_s: Annotated[float | None, "Seconds from its start", Field(ge=0), RARE] = None,
 ) -> Result:
-    """Where the charge of a session or saved file goes: sleep current, wakes, long-run average, marked stretches,
-    and what was unusual. For a live meter use read_power_stats."""
+    """A saved session's or capture file's figures: average and sleep current (A), wakes, marked stretches, and
+    what was unusual. For a live meter use read_power_stats."""
     return analyzing.analyze(project, session, meter=meter, start_s=start_s, end_s=end_s)
 
 
 @declare(effect=Effect.READ)
 def compare_power_sessions(
     project: Project,
-    baseline: Annotated[list[str], "Old runs: session names, ids or files", Field(min_length=1)],
-    candidate: Annotated[list[str], "New runs, likewise", Field(min_length=1)],
-    meter: Annotated[str | None, "One rail; omit for the total"] = None,
-    operations: Annotated[list[int] | None, "Per marked window: [baseline, candidate]"] = None,
+    baseline: Annotated[list[str], "Name of the older session or file, or several runs", Field(min_length=1)],
+    candidate: Annotated[list[str], "Name of the newer one, likewise", Field(min_length=1)],
+    meter: Annotated[str | None, "One rail; omit for the total", RARE] = None,
+    operations: Annotated[list[int] | None, "Per marked window: [baseline, candidate]", RARE] = None,
 ) -> Result:
-    """Did a change make the device draw more, and why? Gives better, worse, same or inconclusive, with an
-    interval and the cause. Use this rather than subtracting means."""
+    """Compare two saved sessions or files: did the consumption change, and why? Gives better, worse, same or
+    inconclusive, with an interval and the cause. Use this rather than subtracting means."""
     return comparing.compare(project, baseline, candidate, meter=meter, operations=operations or ())

@@ -18,7 +18,7 @@ def estimate_battery_life(
         str | None, "cr2032, aa, 2xaaa, lithium-aa, li-socl2, li-ion, lipo 500mAh, or a capacity: 1200mAh"
     ] = None,
 ) -> Result:
-    """Days that a battery lasts under a session's load, as a range with its assumptions. Use this rather than
-    dividing capacity by current."""
+    """How long a battery would last under a saved session's load: days, as a range with its assumptions. Use this
+    rather than dividing capacity by current."""
     deadline, chosen = deadline_for(project), chosen_battery(project, battery)
     return battery_life(find_session(project, session), chosen, deadline=deadline)

@@ -49,7 +49,7 @@ def _meter_tool(name: str, measures: str) -> Tool:
         return readings.read_now(project, name)
 
     description = (
-        f"Read only the meter {name}{f' ({measures})' if measures else ''} now, in A, V and W."
-        " For an average use read_power_stats."
+        f"Read {f'{measures}, which is ' * bool(measures)}the meter {name}, at this instant: current (A), voltage (V)"
+        " and power (W). For an average or sleep current use read_power_stats."
     )
     return Tool(f"read_power_{name}", description, read, Effect.READ)

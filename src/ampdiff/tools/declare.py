@@ -46,6 +46,10 @@ class Choices:
     of: Callable[[Project], Mapping[str, str]]
 
 
+#: Annotates an option that few calls need. A small model is not shown it, since it fills in all that it sees.
+RARE = object()
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -92,5 +96,5 @@ def meter_choices(project: Project) -> dict[str, str]:
     return {name: meter.settings.description for name, meter in project.config.meters.items()}
 
 
-AnyMeter = Annotated[str | None, "Omit for all meters", Choices(meter_choices)]
-SessionName = Annotated[str, "Any session name, id or file; or last, previous, baseline"]
+AnyMeter = Annotated[str | None, "Which one; omit only to get all", Choices(meter_choices)]
+SessionName = Annotated[str, "A saved session's name or id, a capture file, or last"]

@@ -9,21 +9,23 @@ from ampdiff.bench.checkout import diffs, files
 from ampdiff.bench.checkout.git import is_repository
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
-from ampdiff.tools.declare import Approval, Effect, declare
+from ampdiff.tools.declare import RARE, Approval, Effect, declare
 
-FilePath = Annotated[str, "Path in the project"]
+FilePath = Annotated[str, "Relative to the project, such as src/main.c"]
 StartLine = Annotated[int, "For a later page", Field(ge=1)]
 
 
 @declare(effect=Effect.READ)
 def read_file(project: Project, file_path: FilePath, start_line: StartLine = 1) -> Result:
-    """Read a text file, with line numbers. For a capture use analyze_power_session."""
+    """Read a text file, such as source code or notes, with line numbers. For a capture use analyze_power_session."""
     return files.read_file(project, file_path, start_line)
 
 
 @declare(effect=Effect.READ)
 def list_files(
-    project: Project, folder: Annotated[str, "Omit for the project's"] = ".", start_line: StartLine = 1
+    project: Project,
+    folder: Annotated[str, "Omit for the project's"] = ".",
+    start_line: Annotated[StartLine, RARE] = 1,
 ) -> Result:
     """List a folder. To see a file use read_file."""
     return files.list_files(project, folder, start_line)
@@ -33,7 +35,7 @@ def list_files(
 def read_commit_diff(
     project: Project,
     commit: Annotated[str, "Hash, tag or HEAD", Field(max_length=200)],
-    file_path: Annotated[str | None, "Omit for all files"] = None,
+    file_path: Annotated[str | None, "Omit for all files", RARE] = None,
     start_line: StartLine = 1,
 ) -> Result:
     """Show the lines that a git commit changed. For its power use get_recent_commits."""

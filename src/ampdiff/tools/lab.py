@@ -11,7 +11,7 @@ from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration
 from ampdiff.lab import control, history, plans
 from ampdiff.lab.plans import Plan
-from ampdiff.tools.declare import Approval, Choices, Effect, declare, has_meters
+from ampdiff.tools.declare import RARE, Approval, Choices, Effect, declare, has_meters
 
 _TOOLS: dict[plans.Kind, str] = {
     "mode": "set_device_mode",
@@ -92,8 +92,8 @@ def set_device_mode(project: Project, mode: Annotated[str, "Which", Choices(_mod
 def measure_power_change(
     project: Project, duration: Annotated[str | None, "At most, such as 30s"] = None, mode: AnyMode = None
 ) -> Result:
-    """After a code change: build, flash, measure, and judge against the last measurement, the baseline and the
-    budgets (A). Starts a job: use get_job."""
+    """Build and flash the code as it is now, record a new session, and judge it against the last one, the
+    baseline and the budgets (A). Starts a job: use get_job. For saved sessions use compare_power_sessions."""
     return _started(project, _check(project, duration, mode))
 
 
@@ -102,7 +102,7 @@ def run_power_experiment(
     project: Project,
     modes: Annotated[list[str] | None, "Omit for all", Choices(_modes)] = None,
     duration: RunLength = None,
-    repeats: Annotated[int, "Least rounds; default 3", Field(ge=1, le=plans.MOST_REPEATS)] = 3,
+    repeats: Annotated[int, "Least rounds; default 3", Field(ge=1, le=plans.MOST_REPEATS), RARE] = 3,
     voltages_v: Annotated[list[float] | None, "Supply volts to sweep"] = None,
 ) -> Result:
     """Rank modes or supply voltages by mean current (A), with ties. Needs approval. Starts a job: use get_job."""
@@ -111,7 +111,7 @@ def run_power_experiment(
 
 @declare(effect=Effect.READ, listed=_has_history)
 def get_recent_commits(
-    project: Project, limit: Annotated[int, "How many; default 10", Field(ge=1, le=1000)] = 10
+    project: Project, limit: Annotated[int, "How many; default 10", Field(ge=1, le=1000), RARE] = 10
 ) -> Result:
     """List commits with their files, measured current (A) and verdict. Flags steps and creep. To measure now use
     measure_power_change."""

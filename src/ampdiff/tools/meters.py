@@ -10,7 +10,16 @@ from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration
 from ampdiff.drivers.base import Output
 from ampdiff.recorder.limits import describe
-from ampdiff.tools.declare import AnyMeter, Approval, Choices, Effect, declare, has_meters, meter_choices
+from ampdiff.tools.declare import (
+    RARE,
+    AnyMeter,
+    Approval,
+    Choices,
+    Effect,
+    declare,
+    has_meters,
+    meter_choices,
+)
 
 
 @declare(effect=Effect.READ)
@@ -22,8 +31,8 @@ def list_meters(project: Project) -> Result:
 
 @declare(effect=Effect.READ, listed=has_meters)
 def read_power_now(project: Project, meter: AnyMeter = None) -> Result:
-    """Read current (A), voltage (V) and power (W) right now, with the noise and each rail's share. For an
-    average, a peak or sleep current use read_power_stats."""
+    """Read a meter's current (A), voltage (V) and power (W) at this instant, with the noise and each rail's
+    share. For an average, a peak or sleep current use read_power_stats."""
     return readings.read_now(project, meter)
 
 
@@ -33,8 +42,8 @@ def read_power_stats(
     meter: AnyMeter = None,
     window: Annotated[Literal["10s", "1m", "5m", "30m"], "How far back; default 10s"] = "10s",
 ) -> Result:
-    """Average, peak and sleep current (A), power (W) and wakes over the time just past. To keep a record use
-    start_power_logging."""
+    """A live meter's average current, sleep current (休眠电流), peak (A), power (W) and wakes over the time just
+    past. For a saved session use analyze_power_session."""
     return readings.read_window(project, meter, parse_duration(window))
 
 
@@ -59,7 +68,7 @@ def set_power_supply(
     meter: Annotated[str, "Which supply", Choices(_supplies)],
     on: Annotated[bool, "True powers the target"],
     voltage_v: Annotated[float | None, "Volts; default the configured one", Field(ge=0)] = None,
-    current_limit_a: Annotated[float | None, "Amperes", Field(ge=0)] = None,
+    current_limit_a: Annotated[float | None, "Amperes", Field(ge=0), RARE] = None,
 ) -> Result:
     """Switch the target's power on or off, or set its voltage. Needs approval; refused beyond the operator's
     limits. To only look use list_meters."""

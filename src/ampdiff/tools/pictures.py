@@ -9,16 +9,16 @@ from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import find_session
 from ampdiff.bench.visual import pictures
 from ampdiff.core.result import Result
-from ampdiff.tools.declare import Effect, declare
+from ampdiff.tools.declare import RARE, Effect, declare
 
 
 @declare(effect=Effect.READ)
 def plot_power_session(
     project: Project,
     sessions: Annotated[list[str], "Sessions or files to overlay", Field(max_length=pictures.MOST_SESSIONS)],
-    meter: Annotated[str | None, "One rail"] = None,
-    start_s: Annotated[float | None, "Seconds from the start"] = None,
-    end_s: Annotated[float | None, "Seconds from the start"] = None,
+    meter: Annotated[str | None, "One rail", RARE] = None,
+    start_s: Annotated[float | None, "Seconds from the start", RARE] = None,
+    end_s: Annotated[float | None, "Seconds from the start", RARE] = None,
 ) -> Result:
     """A PNG of the draw over time, with gaps, markers and wakes. For figures use analyze_power_session."""
     deadline = deadline_for(project)

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from ampdiff.bench.project import Project, unknown_name
 from ampdiff.core.errors import InputError
 from ampdiff.core.tables import problems
-from ampdiff.tools.declare import Choices, Tool
+from ampdiff.tools.declare import RARE, Choices, Tool
 
 _TYPES = {str: "string", float: "number", int: "integer", bool: "boolean"}
 _BOUNDS = {"ge": "minimum", "le": "maximum", "max_length": "maxLength"}
@@ -33,6 +33,9 @@ class Parameter:
         self.description = next((text for text in texts if isinstance(text, str)), "")
         source = next((note for note in notes if isinstance(note, Choices)), None)
         self.choices: Mapping[str, str] = source.of(project) if source and project else {}
+        self.is_rare = any(note is RARE for note in notes)
+        #: An option among names, where the project has none.
+        self.is_pointless = bool(source and project and not self.choices and not self.required)
         if not self.description or not (self.kind in _TYPES or get_origin(self.kind) is Literal):
             raise TypeError(
                 f"Declare the parameter {name!r} as Annotated[type, 'what it means'], where the type is str, int,"
@@ -71,6 +74,12 @@ class Parameter:
         return value
 
 
+def _object_schema(parameters: list[Parameter]) -> dict[str, Any]:
+    required = [parameter.name for parameter in parameters if parameter.required]
+    properties = {parameter.name: parameter.schema() for parameter in parameters}
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
 class Signature:
     """With no `project`, as while its configuration is broken, names are not narrowed to its choices."""
 
@@ -87,9 +96,11 @@ class Signature:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        required = [name for name, parameter in self.parameters.items() if parameter.required]
-        properties = {name: parameter.schema() for name, parameter in self.parameters.items()}
-        return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+        return _object_schema([p for p in self.parameters.values() if not p.is_pointless])
+
+    @property
+    def essential_schema(self) -> dict[str, Any]:
+        return _object_schema([p for p in self.parameters.values() if not (p.is_pointless or p.is_rare)])
 
     @cached_property
     def _model(self) -> type[BaseModel]:

@@ -9,16 +9,18 @@ from ampdiff.bench.live import recording
 from ampdiff.bench.project import Project
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_duration
-from ampdiff.tools.declare import AnyMeter, Effect, declare, has_meters
+from ampdiff.tools.declare import RARE, AnyMeter, Effect, declare, has_meters
 
 
 @declare(effect=Effect.RECORD, listed=has_meters)
 def start_power_logging(
     project: Project,
     meter: AnyMeter = None,
-    name: Annotated[str | None, "A name for the session"] = None,
-    duration: Annotated[str | None, "Such as 30s or 8h; omit to log until stopped"] = None,
-    summaries_only: Annotated[bool, "Drop raw samples, to save disk"] = False,
+    name: Annotated[str | None, "A name for the session, if one is wanted"] = None,
+    duration: Annotated[
+        str | None, "Seconds as 20s, minutes as 10m, hours as 8h; omit to log until stopped"
+    ] = None,
+    summaries_only: Annotated[bool, "Drop raw samples, to save disk", RARE] = False,
 ) -> Result:
     """Start logging a session, which outlives this chat. Returns its id at once. For a quick look use
     read_power_stats."""
@@ -48,8 +50,8 @@ def mark_power_event(
 
 @declare(effect=Effect.READ)
 def list_power_sessions(
-    project: Project, limit: Annotated[int, "How many; default 6", Field(ge=1, le=1000)] = 6
+    project: Project, limit: Annotated[int, "How many; default 6", Field(ge=1, le=1000), RARE] = 6
 ) -> Result:
-    """List saved and running sessions, newest first, with ids and durations (s). For one's figures use
-    analyze_power_session."""
+    """List saved and running sessions, newest first, with ids, durations (s) and averages. For sleep current and
+    other figures use analyze_power_session."""
     return sessions.list_sessions(project, limit)

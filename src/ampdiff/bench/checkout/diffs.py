@@ -3,6 +3,7 @@
 from ampdiff.bench.checkout import git
 from ampdiff.bench.checkout.files import PROTECTED, page, permitted_path, split_lines
 from ampdiff.bench.project import Project
+from ampdiff.core.errors import InputError
 from ampdiff.core.result import Result
 
 # A merge is shown against its first parent. No program that the repository configures is run.
@@ -20,5 +21,10 @@ def read_commit_diff(project: Project, ref: str, file_path: str | None, start_li
     paths = [f":(literal){permitted_path(project, file_path or '.')}"]
     paths += [f":(exclude,icase,glob)**/{name}{inside}" for name in hidden for inside in ("", "/**")]
     shown = git.git(project.root, "-c", _LARGEST_FILE, *_SHOW, commit, "--", *paths)
+    if file_path and not shown.strip():
+        hint = "Omit file_path to see all that it changed."
+        raise InputError(
+            f"Commit {commit[:10]} does not change {file_path[:200]}.", hint=hint, code="no_match"
+        )
     result = page(f"The diff of commit {commit[:10]}", split_lines(shown), start_line)
     return Result(result.summary, {"commit": commit} | result.data)

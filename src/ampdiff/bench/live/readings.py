@@ -88,7 +88,7 @@ def read_now(project: Project, meter: str | None = None) -> Result:
         sentences.append(total)
     if errors:
         data["unavailable"] = list(errors)
-        sentences.append(f"No reading from {', '.join(errors)}.")
+        sentences.insert(0, f"No reading from {', '.join(errors)}.")
     notices = "".join(output_notice(name, status.output) for name, status in statuses.items())
     return Result(
         notices + " ".join(filter(None, sentences)), data, [*map(str, errors.values()), *warnings][:10]
@@ -125,7 +125,7 @@ def _sentence(name: str, status: Status) -> str:
         figures.append(format_si(power_w, "W", noise=relative * abs(power_w)))
     sentence = f"{labelled(name, info)}: {'stale value, ' * bool(reading['stale'])}{', '.join(figures) or 'no value'}."
     if reading["bursty"]:
-        return f"{sentence} The load is bursty, so one reading misleads."
+        return f"{sentence} The load is bursty, so this is neither its average nor its sleep current."
     if step := reading["step"]:
         earlier = format_si(step["from"], unit, digits=3)
         sentence += f" It stepped from {earlier} about {format_duration(round(step['age_s'], 1))} ago."
