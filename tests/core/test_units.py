@@ -24,7 +24,18 @@ def test_figures_show_only_supported_digits(value, noise, text):
     assert format_si(value, "A", noise=noise) == text
 
 
-@pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("30", 30), (" 8H", 28800), ("1h 30m", 5400)])
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("500ms", 0.5),
+        ("30", 30),
+        (" 8H", 28800),
+        ("1h 30m", 5400),
+        ("5 Seconds", 5),
+        ("2 mins", 120),
+        ("10分钟", 600),
+    ],
+)
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 

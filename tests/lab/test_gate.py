@@ -150,14 +150,14 @@ def test_a_file_can_be_checked_and_one_at_its_limit_cannot_tell(bench):
 
 
 def test_a_devices_text_stays_text_in_the_reports():
-    text = "<img src=x> | [a](b) \x1b[31m"
+    text = "<img src=x> | [a](b) @team http://a.b \x1b[31m"
     data = {"against_previous": None, "against_baseline": None, "budgets": [], "passed": None}
     result = Result(text, data, [text])
     assert (
         ElementTree.fromstring(gate_files.junit(result)).find(".//skipped").get("message").startswith("<img")
     )
     assert r"\<img src=x\> \| \[a\](b)" in gate_files.markdown(result)
-    assert " <img" not in gate_files.markdown(result)
+    assert not any(live in gate_files.markdown(result) for live in (" <img", "@team", "http://"))
 
 
 def test_the_log_flags_steps_and_creep(firmware):

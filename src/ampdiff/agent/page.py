@@ -3,7 +3,6 @@
 import base64
 import json
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from ampdiff.agent.transcript import Call, Transcript, find_transcript
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
+from ampdiff.core.markup import html_page
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_duration, iso_time
 
@@ -26,23 +26,18 @@ def _result(call: Call) -> dict[str, Any]:
 
 
 def transcript_page(transcript: Transcript) -> str:
-    from jinja2 import Environment
-
     def picture(call: Call) -> str:
         path = transcript.path.with_name(f"{Path(call.picture or 'none').stem}.png")
         return base64.b64encode(path.read_bytes()).decode() if call.picture and path.is_file() else ""
 
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return (
-        Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        .from_string(template)
-        .render(
-            transcript=transcript,
-            started=iso_time(transcript.started_at)[:19].replace("T", " "),
-            duration=format_duration,
-            result=_result,
-            picture=picture,
-        )
+    return html_page(
+        __package__,
+        "page.html",
+        transcript=transcript,
+        started=iso_time(transcript.started_at)[:19].replace("T", " "),
+        duration=format_duration,
+        result=_result,
+        picture=picture,
     )
 
 

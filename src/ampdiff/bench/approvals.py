@@ -6,14 +6,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ampdiff.bench.project import Project
-from ampdiff.core.files import user_folder, write_atomically
+from ampdiff.core.files import digest, user_folder, write_atomically
 
 # The sections that hold limits or commands.
 _GUARDED = ("meters", "device", "files")
 
 
 def _record(project: Project) -> Path:
-    name = hashlib.sha256(str(project.config_path or project.root).encode()).hexdigest()[:16]
+    name = digest(str(project.config_path or project.root))
     return user_folder() / "allowed" / f"{name}.json"
 
 

@@ -40,8 +40,6 @@ def _size(result: Result) -> int:
 def first_of(warnings: Sequence[str], count: int) -> list[str]:
     """The first few, and how many were left out."""
     distinct = list(dict.fromkeys(warnings))
-    return (
-        distinct
-        if len(distinct) <= count
-        else [*distinct[:count], f"{len(distinct) - count} more warnings are left out."]
-    )
+    rest = len(distinct) - count
+    left_out = f"{rest} more {'warning is' if rest == 1 else 'warnings are'} left out."
+    return [*distinct[:count], left_out] if rest > 0 else distinct

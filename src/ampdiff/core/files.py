@@ -1,8 +1,15 @@
 """Where ampdiff keeps a user's state, and how it writes files that others read."""
 
+import hashlib
 import os
+import sys
+import time
 import uuid
 from pathlib import Path
+from typing import Any
+
+#: Windows will not replace a file while another process reads it.
+_REPLACE_TRIES = 50 if sys.platform == "win32" else 1
 
 
 def user_folder() -> Path:
@@ -21,6 +28,27 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    for tries_left in reversed(range(_REPLACE_TRIES)):
+        try:
+            draft.replace(path)
+            return
+        except PermissionError:
+            if not tries_left:
+                raise
+            time.sleep(0.01)
+
+
+def digest(text: str) -> str:
+    """Stands for a text in a file's name, or wherever only its sameness matters."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def known_fields(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """The keys that a dataclass has. A newer version may have stored more."""
+    return {key: value for key, value in stored.items() if key in kind.__dataclass_fields__}

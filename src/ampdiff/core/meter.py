@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from ampdiff.core.files import known_fields
+
 Quantity = Literal["current_a", "voltage_v", "power_w"]
 QUANTITIES: tuple[Quantity, ...] = ("current_a", "voltage_v", "power_w")
 UNITS: dict[Quantity, str] = {"current_a": "A", "voltage_v": "V", "power_w": "W"}
@@ -32,6 +34,6 @@ class MeterInfo:
 
     @classmethod
     def _from_json(cls, stored: dict[str, Any]) -> Self:
-        known = {key: value for key, value in stored.items() if key in cls.__dataclass_fields__}
+        known = known_fields(cls, stored)
         known |= {key: tuple(known[key]) for key in ("quantities", "warnings")}
         return cls(**known)

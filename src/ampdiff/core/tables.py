@@ -16,6 +16,8 @@ _MOST_BYTES = 1_000_000
 
 
 class Section(BaseModel):
+    """A table of the configuration, at any depth."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 

@@ -17,9 +17,20 @@ _SCALES = {
         ("Ah", "C", 3600.0),
     ]
 } | {"Wmin": ("J", 60.0)}
-_SECONDS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+_SECONDS = {
+    spelling: seconds
+    for seconds, spellings in (
+        (1e-6, "us µs"),
+        (1e-3, "ms 毫秒"),
+        (1.0, "s sec secs second seconds 秒"),
+        (60.0, "m min mins minute minutes 分钟"),
+        (3600.0, "h hr hrs hour hours 小时"),
+        (86400.0, "d day days 天"),
+    )
+    for spelling in spellings.split()
+}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
-_DURATION_PART = re.compile(rf"({_NUMBER})\s*(us|µs|ms|min|s|m|h|d)\s*")
+_DURATION_PART = re.compile(rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})\s*")
 _LONGEST_TEXT = 64
 
 
@@ -40,7 +51,7 @@ def parse_quantity(text: str, unit: str) -> float:
 
 
 def parse_duration(text: str) -> float:
-    """Read `500ms`, `30s`, `8h` or `1h30m` as seconds. A bare number is seconds."""
+    """Read `500ms`, `30s`, `8 hours` or `1h30m` as seconds. A bare number is seconds."""
     typed = text.strip().lower()
     if 0 < len(typed) <= _LONGEST_TEXT:
         if re.fullmatch(_NUMBER, typed):

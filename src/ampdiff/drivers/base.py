@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
+from ampdiff.core.tables import Section
 
 
-class MeterSettings(BaseModel):
+class MeterSettings(Section):
     """The keys of a `[meters.NAME]` table that every driver has. Subclass it to add a driver's own."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     driver: str
     description: str = ""

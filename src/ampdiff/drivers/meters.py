@@ -1,6 +1,5 @@
 """A meter as a configuration file describes it."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ampdiff.core.errors import InputError
+from ampdiff.core.files import digest
 from ampdiff.core.tables import read_toml, validate_table
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.catalog import driver_class
@@ -30,22 +30,18 @@ class Meter:
     @property
     def key(self) -> str:
         """Names this entry of this file."""
-        return _digest(f"{self.config_path}\n{self.name}")
+        return digest(f"{self.config_path}\n{self.name}")
 
     @property
     def device(self) -> str:
         """The same for every project that names this physical device. A replug can change it."""
         identity = self.driver.identity
-        return _digest(identity) if identity else self.key
+        return digest(identity) if identity else self.key
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes when a recorder would have to open the meter again."""
-        return _digest(self.name + self.settings.model_dump_json(exclude=_LIVE_KEYS))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return digest(self.name + self.settings.model_dump_json(exclude=_LIVE_KEYS))
 
 
 def parse_meter(name: str, table: Any, config_path: Path) -> Meter:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from ampdiff.drivers.base import MeterSettings
 
@@ -14,12 +14,6 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Unlike `str.format`, this leaves the braces of JSON alone."""
     return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
-
-
-class Declared(BaseModel):
-    """A table inside a profile."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class ProfileSettings(MeterSettings):

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ampdiff.bench.project import Project
 from ampdiff.bench.settings.fleet import FleetSettings
+from ampdiff.core.credentials import secret, trusted, untrusted
+from ampdiff.core.deadline import within
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
-from ampdiff.drivers.deadline import within
-from ampdiff.drivers.network.settings import secret, trusted, untrusted
 from ampdiff.fleet import schema
 from ampdiff.recorder.client import PATIENCE_S
 

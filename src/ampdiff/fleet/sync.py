@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from ampdiff.analysis.wording import counted
 from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import baseline
+from ampdiff.bench.sessions import pinned_ids
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.result import Result
 from ampdiff.fleet import records
@@ -75,7 +75,7 @@ def follow(project: Project) -> Iterator[Result | AmpdiffError]:
 class _Pass:
     def __init__(self, project: Project, database: Database) -> None:
         self._project, self._database = project, database
-        self._pin = _pin(project)
+        self._pins = _pins(project)
         self._batch: list[_Piece] = []
         self._seconds = 0
         self._sessions: set[str] = set()
@@ -125,7 +125,10 @@ class _Pass:
             self._warnings.append(f"Session {session.id} was left out. {error}")
 
     def _pieces(self, session: Session, meter: str, held: Row) -> Iterator[_Piece]:
-        pinned_at = self._pin.get(session.id, 0.0)
+        pinned_at = self._pins.get(session.id, 0.0)
+        if pinned_at and session.id != next(iter(self._pins)):
+            # An earlier pin, which may be another mode's baseline, must not overtake other benches' later ones.
+            pinned_at = held.get("pinned_at") or pinned_at
         is_current = held.get("state") in _FINISHED and abs(held["pinned_at"] - pinned_at) < 0.01
         if is_current or meter not in session.streams:
             return
@@ -172,9 +175,9 @@ class _Pass:
         return seconds
 
 
-def _pin(project: Project) -> dict[str, float]:
-    """The baseline's id, and when it was pinned."""
-    with suppress(InputError, OSError):
-        if pinned := baseline(project):
-            return {pinned.id: (project.data_folder / "baseline").stat().st_mtime}
+def _pins(project: Project) -> dict[str, float]:
+    """When each baseline was pinned. Only the newest one's time is on record; the others are put just before it."""
+    with suppress(OSError):
+        newest_at = (project.data_folder / "baseline").stat().st_mtime
+        return {session: newest_at - place for place, session in enumerate(pinned_ids(project))}
     return {}

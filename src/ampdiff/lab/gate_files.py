@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
+from ampdiff.core.markup import markdown_text
 from ampdiff.core.result import Result
 
 _VERDICTS = {"better": True, "same": True, "worse": False, "inconclusive": None}
@@ -66,17 +67,16 @@ def junit(result: Result) -> str:
 
 
 def markdown(result: Result) -> str:
-    lines = ["### Power check", "", _escaped(result.summary.partition("\n")[0]), ""]
+    lines = ["### Power check", "", markdown_text(result.summary.partition("\n")[0]), ""]
     lines += ["| Check | Result | Detail |", "|---|---|---|"]
     lines += [
-        f"| {_escaped(case.name)} | {_WORDS[case.passed]} | {_escaped(case.text)} |"
+        f"| {markdown_text(case.name)} | {_WORDS[case.passed]} | {markdown_text(case.text)} |"
         for case in _cases(result)
     ]
-    return "\n".join([*lines, "", *(f"- {_escaped(warning)}" for warning in result.warnings)]).rstrip() + "\n"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~@#!])", r"\\\1", " ".join(text.split()))
+    return (
+        "\n".join([*lines, "", *(f"- {markdown_text(warning)}" for warning in result.warnings)]).rstrip()
+        + "\n"
+    )
 
 
 def bencher(result: Result) -> str:

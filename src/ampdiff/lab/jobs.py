@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from ampdiff.bench.live.recording import stop_session
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.core.files import write_atomically
+from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.drivers.base import Output
 from ampdiff.lab.plans import Plan
 from ampdiff.recorder import limits
@@ -25,7 +25,6 @@ FORMAT_VERSION = 1
 _RECORD = "job.json"
 _STARTING_S = 60
 _SAVE_EVERY_S = 0.3
-_SAVE_TRIES = 50
 
 
 class Cancelled(Exception):
@@ -71,10 +70,8 @@ class Job:
             stored = json.loads((folder / _RECORD).read_bytes())
             if stored["format"] > FORMAT_VERSION:
                 raise ValueError("a newer ampdiff wrote it")
-            known: dict[str, Any] = {
-                each.name: stored[each.name] for each in fields(cls) if each.name in stored
-            }
-            known["plan"] = Plan(**known["plan"])
+            known = known_fields(cls, stored)
+            known["plan"] = Plan(**known_fields(Plan, known["plan"]))
             return cls(folder=folder, **known)
         except (OSError, ValueError, KeyError, TypeError) as error:
             hint = f"Upgrade ampdiff, or delete {folder}."
@@ -116,14 +113,7 @@ class Job:
     def save(self) -> None:
         stored = {"format": FORMAT_VERSION} | asdict(self)
         del stored["folder"]
-        for tries_left in reversed(range(_SAVE_TRIES)):
-            try:
-                write_atomically(self.folder / _RECORD, json.dumps(stored, indent=1))
-                break
-            except PermissionError:  # Windows will not replace a file that a client is reading
-                if not tries_left:
-                    raise
-                time.sleep(0.01)
+        write_atomically(self.folder / _RECORD, json.dumps(stored, indent=1))
         self._saved_at = time.monotonic()
 
     def report(self, step: str, progress: float = 0.0) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from ampdiff.core.errors import AmpdiffError, DeniedError, InputError, UnavailableError
-from ampdiff.core.files import user_folder
+from ampdiff.core.files import known_fields, user_folder
 
 #: Raised when a client and a recorder of different versions would misread each other.
 PROTOCOL = 1
@@ -156,12 +156,7 @@ class Control:
     def status(self) -> Status | None:
         with self._connect() as db:
             row = db.execute("SELECT json FROM status").fetchone()
-        known = Status.__dataclass_fields__
-        return (
-            Status(**{key: value for key, value in json.loads(row[0]).items() if key in known})
-            if row
-            else None
-        )
+        return Status(**known_fields(Status, json.loads(row[0]))) if row else None
 
     def send(self, name: str, arguments: dict[str, Any], lifetime_s: float) -> int:
         expiry = (time.monotonic() + lifetime_s, time.time() + lifetime_s)

@@ -1,6 +1,7 @@
 """The operator's limits on a supply. A request beyond them is refused, never adjusted."""
 
 from ampdiff.core.errors import DeniedError, InputError
+from ampdiff.core.meter import OutputState
 from ampdiff.core.units import format_si
 from ampdiff.drivers.base import MeterSettings, Output
 from ampdiff.drivers.meters import Meter, load_meter
@@ -57,9 +58,13 @@ def reloaded(opened: Meter) -> Meter:
     return now
 
 
+def state_of(output: Output) -> OutputState:
+    return "unknown" if output.on is None else "on" if output.on else "off"
+
+
 def describe(output: Output) -> str:
     if not output.on:
-        return "output unknown" if output.on is None else "output off"
+        return f"output {state_of(output)}"
     voltage = f" at {output.voltage_v:g} V" if output.voltage_v else ""
     limit = (
         f", limited to {format_si(output.current_limit_a, 'A', digits=3)}" if output.current_limit_a else ""

@@ -185,7 +185,7 @@ class Source:
         supplied_v = output.voltage_v if self._driver.control == "supply" else None
         self.timeline.assumed_voltage_v = supplied_v or self.meter.settings.voltage_v
         self._status.powering = self._driver.closing_cuts_power and bool(output.on)
-        state = {True: "on", False: "off", None: "unknown"}[output.on] if self._driver.control else None
+        state = limits.state_of(output) if self._driver.control else None
         if state != self._status.output:
             self._status.output = state
             self.mark(Marker(time_s, state or "on", "output"))

@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ampdiff.core.errors import InputError
-from ampdiff.core.files import write_atomically
+from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.core.version import __version__
 from ampdiff.store.database import DATABASE, damaged
 from ampdiff.store.sealing import RESERVE
@@ -59,10 +59,6 @@ class Manifest:
         write_atomically(folder / MANIFEST, json.dumps(stored, indent=1, ensure_ascii=False))
 
 
-def _known(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in stored.items() if key in kind.__dataclass_fields__}
-
-
 class Session:
     """A snapshot of a session: open it again to see what has been recorded since."""
 
@@ -76,8 +72,8 @@ class Session:
                     hint="Upgrade ampdiff.",
                     code="newer_format",
                 )
-            rails = [Rail(**_known(Rail, rail)) for rail in stored["rails"]]
-            self.manifest = Manifest(**_known(Manifest, stored | {"rails": rails}))
+            rails = [Rail(**known_fields(Rail, rail)) for rail in stored["rails"]]
+            self.manifest = Manifest(**known_fields(Manifest, stored | {"rails": rails}))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(folder, error) from error
 

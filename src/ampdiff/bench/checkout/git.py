@@ -1,12 +1,12 @@
 """Asks git about the project's repository, and changes nothing in the user's checkout."""
 
-import hashlib
 import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from ampdiff.core.errors import InputError
+from ampdiff.core.files import digest
 
 # A hook inherits these, and they would point every later command at the user's own index.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -108,4 +108,4 @@ def committed_changes(folder: Path, parent: str, commit: str) -> str | None:
 
 
 def _hashed(patch: str) -> str | None:
-    return hashlib.sha256(patch.encode()).hexdigest()[:16] if patch else None
+    return digest(patch) if patch else None

@@ -10,7 +10,7 @@ from typing import Any
 from ampdiff.bench.checkout import git
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
-from ampdiff.core.files import write_atomically
+from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.core.result import Result
 from ampdiff.store.sessions import Session
 
@@ -31,9 +31,9 @@ class BoardState:
 
 
 def board_state(project: Project) -> BoardState:
-    with suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(OSError, ValueError, AttributeError):
         stored = json.loads((project.data_folder / _BOARD).read_bytes())
-        return BoardState(**{key: stored[key] for key in BoardState.__dataclass_fields__})
+        return BoardState(**known_fields(BoardState, stored))
     return BoardState()
 
 

@@ -8,11 +8,10 @@ from ampdiff.analysis.battery import Life, estimate_life, format_days
 from ampdiff.analysis.cells import parse_battery
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.explain import Explanation
-from ampdiff.bench.findings.explanations import explained_by
-from ampdiff.bench.findings.totals import top_traces
+from ampdiff.bench.findings.totals import all_explained, top_traces
 from ampdiff.bench.project import Project
 from ampdiff.bench.settings.config import BatterySettings
-from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_si
@@ -111,13 +110,7 @@ def _life(rails: Sequence[Explanation], battery: BatterySettings) -> Life:
 
 def _drawing_rails(session: Session, meter: str | None, deadline: float | None) -> list[Explanation]:
     """Those that the battery feeds itself."""
-    found = [explained_by(deadline, trace) for trace in top_traces(session, meter).values()]
-    if None in found:
-        hint = "It goes on meanwhile: ask again in a few seconds."
-        raise UnavailableError(
-            f"{session.label} is long, and still being analysed.", hint=hint, code="pending"
-        )
-    return list(filter(None, found))
+    return all_explained(top_traces(session, meter).values(), deadline)
 
 
 def _rescaled(rails: Sequence[Explanation], mean: float, unit: str) -> list[Explanation]:

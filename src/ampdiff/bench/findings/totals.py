@@ -1,6 +1,6 @@
 """A session, or part of one, as a single explanation: its rails added up."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.rails import combined
@@ -29,11 +29,17 @@ def total_of(
 ) -> Explanation:
     """By default in amperes where the rails share a voltage, else in watts."""
     quantity = quantity or total_quantity(list(top.values()))
-    rails = [explained_by(deadline, trace, quantity) for trace in top.values()]
-    if None in rails:
+    return combined(all_explained(top.values(), deadline, quantity))
+
+
+def all_explained(
+    traces: Iterable[Trace], deadline: float | None, quantity: Quantity | None = None
+) -> list[Explanation]:
+    found = [explained_by(deadline, trace, quantity) for trace in traces]
+    if None in found:
         hint = "It goes on meanwhile: ask again in a few seconds."
         raise UnavailableError("A long session is still being analysed.", hint=hint, code="pending")
-    return combined(list(filter(None, rails)))
+    return list(filter(None, found))
 
 
 def whole(session: Session, start_s: float | None = None, end_s: float | None = None) -> Explanation:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
+from ampdiff.bench.caveats import labelled
 from ampdiff.bench.checkout.provenance import board_state, update_board_state
 from ampdiff.bench.live.device_lock import refuse_under_job
 from ampdiff.bench.live.readings import has_reading, reach
@@ -80,9 +81,8 @@ def set_supply(project: Project, meter: str, wanted: Output) -> Result:
         warnings.append(f"{meter} cannot limit current, so max_current_a does not protect the target.")
     if wanted.on and link.meter.driver.closing_cuts_power:
         warnings.append("The target stays powered until the output is switched off, or `ampdiff release`.")
-    state = {True: "on", False: "off", None: "unknown"}[output.on]
-    summary = f"{meter}{' (simulated)' * link.meter.driver.info.simulated}: {limits.describe(output)}."
-    return Result(summary, {"meter": meter, "output": state} | asdict(output), warnings)
+    summary = f"{labelled(meter, link.meter.driver.info)}: {limits.describe(output)}."
+    return Result(summary, {"meter": meter, "output": limits.state_of(output)} | asdict(output), warnings)
 
 
 def release(project: Project, meter: str | None = None, *, confirm: Callable[[str], bool]) -> Result:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, field_validator
 
+from ampdiff.core.credentials import VARIABLE_NAME
 from ampdiff.core.tables import Section, checked_url
 
 Label = Annotated[str, Field(min_length=1, max_length=100)]
@@ -17,7 +18,7 @@ class FleetSettings(Section):
     url: str
     database: str = Field("ampdiff", pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")
     username: str | None = None
-    password_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    password_env: str | None = Field(None, pattern=VARIABLE_NAME)
     ca_file: Path | None = None
     #: Default: the machine's name and the project's folder.
     bench: Label | None = None

@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, model_validator
 
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import QUANTITIES, Quantity
+from ampdiff.core.tables import Section
 from ampdiff.core.units import unit_scale
 from ampdiff.drivers.base import Reading
-from ampdiff.drivers.profile import Declared
 
 MAX_DOCUMENT_BYTES = 1 << 20
 MEASURES = {"current": "A", "voltage": "V", "power": "W", "energy": "J"}
@@ -38,7 +38,7 @@ class MismatchError(UnavailableError):
         super().__init__(message, hint="Check the meter's address, `profile`, `channel` and `fields`.")
 
 
-class Source(Declared):
+class Source(Section):
     """One place where a value may lie. A bare string is its path."""
 
     #: Keys and indexes joined by dots. Empty is the whole document.
@@ -58,14 +58,14 @@ class Source(Declared):
         return {"path": given} if isinstance(given, str) else given
 
 
-class Command(Declared):
+class Command(Section):
     """A request or message to send."""
 
     at: str = ""
     body: str | None = None
 
 
-class FieldMap(Declared):
+class FieldMap(Section):
     """One kind of device. Where a field has several sources, the first that is present counts."""
 
     current: Several[Source] = ()

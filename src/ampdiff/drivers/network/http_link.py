@@ -1,6 +1,5 @@
 """One kept-alive connection to a device: logins, deadlines, limits and errors."""
 
-import hashlib
 import ipaddress
 import os
 import time
@@ -12,12 +11,12 @@ from urllib.parse import quote, urlencode
 import httpx2
 from filelock import FileLock
 
+from ampdiff.core.credentials import secret, trusted, untrusted
+from ampdiff.core.deadline import within
 from ampdiff.core.errors import InputError, UnavailableError
-from ampdiff.core.files import user_folder
-from ampdiff.drivers.deadline import within
+from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers.network.fields import ABSENT, MAX_DOCUMENT_BYTES, MismatchError, lookup, parse
 from ampdiff.drivers.network.http_settings import HttpSettings
-from ampdiff.drivers.network.settings import secret, trusted, untrusted
 from ampdiff.drivers.profile import fill
 
 _BACK_OFF_S = 2.0
@@ -75,7 +74,7 @@ class HttpLink:
         """Keeps `request_gap_s`, across processes, since a cloud's limit is for the whole account."""
         if not (gap_s := self._settings.request_gap_s):
             return
-        path = user_folder() / "pace" / hashlib.sha256(self._origin.encode()).hexdigest()[:16]
+        path = user_folder() / "pace" / digest(self._origin)
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             last_s = path.stat().st_mtime if path.exists() else 0.0

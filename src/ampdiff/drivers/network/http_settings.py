@@ -5,17 +5,18 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ampdiff.core.credentials import VARIABLE_NAME
+from ampdiff.core.tables import Section
 from ampdiff.drivers.network.fields import FieldMap, Several
 from ampdiff.drivers.network.profiles import HTTP_PROFILES, Table
-from ampdiff.drivers.network.settings import VARIABLE_NAME, NetworkSettings
-from ampdiff.drivers.profile import Declared
+from ampdiff.drivers.network.settings import NetworkSettings
 
 #: Goes into a URL or JSON as it is.
 Name = Annotated[str, Field(pattern=r"^[\w.:-]+$")]
 _UNNAMED_ENTITY = re.compile(r"\{\w+_entity\}")
 
 
-class ErrorSign(Declared):
+class ErrorSign(Section):
     """A reply that has this path, with this value if one is given, is an error whatever its status."""
 
     path: str
@@ -61,7 +62,7 @@ class HttpSettings(NetworkSettings):
 
 
 def _with_named_entities(fields: FieldMap) -> FieldMap:
-    def named(declared: Declared | None) -> bool:
+    def named(declared: Section | None) -> bool:
         return not _UNNAMED_ENTITY.search(repr(declared))
 
     kept = fields.model_copy(

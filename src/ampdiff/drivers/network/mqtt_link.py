@@ -12,9 +12,10 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from ampdiff.core.credentials import secret, trusted, untrusted
+from ampdiff.core.deadline import within
 from ampdiff.core.errors import InputError, UnavailableError
-from ampdiff.drivers.deadline import within
-from ampdiff.drivers.network.settings import NetworkSettings, secret, trusted, untrusted
+from ampdiff.drivers.network.settings import NetworkSettings
 
 _CONNECT_S = 2.0
 #: A broker that freezes with its socket open is noticed within twice this.

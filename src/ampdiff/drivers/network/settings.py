@@ -1,9 +1,6 @@
 """Settings that network meters share. A built-in profile is only a set of defaults for them."""
 
-import hashlib
-import os
 import re
-import ssl
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -11,15 +8,14 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from ampdiff.core.errors import InputError
+from ampdiff.core.credentials import VARIABLE_NAME
+from ampdiff.core.files import digest
 from ampdiff.core.meter import MeterInfo
-from ampdiff.core.tables import checked_url
+from ampdiff.core.tables import Section, checked_url
 from ampdiff.drivers.network.fields import MEASURES, FieldMap, MismatchError, Several, Source, quantities
-from ampdiff.drivers.profile import Declared, ProfileSettings, fill
+from ampdiff.drivers.profile import ProfileSettings, fill
 
-D = TypeVar("D", bound=Declared)
-#: An error names the variable, so a secret typed here by mistake must not pass as a name.
-VARIABLE_NAME = r"^[A-Z_][A-Z0-9_]*$"
+D = TypeVar("D", bound=Section)
 
 
 class NetworkSettings(ProfileSettings):
@@ -87,7 +83,7 @@ class NetworkSettings(ProfileSettings):
         def visit(value: Any) -> Any:
             if isinstance(value, tuple):
                 return tuple(map(visit, value))
-            if isinstance(value, Declared):
+            if isinstance(value, Section):
                 return value.model_copy(update={key: visit(item) for key, item in value})
             return self.fill(value) if isinstance(value, str) else value
 
@@ -113,8 +109,7 @@ class NetworkSettings(ProfileSettings):
         """Each channel of a device, or value of a hub, is a meter of its own."""
         places = [(s.at, s.path) for fields in self.field_maps() for s in (*fields.current, *fields.power)]
         what = repr((self.address.path.rstrip("/"), self.address.query, places, self.index, more))
-        digest = hashlib.sha256(what.encode()).hexdigest()[:12]
-        return f"{self.driver}:{self.address.hostname}:{self.port}:{digest}"
+        return f"{self.driver}:{self.address.hostname}:{self.port}:{digest(what)}"
 
     def info(self, values: Mapping[str, Any] | None, rate_hz: float | None) -> MeterInfo:
         """With no reading yet, it lists all that the first field map could give."""
@@ -128,32 +123,3 @@ class NetworkSettings(ProfileSettings):
             warnings=self.warnings,
             details={"address": self.origin, "profile": self.profile, "channel": self.channel},
         )
-
-
-def trusted(ca_file: Path | None, folder: Path) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file and folder / ca_file)
-    except OSError as error:
-        raise InputError(f"Cannot use the ca_file {ca_file}: {error}.", hint="Name a PEM file.") from None
-
-
-def secret(variable: str | None) -> str | None:
-    if variable is not None and not os.environ.get(variable):
-        raise InputError(
-            f"The environment variable {variable} is not set.",
-            hint="Set it where ampdiff starts (in an MCP host: the server's `env`), then `ampdiff release`.",
-        )
-    return variable and os.environ[variable]
-
-
-def untrusted(error: BaseException, origin: str) -> InputError | None:
-    """The error to raise if this one comes from a certificate that failed its check."""
-    cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, ssl.SSLCertVerificationError):
-        cause = cause.__cause__ or cause.__context__
-    if cause is None:
-        return None
-    return InputError(
-        f"The certificate of {origin} is not trusted: {cause.verify_message.rstrip('.')}.",
-        hint="Use the name on the certificate, and name its authority's PEM file in `ca_file`.",
-    )

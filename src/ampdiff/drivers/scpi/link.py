@@ -1,6 +1,5 @@
 """One connection to an instrument, on which a reply always belongs to the query before it."""
 
-import hashlib
 import re
 import time
 from collections.abc import Callable
@@ -9,9 +8,9 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
+from ampdiff.core.deadline import within
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
-from ampdiff.core.files import user_folder
-from ampdiff.drivers.deadline import within
+from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers.profile import fill
 from ampdiff.drivers.scpi.settings import ScpiSettings
 
@@ -48,7 +47,7 @@ class Link:
     def run(self, work: Callable[[], T], timeout_s: float) -> T:
         """Do `work` with the instrument to ourselves, as its selected channel is shared by all meters."""
         settings = self._settings
-        name = hashlib.sha256(settings.instrument.encode()).hexdigest()[:16]
+        name = digest(settings.instrument)
 
         def exclusively() -> T:
             lock = FileLock(user_folder() / "instruments" / f"{name}.lock")

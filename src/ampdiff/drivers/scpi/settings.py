@@ -5,13 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ampdiff.drivers.profile import Declared, ProfileSettings
+from ampdiff.core.tables import Section
+from ampdiff.drivers.profile import ProfileSettings
 from ampdiff.drivers.scpi.profiles import PROFILES
 
 Line = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 
-class Flag(Declared):
+class Flag(Section):
     """A question with a yes or no for an answer: a word, or with `bits` one bit for each channel."""
 
     query: Line

@@ -2,15 +2,13 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-_STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+from ampdiff.core.tables import Section
 
 
-class Wake(BaseModel):
+class Wake(Section):
     """One kind of activity. Kinds with the same period move together, so several can make one shape."""
-
-    model_config = _STRICT
 
     period_s: float = Field(ge=1e-3)
     duration_s: float = Field(gt=0)
@@ -41,10 +39,8 @@ _RADIO = Wake(period_s=0.25, duration_s=0.004, current_a=8e-3)
 _SENSOR = Wake(period_s=1.0, duration_s=0.012, current_a=1.5e-3, offset_s=0.1)
 
 
-class Board(BaseModel):
+class Board(Section):
     """A duty-cycled load, and the flaws of the meter that sees it. With no wakes it is a steady load."""
-
-    model_config = _STRICT
 
     sleep_current_a: float = Field(default=5e-6, ge=0, le=1e3)
     wakes: tuple[Wake, ...] = Field(default=(_RADIO, _SENSOR), max_length=32)
