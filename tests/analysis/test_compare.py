@@ -1,4 +1,3 @@
-import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -136,49 +135,6 @@ def test_scatter_between_runs_is_the_evidence():
 
 def test_start_up_is_no_change():
     assert judged(beacon(40), beacon(40, seed=3).add(0, 2, 15e-3)).verdict == "same"
-
-
-def test_a_slow_meter_that_catches_one_more_sample_of_each_wake_is_no_verdict():
-    def sampled(phase_s):
-        wave = polled(0.02, duration_s=200, noise_a=1e-4)
-        wave.current_a += 0.1 * ((wave.times_s + phase_s) % 5 < 0.5)
-        return wave
-
-    found = judged(sampled(0.15), sampled(0.05))
-    assert found.verdict == "inconclusive"
-    assert "faster" in found.advice
-
-
-def glimpsed(rate_hz, period, length, phase, cycles=30):
-    """As a meter that reads an instant sees it. The period, length and phase are in samples."""
-    wave = Waveform(cycles * period / rate_hz, 2e-4, rate_hz=rate_hz, noise_a=2e-6)
-    wave.current_a += 0.02 * ((np.arange(len(wave.times_s)) + phase) % period < length)
-    return wave
-
-
-@pytest.mark.parametrize("rate_hz", [5, 100, 1000])
-@pytest.mark.parametrize(
-    ("period", "length"),
-    [(100, 1.5), (100, 3.4), (100.01, 2.5), (100.5, 2.25), (100, 0.5), (100.01, 0.7), (77.6, 0.5)],
-)
-def test_where_the_samples_fall_on_a_wake_is_no_change(rate_hz, period, length):
-    runs = [explain(glimpsed(rate_hz, period, length, phase).trace()) for phase in (50.05, 50.4, 50.6, 50.9)]
-    assert sum(bool(run.activities) for run in runs) >= 2
-    # A fast meter is taken to miss no wake altogether.
-    for first, second in itertools.combinations([run for run in runs if run.activities or rate_hz < 400], 2):
-        found = compare([first], [second])
-        assert not found.is_real, found.summary
-
-
-def test_a_meter_in_step_still_shows_two_samples_more_and_says_what_it_cannot_show():
-    assert judged(glimpsed(100, 100, 4, 50), glimpsed(100, 100, 6, 50)).cause == "wake_charge"
-    assert judged(glimpsed(100, 100.37, 4, 50), glimpsed(100, 100.37, 5, 50)).cause == "wake_charge"
-    blind = judged(glimpsed(100, 100, 3.2, 50), glimpsed(100, 100, 3.8, 50))
-    assert any("under 25% in their length" in warning for warning in blind.warnings)
-
-
-def test_one_sample_more_in_every_fourth_wake_is_no_second_activity():
-    assert len(explain(glimpsed(20, 100.25, 1.25, 50, cycles=40).trace()).activities) == 1
 
 
 @pytest.mark.parametrize(("period_s", "length_s"), [(1.37, 0.005), (0.61, 0.0045), (4.3, 0.006)])

@@ -11,7 +11,8 @@ from ampdiff.analysis.detect import Wakes, is_brief
 from ampdiff.analysis.estimate import LONE_WAKE_SPREAD, ONE_OFF_SPREAD, Estimate, interval_error, series_mean
 from ampdiff.analysis.kinds import beat, irregularity, train_length
 from ampdiff.analysis.sampling import Sampling, how_sampled
-from ampdiff.core.blocks import Floats, Gap, durations, times, values
+from ampdiff.analysis.survey import raw_samples
+from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 
@@ -52,6 +53,11 @@ class Activity:
         """What it adds to the long-run average."""
         excess = self.excess.widened(LONE_WAKE_SPREAD * self.excess.value if self.count == 1 else 0)
         return self.rate.times(excess)
+
+    @property
+    def sampling_error(self) -> float:
+        """What its load may owe to where the samples fell. `load` leaves it out, since it can cancel between runs."""
+        return self.sampling.bias * self.load.value if self.sampling else 0.0
 
     def spans(self, start_s: float = -math.inf, end_s: float = math.inf) -> Floats:
         """The start and end of each occurrence that touches a window, a row each."""
@@ -94,7 +100,9 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
     period_s = beat(wakes["start_s"])
     rate = _rate(wakes[::train], setting).scaled(train)
     charge = excess.value + beneath
-    sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor, setting.bin_s)
+    sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)
+    if sampling:
+        rate = Estimate(rate.value, max(rate.error, rate.value * sampling.count_error(len(wakes))))
     return Activity(
         count=len(wakes),
         period_s=period_s or (float(np.diff(wakes["start_s"]).mean()) if len(wakes) > 1 else None),
@@ -105,12 +113,16 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         charge=charge,
         peak=_usual_peak(wakes, setting.bin_s),
         share=min(len(wakes) * charge / setting.charge, 1.0) if setting.charge > 0 else 0.0,
-        rate=sampling.widened(rate, len(wakes)) if sampling else rate,
+        rate=rate,
         excess=excess,
         bare_excess=bare_excess(wakes),
         sampling=sampling,
         wakes=wakes,
     )
+
+
+def sampling_error(activities: Sequence[Activity]) -> float:
+    return math.hypot(*(activity.sampling_error for activity in activities))
 
 
 def bare_excess(wakes: Wakes) -> float:
@@ -176,14 +188,7 @@ def _raw_shape(wake: Wakes, setting: Setting) -> tuple[float, float] | None:
     view = setting.trace.window(float(wake["start_s"]) - setting.bin_s, float(wake["end_s"]) + setting.bin_s)
     if not view.has_samples or view.duration_s > 10 * _EXEMPLAR_BINS * setting.bin_s:
         return None
-    columns = [
-        (times(block), durations(block), samples)
-        for block in view.blocks()
-        if (samples := values(block, setting.quantity, mains=view.info.mains)) is not None
-    ]
-    if not columns:
-        return None
-    starts, seconds, samples = (np.concatenate(column) for column in zip(*columns, strict=True))
+    starts, seconds, samples = raw_samples(view, setting.quantity)
     # A taller wake of another kind may ride on this one.
     above = np.minimum(np.nan_to_num(samples - setting.floor), wake["peak"] - setting.floor)
     risen = np.maximum(above, 0) * seconds

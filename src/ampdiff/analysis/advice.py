@@ -1,16 +1,13 @@
 """What to check or measure next, where a comparison cannot be trusted or settled."""
 
 import math
-from collections.abc import Sequence
 from statistics import fmean
 
 from ampdiff.analysis.estimate import Estimate
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explain import Explanation, Runs
 from ampdiff.analysis.judgement import ENOUGH_RUNS, Change, Rule
 from ampdiff.analysis.parts import Split
 from ampdiff.core.units import format_duration, format_si
-
-Runs = Sequence[Explanation]
 
 
 def sign_of_outage(baseline: Runs, candidate: Runs) -> str | None:
@@ -71,10 +68,9 @@ def next_measurement(
     step = max(run.resolution for run in runs)
     if change.margin < step and step > rule.tolerance * scale:
         return f"The meter resolves only {format_si(step, unit, digits=2)}: use a finer one.", None
-    if any(pair.aliased for pair in found.pairs) and found.parts["wake_charge"].margin > change.margin / 2:
-        return "The wakes differ by a sample or so, which may be luck: use a faster meter.", None
-    if _misses_wakes(runs):
-        return "The wakes last a single sample, and some may fall between samples: use a faster meter.", None
+    wanted = _settling_margin(change, rule)
+    if advice := faster_meter(runs, min(wanted, change.margin / 2) / (scale or 1.0), rule):
+        return advice, None
     periods = [1 / pair.before.rate for pair in found.pairs if pair.rate_guessed and pair.before.rate]
     if periods or any(run.too_short for run in runs):
         for run in runs:
@@ -83,10 +79,7 @@ def next_measurement(
         advice = f"Record ten cycles a side (at least {format_duration(needed_s)}), or three runs a side."
         return advice, needed_s - shortest_s
     # Longer runs shrink only the part of the margin that comes from within them.
-    within = Estimate(0, math.hypot(*(run.mean.error for run in runs)) * 2 / len(runs)).margin(
-        rule.confidence
-    )
-    within, wanted = min(within, change.margin), _settling_margin(change, rule)
+    within = min(_margin([run.mean.narrowed(run.sampling_error).error for run in runs], rule), change.margin)
     room = wanted**2 - (change.margin**2 - within**2)
     if room <= (wanted / 3) ** 2:
         return more_runs(change, wanted, runs), None
@@ -95,14 +88,25 @@ def next_measurement(
     return advice, needed_s - shortest_s
 
 
-def _misses_wakes(runs: Runs) -> bool:
-    unseen = not all(run.activities for run in runs)
-    return any(
-        each.share > 0.1 and (each.sampling.misses(each.rate) or (unseen and each.sampling.can_hide))
-        for run in runs
-        for each in run.activities
-        if each.sampling
-    )
+def faster_meter(runs: Runs, share: float, rule: Rule) -> str | None:
+    """The advice, if the meter misses wakes or its timing alone leaves a margin of more than a `share` of the mean."""
+    if any(
+        each.share > 0.1 and each.sampling and each.sampling.misses for run in runs for each in run.activities
+    ):
+        return "The wakes last a single sample, and some may fall between samples: use a faster meter."
+    if _margin([run.sampling_error for run in runs], rule) > share * fmean(
+        abs(run.mean.value) for run in runs
+    ):
+        return (
+            "The samples fall in step with the wakes, and catch one more or fewer by luck: "
+            "use a faster meter, or a sample rate that does not fit their period."
+        )
+    return None
+
+
+def _margin(errors: list[float], rule: Rule) -> float:
+    """Of a change, from one error for each run."""
+    return Estimate(0, math.hypot(*errors) * 2 / len(errors)).margin(rule.confidence)
 
 
 def _settling_margin(change: Change, rule: Rule) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from ampdiff.analysis.activity import Activity, bare_excess
 from ampdiff.analysis.detect import Mask
 from ampdiff.analysis.estimate import Estimate, interval_error, series_mean
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explain import Explanation, Runs
 from ampdiff.analysis.kinds import beat, irregularity
 from ampdiff.core.blocks import Floats
 
@@ -20,7 +20,7 @@ _FEWEST_CYCLES = 8
 _MOST_WAKES = 20_000
 
 
-def untangled(run: Explanation, others: Sequence[Explanation]) -> Explanation:
+def untangled(run: Explanation, others: Runs) -> Explanation:
     """The run, with any activity in two that holds a beat of the other side and something else besides."""
     clocks = [
         activity

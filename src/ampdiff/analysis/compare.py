@@ -9,20 +9,16 @@ from typing import Any
 import numpy as np
 
 from ampdiff.analysis import verdict_text
-from ampdiff.analysis.advice import more_runs, next_measurement, sign_of_death, sign_of_outage
+from ampdiff.analysis.advice import faster_meter, more_runs, next_measurement, sign_of_death, sign_of_outage
 from ampdiff.analysis.estimate import LONE_WAKE_SPREAD, RUN_DRIFT, Estimate, series_mean, total
-from ampdiff.analysis.explain import Explanation
-from ampdiff.analysis.families import seen
+from ampdiff.analysis.explain import Explanation, Runs
 from ampdiff.analysis.fitness import LEAST_COVERAGE
 from ampdiff.analysis.judgement import ENOUGH_RUNS, Change, Rule, across_runs, judge
 from ampdiff.analysis.parts import Cause, Split, split
 from ampdiff.analysis.sections import Window, by_label
-from ampdiff.analysis.wording import percent
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.units import format_duration, format_si
-
-Runs = Sequence[Explanation]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +121,14 @@ def _by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
     runs, quantity = [*baseline, *candidate], baseline[0].quantity
     found = split(baseline, candidate, rule)
     resolution, blind_step = max(run.resolution for run in runs), max(run.blind_step for run in runs)
-    change = judge(found.baseline, found.candidate, rule, resolution=resolution, blind_step=blind_step)
+    change = judge(
+        found.baseline,
+        found.candidate,
+        rule,
+        resolution=resolution,
+        blind_step=blind_step,
+        shared_error=found.shared_error,
+    )
     if any(run.too_short and not run.activities for run in runs):
         # A handful of samples shows nothing of the noise.
         before, after = (
@@ -163,18 +166,6 @@ def _average_caveats(baseline: Runs, candidate: Runs, found: Split) -> Iterator[
         if pair.rate_assumed and pair.before.rate * pair.before.charge > 0.05 * whole:
             every = format_duration(fmean(run.duration_s for run in (*baseline, *candidate)))
             yield f"A wake comes once in each run, so its rate is unknown: both sides are taken at one every {every}."
-        members = seen([*pair.family.baseline, *pair.family.candidate])
-        locks = [each.sampling for each in members if each.sampling and each.sampling.in_step]
-        # Of a single sample, the warning that the meter is too slow says enough.
-        if (
-            locks
-            and locks[0].samples > 1.5
-            and pair.after.rate * pair.after.charge / locks[0].samples > Rule.tolerance * whole
-        ):
-            yield (
-                "The meter's samples fall in step with the wakes, so a change of under "
-                f"{percent(1 / locks[0].samples)} in their length may not show."
-            )
     if any(run.windows for run in (*baseline, *candidate)):
         yield "Not every run marks the same windows, so the average is judged."
     if startups := [run.startup.end_s for run in (*baseline, *candidate) if run.startup]:
@@ -232,6 +223,10 @@ def _by_windows(
     def sides(figure: str) -> tuple[Estimate, Estimate]:
         lone = min(len(baseline), len(candidate)) < ENOUGH_RUNS
         each = [total(_per_window(windows, figure, per_operation, lone) for windows in run) for run in chosen]
+        if figure != "duration_s":
+            each = [
+                mean.widened(mean.value * _sampling_share(run)) for mean, run in zip(each, runs, strict=True)
+            ]
         return across_runs(each[: len(baseline)], each[len(baseline) :])
 
     time = judge(*sides("duration_s"), rule)
@@ -242,6 +237,7 @@ def _by_windows(
     if change.verdict == "inconclusive":
         advice = more_runs(change, rule.tolerance * abs(change.baseline) / 2, runs)
         advice = "Mark five windows or more in each run." if len(every) < 3 * len(runs) else advice
+        advice = faster_meter(runs, rule.tolerance / 2, rule) or advice
     unknown = "Each window is taken to hold the same work. If not, state each side's count of operations."
     return Comparison(
         **vars(change),
@@ -253,6 +249,11 @@ def _by_windows(
         reasons=verdict_text.time_and_draw(change, time),
         warnings=[] if per_operation else [unknown],
     )
+
+
+def _sampling_share(run: Explanation) -> float:
+    """Marked work is taken to be the wakes, and as unsure as they are."""
+    return run.sampling_error / (math.fsum(each.load.value for each in run.activities) or 1.0)
 
 
 def _per_window(windows: Sequence[Window], figure: str, per_operation: bool, lone: bool) -> Estimate:

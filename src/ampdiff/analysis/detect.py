@@ -50,7 +50,7 @@ class Detection:
 
 
 def detect(bins: Outline, sensitivity: Sensitivity, *, nested: bool = False) -> Detection:
-    first, stop = _bridge_dips(*runs(_awake(bins, sensitivity)), len(bins))
+    first, stop = _bridge_dips(*stretches(_awake(bins, sensitivity)), len(bins))
     quiet = ~_mask(first, stop, len(bins))
     wakes = _measure(bins, first, stop, quiet)
     if nested:
@@ -58,8 +58,8 @@ def detect(bins: Outline, sensitivity: Sensitivity, *, nested: bool = False) -> 
     return _open_plateaus(bins, first, stop, Detection(wakes, quiet), sensitivity)
 
 
-def runs(mask: Mask) -> tuple[Indexes, Indexes]:
-    """Where each run of True starts and stops."""
+def stretches(mask: Mask) -> tuple[Indexes, Indexes]:
+    """Where each stretch of True starts and stops."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]
 
@@ -118,14 +118,14 @@ def _awake(bins: Outline, sensitivity: Sensitivity) -> Mask:
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
     awake |= _faint_plateaus(values, awake, sensitivity.resolution)
     # Ringing and dips beside a wake are its doing, and would pull the floor down.
-    first, stop = runs(awake | (values < level - reach))
+    first, stop = stretches(awake | (values < level - reach))
     with_wake = _sums(awake * 1.0, first, stop) > 0
     return _mask(first[with_wake], stop[with_wake], len(bins))
 
 
 def _ripple(bins: Outline, above: Floats, awake: Mask, sensitivity: Sensitivity) -> Mask:
     """Pulses that are brief, frequent and small: a regulator's refresh, or the crests of hum."""
-    first, stop = runs(awake)
+    first, stop = stretches(awake)
     seconds = bins["covered_s"]
     charge = _sums(above * seconds, first, stop)
     length_s, peaks, resting = _sums(seconds, first, stop), _peaks(bins, first, stop), ~awake
@@ -153,7 +153,7 @@ def _faint_plateaus(values: Floats, awake: Mask, resolution: float) -> Mask:
         np.maximum(np.cumsum(usable) - 1, 0)
     ]
     raised = (counts > 0) & (means > level + drift + max(reach, 2 * _CONTRAST * abs(level)))
-    first, stop = runs(raised | (counts == 0))
+    first, stop = stretches(raised | (counts == 0))
     held = _sums(raised * 1.0, first, stop) >= 3
     return np.repeat(_mask(first[held], stop[held], len(starts)), _SMOOTH_BINS)[: len(values)]
 

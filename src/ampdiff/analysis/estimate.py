@@ -39,6 +39,9 @@ class Estimate:
     def widened(self, error: float) -> "Estimate":
         return Estimate(self.value, math.hypot(self.error, error))
 
+    def narrowed(self, error: float) -> "Estimate":
+        return Estimate(self.value, math.sqrt(max(self.error**2 - error**2, 0.0)))
+
     def drifting(self) -> "Estimate":
         """As a forecast of another run."""
         return self.widened(RUN_DRIFT * self.value)

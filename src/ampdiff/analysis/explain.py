@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ampdiff.analysis import fitness
-from ampdiff.analysis.activity import Activity, Setting, describe
+from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
 from ampdiff.analysis.detect import Wakes
 from ampdiff.analysis.digest import Finding, digest
 from ampdiff.analysis.estimate import BLOCKS, Estimate, block_means, series_mean, tapered_mean, total
 from ampdiff.analysis.kinds import beat, sort_into_kinds
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.sections import Window, marked_windows
-from ampdiff.analysis.survey import Survey, Tiles, resolution, survey
+from ampdiff.analysis.survey import Survey, Tiles, resolution, sample_interval, survey
 from ampdiff.analysis.wording import counted, percent
 from ampdiff.core.meter import UNITS, MeterInfo, Quantity
 from ampdiff.core.trace import Trace
@@ -62,10 +62,18 @@ class Explanation:
     sample_s: float = 0.0
 
     @property
+    def sampling_error(self) -> float:
+        """The part of the mean's error that is owed to where the samples fell, and that a longer run would keep."""
+        return sampling_error(self.activities)
+
+    @property
     def floor_share(self) -> float:
         """The share of the charge that is neither in an activity nor in start-up."""
         opening = self.startup.share if self.startup else 0.0
         return max(1 - opening - sum(activity.share for activity in self.activities), 0.0)
+
+
+Runs = Sequence[Explanation]
 
 
 def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
@@ -78,7 +86,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         mean=Estimate(stats.mean),
         voltage_v=volts.mean if volts else None,
         resolution=step,
-        sample_s=stats.covered_s / stats.samples if stats else 0.0,
+        sample_s=sample_interval(trace, quantity),
     )
     found = survey(trace, quantity) if stats else None
     result = _interpret(bare, trace, found) if found and len(found.tiles) else bare
@@ -146,6 +154,7 @@ def _interpret(bare: Explanation, trace: Trace, found: Survey) -> Explanation:
         mean = _long_run(floor, activities, plain_mean)
         if not gaps and found.end_s == trace.end_s:
             mean, activities = _despite_collisions(mean, floor, activities, tiles)
+        mean = mean.widened(sampling_error(activities))
     else:
         mean = _floor(tiles, floor_steps) if floor_steps else plain_mean
     warnings = []
@@ -186,10 +195,12 @@ def _despite_collisions(
     """Wakes that meet make each kind look unsure, though the charge that one loses the other gains."""
     cycles = min((each.count for each in activities if each.share > 0.1), default=0)
     doubtful = any(
-        (each.count < 3 and each.share > 0.05) or (each.sampling and each.sampling.misses(each.rate))
+        (each.count < 3 and each.share > 0.05) or (each.sampling and each.sampling.misses)
         for each in activities
     )
-    if cycles < 12 or doubtful or mean.error < 0.008 * abs(mean.value):
+    # One beat meets nothing. Its charge varies with the samples caught, which its own error already holds.
+    alone = len(activities) == 1 and activities[0].regular and activities[0].sampling is not None
+    if cycles < 12 or alone or doubtful or mean.error < 0.008 * abs(mean.value):
         return mean, activities
     seconds = tiles["covered_s"]
     whole = tapered_mean(tiles["start_s"], tiles["charge"] / seconds, seconds, cycles).widened(floor.error)

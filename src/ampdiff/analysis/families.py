@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explain import Runs
 
 #: One activity's appearance in each run of a side, or None.
 Members = list[Activity | None]
@@ -23,7 +23,7 @@ def seen(members: Members) -> list[Activity]:
     return [member for member in members if member is not None]
 
 
-def families(baseline: Sequence[Explanation], candidate: Sequence[Explanation]) -> list[Family]:
+def families(baseline: Runs, candidate: Runs) -> list[Family]:
     before, after = _gather(baseline), _gather(candidate)
     pairs = _pair([_typical(members) for members in before], [_typical(members) for members in after])
     none_before: Members = [None] * len(baseline)
@@ -34,7 +34,7 @@ def families(baseline: Sequence[Explanation], candidate: Sequence[Explanation]) 
     ]
 
 
-def _gather(runs: Sequence[Explanation]) -> list[Members]:
+def _gather(runs: Runs) -> list[Members]:
     groups: list[Members] = []
     for number, run in enumerate(runs):
         pairs = _pair(run.activities, [_typical(members) for members in groups])

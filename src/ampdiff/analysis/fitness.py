@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.detect import runs
+from ampdiff.analysis.activity import Activity, sampling_error
+from ampdiff.analysis.detect import stretches
 from ampdiff.analysis.estimate import Estimate, block_means
+from ampdiff.analysis.survey import sample_interval
 from ampdiff.analysis.wording import percent
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
@@ -20,6 +21,8 @@ _OPEN_CIRCUIT_A = 0.3e-6
 _OPEN_CIRCUIT_FINE_A = 5e-9
 _UNPOWERED_V = 0.3
 _FEWEST_SAMPLES = 5
+#: A margin of this share of the average is worth a warning.
+_NOTABLE_ERROR = 0.03
 #: A steady current below this is more likely a sleep between wakes than the whole story.
 _ASLEEP_A = 1e-4
 
@@ -36,7 +39,7 @@ def reads_nothing(mean: float, resolution: float) -> bool:
 def blackout_s(levels: Floats, seconds: Floats, resolution: float) -> float:
     """The time in one or two stretches that read nothing, where the rest of the trace reads clearly more."""
     means, lengths_s = block_means(levels, seconds, 100)
-    first, stop = runs(np.abs(means) <= _nothing(resolution))
+    first, stop = stretches(np.abs(means) <= _nothing(resolution))
     dark_s = math.fsum(lengths_s[a:b].sum() for a, b in zip(first, stop, strict=True) if b - a >= 2)
     # A sleep too deep for the meter reads nothing, or nearly, between all its wakes.
     faint_s = seconds[levels <= 2 * _nothing(resolution)].sum() - dark_s
@@ -82,7 +85,7 @@ def caveats(
     trace: Trace, quantity: Quantity, resolution: float, floor: float | None, activities: Sequence[Activity]
 ) -> Iterator[str]:
     stats, unit = trace.stats(quantity), UNITS[quantity]
-    sample_s = stats.covered_s / max(stats.samples, 1)
+    sample_s = sample_interval(trace, quantity)
     step = format_si(resolution, unit, digits=2)
     if floor is not None and abs(floor) < 2 * resolution:
         yield f"The meter resolves {step}, too coarse to judge this sleep floor."
@@ -95,10 +98,16 @@ def caveats(
     if floor is not None and floor < -resolution:
         yield "The floor is negative: the meter's zero is off by more than the sleep current."
     brief = [activity for activity in activities if activity.duration_s < 2.5 * sample_s]
-    if sum(activity.share for activity in brief) > 0.1:
+    too_slow = f"The meter is too slow for these wakes (a sample every {format_duration(sample_s)})"
+    if Estimate(0, sampling_error(activities)).margin() > _NOTABLE_ERROR * abs(stats.mean):
         yield (
-            f"The meter is too slow for these wakes (a sample every {format_duration(sample_s)}): their length "
-            "and peak are unknown, and unless it averages between samples, so is their charge."
+            f"{too_slow}, and in step with them. Their length is known only to a sample, so the average is "
+            "uncertain and a small change may not show. Use a faster meter, or another sample rate."
+        )
+    elif sum(activity.share for activity in brief) > 0.1:
+        yield (
+            f"{too_slow}: their length and peak are unknown. "
+            "Unless it averages between samples, their charge and the average are uncertain too."
         )
     elif sample_s > 0.02 and not activities:
         yield f"With a sample every {format_duration(sample_s)}, the meter is too slow to show shorter wakes."

@@ -87,14 +87,21 @@ def _side(runs: Sequence[Estimate], drift: float) -> Estimate:
 
 
 def judge(
-    baseline: Estimate, candidate: Estimate, rule: Rule, *, resolution: float = 0.0, blind_step: float = 0.0
+    baseline: Estimate,
+    candidate: Estimate,
+    rule: Rule,
+    *,
+    resolution: float = 0.0,
+    blind_step: float = 0.0,
+    shared_error: float = 0.0,
 ) -> Change:
+    """`shared_error` is alike on both sides unless they differ: it can hide a change, but not feign one."""
     change = candidate.value - baseline.value
     margin = candidate.widened(baseline.error).margin(rule.confidence)
     size, scale = abs(change), abs(baseline.value)
-    verdict: Verdict = "inconclusive"
     if size > max(margin, resolution) and size >= rule.min_effect * scale:
-        verdict = "worse" if change > 0 else "better"
-    elif size + max(margin, blind_step / 2) <= rule.tolerance * scale:
-        verdict = "same"
+        verdict: Verdict = "worse" if change > 0 else "better"
+    else:
+        margin = math.hypot(margin, Estimate(0.0, shared_error).margin(rule.confidence))
+        verdict = "same" if size + max(margin, blind_step / 2) <= rule.tolerance * scale else "inconclusive"
     return Change(verdict=verdict, baseline=baseline.value, candidate=candidate.value, margin=margin)

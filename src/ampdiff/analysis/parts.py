@@ -14,15 +14,14 @@ from ampdiff.analysis.estimate import (
     BLOCKS,
     LONE_WAKE_SPREAD,
     ONE_OFF_SPREAD,
-    RUN_DRIFT,
     Estimate,
     series_mean,
     total,
 )
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explain import Explanation, Runs
 from ampdiff.analysis.families import Family, Members, families, seen
 from ampdiff.analysis.judgement import ENOUGH_RUNS, Change, Rule, across_runs, judge
-from ampdiff.core.blocks import FAST_INTERVAL_S
+from ampdiff.analysis.sampling import ONE_SAMPLE
 
 Cause = Literal["sleep_floor", "wake_rate", "wake_charge", "new_activity", "level"]
 
@@ -63,8 +62,8 @@ class Pair:
     rate_assumed: bool
     #: Some run was too short or too slow to catch it, and may have it all the same.
     rate_guessed: bool
-    #: A slow meter in step with it caught more samples of it in some runs, which may be luck.
-    aliased: bool
+    #: Per run, baseline first: the part of the load's sampling error that cancels, since the runs were sampled alike.
+    shared_errors: list[float]
 
     @property
     def shared(self) -> bool:
@@ -87,9 +86,11 @@ class Split:
     candidate: Estimate
     parts: dict[Cause, Change]
     pairs: list[Pair]
+    #: The error of the change that the two averages leave out. See `judge`.
+    shared_error: float
 
 
-def split(baseline: Sequence[Explanation], candidate: Sequence[Explanation], rule: Rule) -> Split:
+def split(baseline: Runs, candidate: Runs, rule: Rule) -> Split:
     runs = _without_shared_course([*baseline, *candidate])
     baseline, candidate = runs[: len(baseline)], runs[len(baseline) :]
     baseline, candidate = (
@@ -116,10 +117,9 @@ def split(baseline: Sequence[Explanation], candidate: Sequence[Explanation], rul
         [total(both) for both in zip(rest, load, strict=True)]
         for rest, load in zip(rests, loads(pairs), strict=True)
     )
-    if any(pair.rate_assumed or pair.rate_guessed or pair.aliased for pair in pairs):
-        before, after = across_runs(*totals)
-    else:
-        before, after = across_runs([run.mean for run in baseline], [run.mean for run in candidate])
+    means, shared_error = _without_shared_errors(baseline, candidate, pairs)
+    guessed = any(pair.rate_assumed or pair.rate_guessed for pair in pairs)
+    before, after = across_runs(*(totals if guessed else means))
     floor = judge(
         *across_runs(*rests),
         rule,
@@ -127,7 +127,7 @@ def split(baseline: Sequence[Explanation], candidate: Sequence[Explanation], rul
         blind_step=max(run.blind_step for run in runs),
     )
     if not pairs:
-        return Split(before, after, {"level": floor}, pairs)
+        return Split(before, after, {"level": floor}, pairs, shared_error)
     # The rate changes first, at the old charge; then the charge, at the new rate. So the parts add up.
     shared = [pair for pair in pairs if pair.shared]
     rates = summed(
@@ -145,7 +145,12 @@ def split(baseline: Sequence[Explanation], candidate: Sequence[Explanation], rul
     load = math.fsum(pair.after.rate * pair.after.charge for pair in shared)
     # What a new activity drew while an old one was awake is still the new one's.
     lost, gained = _riding(pairs)
-    charge = judge(Estimate(rate.candidate - lost, old.error), Estimate(load - gained, now.error), rule)
+    charge = judge(
+        Estimate(rate.candidate - lost, old.error),
+        Estimate(load - gained, now.error),
+        rule,
+        shared_error=shared_error,
+    )
     if any(pair.rate_assumed for pair in shared) and rate.verdict == "same":
         rate = replace(rate, verdict="inconclusive")
     gone, come = across_runs(*loads([pair for pair in pairs if not pair.shared]))
@@ -156,7 +161,19 @@ def split(baseline: Sequence[Explanation], candidate: Sequence[Explanation], rul
         "wake_charge": charge,
         "new_activity": new,
     }
-    return Split(before, after, parts, pairs)
+    return Split(before, after, parts, pairs, shared_error)
+
+
+def _without_shared_errors(
+    baseline: Runs, candidate: Runs, pairs: Sequence[Pair]
+) -> tuple[list[list[Estimate]], float]:
+    """The means of each side's runs without the sampling error that cancels, and that error in their difference."""
+    errors = np.linalg.norm(
+        np.reshape([pair.shared_errors for pair in pairs], (-1, len(baseline) + len(candidate))), axis=0
+    )
+    sides = (baseline, errors[: len(baseline)]), (candidate, errors[len(baseline) :])
+    means = [[run.mean.narrowed(error) for run, error in zip(*side, strict=True)] for side in sides]
+    return means, math.hypot(*(math.hypot(*own) / len(own) for _, own in sides))
 
 
 def _riding(pairs: Sequence[Pair]) -> tuple[float, float]:
@@ -226,7 +243,7 @@ def _judge_new(before: Estimate, after: Estimate, whole: float, rule: Rule) -> C
     return replace(against_whole, baseline=before.value, candidate=after.value)
 
 
-def _pair(family: Family, baseline: Sequence[Explanation], candidate: Sequence[Explanation]) -> Pair:
+def _pair(family: Family, baseline: Runs, candidate: Runs) -> Pair:
     members, runs = [*family.baseline, *family.candidate], [*baseline, *candidate]
     present = seen(members)
     one_episode = _is_one_episode(members, runs)
@@ -237,19 +254,17 @@ def _pair(family: Family, baseline: Sequence[Explanation], candidate: Sequence[E
             member.rate if member else _unseen_rate(present, run)
             for member, run in zip(members, runs, strict=True)
         ]
-    samples = [activity.sampling.samples for activity in present if activity.sampling]
-    disagreement = max(samples, default=0.0) - min(samples, default=0.0)
+    luck = _luck(members)
     # Enough runs of one wake each show by themselves how far wakes differ.
     lone = 0.0 if one_episode and max(len(baseline), len(candidate)) >= ENOUGH_RUNS else LONE_WAKE_SPREAD
 
+    def charge(each: Activity) -> Estimate:
+        spread = lone if each.count == 1 else min(each.sampling_error, luck) / each.load.value
+        return each.excess.widened(spread * each.excess.value)
+
     def charges(side: Members) -> list[Estimate]:
         usual = Estimate(fmean(activity.excess.value for activity in seen(side) or present))
-        return [
-            each.excess.widened(each.excess.value * (lone if each.count == 1 else _luck(each, disagreement)))
-            if each
-            else usual
-            for each in side
-        ]
+        return [charge(each) if each else usual for each in side]
 
     return Pair(
         family,
@@ -257,17 +272,23 @@ def _pair(family: Family, baseline: Sequence[Explanation], candidate: Sequence[E
         Side(rates[len(baseline) :], charges(family.candidate)),
         rate_assumed=one_episode,
         rate_guessed=any(rate.error and not member for rate, member in zip(rates, members, strict=True)),
-        aliased=any(_luck(activity, disagreement) > RUN_DRIFT / 2 for activity in present),
+        shared_errors=[
+            Estimate(0, each.sampling_error if each else 0).narrowed(luck).error for each in members
+        ],
     )
 
 
-def _luck(activity: Activity, disagreement: float) -> float:
-    """The share of its charge that may be owed to where the samples fell, as far as the runs differ in samples."""
-    sampling = activity.sampling
-    return min(sampling.bias, disagreement / 2) / sampling.samples if sampling else 0.0
+def _luck(members: Members) -> float:
+    """The error whose margin is as much of the runs' difference in load as the samples' timing could make."""
+    loads = [each.load.value if each else 0.0 for each in members]
+    samples = [each.sampling.samples for each in seen(members) if each.sampling and not each.sampling.single]
+    if len(samples) < len(members):
+        return ONE_SAMPLE * (max(loads) - min(loads))
+    # Several samples a wake show its height and its rate, and leave only its length in doubt.
+    return ONE_SAMPLE * max(loads) * (1 - min(samples) / max(samples))
 
 
-def _is_one_episode(members: Members, runs: Sequence[Explanation]) -> bool:
+def _is_one_episode(members: Members, runs: Runs) -> bool:
     """Whether each run holds it once, or holds one short train of it, as a packet's two receive windows are."""
     counts = {member.count if member else 0 for member in members}
     if len(counts) > 1 or max(counts) > _LONGEST_TRAIN:
@@ -283,6 +304,6 @@ def _unseen_rate(present: Sequence[Activity], run: Explanation) -> Estimate:
     best = max(present, key=lambda activity: activity.count)
     if best.count > 1 and run.duration_s * best.rate.value < (1.2 if best.regular else 3):
         return Estimate(best.rate.value, ONE_OFF_SPREAD * best.rate.value)
-    if best.sampling and best.sampling.can_hide and run.sample_s > FAST_INTERVAL_S and not run.activities:
+    if best.sampling and best.sampling.misses:
         return Estimate(0.0, ONE_OFF_SPREAD * best.rate.value)
     return Estimate(0.0)

@@ -1,24 +1,28 @@
 """What a meter that reads an instant cannot know of a wake that lasts only a few of its samples."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ampdiff.analysis.detect import Wakes
-from ampdiff.analysis.estimate import Estimate
-from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
+from ampdiff.analysis.detect import Indexes, Wakes
+from ampdiff.analysis.survey import raw_samples, sample_interval
+from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 
-#: The spread, in samples, of the count in a wake that the meter always meets at one phase.
-_LOCKED_SPREAD = 0.45
+#: A wake that the samples always meet alike is known only to a whole sample. This error's 95% margin is that.
+ONE_SAMPLE = 0.52
 #: A period of a whole number of samples holds the phase still, and one of halves or thirds nearly so.
-_LONGEST_LOCK = 4
+_MOST_PHASES = 12
 #: Wakes are caught and missed in streaks, so their count varies more than by chance.
 _STREAKS = 1.5
-#: A fast meter's raw samples are read, and only so many, for wakes that last no more than a few.
-_FEW_SAMPLES = 4.5
+#: Under this many samples, most wakes have only one.
+_SINGLE = 1.5
+#: Wakes of more samples are not looked at. A fast meter seldom reads an instant, or stays in step for long.
+_FEW_SAMPLES = 200
+_FEW_FAST_SAMPLES = 9.5
 _RAW_SAMPLES = 200_000
 
 
@@ -26,90 +30,108 @@ _RAW_SAMPLES = 200_000
 class Sampling:
     #: In one wake, on average.
     samples: float
-    #: The error of that which more wakes do not average out, because the samples fall on them alike.
+    #: The error, as a share of its load, that more wakes do not average out, because the samples fall on them alike.
     bias: float
-    #: The time from one to the next where none is missed.
-    cycle_s: float
+    #: The share of its cycles in which it may have fallen between two samples.
+    missed: float
 
     @property
-    def in_step(self) -> bool:
-        return self.bias >= _LOCKED_SPREAD
+    def single(self) -> bool:
+        """One sample shows neither how long a wake is nor how high."""
+        return self.samples < _SINGLE
 
     @property
-    def can_hide(self) -> bool:
-        """Whether a whole run could go by with every wake between two samples."""
-        return self.samples < 1.1 and self.bias > _LOCKED_SPREAD / 3
-
-    def misses(self, rate: Estimate) -> bool:
+    def misses(self) -> bool:
         """Whether the wakes look shorter than a sample, so that only some are caught."""
-        return self.samples < 1.1 and rate.value * self.cycle_s < 0.8
+        return self.missed > 0.2
 
-    def widened(self, rate: Estimate, count: int) -> Estimate:
-        if not self.misses(rate):
-            return rate
-        by_phase = self.bias / self.cycle_s if self.can_hide else 0.0
-        return Estimate(rate.value, max(rate.error, rate.value * _STREAKS / math.sqrt(count), by_phase))
+    def count_error(self, count: int) -> float:
+        """As a share of the count."""
+        return _STREAKS * math.sqrt(self.missed / count)
 
 
-def how_sampled(
-    wakes: Wakes, trace: Trace, quantity: Quantity, floor: float, bin_s: float
-) -> Sampling | None:
-    """None where the samples' timing takes nothing from the figures."""
-    stats = trace.stats(quantity)
-    sample_s = stats.covered_s / max(stats.samples, 1)
-    if sample_s > 1.001 * FAST_INTERVAL_S:
-        return _sampling(wakes, floor, bin_s)
+def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) -> Sampling | None:
+    """None where the wakes are too few to tell, or one sample is too small a part of them to matter."""
+    sample_s = sample_interval(trace, quantity)
     height = float(np.median(wakes["peak"])) - floor
-    if np.median(wakes["excess"]) > _FEW_SAMPLES * sample_s * height or not trace.has_samples:
+    most = _FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else _FEW_SAMPLES
+    if len(wakes) < 3 or np.median(wakes["excess"]) > most * sample_s * height or not trace.has_samples:
         return None
-    excerpt = trace.window(float(wakes["start_s"][0]), float(wakes["start_s"][0]) + _RAW_SAMPLES * sample_s)
-    return _sampling(_sample_by_sample(wakes, excerpt, quantity, floor, height), floor, sample_s)
-
-
-def _sample_by_sample(wakes: Wakes, excerpt: Trace, quantity: Quantity, floor: float, height: float) -> Wakes:
-    """The same wakes, with their edges to the sample instead of the bin."""
-    columns = [
-        (times(block), durations(block), samples)
-        for block in excerpt.blocks()
-        if (samples := values(block, quantity, mains=excerpt.info.mains)) is not None
-    ]
-    if not columns:
-        return wakes[:0]
-    starts_s, seconds, samples = (np.concatenate(column) for column in zip(*columns, strict=True))
-    owners = np.searchsorted(wakes["start_s"], starts_s + seconds / 2) - 1
-    awake = (
-        (samples > floor + height / 20) & (owners >= 0) & (starts_s + seconds / 2 < wakes["end_s"][owners])
-    )
-    owners, firsts, counts = np.unique(owners[awake], return_index=True, return_counts=True)
-    exact: Wakes = wakes[owners]
-    exact["start_s"] = starts_s[awake][firsts]
-    exact["end_s"] = (starts_s + seconds)[awake][firsts + counts - 1]
-    return exact
-
-
-def _sampling(wakes: Wakes, floor: float, sample_s: float) -> Sampling | None:
-    """None for a meter that averages: it shows a wake's edges as lower samples, and keeps its charge."""
-    if len(wakes) < 3:
+    start_s = float(wakes["start_s"][0])
+    excerpt = trace.window(start_s, start_s + _RAW_SAMPLES * sample_s)
+    starts_s, seconds, levels = raw_samples(excerpt, quantity)
+    above, peaks = (levels - floor) / height, (wakes["peak"] - floor) / height
+    found, first, last = _tall_parts(wakes, peaks, starts_s + seconds / 2, above)
+    if len(found) < 3:
         return None
-    lengths = (wakes["end_s"] - wakes["start_s"]) / sample_s
-    unfilled = lengths - wakes["excess"] / (sample_s * np.maximum(wakes["peak"] - floor, 1e-15))
+    # From here on, times are in samples and levels in heights of a wake.
+    charges = wakes["excess"][found] / (sample_s * height)
     # Another activity may ride on some.
-    if np.percentile(unfilled, 70) > 0.1 + 0.04 * lengths.mean():
-        return None
-    intervals = np.diff(wakes["start_s"]) / sample_s
-    samples = float(lengths[lengths < np.median(lengths) + 1.5].mean())
-    cycle = max(float(np.percentile(intervals, 25, method="lower")), 1.0)
-    return Sampling(samples, _bias(intervals, cycle), cycle * sample_s)
-
-
-def _bias(intervals: Floats, cycle: float) -> float:
-    """It falls as the wakes slide over more of the samples' phases. Times are in samples."""
-    cycles = np.maximum(np.round(intervals / cycle), 1)
-    period = intervals.sum() / cycles.sum()
+    alone = charges < np.median(charges) + 1.5
+    samples = float(charges[alone].mean())
+    if _edges_blur(above, first, last):
+        return Sampling(samples, 0.0, 0.0)
     # A polled meter's samples are unevenly spaced, but it is their number that counts.
-    steps = np.round(intervals)
-    biases = []
-    for phases in range(1, _LONGEST_LOCK + 1):
-        slid = np.ptp(np.cumsum(np.append(0, phases * steps - cycles * round(phases * period))))
-        biases.append(_LOCKED_SPREAD / phases / max(float(slid) - phases + 1, 1))
-    return max(biases)
+    intervals = np.maximum(np.round(np.diff(starts_s[first]) / sample_s), 1)
+    period, cycles = _cycles(intervals)
+    missed = 1 - len(intervals) / float(cycles.sum()) if samples < _SINGLE else 0.0
+    # Wakes that the samples meet in different ways, and that still keep their charge, lose nothing between them.
+    jump = 1.0 if missed else min(float(np.ptp(charges[alone])), 1.0)
+    reshaped = np.ptp(peaks[found][alone]) > 0.2 or np.ptp((last - first)[alone]) > 0
+    doubts = [
+        (jump if slid > 0 or reshaped else 1.0) / (phases * max(2 * slid - 1, 1))
+        for phases, slid in _slides(intervals, period, cycles)
+    ]
+    return Sampling(samples, ONE_SAMPLE * max([_grid_points(intervals), *doubts]) / samples, missed)
+
+
+def _tall_parts(
+    wakes: Wakes, peaks: Floats, times_s: Floats, above: Floats
+) -> tuple[Indexes, Indexes, Indexes]:
+    """Which wakes these samples hold, and the first and last sample of each that reaches half its height."""
+    owners = np.maximum(np.searchsorted(wakes["start_s"], times_s) - 1, 0)
+    tall = np.flatnonzero((above > np.minimum(peaks[owners], 1) / 2) & (times_s < wakes["end_s"][owners]))
+    found, firsts, counts = np.unique(owners[tall], return_index=True, return_counts=True)
+    return found, tall[firsts], tall[firsts + counts - 1]
+
+
+def _edges_blur(above: Floats, first: Indexes, last: Indexes) -> bool:
+    """A meter that averages shows both edges of a wake at any level, as they move within its samples."""
+
+    def scatter(at: Indexes) -> float:
+        pairs = above.take(at, mode="clip") + above.take(at + 1, mode="clip")
+        return float(np.ptp(np.percentile(pairs, [25, 75])))
+
+    apart = np.median(last - first) >= 1
+    return bool(apart and min(scatter(first - 1), scatter(last)) > 0.1 + 2 * scatter(first - 3))
+
+
+def _cycles(intervals: Floats) -> tuple[float, Floats]:
+    """The period, and how many of it lie in each interval."""
+    single = intervals[intervals < 1.5 * np.percentile(intervals, 5, method="lower") + 0.5]
+    usual = np.percentile(single, 50, method="lower")
+    period = float(intervals[np.abs(intervals - usual) <= 1].mean())
+    return period, np.maximum(np.round(intervals / period), 1)
+
+
+def _grid_points(intervals: Floats) -> float:
+    """For each wake seen, the points of a grid of whole samples that all keep to; 0 if there is no such grid.
+
+    At each point, a wake may have had one sample more or fewer, or have been missed.
+    """
+    grid = int(np.gcd.reduce(intervals.astype(np.int64)))
+    by_chance = len(intervals) * math.log10(grid) < 2
+    return 0.0 if by_chance else float(intervals.mean()) / grid
+
+
+def _slides(intervals: Floats, period: float, cycles: Floats) -> Iterator[tuple[int, float]]:
+    """For each number of phases, how many of their places the wakes slid over. Nothing if they keep no clock."""
+    # A stall, or a wake that joined another, leaves the rest in step.
+    on_time = np.abs(intervals - cycles * period) < 1.5
+    if on_time.mean() < 0.7:
+        return
+    intervals, cycles = intervals[on_time], cycles[on_time]
+    period = float(intervals.sum() / cycles.sum())
+    for phases in range(1, _MOST_PHASES + 1):
+        offsets = np.cumsum(np.append(0, phases * intervals - cycles * round(phases * period)))
+        yield phases, float(np.ptp(offsets)) - phases + 1

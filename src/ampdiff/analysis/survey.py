@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ampdiff.analysis.detect import WAKE, Mask, Sensitivity, Wakes, detect
-from ampdiff.core.blocks import FAST_INTERVAL_S, values
+from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, block_outline, coarsen, merge_bins
 from ampdiff.core.stats import Stats
@@ -49,6 +49,23 @@ def resolution(trace: Trace, quantity: Quantity) -> float:
     return info.resolution_w or ((info.resolution_a or 0.0) * abs(volts.mean) if volts else 0.0)
 
 
+def sample_interval(trace: Trace, quantity: Quantity) -> float:
+    """The mean time from one sample to the next, or 0 if there are none."""
+    stats = trace.stats(quantity)
+    return stats.covered_s / max(stats.samples, 1)
+
+
+def raw_samples(view: Trace, quantity: Quantity) -> tuple[Floats, Floats, Floats]:
+    """The start, length and value of every sample in a short view."""
+    columns = [
+        (times(block), durations(block), samples)
+        for block in view.blocks()
+        if (samples := values(block, quantity, mains=view.info.mains)) is not None
+    ]
+    starts_s, seconds, levels = np.concatenate([np.empty((3, 0)), *columns], axis=1)
+    return starts_s, seconds, levels
+
+
 def _evident_step(stats: Stats) -> float:
     """The step that the readings of a file are rounded to, where they show it; else 0."""
     lowest = stats.levels[:8].astype(np.float64)
@@ -60,7 +77,7 @@ def _evident_step(stats: Stats) -> float:
 def survey(trace: Trace, quantity: Quantity) -> Survey:
     """From the outline, or from raw samples where a capture is too short or too busy for its bins."""
     stats = trace.stats(quantity)
-    sample_s = stats.covered_s / max(stats.samples, 1)
+    sample_s = sample_interval(trace, quantity)
     per_ampere = 1.0 if quantity == "current_a" else _TYPICAL_V
     sensitivity = Sensitivity(
         resolution(trace, quantity) or _evident_step(stats),
