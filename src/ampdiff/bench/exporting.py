@@ -18,7 +18,7 @@ from ampdiff.core.trace import Trace
 from ampdiff.core.units import format_duration, format_si
 from ampdiff.formats.capture import Progress, counted
 
-SPREADSHEET_ROWS = 1_048_575
+_SPREADSHEET_ROWS = 1_048_575
 _FEWEST_ROWS, _MOST_AVERAGED_ROWS = 5, 10_000_000
 _FORMATS = {
     ".csv": "csv",
@@ -88,8 +88,13 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with gzip.open(draft, "wb", 3) if path.suffix.lower() == ".gz" else draft.open("wb") as file:
-                yield cast(IO[bytes], file)
+            with draft.open("wb") as file:
+                if path.suffix.lower() == ".gz":
+                    # Archivers unpack it under the name in its header, which must not be the draft's.
+                    with gzip.GzipFile(path.name, "wb", 3, file) as packed:
+                        yield cast(IO[bytes], packed)
+                else:
+                    yield file
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -111,7 +116,7 @@ def _table(
 
     warnings = []
     if not trace.has_samples:
-        max_rows = max_rows or SPREADSHEET_ROWS
+        max_rows = max_rows or _SPREADSHEET_ROWS
         warnings.append("Only summaries were kept of this session, so the rows are averages.")
     elif max_rows and _fits(trace, max_rows):
         max_rows = None
@@ -130,9 +135,9 @@ def _table(
     if kind == "csv" and not all(marker.label.isascii() for marker in trace.markers()):
         file.write(codecs.BOM_UTF8)  # Without it, Excel reads the labels in a local code page.
     writers[kind](file, rows.schema, batches())
-    if kind == "csv" and rows.rows > SPREADSHEET_ROWS:
+    if kind == "csv" and rows.rows > _SPREADSHEET_ROWS:
         warnings.append(
-            f"A spreadsheet shows only {SPREADSHEET_ROWS:,} rows: pass --max-rows 1000000 to fit one."
+            f"A spreadsheet shows only {_SPREADSHEET_ROWS:,} rows: pass --max-rows 1000000 to fit one."
         )
     if rows.markers_left_out:
         left_out = counted(rows.markers_left_out, "marker")
@@ -158,10 +163,8 @@ def _ppk2(
         warnings.append(f"A .ppk2 holds no voltage: read it with --voltage {volts.mean:.4g} to get power.")
     if trace.markers():
         warnings.append("A .ppk2 holds no markers.")
-    if (
-        abs(trace.stats("current_a").covered_s * rate_hz / max(trace.stats("current_a").samples, 1) - 1)
-        > 0.01
-    ):
+    current = trace.stats("current_a")
+    if abs(current.covered_s * rate_hz / max(current.samples, 1) - 1) > 0.01:
         warnings.append(
             f"A .ppk2 has one even rate, so the samples were spread over {format_si(rate_hz, 'Hz')}."
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from ampdiff.core.blocks import Block, Floats, Marker
 from ampdiff.core.errors import InputError
-from ampdiff.core.meter import MeterInfo
+from ampdiff.core.meter import MeterInfo, Quantity
 
 #: Told the share of the work that is done, from 0 to 1. It may raise, to stop the work.
 Progress = Callable[[float], None]
@@ -21,13 +21,19 @@ MOST_UNPACKED_BYTES = 64 << 30
 #: For formats that can only be parsed whole.
 MOST_LOADED_BYTES = 256 << 20
 MOST_MARKERS = 10_000
+MOST_LABEL_CHARACTERS = 200
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 1e-7, 1e10
 #: Instruments write 9.9E37 for an overload. No real current, voltage or power comes near this.
 _OVERLOAD = 1e12
 
-COLUMN_KEYS = ("time", "index", "current", "voltage", "power", "energy", "counter", "series", "sheet")
+EXPORT_AS_CSV = "Export it as CSV from the program that wrote it."
+LAST_SAMPLE_CUT = "The last sample is cut short and was left out."
+
+#: What flags and messages call each quantity.
+ROLES: dict[Quantity, str] = {"current_a": "current", "voltage_v": "voltage", "power_w": "power"}
+_COLUMN_KEYS = ("time", "index", "current", "voltage", "power", "energy", "counter", "series", "sheet")
 _CHOICES = {"date": ("dmy", "mdy", "ymd"), "decimal": ("comma", "point"), "gap": ("hold",)}
-UNIT_KEYS = ("time", "current", "voltage", "power", "energy", *_CHOICES)
+_UNIT_KEYS = ("time", "current", "voltage", "power", "energy", *_CHOICES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +47,7 @@ class ReadOptions:
     voltage_v: float | None = None
 
     def __post_init__(self) -> None:
-        for flag, given, known in (("column", self.columns, COLUMN_KEYS), ("unit", self.units, UNIT_KEYS)):
+        for flag, given, known in (("column", self.columns, _COLUMN_KEYS), ("unit", self.units, _UNIT_KEYS)):
             if unknown := [key for key in given if key not in known]:
                 raise InputError(
                     f"--{flag} has no key {quoted(unknown[0])}.", hint=f"Use one of: {', '.join(known)}."
@@ -102,7 +108,7 @@ class Source:
 class Capture:
     """A file that has been understood. Its time starts at 0."""
 
-    format: str
+    #: Its `model` names the format.
     info: MeterInfo
     duration_s: float
     #: Each call starts from the beginning.
@@ -114,6 +120,10 @@ class Capture:
     started_at: float | None = None
     markers: list[Marker] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def format(self) -> str:
+        return self.info.model
 
 
 def as_samples(values: Floats, scale: float = 1.0) -> Floats:
@@ -133,6 +143,11 @@ def stated_rate(value: object) -> float:
     if isinstance(value, int | float) and LOWEST_RATE_HZ <= value <= HIGHEST_RATE_HZ:
         return float(value)
     raise damaged(f"its sample rate is {quoted(value)}")
+
+
+def check_unpacked_size(size_bytes: int) -> None:
+    if size_bytes > MOST_UNPACKED_BYTES:
+        raise too_large("Its unpacked size", f"{MOST_UNPACKED_BYTES >> 30} GB")
 
 
 def plausible_start(unix_s: object) -> float | None:
@@ -157,6 +172,10 @@ def counted(count: int, noun: str) -> str:
 
 def ambiguous(message: str, hint: str) -> InputError:
     return InputError(message, hint=hint, code="ambiguous_file")
+
+
+def unknown_format(message: str, hint: str = EXPORT_AS_CSV) -> InputError:
+    return InputError(message, hint=hint, code="unknown_format")
 
 
 def damaged(cause: object) -> InputError:

@@ -12,24 +12,32 @@ from pathlib import Path
 from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import user_folder
-from ampdiff.formats.capture import Capture, Progress, ReadOptions, Source, damaged, no_samples
+from ampdiff.formats.capture import (
+    EXPORT_AS_CSV,
+    Capture,
+    Progress,
+    ReadOptions,
+    Source,
+    damaged,
+    no_samples,
+    unknown_format,
+)
 
 #: Raise it when a file could be read differently than before: it expires cached imports.
-READER_VERSION = 2
+READER_VERSION = 3
 
 _LONGEST_S = 100 * 365.25 * 86400
 _BY_START = {b"jlsfmt\r\n": "jls:read", b"PAR1": "table.parquet:read"}
 _BY_MEMBER = {"session.raw": "ppk2:read", "xl/workbook.xml": "table.workbook:read"}
 #: For formats with no signature.
 _BY_SUFFIX = {".ppk": "ppk_legacy:read", ".bin": "mlperf:read_binary"}
-_TEXT = "table.text:read"
+_TEXT = "table.delimited:read"
 
-_CSV_ADVICE = "Export it as CSV from the program that wrote it."
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": ("an .xls or a password-protected workbook", "Save it as .xlsx or CSV."),
     b"\xd3tagfmt": ("a Joulescope file of version 1", "Open it in the Joulescope UI and export it again."),
-    b"%PDF-": ("a PDF document", _CSV_ADVICE),
-    b"\x89PNG": ("a picture", _CSV_ADVICE),
+    b"%PDF-": ("a PDF document", EXPORT_AS_CSV),
+    b"\x89PNG": ("a picture", EXPORT_AS_CSV),
 }
 _CLOSED_SUFFIXES = (".iotpl", ".otii", ".otii3", ".pt4", ".pt5", ".dlog", ".stpm")
 
@@ -69,7 +77,7 @@ def _reader_of(path: Path) -> str:
         for member, reader in _BY_MEMBER.items():
             if member in members:
                 return reader
-        raise _unreadable("an archive that is neither .ppk2 nor .xlsx", f"Unpack it. {_CSV_ADVICE}")
+        raise _unreadable("an archive that is neither .ppk2 nor .xlsx", f"Unpack it. {EXPORT_AS_CSV}")
     for signature, reader in _BY_START.items():
         if start.startswith(signature):
             return reader
@@ -77,12 +85,12 @@ def _reader_of(path: Path) -> str:
         if start.startswith(signature):
             raise _unreadable(kind, advice)
     if (suffix := path.suffix.lower()) in _CLOSED_SUFFIXES:
-        raise _unreadable(f"in a vendor's own format ({suffix})", _CSV_ADVICE)
+        raise _unreadable(f"in a vendor's own format ({suffix})", EXPORT_AS_CSV)
     return _BY_SUFFIX.get(suffix, _TEXT)
 
 
 def _unreadable(kind: str, advice: str) -> InputError:
-    return InputError(f"It is {kind}, which ampdiff cannot read.", hint=advice, code="unknown_format")
+    return unknown_format(f"It is {kind}, which ampdiff cannot read.", advice)
 
 
 @contextmanager

@@ -17,8 +17,9 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS, MeterInfo, Quantity
 from ampdiff.formats.capture import (
     BLOCK_SAMPLES,
+    MOST_LABEL_CHARACTERS,
     MOST_MARKERS,
-    MOST_UNPACKED_BYTES,
+    ROLES,
     Capture,
     Source,
     ambiguous,
@@ -31,10 +32,11 @@ from ampdiff.formats.capture import (
     too_large,
 )
 
-_NAMES: dict[Quantity, str] = {"current_a": "current", "voltage_v": "voltage", "power_w": "power"}
+_LETTERS = {"current": "i", "voltage": "v", "power": "p"}
 #: JLS time counts 2**-30 s from the start of 2018.
 _EPOCH_S, _TICKS_PER_S = 1514764800, 2**30
 _END_TAG = 0xFF
+_MOST_SAMPLES = 1 << 38
 
 
 @contextmanager
@@ -85,8 +87,8 @@ def read(source: Source) -> Capture:
         signals = _signals(reader, source.options.columns.get("series"))
     main = signals.get("current_a") or signals["power_w"]
     rate_hz = stated_rate(main.sample_rate)
-    if main.length * 4 > 16 * MOST_UNPACKED_BYTES:
-        raise too_large("Its length", f"{4 * MOST_UNPACKED_BYTES:,} samples")
+    if main.length > _MOST_SAMPLES:
+        raise too_large("Its length", f"{_MOST_SAMPLES:,} samples")
     for quantity, signal in list(signals.items()):
         if signal.sample_rate != main.sample_rate:
             warnings.append(f"The {signals.pop(quantity).name} was left out: it has another sample rate.")
@@ -99,15 +101,13 @@ def read(source: Source) -> Capture:
             }
             yield Block(start_s=first / rate_hz, interval_s=1 / rate_hz, **columns)
 
-    name = "Joulescope .jls"
     return Capture(
-        format=name,
-        info=MeterInfo(model=name, quantities=tuple(signals), rate_hz=rate_hz),
+        info=MeterInfo(model="Joulescope .jls", quantities=tuple(signals), rate_hz=rate_hz),
         duration_s=main.length / rate_hz,
         blocks=blocks,
         how={
-            "columns": {_NAMES[quantity]: signal.name for quantity, signal in signals.items()},
-            "units": {_NAMES[quantity]: UNITS[quantity] for quantity in signals},
+            "columns": {ROLES[quantity]: signal.name for quantity, signal in signals.items()},
+            "units": {ROLES[quantity]: UNITS[quantity] for quantity in signals},
         },
         started_at=_start(reader, main),
         markers=_markers(reader, main),
@@ -119,11 +119,8 @@ def _signals(reader: Any, series: str | None) -> dict[Quantity, Any]:
     """Those of one instrument."""
     by_source: dict[int, dict[Quantity, Any]] = {}
     for signal in reader.signals.values():
-        for quantity, name in _NAMES.items():
-            named = signal.name.lower() in (name, name[0].replace("c", "i")) and signal.units in (
-                "",
-                UNITS[quantity],
-            )
+        for quantity, name in ROLES.items():
+            named = signal.name.lower() in (name, _LETTERS[name]) and signal.units in ("", UNITS[quantity])
             if named and signal.length > 0 and signal.data_type in (pyjls.DataType.F32, pyjls.DataType.F64):
                 by_source.setdefault(signal.source_id, {})[quantity] = signal
     sources = reader.sources
@@ -175,7 +172,7 @@ def _markers(reader: Any, signal: Any) -> list[Marker]:
 
     def add(sample: int, _y: float, _kind: int, _group: int, label: object) -> bool:
         if isinstance(label, str) and 0 <= sample <= signal.length:
-            markers.append(Marker(sample / signal.sample_rate, label[:200]))
+            markers.append(Marker(sample / signal.sample_rate, label[:MOST_LABEL_CHARACTERS]))
         return len(markers) >= MOST_MARKERS
 
     with suppress(RuntimeError, ValueError):

@@ -2,23 +2,24 @@
 
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ampdiff.core.blocks import Block, Floats, Marker
-from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.formats.capture import (
     BLOCK_SAMPLES,
+    LAST_SAMPLE_CUT,
     MOST_MARKERS,
     Capture,
     Source,
     as_samples,
     damaged,
     no_samples,
+    unknown_format,
 )
 
 _HEADER = struct.Struct("<Bf")
@@ -32,11 +33,11 @@ def timestamps_beside(path: Path) -> Path:
     return path.with_name(f"{path.stem.removesuffix('-energy')}-timestamps.json")
 
 
-def _capture(name: str, rate_hz: float, samples: int, blocks: Any) -> Capture:
+def _capture(name: str, rate_hz: float, samples: int, blocks: Callable[[], Iterator[Block]]) -> Capture:
     if not samples:
         raise no_samples("the capture is empty")
     info = MeterInfo(model=name, quantities=("power_w",), rate_hz=rate_hz)
-    return Capture(format=name, info=info, duration_s=samples / rate_hz, blocks=blocks)
+    return Capture(info=info, duration_s=samples / rate_hz, blocks=blocks)
 
 
 def read_binary(source: Source) -> Capture:
@@ -46,11 +47,7 @@ def read_binary(source: Source) -> Capture:
     named = source.path.stem.endswith("-energy")
     # One byte is all the signature there is, and other files called .bin must not pass for a capture.
     if not (named or version == _VERSION) or not 1 <= rate_hz <= 1e7 or rate_hz % 1:
-        raise InputError(
-            "It does not begin as an EEMBC energy capture does, the only .bin format that ampdiff reads.",
-            hint="Export it as CSV from the program that wrote it.",
-            code="unknown_format",
-        )
+        raise unknown_format("It is not an EEMBC energy capture, the only .bin format that ampdiff reads.")
     samples, left_over = divmod(max(source.path.stat().st_size - _HEADER.size, 0), 4)
 
     def blocks() -> Iterator[Block]:
@@ -64,7 +61,7 @@ def read_binary(source: Source) -> Capture:
     capture = _capture("EEMBC energy capture", rate_hz, samples, blocks)
     capture.how = {"units": {"energy": "uJ"}, "energy": "energy per sample"}
     if left_over:
-        capture.warnings.append("The last sample is cut short and was left out.")
+        capture.warnings.append(LAST_SAMPLE_CUT)
     _add_windows(capture, timestamps_beside(source.path))
     return capture
 

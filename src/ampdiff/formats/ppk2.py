@@ -12,15 +12,15 @@ from ampdiff.core.blocks import Block
 from ampdiff.core.meter import MeterInfo
 from ampdiff.formats.capture import (
     BLOCK_SAMPLES,
-    MOST_UNPACKED_BYTES,
+    LAST_SAMPLE_CUT,
     Capture,
     Source,
     as_samples,
+    check_unpacked_size,
     damaged,
     no_samples,
     plausible_start,
     stated_rate,
-    too_large,
 )
 
 #: The current is in microamperes. The two fields differ in byte order.
@@ -30,6 +30,7 @@ _MOST_METADATA_BYTES = 1 << 20
 #: What Nordic's app stores for a sample that it lost, with every line low.
 LOST_UA = np.float32(0.2)
 _ALL_LOW = 0x5555
+_LOST_WARNING = "Samples that Nordic's app lost, and stored as exactly 0.2 µA, are left out of the mean."
 
 
 def digital_bits(words: NDArray[np.uint16]) -> NDArray[np.uint8]:
@@ -60,14 +61,13 @@ def read(source: Source) -> Capture:
     archive = source.resources.enter_context(zipfile.ZipFile(source.path))
     metadata, member = _metadata(archive), archive.getinfo(SAMPLES)
     rate_hz = stated_rate(metadata.get("samplesPerSecond"))
-    if member.file_size > MOST_UNPACKED_BYTES:
-        raise too_large("Its unpacked size", f"{MOST_UNPACKED_BYTES >> 30} GB")
+    check_unpacked_size(member.file_size)
     if member.flag_bits & 1:
         raise damaged("its samples are encrypted")
     count, left_over = divmod(member.file_size, SAMPLE.itemsize)
     if not count:
         raise no_samples("the recording is empty")
-    lost_warning = "Samples that Nordic's app lost, and stored as exactly 0.2 µA, are left out of the mean."
+    warnings = [LAST_SAMPLE_CUT] if left_over else []
 
     def blocks() -> Iterator[Block]:
         with archive.open(member) as file:
@@ -79,7 +79,7 @@ def read(source: Source) -> Capture:
                 current, words = as_samples(samples["current"], 1e-6), samples["logic"].astype(np.uint16)
                 if (lost := _lost(samples["current"], words)).any():
                     current[lost] = np.nan
-                    warnings[:] = dict.fromkeys([*warnings, lost_warning])
+                    warnings[:] = dict.fromkeys([*warnings, _LOST_WARNING])
                 yield Block(
                     start_s=first / rate_hz,
                     interval_s=1 / rate_hz,
@@ -87,13 +87,10 @@ def read(source: Source) -> Capture:
                     digital=digital_bits(words),
                 )
 
-    warnings = ["The last sample is cut short and was left out."] if left_over else []
     start_ms = metadata.get("startSystemTime")
-    name = "Nordic .ppk2"
     return Capture(
-        format=name,
         info=MeterInfo(
-            model=name,
+            model="Nordic .ppk2",
             quantities=("current_a",),
             rate_hz=rate_hz,
             digital_lines=8,

@@ -23,7 +23,7 @@ _MINIMAP_FLOOR_NA = 200.0
 Cells = tuple[int, Floats, Floats, NDArray[np.uint8]]
 
 
-def rate_for(trace: Trace) -> float:
+def _rate_for(trace: Trace) -> float:
     """The trace's own rate where it has one, else a power of ten that resolves its samples."""
     first = next(trace.blocks())
     if first.interval_s is not None:
@@ -60,9 +60,8 @@ def _packed(charge: Floats, covered: Floats, digital: NDArray[np.uint8]) -> Any:
     samples = np.empty(len(charge), SAMPLE)
     with np.errstate(all="ignore"):
         current = np.where(covered >= 0.5, charge / covered * 1e6, np.nan).astype(np.float32)
-    current[current == LOST_UA] = np.nextafter(
-        LOST_UA, np.float32(1)
-    )  # That exact value means a lost sample.
+    # That exact value means a lost sample.
+    current[current == LOST_UA] = np.nextafter(LOST_UA, np.float32(1))
     samples["current"], samples["logic"] = current, logic_words(digital)
     return samples
 
@@ -136,7 +135,7 @@ def write_ppk2(
     file: IO[bytes], trace: Trace, time_zero: float | None, progress: Progress
 ) -> tuple[int, float]:
     """Returns the number of samples, and their rate."""
-    rate_hz = rate_for(trace)
+    rate_hz = _rate_for(trace)
     count = max(round(trace.duration_s * rate_hz), 1)
     if count > _MOST_SAMPLES:
         raise InputError(

@@ -73,10 +73,8 @@ def _fields(body: bytes, *, nested: bool) -> dict[str, Any]:
         start = body.index(0, at + 1) + 1
         name = body[at + 1 : start - 1].decode()
         if kind in _NUMBERS:
-            fields[name], size = (
-                struct.unpack_from(_NUMBERS[kind], body, start)[0],
-                struct.calcsize(_NUMBERS[kind]),
-            )
+            fields[name] = struct.unpack_from(_NUMBERS[kind], body, start)[0]
+            size = struct.calcsize(_NUMBERS[kind])
         elif kind in _SIZES:
             size = _SIZES[kind]
         else:
@@ -89,9 +87,9 @@ def _fields(body: bytes, *, nested: bool) -> dict[str, Any]:
 
 def read(source: Source) -> Capture:
     stream = _Inflated(source.resources.enter_context(source.path.open("rb")))
-    options = stream.document()
+    options: Any = stream.document()
     if "version" in options:
-        options = options.get("options")  # type: ignore[assignment]
+        options = options.get("options")
     else:
         stream.document()
     if not isinstance(options, dict) or not isinstance(length_us := options.get("timestamp"), int | float):
@@ -121,11 +119,10 @@ def read(source: Source) -> Capture:
                     else None,
                 )
 
-    name = "Nordic .ppk"
-    info = MeterInfo(model=name, quantities=("current_a",), rate_hz=rate_hz, digital_lines=8 * has_logic)
-    capture = Capture(
-        format=name, info=info, duration_s=count / rate_hz, blocks=blocks, how={"units": {"current": "uA"}}
+    info = MeterInfo(
+        model="Nordic .ppk", quantities=("current_a",), rate_hz=rate_hz, digital_lines=8 * has_logic
     )
+    capture = Capture(info=info, duration_s=count / rate_hz, blocks=blocks, how={"units": {"current": "uA"}})
     if recorded >= room + 1:
         capture.warnings.append(
             "The recording outran the app's buffer: only its last part is here, and it may begin in the middle."

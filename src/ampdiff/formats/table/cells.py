@@ -11,7 +11,7 @@ import pyarrow as pa
 from ampdiff.formats.capture import no_samples, too_large
 from ampdiff.formats.table.headings import parse_heading, parse_unit
 
-MOST_COLUMNS = 1024
+_MOST_COLUMNS = 1024
 SAMPLE_ROWS = 2000
 HEAD_ROWS = 500
 BATCH_ROWS = 65536
@@ -20,12 +20,13 @@ Row = list[str]
 #: An Arrow array for each column that was asked for, by position: text, or already numbers or timestamps.
 Batch = dict[int, Any]
 
-NUMBER = r"[-+−]?(?:\d+(?:[.,'’\xa0 ]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+−]?(?:\d+(?:[.,'’\xa0 ]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
 #: A number, perhaps labelled and with a unit, as in `I=3.2 mA`.
-MEASUREMENT = rf"(?:(?P<label>\pL[^:=]*)[:=]\s*)?(?P<number>{NUMBER})\s*(?P<unit>\D*)"
+MEASUREMENT = rf"(?:(?P<label>\pL[^:=]*)[:=]\s*)?(?P<number>{_NUMBER})\s*(?P<unit>\D*)"
 _MEASUREMENT = re.compile(MEASUREMENT.replace(r"\pL", r"[^\W\d]"))
 _MOMENT = re.compile(
     r"\[?(?:(?:\d+ days?,? )?-?\d+:(?:\d\d?:\d\d?|\d\d)(?:[.,:]\d+)?(?: ?[AaPp][Mm]|Z|[-+]\d\d:?\d\d)?"
+    r"|\d\d?[.-]\d\d[.-]\d\d[.,]\d+"
     r"|(?:[A-Za-z]{3,9},? )?(?:\d{1,4}[-/.年 ](?:\d\d?|[A-Za-z]{3,9})[-/.月 ]\d{1,4}日?|\d{8}(?=[T _])"
     r"|[A-Za-z]{3,9} +\d\d?,?(?: \d{4}|(?= \d\d:)))"
     r"(?:,?[T _]+(?:[上下]午 ?)?(?:\d\d?[:时]\d\d?[:分]\d\d?秒?|\d\d?[:.\-]?\d\d(?:[:.\-]?\d\d)?)"
@@ -35,7 +36,7 @@ _MOMENT = re.compile(
 TOTAL = re.compile(
     r"(?im)^\W?(totals?|sum|average|avg|mean|median|min|max|summe|gesamt|mittelwert|合计|总计|平均值?)\b:?"
 )
-PADDING = " \t\r\n\"'=\xa0\ufeff\x00"
+PADDING = " \t\r\n\"'=\xa0\ufeff"
 
 
 def measurement(cell: str) -> re.Match[str] | None:
@@ -67,6 +68,8 @@ class Table:
     preamble: list[str] = field(default_factory=list)
     #: The decimal mark to take where no cell settles it.
     decimal: str | None = "."
+    #: Whether the first column is the time in a log's prefix, which the rows' own clock is preferred to.
+    stamped: bool = False
     how: dict[str, Any] = field(default_factory=dict)
     #: Complete once the batches have been read.
     warnings: list[str] = field(default_factory=list)
@@ -94,9 +97,23 @@ def is_comment(row: Row) -> bool:
     return bool(re.match(r"//|#(?!N/A$|[A-Z/0]+[!?]$)", first) or TOTAL.fullmatch(first))
 
 
+def sample_rows(rows: Iterable[Row]) -> list[Row]:
+    """Those that hold a number or a time, and are no remark."""
+    return [row for row in rows if not is_comment(row) and any(map(is_value, row))]
+
+
+def if_garbled(names: Row) -> str:
+    """The end of a hint about headings that were not understood."""
+    advice = (
+        " If a heading looks garbled, the file's encoding is one that cannot be told for sure, such as"
+        " Shift-JIS, or it was converted twice: save it as UTF-8 with the right headings."
+    )
+    return "" if "".join(names).isascii() else advice
+
+
 def check_width(columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise too_large(f"A row of {columns:,} columns", f"{MOST_COLUMNS:,}")
+    if columns > _MOST_COLUMNS:
+        raise too_large(f"A row of {columns:,} columns", f"{_MOST_COLUMNS:,}")
 
 
 @dataclass(frozen=True)
@@ -143,7 +160,10 @@ def _as_header(rows: Sequence[Row], values: list[int], at: int) -> tuple[int, ..
         return (roles,) if roles and notes and not values[at] else None
     fits = any(len(below) in (len(row), 2 * len(row)) for below in rows[start : start + 20])
     is_note = len(row) == 1 and bool(re.search(r"[:=]\s*\d", row[0]))
-    if roles < 2 and (values[at] or is_note or not fits):
+    has_spare = len(row) > len(rows[start]) and any(
+        h.unit or (h.role and " " not in h.words) for h in headings
+    )
+    if roles < 2 and (values[at] or is_note or not (fits or has_spare)):
         return None
     units = len({heading.role for heading in headings if heading.unit}) or roles * _is_unit_row(rows[at + 1])
     between = sum(1 for below in rows[at + 1 : start] if below and not _is_unit_row(below))

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -35,6 +35,8 @@ _ELAPSED = (
     r"^(?:(?P<days>\d+) days?,? )?(?P<minus>-)?(?P<first>\d+):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?"
     r"(?:[.,:](?P<part>\d+))? ?(?P<after>[AaPp][Mm])?(?:Z|[-+]\d\d:?\d\d)?$"
 )
+#: A time as Finland and Denmark write it, or a date with a short year.
+DOTTED = r"^(\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)$"
 
 
 def has_date(cell: str) -> bool:
@@ -73,7 +75,7 @@ class Clock(ABC):
         return plausible_start(first_s) if self.absolute else None, []
 
 
-class Counter(Clock):
+class Ticks(Clock):
     """A number: elapsed time, Unix time, or an index."""
 
     def __init__(self, column: int, numbers: Numbers, unit: Unit, *, absolute: bool) -> None:
@@ -114,6 +116,7 @@ class Elapsed(Clock):
 
     def __init__(self, column: int, name: str, cells: list[str], unit: Unit | None) -> None:
         self.columns = (column,)
+        self._dotted = any(re.match(DOTTED, cell) for cell in cells)
         short = [cell for cell in cells if cell.count(":") == 1]
         self._in_minutes = unit is not None and unit.scale >= 60
         if len(short) == len(cells) and unit is None and not re.search("[.,]", "".join(short)):
@@ -125,7 +128,10 @@ class Elapsed(Clock):
         self.periods_s = (3600,) if self.form == "M:SS" else (86400, 43200)
 
     def seconds(self, batch: Batch) -> Doubles:
-        fields = _Fields(pc.utf8_trim(as_text(batch[self.columns[0]]), "[]"), _ELAPSED)
+        text = pc.utf8_trim(as_text(batch[self.columns[0]]), "[]")
+        fields = _Fields(
+            pc.replace_substring_regex(text, DOTTED, r"\1:\2:\3") if self._dotted else text, _ELAPSED
+        )
         first, minute = fields.hours("first", "after"), fields.number("minute")
         seconds = np.where(
             fields.has("second") | self._in_minutes,
@@ -192,7 +198,7 @@ class Dates(Clock):
             text = pc.replace_substring_regex(text, pattern, replacement)
         return _Fields(text, _DATE_TIME)
 
-    def settle_order(self, batches: Any) -> None:
+    def settle_order(self, batches: Iterable[Batch]) -> None:
         """Read on until a date shows whether day or month comes first."""
         seen: set[str] = set()
         for batch in () if self._order_known else batches:

@@ -1,7 +1,5 @@
-"""Text whose cells are set apart by commas, semicolons, tabs, bars or spaces."""
+"""A text file as a table."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -10,7 +8,8 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from ampdiff.formats.capture import ambiguous, counted, damaged, quoted
+from ampdiff.formats.capture import Capture, ReadOptions, Source, ambiguous, counted, damaged, quoted
+from ampdiff.formats.table import reader, records
 from ampdiff.formats.table.cells import (
     HEAD_ROWS,
     SAMPLE_ROWS,
@@ -21,84 +20,63 @@ from ampdiff.formats.table.cells import (
     find_head,
     is_comment,
     is_value,
-    measurement,
     padded,
+    sample_rows,
     text_batch,
     trimmed,
 )
-from ampdiff.formats.table.text import HEAD_CHARACTERS, Text, check_lines
-
-_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
-#: What the Arduino serial monitor puts before each line.
-_MONITOR_STAMP = re.compile(r"^(\d\d:\d\d:\d\d[.:]\d{3}) -> ", re.MULTILINE)
-#: Spaces between cells: not those before a unit, after a label, or between a date and its time.
-_SPACES = re.compile(
-    r"(?<![ \t:=#])(?![ \t]+(?:[(\[]|[AP]M\b|(?:[munµμk]?(?:A|V|W|Wh|J|s))(?!\S)))"
-    r"(?!(?:(?<=[-/.]\d\d)|(?<=[-/]\d)|(?<=[/.]\d{4})|(?<=日)) \d\d?[:时]\d)[ \t]+"
+from ampdiff.formats.table.commas import Commas, split_number
+from ampdiff.formats.table.prefixes import Prefix
+from ampdiff.formats.table.separators import (
+    SEPARATORS,
+    find_separator,
+    is_wrapped,
+    spaced_header,
+    split,
+    tabbed,
+    unwrapped,
 )
-_MOST_LINES_IN_CELL = 20
+from ampdiff.formats.table.text import MOST_LINES_IN_CELL, Text, check_lines, without_lines
 
 
-def _split(text: str, separator: str) -> Iterator[tuple[Row, int]]:
-    """Each row, and how many lines have been read by its end."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield row, reader.line_num
-    except csv.Error as error:
-        raise damaged("a quotation mark is never closed") from error
+def read(source: Source) -> Capture:
+    text = Text(source)
+    if records.is_json(text.head):
+        return records.read(source, text)
+    return reader.read(source, _Delimited(text, source.options).table)
 
 
-def _tabbed(text: str) -> str:
-    return _SPACES.sub("\t", re.sub(r"(?m)^[ \t]+", "", text))
-
-
-def _separator(head: str) -> str:
-    """The one that leaves the most text in cells that are numbers or times."""
-    lines = [line for line in _MONITOR_STAMP.sub("", head).split("\n") if line.strip()]
-    lines = [line[:4000] for line in lines[:300][-100:]]
-
-    def score(separator: str) -> tuple[float, int]:
-        spaced = separator == " "
-        split = (_split(_tabbed(line) if spaced else line, "\t" if spaced else separator) for line in lines)
-        rows = [row for found in split for row, _ in found if len(row) > 1]
-        # Notes are full of spaces and hold a number or two. Rows of samples hold little else.
-        in_values = sum(sum(map(_value_length, row)) ** 2 / (1 + sum(map(len, row))) for row in rows)
-        return (in_values * 0.7, 0) if spaced else (in_values, len(rows))
-
-    scores = {separator: score(separator) for separator in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    # With one value a line, spaces only set a label or a unit apart.
-    alone = sum(
-        _value_length(line) for line in lines if " " not in line.strip() or re.search(r"[:=]|[AVW]$", line)
-    )
-    return best if scores[best][0] * (1 if best == " " else 4) >= alone else ","
-
-
-def _value_length(cell: str) -> int:
-    found = measurement(cell)
-    return (len(cell.strip()) - (len(found["label"] or "") if found else 0)) * is_value(cell)
-
-
-class Delimited:
-    def __init__(self, text: Text) -> None:
-        self._text = text
-        head = text.head if len(text.head) < HEAD_CHARACTERS else text.head[: text.head.rfind("\n") + 1]
+class _Delimited:
+    def __init__(self, text: Text, options: ReadOptions) -> None:
         check_lines(text.head)
-        separator = _separator(head)
-        self._spaced, self._stamped = separator == " ", bool(_MONITOR_STAMP.search(head))
+        self._text, self._wrapped = text, is_wrapped(text.head)
+        head = unwrapped(text.head) if self._wrapped else text.head
+        self._prefix = prefix = Prefix.of(head, options.columns.get("series"))
+        messages = prefix.messages(head) if prefix else head
+        separator = find_separator(messages)
+        self._spaced = separator == " "
         self._separator = "\t" if self._spaced else separator
-        numbered = list(islice(_split(self._regular(head), self._separator), SAMPLE_ROWS + HEAD_ROWS))
-        top = find_head([row[self._stamped :] for row, _ in numbered])
-        lines = numbered[top.start - 1][1] if top.start else 0
-        self._skip = sum(len(line) + 1 for line in head.split("\n")[:lines])
-        header = ["time"] * self._stamped + top.header
-        body = [row for row, _ in numbered[top.start :] if not is_comment(row) and any(map(is_value, row))]
-        self._width, self._paired = len(header), False
-        self._fields = Counter(map(len, body)).most_common(1)[0][0] if body else self._width
-        self._check_width(body[:-1] if len(body) > 1 and not head.endswith("\n") else body)
-        self._skipped: list[str] = []
-        self._skipped_count = 0
+        numbered = self._first_rows(tabbed(messages) if self._spaced else messages)
+        top = find_head([row for row, _ in numbered])
+        last_above, self._lines_above = numbered[top.start - 1] if top.start else ([], 0)
+        stamped = prefix is not None and prefix.tag is not None
+        header = ["time"] * stamped + top.header
+        below = self._regular(without_lines(text.head, self._lines_above))
+        body = sample_rows(row for row, _ in self._first_rows(below))
+        self._fields = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
+        if self._spaced and body and any(top.header):
+            header = spaced_header(header, next(row for row in body if len(row) == self._fields))
+        self._width = len(header)
+        whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
+        decimal = options.units.get("decimal")
+        in_numbers = separator == "," and decimal != "point" and bool(re.search(r"\d,\d", messages))
+        self._paired = self._are_paired(whole_rows, possible=in_numbers)
+        self._commas = None
+        if in_numbers and not self._paired:
+            self._commas = Commas(header, stamped + len(last_above), whole_rows)
+            self._commas.check(stated=decimal == "comma")
+        self._left_out = self._split_rows = 0
+        self._example = ""
         self.table = Table(
             kind="TSV" if separator == "\t" else "CSV",
             header=header,
@@ -106,66 +84,67 @@ class Delimited:
             batches=self._batches,
             preamble=top.preamble,
             decimal={",": "." if '"' not in head else None, ";": ","}.get(separator),
-            how={"separator": _SEPARATORS[separator], "encoding": str(text.encoding).lower()},
+            stamped=stamped,
+            how={"separator": SEPARATORS[separator], "encoding": text.encoding.lower()}
+            | ({"series": prefix.tag} if prefix and prefix.tag else {}),
         )
-        if self._paired:
-            self.table.warnings.append(
-                "Rows have two fields a column: each pair was read as one decimal number."
-            )
+
+    def _first_rows(self, text: str) -> list[tuple[Row, int]]:
+        return list(islice(split(text, self._separator), SAMPLE_ROWS + HEAD_ROWS))
 
     def _regular(self, text: str) -> str:
-        if self._stamped:
-            text = _MONITOR_STAMP.sub(r"\1" + self._separator, text)
-        return _tabbed(text) if self._spaced else text
+        """As plain rows of cells, with one separator between them."""
+        text = unwrapped(text) if self._wrapped else text
+        text = self._prefix.rows(text, self._separator) if self._prefix else text
+        return tabbed(text) if self._spaced else text
 
-    def _check_width(self, body: list[Row]) -> None:
+    def _are_paired(self, body: list[Row], *, possible: bool) -> bool:
         """Commas as both separator and decimal mark can be told apart only if every number has decimals."""
         wide = [row for row in map(trimmed, body) if len(row) > self._width]
         if len(wide) <= len(body) // 50 + (len(body) > 3):
-            return
+            return False
         pairs = [row for row in wide if len(row) == 2 * self._width and all(map(is_value, _joined(row)))]
-        self._paired = self._separator == "," and len(pairs) >= len(body) - len(body) // 1000
-        if not self._paired:
-            raise ambiguous(
-                f"The header names {counted(self._width, 'column')}, but the row "
-                f"{quoted(self._separator.join(wide[0]))} has {len(wide[0])} fields.",
-                "Name every column. If the numbers have decimal commas, save the file with semicolons.",
-            )
+        if possible and len(pairs) >= len(body) - len(body) // 1000:
+            return True
+        raise ambiguous(
+            f"The header names {counted(self._width, 'column')}, but the row "
+            f"{quoted(self._separator.join(wide[0]))} has {len(wide[0])} fields.",
+            "Name every column. If the numbers have decimal commas, save the file with semicolons.",
+        )
 
     def _fitted(self, row: Row) -> Row | None:
         """The row's cells by column, or None where they cannot be placed."""
         cells = trimmed(row)
         if self._paired:
-            return _joined(cells) if len(cells) == 2 * self._width else None
-        return cells if len(cells) <= self._width else None
+            return _joined(cells) if len(cells) in (0, 2 * self._width) else None
+        return None if len(cells) > self._width or (self._commas and self._commas.is_split(row)) else cells
 
     def _batches(self, columns: Collection[int], numeric: Collection[int], decimal: str) -> Iterator[Batch]:
-        self._skipped, self._skipped_count = [], 0
+        self._left_out = self._split_rows = 0
+        warnings = ["Rows have two fields a column: each pair was read as one decimal number."] * self._paired
         before = ""
-        for piece in map(self._regular, self._text.pieces(self._skip)):
+        for piece in map(self._regular, self._text.pieces(self._lines_above)):
             if not piece.endswith("\n") and self._is_cut(piece, before):
-                self._warn(f"The last line, {quoted(piece)}, looks cut short and was left out.")
+                warnings.append(f"The last line, {quoted(piece)}, looks cut short and was left out.")
                 continue
             before = piece[-20_000:]
             batch = None if self._paired else self._parse_fast(piece, columns, numeric, decimal)
             yield batch or text_batch(list(self._parse_slowly(piece)), columns)
-        if self._text.cut_short:
-            self._warn("The gzip stream stops early: the file was cut short, and what it holds was kept.")
-        if self._skipped:
-            self._warn(
-                f"Left out {counted(self._skipped_count, 'row')} with the wrong number of fields, "
-                f"such as {quoted(self._skipped[0])}."
+        warnings += self._text.warnings() + (self._prefix.warnings() if self._prefix else [])
+        if self._left_out:
+            warnings.append(
+                f"Left out {counted(self._left_out, 'row')} with the wrong number of fields, "
+                f"such as {quoted(self._example)}."
             )
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self.table.warnings:
-            self.table.warnings.append(warning)
+        self.table.warnings[:] = warnings
 
     def _parse_fast(
         self, piece: str, columns: Collection[int], numeric: Collection[int], decimal: str
     ) -> Batch | None:
         """None unless every row is regular."""
         if "#" in piece or TOTAL.search(piece[-4096:]) or self._fields < self._width:
+            return None
+        if self._commas and self._commas.plain_fields < self._fields:
             return None
         try:
             parsed = pyarrow.csv.read_csv(
@@ -187,24 +166,32 @@ class Delimited:
 
     def _parse_slowly(self, piece: str) -> Iterator[Row]:
         line = 0
-        for row, end in _split(piece, self._separator):
-            if end - line > _MOST_LINES_IN_CELL or (end - line > 1 and piece.count('"') % 2):
+        for row, end in split(piece, self._separator):
+            if end - line > MOST_LINES_IN_CELL or (end - line > 1 and piece.count('"') % 2):
                 raise damaged(f"a quotation mark is never closed, in the row {quoted(','.join(row))}")
             line = end
             if is_comment(row) or (cells := self._fitted(row)) == []:
                 continue
             if cells is None:
-                self._skipped = self._skipped or [self._separator.join(row)]
-                self._skipped_count += 1
+                self._leave_out(row)
             else:
                 yield cells
 
+    def _leave_out(self, row: Row) -> None:
+        self._left_out += 1
+        self._example = self._example or self._separator.join(row)
+        if self._commas and self._commas.is_split(row):
+            self._split_rows += 1
+            # A serial line garbles a row or two. More may be the very peaks, which must not be lost.
+            if self._split_rows > min(len(self.table.sample) // 50, 2):
+                raise split_number(row)
+
     def _is_cut(self, line: str, before: str) -> bool:
         """Whether a last line with no line end stops in mid-row. Many whole files end that way too."""
-        row = next(_split(line, self._separator))[0]
+        row, _ = next(split(line, self._separator), ([], 0))
         if not trimmed(row) or is_comment(row):
             return False
-        earlier = [r for r, _ in _split(before, self._separator) if len(r) == self._fields][-200:]
+        earlier = [r for r, _ in split(before, self._separator) if len(r) == self._fields][-200:]
         if line.count('"') % 2 or len(row) < self._fields or self._text.cut_short:
             return True
         return not line.endswith('"') and _is_stump(row[-1].strip(), [above[-1].strip() for above in earlier])

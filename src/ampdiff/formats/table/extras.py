@@ -4,22 +4,20 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ampdiff.core.blocks import Marker
+from ampdiff.core.blocks import Marker, MarkerKind
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import MOST_MARKERS, damaged, quoted
+from ampdiff.formats.capture import MOST_LABEL_CHARACTERS, MOST_MARKERS, damaged, quoted
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import distinct
 
 #: Of the `details` column that exports carry.
 DETAILS_VERSION = 1
-_LONGEST_LABEL = 200
-_KINDS = ("user", "window", "log", "output", "supply", "mode", "flash")
 
 
 class Digital:
@@ -85,7 +83,9 @@ class Notes:
                 break
             text = texts[which[row]]
             places[row] = len(self.by_row)
-            self.by_row.append(self._details(text) if self.detailed else [Marker(0, text[:_LONGEST_LABEL])])
+            self.by_row.append(
+                self._details(text) if self.detailed else [Marker(0, text[:MOST_LABEL_CHARACTERS])]
+            )
         return places
 
     def _details(self, text: str) -> list[Marker]:
@@ -105,6 +105,6 @@ def _marker(entry: dict[str, Any]) -> Marker:
         marker = replace(marker, end_s=float(entry["end_s"]))
     if entry.get("operations") is not None:
         marker = replace(marker, operations=min(max(int(entry["operations"]), 1), 2**53))
-    if marker.kind not in _KINDS or not np.isfinite([marker.time_s, marker.end_s or 0]).all():
+    if marker.kind not in get_args(MarkerKind) or not np.isfinite([marker.time_s, marker.end_s or 0]).all():
         raise ValueError(entry)
     return marker

@@ -9,6 +9,8 @@ from ampdiff.core.units import unit_scale
 
 #: The SI unit of each role that has one.
 BASES = {"time": "s", "current": "A", "voltage": "V", "power": "W", "energy": "J"}
+#: A table needs one of these.
+MEASURED = ("current", "power", "energy")
 ROLE_OF_BASE = {base: role for role, base in BASES.items()}
 
 _WORDS = {
@@ -46,23 +48,25 @@ _ASIDE = re.compile(
     r"|units|mode|state|status|rate|threshold|adc|code|counts|lsb|assumed)\b"
     r"|最大|最小|峰值|因数|无功|视在|设定|间隔|单位"
 )
+#: In lower case. `ÂµA` is `µA` after a trip through a spreadsheet that did not expect UTF-8.
 _SPELLED = {
     spelling: unit
     for unit, spellings in {
         "A": "amp amps ampere amperes 安 安培 а",
         "mA": "milliamp milliamps milliampere milliamperes 毫安 ма",
-        "uA": "microamp microamps microampere microamperes 微安 мка",
+        "uA": "microamp microamps microampere microamperes 微安 мка âμa",
         "nA": "nanoamp nanoamps 纳安",
         "V": "volt volts 伏 伏特 в",
         "mV": "millivolt millivolts 毫伏 мв",
         "W": "watt watts 瓦 瓦特 вт",
         "mW": "milliwatt milliwatts 毫瓦",
+        "uW": "microwatt microwatts 微瓦 âμw",
         "kW": "kilowatt kilowatts 千瓦",
         "J": "joule joules 焦耳",
         "kWh": "千瓦时 度",
         "s": "sec secs second seconds sek sekunden 秒 с",
         "ms": "msec millis millisecond milliseconds millisekunden 毫秒 мс",
-        "us": "usec μsec micros microsecond microseconds 微秒",
+        "us": "usec μsec micros microsecond microseconds 微秒 âμs",
         "ns": "nsec nanos nanosecond nanoseconds 纳秒",
         "min": "mins minute minutes minuten 分 分钟",
         "h": "hr hrs hour hours stunden 小时",

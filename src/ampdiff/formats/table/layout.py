@@ -8,9 +8,17 @@ import pyarrow as pa
 
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import Source, ambiguous, argument, no_samples, quoted
-from ampdiff.formats.table.cells import Table, is_moment, is_value, measurement
+from ampdiff.formats.table.cells import Table, if_garbled, is_moment, is_value, measurement
 from ampdiff.formats.table.dialects import dialect_of
-from ampdiff.formats.table.headings import BASES, ROLE_OF_BASE, Heading, Unit, parse_heading, parse_unit
+from ampdiff.formats.table.headings import (
+    BASES,
+    MEASURED,
+    ROLE_OF_BASE,
+    Heading,
+    Unit,
+    parse_heading,
+    parse_unit,
+)
 from ampdiff.formats.table.numbers import Doubles, Numbers, decimal_mark, unclear_mark
 from ampdiff.formats.table.series import Series, series_column
 
@@ -70,6 +78,8 @@ class Layout:
     def _series(self) -> Series | None:
         if (wanted := self.options.columns.get("series")) == NONE:
             return None
+        if wanted == self.table.how.get("series"):  # A log's tag has met the wish.
+            wanted = None
         column = series_column(self.table, self.headings, wanted, has_units=bool(self._unit_columns))
         if column is None and wanted:
             raise InputError(
@@ -202,7 +212,8 @@ class Layout:
         others = " (s, us, min, or d for a spreadsheet's serial dates)" * (role == "time")
         return ambiguous(
             f"The column {quoted(self.names[column])} gives no unit that ampdiff knows.",
-            f"Pass --unit {role}={_EXAMPLE_UNITS[role]}, or whichever unit it is in{others}.",
+            f"Pass --unit {role}={_EXAMPLE_UNITS[role]}, or whichever unit it is in{others}."
+            + if_garbled([self.names[column]]),
         )
 
     def _name_value_column(self, file_name: str) -> None:
@@ -210,7 +221,7 @@ class Layout:
         column = self.find(self.dialect.value_column or _VALUE)
         if column is None or self.headings[column].role:
             return
-        typed = [role for role in ("current", "power", "energy") if role in self.options.units]
+        typed = [role for role in MEASURED if role in self.options.units]
         named_by = self.series.name if self.series else file_name if self.dialect.value_column else ""
         label = parse_heading(named_by)
         role = typed[0] if len(typed) == 1 else label.role if label.role in BASES else None
@@ -280,7 +291,8 @@ class Layout:
             name = argument(self.names[-1]) if len(self.names) <= 2 else "NAME"
             raise ambiguous(
                 f"No column is clearly a current, a power or an energy. The columns are {self.listing()}.",
-                f"Name one and its unit, as in --column current={name} --unit current=mA.",
+                f"Name one and its unit, as in --column current={name} --unit current=mA."
+                + if_garbled(self.names),
             )
         self._add_channel(channels, "voltage", chosen)
         return channels
@@ -294,7 +306,7 @@ class Layout:
                     self._check_not_shunt(channel, main)
                 channels[role] = channel
         except InputError as error:
-            needed = not channels and not chosen & {"current", "power", "energy"} - {role}
+            needed = not channels and not chosen & set(MEASURED) - {role}
             if needed or role in chosen or error.code != "ambiguous_file":
                 raise
             self.warnings.append(f"The {role} was left out. {error}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ampdiff.formats.capture import BLOCK_SAMPLES, ambiguous, counted
+from ampdiff.formats.capture import BLOCK_SAMPLES, counted
 from ampdiff.formats.table.clock import Clock
 from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.spacing import need_rate
@@ -73,7 +73,7 @@ class _Survey:
         self.backward = self.forward = 0
         self.longest_s = 0.0
         lows, highs, medians = [], [], []
-        for first, stop in spill.spans():
+        for first, stop in spill.ranges():
             times = spill.column("time", first - 1, stop)
             steps = np.diff(times)
             self.backward += int(np.count_nonzero(steps < 0))
@@ -99,7 +99,7 @@ class _Survey:
 
 def _unwrap(spill: Spill, clock: Clock, typical_s: float) -> int:
     wraps, offset_s, before = 0, 0.0, spill.column("time", 0, 1)
-    for first, stop in spill.spans() if not clock.absolute else ():
+    for first, stop in spill.ranges() if not clock.absolute else ():
         times = spill.column("time", first, stop)
         earlier = np.concatenate((before, times[:-1]))
         steps, added = times - earlier, np.zeros(len(times))
@@ -122,7 +122,7 @@ def _unwrap(spill: Spill, clock: Clock, typical_s: float) -> int:
 def _breaks(spill: Spill, clock: Clock) -> list[int]:
     """Rows at which the clock falls and stays down: one late or early row is not a break."""
     found: list[int] = []
-    for first, stop in spill.spans(1):
+    for first, stop in spill.ranges(1):
         times = spill.column("time", first - 3, stop + 2)
         times = np.pad(times, (max(3 - first, 0), max(stop + 2 - spill.rows, 0)), constant_values=np.nan)
         two_back, back, here, ahead = times[1:-4], times[2:-3], times[3:-2], times[4:-1]
@@ -131,10 +131,7 @@ def _breaks(spill: Spill, clock: Clock) -> list[int]:
             breaks |= np.abs(here - back) > _UNSET_S
         found += (first + np.flatnonzero(breaks)).tolist()
         if len(found) > _MOST_BREAKS:
-            raise ambiguous(
-                f"The clock falls back more than {_MOST_BREAKS:,} times.",
-                "Choose another clock with --column time=NAME, or give the sample rate with --rate HZ.",
-            )
+            raise need_rate(f"The clock falls back more than {_MOST_BREAKS:,} times.")
     return found
 
 
@@ -176,25 +173,25 @@ def _join_restarts(spill: Spill, clock: Clock, survey: _Survey) -> list[float]:
     joins: list[float] = []
     end_s = None
     for start, stop in zip(starts, [*starts[1:], spill.rows], strict=True) if len(starts) > 1 else ():
-        spans = [(first, min(first + BLOCK_SAMPLES, stop)) for first in range(start, stop, BLOCK_SAMPLES)]
-        lowest_s = min(float(spill.column("time", *span).min()) for span in spans)
+        ranges = list(spill.ranges(start, stop))
+        lowest_s = min(float(spill.column("time", *bounds).min()) for bounds in ranges)
         shift_s = 0.0 if end_s is None else end_s + survey.typical_s - lowest_s
         joins.append(lowest_s + shift_s)
         end_s = -np.inf
-        for span in spans:
-            spill.write("time", span[0], times := spill.column("time", *span) + shift_s)
+        for bounds in ranges:
+            spill.write("time", bounds[0], times := spill.column("time", *bounds) + shift_s)
             end_s = max(end_s, float(times.max()))
     return joins[1:]
 
 
 def _sorted(spill: Spill) -> Spill:
-    """A stable sort on disk: sort each span, then merge the spans one range of time after another."""
+    """A stable sort on disk: sort each range of rows, then merge them one stretch of time after another."""
     probes = np.sort(
-        np.concatenate([np.sort(spill.column("time", *span))[::_PROBE_ROWS] for span in spill.spans()])
+        np.concatenate([np.sort(spill.column("time", *bounds))[::_PROBE_ROWS] for bounds in spill.ranges()])
     )
     cuts = np.append(probes[:: 4 * BLOCK_SAMPLES // _PROBE_ROWS][1:], np.inf)
     edges = []
-    for first, stop in spill.spans():
+    for first, stop in spill.ranges():
         rows = spill.read(first, stop)
         order = np.argsort(rows["time"], kind="stable")
         for name, values in rows.items():

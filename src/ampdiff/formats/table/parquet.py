@@ -7,7 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ampdiff.formats.capture import BLOCK_SAMPLES, MOST_UNPACKED_BYTES, Capture, Source, damaged, too_large
+from ampdiff.formats.capture import (
+    BLOCK_SAMPLES,
+    Capture,
+    Source,
+    check_unpacked_size,
+    damaged,
+)
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import SAMPLE_ROWS, Batch, Table, check_width
 from ampdiff.formats.table.numbers import as_text
@@ -48,8 +54,7 @@ def _table(source: Source, file: Any) -> Table:
     check_width(len(file.schema_arrow))
     once = [field for field in file.schema_arrow if file.schema_arrow.names.count(field.name) == 1]
     fields, total = [field for field in once if _is_plain(field.type)], file.metadata.num_rows
-    if total * 8 * len(fields) > MOST_UNPACKED_BYTES:
-        raise too_large("Its unpacked size", f"{MOST_UNPACKED_BYTES >> 30} GB")
+    check_unpacked_size(total * 8 * len(fields))
 
     def batches(columns: Collection[int], _numeric: Collection[int], _decimal: str) -> Iterator[Batch]:
         done = 0

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ampdiff.core.blocks import Block, Marker
-from ampdiff.core.meter import MeterInfo, Quantity
+from ampdiff.core.meter import MeterInfo
 from ampdiff.core.units import format_duration
 from ampdiff.formats.capture import (
+    ROLES,
     Capture,
     Source,
     argument,
@@ -31,8 +32,7 @@ from ampdiff.formats.table.spill import Spill
 from ampdiff.formats.table.timeline import Span, Timeline, hold_sparse
 from ampdiff.formats.table.timing import Timing, find_timing
 
-MOST_ENERGY_ROWS = 20_000_000
-_QUANTITIES: dict[str, Quantity] = {"current": "current_a", "voltage": "voltage_v", "power": "power_w"}
+_MOST_ENERGY_ROWS = 20_000_000
 
 
 def read(source: Source, table: Table) -> Capture:
@@ -60,9 +60,7 @@ def read(source: Source, table: Table) -> Capture:
             "If it is DC, pass --unit voltage=VDC."
         )
     blocks = partial(_blocks, timeline, spill, info, rows.notes.about.get("assumed_voltage_v"))
-    capture = Capture(
-        format=info.model, info=info, duration_s=0, blocks=blocks, how=how, is_table=True, warnings=warnings
-    )
+    capture = Capture(info=info, duration_s=0, blocks=blocks, how=how, is_table=True, warnings=warnings)
     capture.markers = [Marker(at - timeline.origin_s, "clock restarted", "log") for at in ordering.restarts_s]
     _survey(capture, timeline, spill, rows)
     _set_start(capture, layout, timing, timeline.origin_s)
@@ -77,7 +75,7 @@ def _blocks(timeline: Timeline, spill: Spill, info: MeterInfo, volts: object) ->
         if "energy" in columns:
             with np.errstate(over="ignore"):
                 columns["power"] = as_samples(columns["energy"] / span.durations_s)
-        named: dict[str, Any] = {q: columns[role] for role, q in _QUANTITIES.items() if q in info.quantities}
+        named: dict[str, Any] = {quantity: columns[ROLES[quantity]] for quantity in info.quantities}
         named |= {"digital": columns["digital"]} if "digital" in columns else {}
         yield from timeline.blocks(span, named, assumed_voltage_v=assumed_v)
 
@@ -114,7 +112,7 @@ def _info(layout: Layout, rows: Rows, timeline: Timeline) -> MeterInfo:
     about = rows.notes.about
     return MeterInfo(
         model=f"{layout.dialect.name} {layout.table.kind}".strip(),
-        quantities=tuple(quantity for role, quantity in _QUANTITIES.items() if role in roles),
+        quantities=tuple(quantity for quantity, role in ROLES.items() if role in roles),
         rate_hz=float(f"{1 / timeline.interval_s:.12g}") if timeline.interval_s else None,
         mains=bool(about.get("mains", layout.mains)),
         digital_lines=8 if rows.digital.columns else 0,
@@ -135,8 +133,8 @@ def _holds_totals(layout: Layout, energy: Doubles) -> bool:
 
 def _from_energy(spill: Spill, layout: Layout, how: dict[str, Any], warnings: list[str]) -> Spill:
     """Rows that each hold the energy of their own interval."""
-    if spill.rows > MOST_ENERGY_ROWS:
-        raise too_large("The number of rows", f"{MOST_ENERGY_ROWS:,} for an energy history")
+    if spill.rows > _MOST_ENERGY_ROWS:
+        raise too_large("The number of rows", f"{_MOST_ENERGY_ROWS:,} for an energy history")
     rows = spill.read(0, spill.rows)
     counter = _holds_totals(layout, rows["energy"])
     how["energy"] = "a running total" if counter else "an amount per row"

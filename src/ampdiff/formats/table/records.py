@@ -6,9 +6,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from ampdiff.core.errors import InputError
 from ampdiff.formats import mlperf
-from ampdiff.formats.capture import MOST_LOADED_BYTES, Capture, Source, counted, damaged, no_samples
+from ampdiff.formats.capture import (
+    MOST_LOADED_BYTES,
+    Capture,
+    Source,
+    counted,
+    damaged,
+    no_samples,
+    unknown_format,
+)
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import BATCH_ROWS, SAMPLE_ROWS, Batch, Table, check_width, text_batch
 from ampdiff.formats.table.text import Text
@@ -67,10 +74,8 @@ def _objects(document: Any) -> list[dict[str, Any]]:
         elif len({len(value) for value in lists.values()}) == 1:
             document = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
-        raise InputError(
-            "This JSON is not a table.",
-            hint="Write one object for each sample, in a list or one a line.",
-            code="unknown_format",
+        raise unknown_format(
+            "This JSON is not a table.", "Write one object for each sample, in a list or one a line."
         )
     return document
 
@@ -87,8 +92,9 @@ def _lines(text: Text, warnings: list[str]) -> Iterator[Record]:
                 broken += 1
             elif record:
                 yield _flat(record)
-    if broken or text.cut_short:
-        warnings[:] = [f"Left out {counted(max(broken, 1), 'line')} cut short, or not holding a JSON object."]
+    warnings[:] = text.warnings()
+    if broken:
+        warnings.append(f"Left out {counted(broken, 'line')} cut short, or not holding a JSON object.")
 
 
 def _table(kind: str, records: Callable[[], Iterable[Record]], warnings: list[str]) -> Table:

@@ -4,21 +4,27 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ampdiff.formats.capture import Source, ambiguous, as_samples, counted, no_samples, quoted
 from ampdiff.formats.table.cells import Batch
-from ampdiff.formats.table.clock import Counter
+from ampdiff.formats.table.clock import Ticks
 from ampdiff.formats.table.extras import Digital, Notes
-from ampdiff.formats.table.headings import parse_heading
+from ampdiff.formats.table.headings import MEASURED, parse_heading
 from ampdiff.formats.table.layout import Layout
-from ampdiff.formats.table.numbers import Doubles, as_text
+from ampdiff.formats.table.numbers import Doubles, as_text, flags
 from ampdiff.formats.table.placeholders import Placeholders
 from ampdiff.formats.table.spill import Columns, Spill
 from ampdiff.formats.table.timing import Timing
 
 #: Nothing is timed from further back than Unix time is.
-_LONGEST_S = 1e11
+_LATEST_S = 1e11
+#: Of a batch's texts among the numbers, how many are tried as headings.
+_MOST_WORDS = 1000
+#: `Overcurrent at 500 mA` is no heading.
+_MESSAGE = re.compile(r"(?<!\w)\d+ ?[^\W\d]+\W*$")
 
 
 class Rows:
@@ -42,17 +48,17 @@ class Rows:
             coming = reader.submit(next, batches, None)
             while (batch := coming.result()) is not None:
                 coming = reader.submit(next, batches, None)
-                self._add(batch)
+                self._add(self._without_headers(batch))
         self.warnings = self._warnings()
 
     def _wanted(self) -> tuple[list[int], list[int], str]:
         layout, clock = self._layout, self._timing.clock
         numbers = [channel.column for channel in layout.channels.values() if channel.unit_column is None]
-        numbers += [*clock.columns] if isinstance(clock, Counter) else []
+        numbers += [*clock.columns] if isinstance(clock, Ticks) else []
         numbers += self._timing.lengths.columns if self._timing.lengths else []
         text = [*self.digital.columns, *self.notes.columns]
         text += [layout.series.column] if layout.series else []
-        text += [] if clock is None or isinstance(clock, Counter) else clock.columns
+        text += [] if clock is None or isinstance(clock, Ticks) else clock.columns
         for channel in layout.channels.values():
             text += [] if channel.unit_column is None else [channel.column, channel.unit_column]
         mark = layout.decimal or "."
@@ -65,11 +71,11 @@ class Rows:
         if not count:
             return
         times = np.zeros(count) if clock is None else clock.seconds(batch)
-        keep = np.abs(times) < _LONGEST_S
+        keep = np.abs(times) < _LATEST_S
         columns: Columns = {"time": times}
         if lengths := self._timing.lengths:
             columns["duration"] = lengths.seconds(batch)
-            keep &= (columns["duration"] > 0) & (columns["duration"] < _LONGEST_S)
+            keep &= (columns["duration"] > 0) & (columns["duration"] < _LATEST_S)
         if not keep.all():
             self._note_untimed(batch, ~keep)
         if series := self._layout.series:
@@ -110,29 +116,40 @@ class Rows:
         self._end_s = float(edges[-1])
         return edges[:-1]
 
-    def _note_untimed(self, batch: Batch, untimed: NDArray[np.bool_]) -> None:
+    def _without_headers(self, batch: Batch) -> Batch:
         """A header that comes again is passed over, unless it changes what the column means."""
+        cells, own = batch[self._main.column], self._layout.headings[self._main.column]
+        if not pa.types.is_string(cells.type):
+            return batch
+        words = as_text(cells.filter(pc.match_substring_regex(cells, r"^[^-+.\d:=][^:=]*$")))
+        again = []
+        for cell in filter(None, pc.unique(words)[:_MOST_WORDS].to_pylist()):
+            heading, name = parse_heading(cell), " ".join(cell.split())
+            # A row of units is part of the heading.
+            if name == own.text or own.text.startswith(f"{name} (") or own.text.endswith(f" ({name})"):
+                again.append(cell)
+            elif (
+                heading.unit not in (None, own.unit)
+                and heading.role in MEASURED
+                and not _MESSAGE.search(cell)
+            ):
+                raise ambiguous(
+                    f"A second table begins further down, with {quoted(cell)} under {quoted(own.text)}.",
+                    "Save each table in a file of its own.",
+                )
+        if not again:
+            return batch
+        keep = ~flags(pc.is_in(as_text(cells), pa.array(again)))
+        return {at: column.filter(keep) for at, column in batch.items()}
+
+    def _note_untimed(self, batch: Batch, untimed: NDArray[np.bool_]) -> None:
         clock = self._timing.clock or self._timing.lengths
         assert clock is not None
         stamps = as_text(batch[clock.columns[0]].filter(untimed)).to_pylist()
         cells = as_text(batch[self._main.column].filter(untimed)).to_pylist()
-        own = self._layout.headings[self._main.column]
-        for stamp, cell in zip(stamps, cells, strict=True):
-            if cell and (cell == own.text or own.text.startswith(f"{cell} (")):
-                continue
-            if self._untimed < 1000 and not re.match(r"[-+.\d]|.*[:=]", cell):
-                heading = parse_heading(cell)
-                if (
-                    heading.unit
-                    and parse_heading(stamp).role
-                    and (heading.role, heading.unit) != (own.role, own.unit)
-                ):
-                    raise ambiguous(
-                        f"A second table begins further down, with {quoted(cell)} under {quoted(own.text)}.",
-                        "Save each table in a file of its own.",
-                    )
-            self._untimed += bool(stamp or cell)
-            self._untimed_example = self._untimed_example or stamp or cell
+        filled = [stamp or cell for stamp, cell in zip(stamps, cells, strict=True) if stamp or cell]
+        self._untimed += len(filled)
+        self._untimed_example = self._untimed_example or "".join(filled[:1])
 
     def _warnings(self) -> list[str]:
         untimed = (

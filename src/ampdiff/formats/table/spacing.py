@@ -37,7 +37,7 @@ def need_rate(cause: str) -> InputError:
 
 def measure_spacing(spill: Spill, *, host_clock: bool) -> Spacing:
     """Of rows in time order. A `host_clock` may tell when a row arrived, and not when it was measured."""
-    firsts = [first for first, _ in spill.spans()]
+    firsts = [first for first, _ in spill.ranges()]
     probes = [spill.column("time", first, first + _PROBE_ROWS) for first in firsts[:: len(firsts) // 32 + 1]]
     steps = np.concatenate([np.diff(probe) for probe in probes])
     length_s = float(spill.column("time", spill.rows - 1, spill.rows)[0] - probes[0][0])
@@ -78,7 +78,7 @@ def _even_step(spill: Spill, typical_s: float, rows_a_step: int) -> float | None
     slack = 0.45 if typical_s <= FAST_INTERVAL_S else 1e-3
     count = regular = short = double = 0
     total_s = 0.0
-    for first, stop in spill.spans():
+    for first, stop in spill.ranges():
         steps = np.diff(spill.column("time", first, stop + 1))
         steps = steps[steps > 0] if rows_a_step > 1 else steps
         is_regular = np.abs(steps - typical_s) <= slack * typical_s

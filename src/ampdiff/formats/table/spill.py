@@ -49,9 +49,11 @@ class Spill:
     def read(self, first: int, stop: int) -> Columns:
         return {name: self.column(name, first, stop) for name in self._files}
 
-    def spans(self, first: int = 0) -> Iterator[tuple[int, int]]:
-        for start in range(first, self.rows, BLOCK_SAMPLES):
-            yield start, min(start + BLOCK_SAMPLES, self.rows)
+    def ranges(self, first: int = 0, stop: int | None = None) -> Iterator[tuple[int, int]]:
+        """These rows, a block at a time."""
+        stop = self.rows if stop is None else stop
+        for start in range(first, stop, BLOCK_SAMPLES):
+            yield start, min(start + BLOCK_SAMPLES, stop)
 
     def close(self) -> None:
         for file, _ in self._files.values():

@@ -2,23 +2,28 @@
 
 import gzip
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
 import chardet
 
-from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import MOST_UNPACKED_BYTES, Capture, Source, too_large
+from ampdiff.formats.capture import MOST_UNPACKED_BYTES, Source, too_large, unknown_format
 
-MOST_LINE_CHARACTERS = 1 << 17
-HEAD_CHARACTERS = 1 << 18
+_MOST_LINE_CHARACTERS = 1 << 17
+MOST_LINES_IN_CELL = 20
+_HEAD_CHARACTERS = 1 << 18
 _PIECE_CHARACTERS = 1 << 22
 _DETECTED_BYTES = 1 << 20
 #: A table of numbers packs about tenfold, and an idle one a few hundredfold.
 _MOST_PACKING = 700
 # Headings give a detector a few letters to go by, so it chooses only among what spreadsheets commonly write.
+# With Shift-JIS among these, it takes `Stromstärke (µA)` for Japanese.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
+_COLOUR = r"\x1b\[[\d;]*m"
+#: What a log holds beside its text: colours, and space that a loss of power left unwritten.
+_NOISE = re.compile(rb"\0{4,}|" + _COLOUR.encode())
 
 
 class Text:
@@ -27,19 +32,17 @@ class Text:
         self._size = source.path.stat().st_size
         #: Whether a gzip stream stopped before its end.
         self.cut_short = False
+        self._has_nuls = False
         with self._bytes() as (_, unpacked):
             start = unpacked.read(_DETECTED_BYTES)
-        self.encoding = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-        if self.encoding is None:
-            raise InputError(
-                "It is neither text nor a format that ampdiff knows.",
-                hint="Export it as CSV from the program that wrote it.",
-                code="unknown_format",
-            )
+        found = chardet.detect(
+            _NOISE.sub(b"", start), max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS
+        )
+        if found["encoding"] is None:
+            raise unknown_format("It is neither text nor a format that ampdiff knows.")
+        self.encoding: str = found["encoding"]
         with self._text() as (_, text):
-            self.head = text.read(HEAD_CHARACTERS)
+            self.head = self._cleaned(_read_lines(text, _HEAD_CHARACTERS))
 
     @contextmanager
     def _bytes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
@@ -59,21 +62,47 @@ class Text:
             raise too_large("Its size", f"{most_characters >> 20} MB for this format")
         return content
 
-    def pieces(self, skip_characters: int = 0) -> Iterator[str]:
-        """Each ends with a line end. A last line without one comes alone."""
+    def pieces(self, skip_lines: int = 0) -> Iterator[str]:
+        """Each ends with a line end. A last line without one comes alone. Only lines of the head can be skipped."""
         with self._text() as (file, text):
-            text.read(skip_characters)
-            while piece := text.read(_PIECE_CHARACTERS):
-                piece += text.readline(MOST_LINE_CHARACTERS)
-                # A quoted cell may hold line ends.
-                for _ in range(20 if '"' in piece and piece.count('"') % 2 else 0):
-                    piece += (line := text.readline(MOST_LINE_CHARACTERS))
-                    if line.count('"') % 2:
-                        break
+            while raw := _read_lines(text, _PIECE_CHARACTERS):
+                piece, skip_lines = without_lines(self._cleaned(raw), skip_lines), 0
                 check_lines(piece)
                 self._source.progress(file.tell() / self._size)
                 end = piece.rfind("\n") + 1
                 yield from filter(None, (piece[:end], piece[end:]))
+
+    def _cleaned(self, piece: str) -> str:
+        """Line for line, without a terminal's colours, NULs, and the lines that NULs cut."""
+        if "\0" in piece:
+            self._has_nuls = True
+            piece = re.sub(r"(?m)^.*\0.*", "", re.sub(r"(?m)^\0+", "", piece))
+        return re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
+
+    def warnings(self) -> list[str]:
+        """About what has been read so far."""
+        found = {
+            "The gzip stream stops early: the file was cut short, and what it holds was kept.": self.cut_short,
+            "It has NUL bytes, as a logger leaves when it loses power: any line that they cut was left out.": (
+                self._has_nuls
+            ),
+        }
+        return [warning for warning, applies in found.items() if applies]
+
+
+def _read_lines(text: IO[str], characters: int) -> str:
+    """That many characters, and on to the end of their row."""
+    piece = text.read(characters) + text.readline(_MOST_LINE_CHARACTERS)
+    if piece.endswith("\0"):  # Space that was set aside and never written may be far longer than a line.
+        while (rest := text.readline(_MOST_LINE_CHARACTERS)) and not rest.strip("\0"):
+            pass
+        piece += rest + text.readline(_MOST_LINE_CHARACTERS)
+    # A quoted cell may hold line ends.
+    for _ in range(MOST_LINES_IN_CELL if '"' in piece and piece.count('"') % 2 else 0):
+        piece += (line := text.readline(_MOST_LINE_CHARACTERS))
+        if line.count('"') % 2:
+            break
+    return piece
 
 
 class _Unpacked(io.RawIOBase):
@@ -101,16 +130,12 @@ class _Unpacked(io.RawIOBase):
 
 def check_lines(piece: str) -> None:
     at = 0
-    while at + MOST_LINE_CHARACTERS <= len(piece):
-        at = piece.rfind("\n", at, at + MOST_LINE_CHARACTERS) + 1
+    while at + _MOST_LINE_CHARACTERS <= len(piece):
+        at = piece.rfind("\n", at, at + _MOST_LINE_CHARACTERS) + 1
         if not at:
-            raise too_large("The length of a line", f"{MOST_LINE_CHARACTERS:,} characters")
+            raise too_large("The length of a line", f"{_MOST_LINE_CHARACTERS:,} characters")
 
 
-def read(source: Source) -> Capture:
-    from ampdiff.formats.table import delimited, reader, records
-
-    text = Text(source)
-    if records.is_json(text.head):
-        return records.read(source, text)
-    return reader.read(source, delimited.Delimited(text).table)
+def without_lines(piece: str, count: int) -> str:
+    """Without its first lines."""
+    return "".join(piece.split("\n", count)[count:])

@@ -73,9 +73,8 @@ class Timeline:
             steps, is_last = np.diff(times), first + size >= self._spill.rows
             if spacing.step_s and steps.size and np.abs(steps - spacing.step_s).max() < spacing.step_s / 100:
                 lengths = np.append(steps, steps[-1]) if is_last else steps
-                return Span(first, times[: len(lengths)], lengths, np.empty(0, int), np.empty(0)), steps[
-                    -_NEIGHBOURS:
-                ]
+                span = Span(first, times[: len(lengths)], lengths, np.empty(0, int), np.empty(0))
+                return span, steps[-_NEIGHBOURS:]
             stamps = np.flatnonzero(np.append(True, steps > spacing.same_s))
             if is_last or len(stamps) > _NEIGHBOURS + 1:
                 return self._between_stamps(first, times, stamps, before, is_last=is_last)
@@ -156,7 +155,7 @@ def hold_sparse(spill: Spill, name: str) -> int:
     if len(present) < 2 or (spacing := int(np.median(np.diff(present)))) < 2:
         return 1
     age, value = spill.rows, np.float32(np.nan)
-    for first, stop in spill.spans():
+    for first, stop in spill.ranges():
         values = np.append(value, spill.column(name, first, stop))
         rows = np.arange(len(values))
         latest = np.maximum.accumulate(np.where(np.isnan(values), 0, rows))

@@ -9,8 +9,17 @@ import numpy as np
 
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, ambiguous, quoted
-from ampdiff.formats.table.cells import Batch, is_moment, text_batch
-from ampdiff.formats.table.clock import Clock, Counter, Dates, Elapsed, has_date, is_compact_date, unix_unit
+from ampdiff.formats.table.cells import Batch, if_garbled, is_moment, text_batch
+from ampdiff.formats.table.clock import (
+    DOTTED,
+    Clock,
+    Dates,
+    Elapsed,
+    Ticks,
+    has_date,
+    is_compact_date,
+    unix_unit,
+)
 from ampdiff.formats.table.headings import Unit, parse_heading, parse_unit
 from ampdiff.formats.table.layout import NONE, Layout
 
@@ -34,7 +43,7 @@ class Timing:
     #: A second, coarser clock that tells the date.
     calendar: Clock | None = None
     #: Reads how long each row lasts, where a column states that.
-    lengths: Counter | None = None
+    lengths: Ticks | None = None
 
 
 def find_timing(layout: Layout) -> Timing:
@@ -47,7 +56,8 @@ def find_timing(layout: Layout) -> Timing:
             return Timing(None, lengths=lengths)
         raise ambiguous(
             f"No column is clearly the time, and no sample rate is stated. The columns are {layout.listing()}.",
-            "Pass --rate HZ, or name the clock, as in --column time=NAME --unit time=ms.",
+            "Pass --rate HZ, or name the clock, as in --column time=NAME --unit time=ms."
+            + if_garbled(layout.names),
         )
     if options.rate_hz and layout.candidates("time"):
         layout.warnings.append("--rate was used in place of the file's own times.")
@@ -58,13 +68,13 @@ def find_timing(layout: Layout) -> Timing:
     if index is None:
         return Timing(None, 1 / rate_hz)
     unit = Unit("index", "s", 1 / rate_hz)
-    return Timing(Counter(index, layout.numbers(index, "s", unit), unit, absolute=False), 1 / rate_hz)
+    return Timing(Ticks(index, layout.numbers(index, "s", unit), unit, absolute=False), 1 / rate_hz)
 
 
-def _lengths(layout: Layout, column: int | None) -> Counter | None:
+def _lengths(layout: Layout, column: int | None) -> Ticks | None:
     if column is None or (unit := layout.headings[column].unit) is None or unit.base != "s":
         return None
-    return Counter(column, layout.numbers(column, "s", unit), unit, absolute=False)
+    return Ticks(column, layout.numbers(column, "s", unit), unit, absolute=False)
 
 
 def _counts_rows(values: np.ndarray) -> bool:
@@ -113,7 +123,8 @@ def _time_columns(layout: Layout) -> Timing | None:
             raise refusals[0]
     if not clocks:
         return None
-    best = max(clocks, key=lambda clock: (moves[clock], len(clock.columns), isinstance(clock, Counter)))
+    own = [clock for clock in clocks if not (layout.table.stamped and clock.columns == (0,))]
+    best = max(clocks, key=lambda c: (moves[c], c in own, len(c.columns), isinstance(c, Ticks)))
     if isinstance(best, Dates):
         best.settle_order(_date_batches(layout, best))
     calendar = next((c for c in sorted(clocks, key=lambda c: -len(c.columns)) if c.absolute), None)
@@ -151,13 +162,10 @@ def _clock(layout: Layout, column: int, others: list[int]) -> Clock:
     cells, name = layout.table.cells(column), quoted(layout.names[column])
     moments = [cell for cell in cells[:200] if is_moment(cell) or is_compact_date(cell)]
     if len(moments) * 2 <= len(cells[:200]):
-        return _counter(layout, column)
+        return _ticks(layout, column)
     columns: tuple[int, ...] = (column,)
-    if not has_date(moments[0]):
-        dates = [at for at in others if is_moment(first := layout.table.cells(at)[0]) and has_date(first)]
-        dates = [
-            at for at in dates if not re.search(r"(?!00:00:00)\d\d:\d\d:\d\d", layout.table.cells(at)[0])
-        ]
+    dates = [at for at in others if at != column and _is_bare_date(layout, at)]
+    if not has_date(moments[0]) or _is_dotted_time(layout, column, beside_date=bool(dates)):
         if not dates or (moments[0].count(":") == 1 and "." in moments[0]):
             typed = layout.options.units.get("time")
             return Elapsed(column, name, moments, layout.unit("time", column) if typed else _by_form(name))
@@ -170,13 +178,48 @@ def _clock(layout: Layout, column: int, others: list[int]) -> Clock:
     return Dates(columns, name, order, None)
 
 
+def _is_bare_date(layout: Layout, column: int) -> bool:
+    """A spreadsheet's date comes with a midnight."""
+    first = layout.table.cells(column)[0]
+    if re.match(DOTTED, first) and layout.headings[column].role == "time" and layout.headings[column].named:
+        return False
+    return is_moment(first) and has_date(first) and not re.search(r"(?!00:00:00)\d\d:\d\d:\d\d", first)
+
+
+def _is_dotted_time(layout: Layout, column: int, *, beside_date: bool) -> bool:
+    """`09.15.02` is a time, `24.12.25` a date, and `09.10.02` either."""
+    cells, units = layout.table.cells(column), layout.options.units
+    parts = [found.groups() for cell in cells if (found := re.match(DOTTED, cell))]
+    if len(parts) * 2 <= len(cells):
+        return False
+    may_be_time = layout.headings[column].role != "date"
+    if may_be_time and (beside_date or "time" in units):
+        return True
+    if "date" in units:
+        return False
+    first, middle, last = np.array([[int(part[:2]) for part in three] for three in parts]).T
+    is_time = may_be_time and first.max() < 24 and max(middle.max(), last.max()) < 60
+    month = np.minimum(first, middle) if "-" in cells[0] else middle
+    is_date = all(len(three[2]) == 2 for three in parts) and 0 < month.min() <= month.max() <= 12
+    # What moves on most often is a second or a day, and never a year.
+    day_last = np.count_nonzero(np.diff(last)) > np.count_nonzero(np.diff(first))
+    day = last if day_last else first
+    if is_date and 0 < day.min() <= day.max() <= 31 and (is_time or day_last):
+        raise ambiguous(
+            f"In {quoted(layout.names[column])}, {quoted(cells[0])} could be a time of day, or a date with "
+            "the day or the year first.",
+            "Pass --unit time=s for a time, or --unit date=dmy or --unit date=ymd for a date.",
+        )
+    return bool(is_time)
+
+
 def _by_form(name: str) -> Unit | None:
     """From a heading such as `Time (mm:ss)`."""
     form = re.search(r"(?i)h:mm?\b|m:ss?\b", name)
     return parse_unit("min" if form[0][0] in "hH" else "s") if form else None
 
 
-def _counter(layout: Layout, column: int) -> Clock:
+def _ticks(layout: Layout, column: int) -> Clock:
     values = layout.sample(column)
     middle = float(np.median(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
     as_unix = unix_unit(middle)
@@ -192,4 +235,4 @@ def _counter(layout: Layout, column: int) -> Clock:
             f"A spreadsheet has rounded the times in {quoted(layout.names[column])}, as in {quoted(cells[0])}.",
             "Use the file as it was before, or give the sample rate with --rate HZ.",
         )
-    return Counter(column, layout.numbers(column, "s", unit), unit, absolute=absolute)
+    return Ticks(column, layout.numbers(column, "s", unit), unit, absolute=absolute)

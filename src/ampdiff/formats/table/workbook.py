@@ -30,12 +30,12 @@ from ampdiff.formats.table.cells import (
     Table,
     find_head,
     is_comment,
-    is_value,
     padded,
+    sample_rows,
     text_batch,
     trimmed,
 )
-from ampdiff.formats.table.headings import parse_heading
+from ampdiff.formats.table.headings import MEASURED, parse_heading
 
 _MOST_SHEET_BYTES = 2 << 30
 #: Shared text and styles are loaded whole.
@@ -98,9 +98,7 @@ def _choose(source: Source, sheets: list[Any]) -> Table:
             if error.code != "no_samples":
                 raise
     tables = [table for table in tables if table.sample] or tables
-    measured = [
-        t for t in tables if {parse_heading(n).role for n in t.header} & {"current", "power", "energy"}
-    ]
+    measured = [t for t in tables if any(parse_heading(name).role in MEASURED for name in t.header)]
     if len(tables := measured or tables) > 1:
         raise ambiguous(
             f"Several sheets hold a table: {', '.join(quoted(table.how['sheet']) for table in tables[:12])}.",
@@ -127,11 +125,10 @@ def _table(source: Source, sheet: Any) -> Table:
             done += len(some)
             source.progress(min(done / length, 1))
 
-    body = (row for row in first[head.start :] if not is_comment(row) and any(map(is_value, row)))
     return Table(
         kind="xlsx",
         header=head.header,
-        sample=padded(body, len(head.header)),
+        sample=padded(sample_rows(first[head.start :]), len(head.header)),
         batches=batches,
         preamble=head.preamble,
         decimal=None,

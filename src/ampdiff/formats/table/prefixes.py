@@ -1,0 +1,80 @@
+"""What a serial monitor or a firmware's log puts before each line: a time, and often the tag of its source."""
+
+import re
+from collections import Counter
+
+from ampdiff.formats.capture import ambiguous, argument, quoted
+from ampdiff.formats.table.cells import HEAD_ROWS, SAMPLE_ROWS, is_value
+from ampdiff.formats.table.separators import tabbed
+
+_MONITOR = r"\d\d:\d\d:\d\d[.:]\d{3}"
+_TAG = r"(?P<tag>[^:\n]{1,40}): ?"
+#: Those of ESP-IDF, Zephyr, and the Arduino serial monitor.
+_FORMS = [
+    re.compile(form, re.MULTILINE)
+    for form in (
+        rf"^(?:{_MONITOR} -> )?[EWIDV] \((?P<stamp>\d+|{_MONITOR})\) {_TAG}",
+        rf"^\[(?P<stamp>{_MONITOR},\d{{3}})\] <(?:err|wrn|inf|dbg)> {_TAG}",
+        rf"^(?P<stamp>{_MONITOR}) -> (?P<tag>)",
+    )
+]
+
+
+class Prefix:
+    """Keeps the lines of one source. Where that is the text with no prefix, `tag` is None."""
+
+    def __init__(self, form: re.Pattern[str], head: str, wanted: str | None) -> None:
+        self._form = form
+        lines = [self._parts(line) for line in head.split("\n")[: SAMPLE_ROWS + HEAD_ROWS]]
+        rows = Counter(tag for _, tag, message in lines if _is_row(message))
+        named = wanted is not None and any(tag == wanted for _, tag, _ in lines)
+        self.tag = wanted if named else _only_source(rows or Counter(tag for _, tag, text in lines if text))
+        self._mixed = False
+
+    @classmethod
+    def of(cls, head: str, wanted: str | None) -> "Prefix | None":
+        return next((cls(form, head, wanted) for form in _FORMS if form.search(head)), None)
+
+    def _parts(self, line: str) -> tuple[str, str | None, str]:
+        """The time as a cell, the tag and the message."""
+        if not (found := self._form.match(line)):
+            return "", None, line
+        stamp = found["stamp"].replace(",", "")
+        return stamp + "ms" * stamp.isdecimal(), found["tag"], line[found.end() :]
+
+    def messages(self, text: str) -> str:
+        """Line for line, without prefixes and other sources. A header may have been printed with no prefix."""
+        lines = map(self._parts, text.split("\n"))
+        return "\n".join(message if tag in (self.tag, None) else "" for _, tag, message in lines)
+
+    def rows(self, text: str, separator: str) -> str:
+        """Line for line, with the prefix's time as the first cell."""
+        lines = []
+        for line in text.split("\n"):
+            stamp, tag, message = self._parts(line)
+            self._mixed |= tag != self.tag and bool(message.strip())
+            lines.append("" if tag != self.tag else stamp + separator + message if stamp else message)
+        return "\n".join(lines)
+
+    def warnings(self) -> list[str]:
+        which = (
+            "no log prefix" if self.tag is None else f"the tag {quoted(self.tag)}" if self.tag else "a time"
+        )
+        return [f"Only the lines with {which} were read."] if self._mixed else []
+
+
+def _is_row(message: str) -> bool:
+    """A firmware's other messages hold numbers too, but among words."""
+    cells = re.split("[,;\t|]", message)
+    return sum(map(is_value, cells)) * 2 >= len(cells) or all(map(is_value, tabbed(message).split("\t")))
+
+
+def _only_source(rows: Counter[str | None]) -> str | None:
+    best, most = rows.most_common(1)[0] if rows else (None, 0)
+    rivals = [tag for tag, count in rows.most_common() if tag and count >= max(2, most / 10)]
+    if best and len(rivals) > 1:
+        raise ambiguous(
+            f"The log holds numbers under several tags: {', '.join(map(quoted, rivals[:8]))}.",
+            f"Choose one, as in --column series={argument(best)}.",
+        )
+    return best

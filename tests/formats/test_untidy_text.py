@@ -1,0 +1,179 @@
+"""Text that a logger, a terminal or a spreadsheet has left in a state."""
+
+import gzip
+import json
+
+import pytest
+from pytest import approx
+from support.captures import load, refusal, table
+
+MILLIAMPS = [1.5, 2.25, 12.5, 0.75]
+CLEAN = table("time_s,current_mA", range(4), MILLIAMPS)
+
+
+def assert_right(loaded):
+    assert loaded.times == approx(range(4))
+    assert loaded.column() * 1000 == approx(MILLIAMPS)
+
+
+def rows(line):
+    """A row a second. `line` is given the second as `t`, and the current as `ma`."""
+    return "".join(line.format(t=t, ma=ma) + "\n" for t, ma in enumerate(MILLIAMPS))
+
+
+def wrapped(text):
+    return "".join('"' + line.replace('"', '""') + '"\n' for line in text.splitlines())
+
+
+ESP_IDF = rows("I ({t}300) ina: Current: {ma} mA")
+BOOT = "rst:0x1 (POWERON_RESET),boot:0x13\nI (29) boot: ESP-IDF v5.1 2nd stage bootloader\n"
+READ = {
+    "wrapped": wrapped(CLEAN),
+    "wrapped, with quotes inside": wrapped('"time_s","current_mA"\n' + rows('"{t}","{ma}"')),
+    "wrapped, with empty cells": wrapped(CLEAN).replace("\n", ";;\n"),
+    "wrapped german": "Messung\n" + wrapped(CLEAN.replace(",", ";").replace(".", ",")),
+    "wrapped, with no header": wrapped(rows("{t} s,{ma} mA")),
+    "one column of quoted decimals": wrapped("Rate: 1 Hz\nCurrent, mA\n" + rows("{ma}").replace(".", ",")),
+    "dotted times": "time,current_mA\n" + rows("09.15.0{t},{ma}"),
+    "dotted times with decimals": "time;current_mA\n" + rows("09.10.0{t},500;{ma}"),
+    "dotted times that are no days": "time,current_mA\n" + rows("09.10.4{t},{ma}"),
+    "dashed times": "time,current_mA\n" + rows("09-15-0{t},{ma}"),
+    "dotted times beside a date": "Date,Time,current_mA\n" + rows("14.03.24,09.10.1{t},{ma}"),
+    "esp-idf": ESP_IDF,
+    "esp-idf in colour": "".join(f"\x1b[0;32m{line}\x1b[0m\n" for line in (BOOT + ESP_IDF).splitlines()),
+    "esp-idf with a header": BOOT + "I (90) ina: n,current_mA\n" + rows("I ({t}300) ina: {t},{ma}"),
+    "esp-idf with a plain header": "current_mA\n" + rows("I (09:15:0{t}.000) ina: {ma}"),
+    "esp-idf with a clock of its own": "I (9) ina: t_s,i_ma\n" + rows("I (1{t}0) ina: {t},{ma}"),
+    "esp-idf among other tags": rows("I ({t}300) ina: {ma} mA\nW ({t}400) wifi: lost 3 beacons"),
+    "esp-idf around a plain table": BOOT + CLEAN.replace("\n2,", "\nI (1500) heap: 7,4096\n2,"),
+    "zephyr": rows("[00:00:0{t}.250,000] <inf> ina: {ma} mA"),
+    "serial monitor with a plain header": "n,current_mA\n" + rows("09:15:0{t}.000 -> {t},{ma}"),
+    "decoded twice": table("time_s,Current (ÂµA)", range(4), [ma * 1000 for ma in MILLIAMPS]),
+    "decoded twice, in cells": table("time_s,current", range(4), [f"{ma * 1000} ÂµA" for ma in MILLIAMPS]),
+    "a header again, and no clock": "Rate: 1 Hz\ncurrent_mA\n" + rows("{ma}\ncurrent_mA"),
+    "a message among the numbers": CLEAN.replace("\n2,", "\nwarning,Overcurrent at 5 A\n2,"),
+    "spaces, a date and a time": "Date Time current_mA u_V\n" + rows("2024-03-14 09:15:0{t} {ma} 3.3"),
+    "spaces, and a time after a number": "u_V time current_mA\n" + rows("3.31 09:15:0{t} {ma}"),
+    "spaces, and a spare column": "time_s current_mA note\n" + rows("{t} {ma}"),
+    "spaces and decimal commas": "u_V time_s i_mA\n" + rows("3.3 {t}.0 {ma}").replace(".", ","),
+    "a title that names quantities": "Current (mA) over time\ntime_s,CH 1 current (mA)\n" + rows("{t},{ma}"),
+    "one column filled": "Rate: 1 Hz\ncurrent_mA;note\n" + rows("{ma}").replace(".", ","),
+}
+
+
+@pytest.mark.parametrize("name", READ)
+def test_it_reads_as_the_clean_table_does(file, name):
+    assert_right(load(file(READ[name])))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN + "\0" * 300_000,
+        CLEAN + "4,1" + "\0" * 500,
+        CLEAN.replace("\n2,", "\n" + "\0" * 300_000 + "2,"),
+        CLEAN.replace("\n2,", "\n1.5,1" + "\0" * 512 + "7\n2,"),
+        "\0" * 512 + CLEAN,
+        rows('{{"t_s": {t}, "i_ma": {ma}}}') + '{"t_s": 4, "i' + "\0" * 300_000,
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_nuls_and_the_lines_that_they_cut_are_left_out(file, text, encoding):
+    assert_right(loaded := load(file(text, encoding=encoding)))
+    assert "NUL bytes" in loaded.warnings
+
+
+def test_a_logs_tags_are_not_mixed(file):
+    path = file(rows("I ({t}300) mcu: {ma} mA\nI ({t}301) radio: 500 mA"))
+    assert "--column series=mcu" in refusal(path).hint
+    assert_right(loaded := load(path, columns={"series": "mcu"}))
+    assert "tag 'mcu'" in loaded.warnings
+
+
+def test_what_may_be_a_time_or_a_date_needs_a_flag(file):
+    path = file("time,current_mA\n" + rows("09.10.1{t},{ma}"))
+    assert "--unit time=s" in refusal(path).hint
+    assert_right(load(path, units={"time": "s"}))
+    assert load(path, units={"date": "ymd"}).capture.duration_s == 4 * 86400
+
+
+def test_dotted_days_are_not_read_as_seconds_or_years(file):
+    assert load(file("date,i_ma\n" + rows("1{t}.03.24,{ma}"))).capture.duration_s == 4 * 86400
+    assert "--unit date=ymd" in refusal(file("date,i_ma\n" + rows("24.03.1{t},{ma}"))).hint
+
+
+def test_shift_jis_is_read_by_its_units_or_refused_with_the_cause(file):
+    assert_right(load(file("時間(s),電流(mA)\n" + rows("{t},{ma}"), encoding="cp932")))
+    hint = refusal(file("時間(秒),電流(μA)\n" + rows("{t},{ma}"), encoding="cp932")).hint
+    assert "Shift-JIS" in hint and "UTF-8" in hint
+
+
+def test_a_heading_with_a_space_does_not_shift_the_columns(file):
+    text = "Time (s) Bus Voltage (V) Current (mA) Power (mW)\n" + rows("{t} 3.3 {ma} 99")
+    assert "Spaces split the header" in refusal(file(text)).message
+
+
+def test_a_second_table_is_noticed_where_there_is_no_clock(file):
+    text = "current_mA\n" + rows("{ma}") + "current_uA\n" + rows("{ma}")
+    assert "second table" in refusal(file(text), rate_hz=1).message
+
+
+def test_json_lines_in_a_cut_gzip_say_so(file):
+    packed = gzip.compress("".join(json.dumps({"t_ms": t, "i_ma": 5}) + "\n" for t in range(3000)).encode())
+    assert "gzip stream stops early" in load(file(packed[:-2000], "log.jsonl.gz")).warnings
+
+
+SPLIT = {
+    "short rows": "time_s,current_mA,a,b,c\n0,0,1,5\n0,5,2,5\n1,0,1,5\n",
+    "empty spare cells": "t_ms,current_mA,temp_C\n0,1,5,\n10,2,5,\n20,1,5,\n",
+    "a column for text": "t_ms,current_mA,note\n0,1,5\n10,2,5\n20,1,5\n",
+    "only the voltage": "t_ms,current_uA,voltage_V,comment\n0,15,3,3\n10,25,3,3\n20,15,3,2\n",
+    "some whole numbers": "t_ms,current_mA,flag\n0,1,5\n10,2\n20,1,25\n",
+    "a leading zero": "t_ms,current_mA,flag\n0,1,50\n10,2,05\n20,1,25\n",
+    "minus zero": "t_ms,current_mA,flag\n0,1,5\n10,-0,5\n20,1,5\n",
+    "an exponent": "t_ms,current_A,flag\n0,1,25E-03\n10,2,25E-03\n",
+    "one decimal": table("t_ms,current_mA,flag", range(10), [4] * 10, [3, 9, 0, 4, 1, 7, 2, 8, 6, 5]),
+    "the time": "time_s,current_uA,flag\n0,0,15\n0,5,25\n1,0,15\n1,5,25\n",
+    "into the time": "current_mA,t_ms,x\n1,5,0\n2,25,1\n1,3,2\n2,75,3\n1,5,4\n",
+    "milliseconds": "time,current_mA,note\n09:15:00,250,1.5\n09:15:01,250,2.5\n",
+    "units": "t_ms,current,note\n0,1,5 mA\n10,2,5 mA\n",
+    "thousands": "t_s,current_uA,note\n0,5.5,\n1,1,234.5,\n2,5.5,\n",
+    "thousands, short rows": "t_s,current_uA,x\n0,5.5\n1,1,234.5\n2,5.5\n",
+    "german thousands": "t_s,current_uA,x\n0,7.636,05\n1,9.115,98\n",
+    "far down": table("t_ms,current_mA,x", range(2600), [0] * 2597 + ["12,5"] * 3, [""] * 2600),
+    "rare peaks": table("t_ms,current_mA", range(200), ([0] * 66 + ["12,5"]) * 2 + ["12,5"] + [0] * 65),
+}
+
+
+@pytest.mark.parametrize("name", SPLIT)
+def test_numbers_that_commas_split_are_refused_whatever_room_the_header_has(file, name):
+    refused = refusal(file(SPLIT[name]))
+    assert refused.code == "ambiguous_file" and "decimal commas" in refused.hint
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t_s,current_uA,voltage_mV\n0,15,3300\n1,25,3290\n",
+        "t_s,current_uA,voltage_mV\n0,15,3300,\n1,25,3290,\n",
+        "t_s,current_uA,voltage_V,note\n0,15,3.3\n1,25,3.29\n",
+        "t_s,current_uA,event\n0,15\n1,25,tx\n",
+        "t_s,current_uA,marker\n0,15,0\n1,25,1\n",
+        "t_s,current_uA,D0-D7\n0,15,00000000\n1,25,01000000\n",
+        "t_s, current_uA, x, note\n0, 15, 7\n1, 25, 7\n",
+    ],
+)
+def test_whole_numbers_need_no_flag(file, text):
+    assert load(file(text)).column() == approx([15e-6, 25e-6])
+
+
+def test_the_user_can_say_what_the_commas_are(file):
+    assert load(file(SPLIT["a column for text"]), units={"decimal": "point"}).column()[1] == approx(2e-3)
+    fitting = file("t_ms,current_mA,flag\n0,1,5\n10,2,5\n")
+    assert "part of a number" in refusal(fitting, units={"decimal": "comma"}).message
+
+
+def test_one_garbled_line_of_whole_numbers_is_left_out(file):
+    loaded = load(file(table("t_ms,current_uA", range(200), [15] * 99 + ["15100,15"] + [15] * 100)))
+    assert loaded.stats.max == approx(15e-6) and "Left out 1 row" in loaded.warnings
