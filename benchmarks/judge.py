@@ -331,6 +331,8 @@ def report(tally, shapes):
         ("Up exactly 5%: the right cause", "5%", "cause", "at least 90%", None),
         ("Up 5 to 50%: wrongly `same`", "5-50%", "same", "", None),
         ("Up 5 to 50%: wrongly `better`", "5-50%", "better", "", None),
+        ("Up exactly 5%: wrongly `same`", "5%", "same", "", None),
+        ("Up exactly 5%: wrongly `better`", "5%", "better", "", None),
         ("Short noisy logs: false alarms", "logs", "alarm", "at most 5%", "t alarm"),
         ("Short noisy logs, up 5%: `worse`", "logs 5%", "worse", "at least 85%", "t worse"),
         ("Five real LoRa runs, pairwise: false alarms", "lora", "alarm", "none", "t alarm"),

@@ -146,6 +146,19 @@ def test_a_new_activity_that_looks_like_the_old_one_but_keeps_its_own_beat(perio
         assert sum(part.change for part in found.parts.values()) == approx(found.change)
 
 
+def test_a_look_alike_of_a_beat_that_a_larger_activity_often_hides_is_still_new():
+    def both(seed):
+        wave = Waveform(40, 1e-5, seed=seed).every(1.03, 0.1, 6e-3, spread=0.01)
+        return wave.every(0.37, 0.01, 5e-3, spread=0.01)
+
+    assert judged(both(0), both(1).every(0.83, 0.01, 5e-3, spread=0.01)).cause == "new_activity"
+
+
+def test_a_new_routine_is_not_a_stray_wake_that_comes_more_often():
+    stray = beacon(40).add(20.3, 0.01, 30e-3)
+    assert judged(stray, beacon(40, seed=1).every(1.3, 0.01, 39e-3)).cause == "new_activity"
+
+
 def test_more_of_the_same_wake_is_a_higher_rate():
     noisy = beacon(40, seed=1)
     for start_s in noisy.rng.uniform(0, 40, 30):

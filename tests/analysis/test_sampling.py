@@ -140,3 +140,9 @@ def test_marked_work_is_as_unsure_as_its_wakes():
 
 def test_one_sample_more_in_every_fourth_wake_is_no_second_activity():
     assert len(seen(100.25, 1.25, 0.1, rate_hz=20, cycles=40).activities) == 1
+
+
+def test_a_wake_that_the_meter_missed_is_not_blamed_on_the_device():
+    (finding,) = seen(100.37, 0.85, 0.1).digest
+    assert finding.kind == "missed"
+    assert "fell between the meter's samples" in finding.text

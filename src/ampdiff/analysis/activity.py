@@ -9,7 +9,7 @@ import numpy as np
 
 from ampdiff.analysis.detect import Wakes, is_brief
 from ampdiff.analysis.estimate import LONE_WAKE_SPREAD, ONE_OFF_SPREAD, Estimate, interval_error, series_mean
-from ampdiff.analysis.kinds import beat, irregularity, train_length
+from ampdiff.analysis.kinds import beat, jitter, train_length
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
 from ampdiff.core.blocks import Floats, Gap
@@ -29,8 +29,8 @@ class Activity:
     #: The usual time from one to the next. None if it came once.
     period_s: float | None
     regular: bool
-    #: The spread of its intervals over their mean: 0 for a clock, about 1 for chance.
-    irregularity: float
+    #: How far it strays from a clock, in periods.
+    jitter: float
     #: It came several times, and then no more for much longer than its period.
     stopped: bool
     #: Of one occurrence, with the floor beneath it.
@@ -107,7 +107,7 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         count=len(wakes),
         period_s=period_s or (float(np.diff(wakes["start_s"]).mean()) if len(wakes) > 1 else None),
         regular=period_s is not None,
-        irregularity=irregularity(wakes["start_s"]) if len(wakes) >= 3 else 1.0,
+        jitter=jitter(wakes["start_s"]) if len(wakes) >= 3 else 1.0,
         stopped=_has_stopped(wakes, setting),
         duration_s=duration_s,
         charge=charge,

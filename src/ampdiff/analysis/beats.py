@@ -10,12 +10,9 @@ from ampdiff.analysis.activity import Activity, bare_excess
 from ampdiff.analysis.detect import Mask
 from ampdiff.analysis.estimate import Estimate, interval_error, series_mean
 from ampdiff.analysis.explain import Explanation, Runs
-from ampdiff.analysis.kinds import beat, irregularity
+from ampdiff.analysis.kinds import CLOCKLIKE, FEWEST_CYCLES, beat, jitter, keeps_time
 from ampdiff.core.blocks import Floats
 
-#: Intervals that spread less than this are one clock's.
-_CLOCKLIKE = 0.12
-_FEWEST_CYCLES = 8
 #: The beat is followed wake by wake, so the work is bounded.
 _MOST_WAKES = 20_000
 
@@ -25,7 +22,7 @@ def untangled(run: Explanation, others: Runs) -> Explanation:
     clocks = [
         activity
         for activity in others[0].activities
-        if activity.count >= _FEWEST_CYCLES and _is_clock(activity)
+        if activity.count >= FEWEST_CYCLES and _is_clock(activity)
     ]
     # A beat that has its own activity here is not hiding in another.
     lost = [
@@ -41,20 +38,26 @@ def untangled(run: Explanation, others: Runs) -> Explanation:
 
 
 def _is_clock(activity: Activity) -> bool:
-    return activity.regular and activity.irregularity < _CLOCKLIKE
+    return activity.regular and activity.jitter < CLOCKLIKE
+
+
+def _period_s(clock: Activity) -> float:
+    return clock.period_s or 1 / clock.rate.value
 
 
 def _same_period(a: Activity, b: Activity) -> bool:
-    return abs(a.rate.value / b.rate.value - 1) < 0.05
+    return abs(_period_s(a) / _period_s(b) - 1) < 0.05
 
 
 def _parted(mixed: Activity, clock: Activity, sample_s: float) -> list[Activity] | None:
     alike = 0.5 < mixed.peak / clock.peak < 2
-    if not alike or not _FEWEST_CYCLES < len(mixed.wakes) <= _MOST_WAKES or _is_clock(mixed):
+    if not alike or not FEWEST_CYCLES < len(mixed.wakes) <= _MOST_WAKES or _is_clock(mixed):
         return None
-    wakes, period_s = mixed.wakes, 1 / clock.rate.value
-    slack_s = max(3.5 * clock.irregularity * period_s, period_s / 50, 1.5 * sample_s)
-    found = _follow(wakes["start_s"], period_s, min(slack_s, period_s / 5))
+    wakes, period_s = mixed.wakes, _period_s(clock)
+    slack_s = max(3.5 * clock.jitter * period_s, period_s / 50, 1.5 * sample_s)
+    # Some of its wakes may join those of a larger activity, here as on the other side.
+    visible = min(clock.rate.value * period_s, 1.0)
+    found = _follow(wakes["start_s"], period_s, min(slack_s, period_s / 5), visible)
     if found is None or np.count_nonzero(~found) < 3:
         return None
     # Most wakes are clear of the other kind's, and the rest carry both.
@@ -62,11 +65,11 @@ def _parted(mixed: Activity, clock: Activity, sample_s: float) -> list[Activity]
     if not 0.7 < usual / clock.excess.value < 1.4:
         return None
     # The same work at no set time, as from a noisy interrupt, is a higher rate.
-    if abs(extra / usual - 1) < 0.1 and beat(wakes["start_s"][~found]) is None:
+    if abs(extra / usual - 1) < 0.1 and not keeps_time(wakes["start_s"][~found]):
         return None
     intervals = np.diff(wakes["start_s"][found])
     intervals = intervals / np.round(intervals / period_s)
-    rate = Estimate(1 / float(intervals.mean()), interval_error(intervals) / period_s**2)
+    rate = Estimate(1 / float(intervals.mean()), interval_error(intervals) / period_s**2).scaled(visible)
     load = mixed.load.value - rate.value * usual
     if load <= 0:
         return None
@@ -77,13 +80,13 @@ def _parted(mixed: Activity, clock: Activity, sample_s: float) -> list[Activity]
     ]
 
 
-def _follow(starts_s: Floats, period_s: float, slack_s: float) -> Mask | None:
+def _follow(starts_s: Floats, period_s: float, slack_s: float, visible: float) -> Mask | None:
     """The wakes that keep the period from the first cycles to the last, if any do."""
     cycles = (starts_s[-1] - starts_s[0]) / period_s
     firsts = np.flatnonzero(starts_s < starts_s[0] + 2 * period_s)[:12]
     listed = starts_s.tolist()
     best = max((_chain(listed, int(first), period_s, slack_s) for first in firsts), key=len)
-    if len(best) < max(0.85 * cycles, _FEWEST_CYCLES):
+    if len(best) < max(0.85 * visible * cycles, FEWEST_CYCLES):
         return None
     # Among many wakes one is always near enough, but they would not keep the period as closely as a clock.
     intervals = np.diff(starts_s[best])
@@ -101,7 +104,8 @@ def _chain(starts_s: Sequence[float], first: int, period_s: float, slack_s: floa
         nearest = after - int(due_s - starts_s[after - 1] < starts_s[after] - due_s)
         if abs(starts_s[nearest] - due_s) <= slack_s:
             chain.append(nearest)
-            due_s = starts_s[nearest]
+            # Only half way, so that a stranger taken for the beat does not lead it astray.
+            due_s += (starts_s[nearest] - due_s) / 2
         due_s += period_s
     return chain
 
@@ -116,7 +120,7 @@ def _part(mixed: Activity, chosen: Mask, rate: Estimate, excess: Estimate) -> Ac
         count=len(wakes),
         period_s=period_s or 1 / rate.value,
         regular=period_s is not None,
-        irregularity=irregularity(wakes["start_s"]),
+        jitter=jitter(wakes["start_s"]),
         duration_s=mixed.duration_s * longer,
         charge=mixed.charge - mixed.excess.value + excess.value,
         peak=peak,

@@ -43,7 +43,12 @@ def digest(
     routine = [activity for activity in activities if activity.count >= _ROUTINE]
     found = [*_level_changes(tiles, floor_steps, bool(activities), setting), *_gaps(setting)]
     for activity in routine:
-        found += _broken_beat(activity, activities, setting)
+        sampling = activity.sampling
+        elusive = sampling and sampling.single and (sampling.missed or sampling.bias > 0.1)
+        doubt = ", unless it only fell between the meter's samples" if elusive else ""
+        found += [
+            replace(each, text=each.text + doubt) for each in _broken_beat(activity, activities, setting)
+        ]
     if routine:
         found += _oddities(activities, routine, setting)
     return sorted(found, key=lambda finding: -finding.weight)[:_MOST_FINDINGS]

@@ -11,7 +11,7 @@ from ampdiff.analysis.activity import Activity, Setting, describe, sampling_erro
 from ampdiff.analysis.detect import Wakes
 from ampdiff.analysis.digest import Finding, digest
 from ampdiff.analysis.estimate import BLOCKS, Estimate, block_means, series_mean, tapered_mean, total
-from ampdiff.analysis.kinds import beat, sort_into_kinds
+from ampdiff.analysis.kinds import keeps_time, sort_into_kinds
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.sections import Window, marked_windows
 from ampdiff.analysis.survey import Survey, Tiles, resolution, sample_interval, survey
@@ -256,4 +256,4 @@ def _stands_out(kind: Wakes, floor: float, bin_s: float) -> bool:
     height = float(kind["excess"].mean()) / length_s
     if height > abs(floor) or (height > 0.15 * abs(floor) and length_s > max(0.5, 5 * bin_s)):
         return True
-    return len(kind) >= 5 and beat(kind["start_s"]) is not None
+    return len(kind) >= 5 and keeps_time(kind["start_s"])

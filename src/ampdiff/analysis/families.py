@@ -68,6 +68,9 @@ def _unlikeness(a: Activity, b: Activity) -> float:
             / np.maximum([b.excess.value, b.rate.value, b.peak, b.duration_s], 1e-15)
         )
     ).tolist()
+    if min(a.count, b.count) < 3 and rate > 2:
+        # A stray wake, as where two others met, is not a routine that merely resembles it.
+        return float(charge + rate + peak) if charge < 0.15 and peak < 0.2 else math.inf
     same_work = charge < 0.5 and peak < 0.7
     same_beat = rate < 0.15 and ((a.regular and b.regular) or min(peak, length) < 0.3)
     same_height = peak < 0.2 and (min(a.count, b.count) >= 3 or charge < 1.2)

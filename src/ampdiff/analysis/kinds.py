@@ -8,6 +8,9 @@ from ampdiff.analysis.detect import Indexes, Mask, Wakes, is_brief
 from ampdiff.core.blocks import Floats
 
 MOST_KINDS = 12
+#: So many wakes or more, with less jitter than this, are one clock's.
+FEWEST_CYCLES = 8
+CLOCKLIKE = 0.12
 #: Kinds are apart by at least this factor in charge, peak or length, with next to nothing between them.
 _APART = 1.3
 _STEP = np.log(_APART) / 4
@@ -117,6 +120,19 @@ def beat(starts_s: Floats) -> float | None:
     intervals = np.diff(starts_s)
     on_time = np.abs(intervals / np.median(intervals) - 1) < 0.3
     return float(intervals[on_time].mean()) if on_time.mean() >= 0.7 else None
+
+
+def jitter(starts_s: Floats) -> float:
+    """How far wakes stray from a clock, in periods: 0.3 or more for chance. Missed wakes do not add to it."""
+    intervals = np.diff(starts_s)
+    usual = np.percentile(intervals, 30, method="lower")
+    periods = intervals / intervals[np.abs(intervals - usual) <= 0.3 * usual].mean()
+    return float(np.sqrt(np.mean((periods - np.maximum(np.round(periods), 1)) ** 2)))
+
+
+def keeps_time(starts_s: Floats) -> bool:
+    """On a beat, even if a larger activity hides many of its turns."""
+    return beat(starts_s) is not None or (len(starts_s) >= FEWEST_CYCLES and jitter(starts_s) < CLOCKLIKE)
 
 
 def train_length(starts_s: Floats) -> int:

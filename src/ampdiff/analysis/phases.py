@@ -62,10 +62,10 @@ def floor_series(tiles: Tiles) -> tuple[Floats, Floats, Floats]:
 def period_steps(wakes: Wakes, bin_s: float) -> list[Step]:
     intervals = np.diff(wakes["start_s"])
     found = steps(wakes["start_s"][:-1], intervals, np.ones(len(intervals)), least=0.25, resolution=bin_s)
-    return [step for step in found if _keeps_time(wakes["start_s"], step)]
+    return [step for step in found if _is_periodic_around(wakes["start_s"], step)]
 
 
-def _keeps_time(starts_s: Floats, step: Step) -> bool:
+def _is_periodic_around(starts_s: Floats, step: Step) -> bool:
     """Wakes that come by chance have runs of short and long intervals, but no period either side."""
     at, intervals = int(np.searchsorted(starts_s, step.time_s)), np.diff(starts_s)
     sides = (intervals[max(at - _SIDE, 0) : at], intervals[at : at + _SIDE])
