@@ -17,6 +17,7 @@ from ampdiff.core.units import format_si, parse_duration, parse_quantity
         (0.99996, None, "1.000 A"),
         (-1.25e-7, None, "-125.0 nA"),
         (0.0, None, "0 A"),
+        (-2.7e-20, None, "0 A"),
         (math.nan, None, "unknown"),
     ],
 )

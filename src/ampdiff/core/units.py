@@ -32,6 +32,8 @@ _SECONDS = {
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
 _DURATION_PART = re.compile(rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})\s*")
 _LONGEST_TEXT = 64
+#: No meter resolves this: it is what is left when equal figures are subtracted.
+_ROUNDING_ERROR = 1e-15
 
 
 def unit_scale(unit: str) -> tuple[str, float] | None:
@@ -65,7 +67,7 @@ def format_si(value: float | None, unit: str, *, digits: int = 4, noise: float |
     """`0.24561, "A"` as `245.6 mA`, with no digit finer than the first digit of `noise`."""
     if value is None or not math.isfinite(value):
         return "unknown"
-    if value == 0:
+    if abs(value) < _ROUNDING_ERROR:
         return f"0 {unit}"
     value = float(f"{value:.{digits}g}")
     magnitude = math.floor(math.log10(abs(value)))

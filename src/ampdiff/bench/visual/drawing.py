@@ -1,6 +1,7 @@
 """Draws traces with matplotlib. Import it on use: that takes half a second."""
 
 import io
+import math
 import threading
 import warnings
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ from ampdiff.core.units import format_si
 
 _POINTS = 900
 _WIDTH_IN, _PANEL_IN, _LANE_IN = 10.0, 2.9, 0.34
+#: How many fit across the picture.
+_LEGEND_LETTERS = 116
 _LEFT_IN, _RIGHT_IN, _TOP_IN, _BOTTOM_IN = 0.8, 0.25, 0.45, 0.5
 _MOST_LANES = 4
 _MOST_LABELS = 12
@@ -71,6 +74,10 @@ class Panel:
     series: Sequence[Series]
 
     @property
+    def legend_columns(self) -> int:
+        return 2 if all(len(one.label) <= _LEGEND_LETTERS // 2 for one in self.series) else 1
+
+    @property
     def lanes(self) -> list[tuple[Activity, str]]:
         each = max(_MOST_LANES // len(self.series), 1)
         return [(kind, one.colour) for one in self.series for kind in one.activities[:each]]
@@ -98,7 +105,7 @@ def _figure(title: str, panels: Sequence[Panel]) -> Figure:
     """Laid out by hand, in inches: matplotlib's own layout would double the time."""
     traces = [one.trace for panel in panels for one in panel.series]
     start_s, end_s = min(trace.start_s for trace in traces), max(trace.end_s for trace in traces)
-    heads_in = [0.12 + 0.2 * ((len(panel.series) + 1) // 2) for panel in panels]
+    heads_in = [0.12 + 0.2 * math.ceil(len(panel.series) / panel.legend_columns) for panel in panels]
     panel_in = _PANEL_IN if len(panels) == 1 else _PANEL_IN * 0.65
     lanes_in = [_LANE_IN * len(panel.lanes) for panel in panels]
     height_in = _TOP_IN + sum(heads_in) + len(panels) * (panel_in + 0.1) + sum(lanes_in) + _BOTTOM_IN
@@ -149,7 +156,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         mean, low, high = (np.repeat(np.maximum(levels, axis.bottom), 2)[:-1] for levels in line[1:])
         # The band has an edge, so that a spike is drawn however thin it is.
         axes.fill_between(time_s, low, high, color=colour, alpha=0.3, linewidth=0.7)
-        axes.plot(time_s, mean, color=colour, linewidth=1, alpha=0.9, label=_short(one.label, 66))
+        axes.plot(
+            time_s, mean, color=colour, linewidth=1, alpha=0.9, label=_short(one.label, _LEGEND_LETTERS)
+        )
         _draw_gaps(axes, one.trace, width_s)
         _draw_markers(axes, one.trace, colour if len(panel.series) > 1 else _INK)
     if axis.log:
@@ -166,7 +175,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.grid(color=_GRID, linewidth=0.7)
     lines = axes.get_lines()
     legend: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1, "frameon": False}
-    axes.legend(lines, [str(line.get_label()) for line in lines], ncols=2, fontsize=8.5, **legend)
+    axes.legend(
+        lines, [str(line.get_label()) for line in lines], ncols=panel.legend_columns, fontsize=8.5, **legend
+    )
 
 
 def _bars(spans: Floats, width_s: float) -> list[tuple[float, float]]:
