@@ -111,9 +111,8 @@ def test_init_with_no_meter_writes_a_simulated_one_and_never_overwrites(init, tm
         path.read_text(encoding="utf-8") + "# mine", encoding="utf-8"
     )
     assert init("--yes")["error"]["code"] == "config_exists"
-    assert written(tmp_path) == {"main": {"driver": "sim"}} and path.read_text(encoding="utf-8").endswith(
-        "# mine"
-    )
+    assert written(tmp_path) == {"main": {"driver": "sim", "voltage_v": 3.3, "max_voltage_v": 3.6}}
+    assert path.read_text(encoding="utf-8").endswith("# mine")
 
 
 def test_doctor_measures_each_meter_and_one_fault_hides_no_other(bench, tmp_path):

@@ -64,9 +64,11 @@ class Project:
         """To one meter's recorder, or to all. `use=False` only looks, and keeps none of them alive."""
         meters = self.config.meters
         if not meters:
-            where = f"{self.config_path} has no meter" if self.config_path else f"No {CONFIG_NAME} was found"
+            if self.config_path:
+                hint = 'Add a table such as [meters.main] with driver = "sim", or your meter\'s driver.'
+                raise InputError(f"{self.config_path} has no meter.", hint=hint, code="no_meters")
             hint = "Run `ampdiff init` in your project, or try `ampdiff demo`."
-            raise InputError(f"{where}.", hint=hint, code="no_meters")
+            raise InputError(f"No {CONFIG_NAME} was found.", hint=hint, code="no_meters")
         if meter is not None and meter not in meters:
             raise unknown_name("meter", meter, meters)
         links = {

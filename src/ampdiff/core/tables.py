@@ -26,6 +26,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         if path.stat().st_size > _MOST_BYTES:
             raise ValueError("it is larger than 1 MB")
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        hint = "Correct that line. Text needs quotes, and a Windows path single ones."
+        raise InputError(f"{path} cannot be read as TOML: {error}.", hint=hint, code="bad_config") from error
     except (OSError, ValueError, RecursionError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         hint = "Check the path, and that the file is TOML saved as UTF-8."

@@ -51,7 +51,10 @@ def parse_meter(name: str, table: Any, config_path: Path) -> Meter:
             hint="It becomes part of a tool's name: use up to 20 of a-z, 0-9 and _, not 'now' or 'stats'.",
             code="bad_config",
         )
-    driver = table.get("driver") if isinstance(table, dict) else None
+    if not isinstance(table, dict):
+        hint = "Each meter has a table with its name, such as [meters.main]."
+        raise InputError(f"{config_path}: meters.{name} is not a table.", hint=hint, code="bad_config")
+    driver = table.get("driver")
     try:
         model = driver_class(driver).Settings if isinstance(driver, str) else MeterSettings
     except InputError as error:

@@ -130,7 +130,8 @@ def _ranking(boards: Sequence[Board], scope: str) -> _Answer:
             f"{counted(unranked, 'meter')} with no voltage cannot be ranked by power. Set voltage_v."
         )
     if not are_alike(sound):
-        warnings.append("These are different meters or modes, and so have no median. Name one meter.")
+        advice = " Name one meter." * (len({board.meter for board in sound}) > 1)
+        warnings.append(f"These are different meters or modes, and so have no median.{advice}")
     entries = [(board.line(basis), board.data()) for board in ranked]
     return _Answer(heading, {"basis": basis, "median": middle}, "boards", entries, warnings)
 
@@ -192,4 +193,4 @@ def _caveats(boards: Sequence[Board]) -> Iterator[str]:
     if any(board.simulated for board in boards):
         yield f"{'All' if all(board.simulated for board in boards) else 'Some'} of these meters are simulated."
     if len(commits := {board.commit for board in boards if board.commit}) > 1:
-        yield f"The boards ran {len(commits)} different commits. To compare boards alone, name one."
+        yield f"Their last sessions are of {len(commits)} commits. To compare boards alone, name one commit."

@@ -43,7 +43,7 @@ VOLTAGE_RANGES = {
     "iotpower-v1": (0.001, iotpower_v1.HIGHEST_V),
     "joulescope": (0.001, 15.0),
 }
-_SIMULATED = Device("Simulated board", "", "sim")
+_SIMULATED = Entry(Device("Simulated board", "", "sim"), voltage_v=3.3, max_voltage_v=3.6)
 _PORTLESS = {
     iotpower_cc.USB_ID: ("IoT Power CC", "iotpower-cc"),
     **{
@@ -112,7 +112,7 @@ def write_config(path: Path, entries: Sequence[Entry]) -> Result:
     refuse_existing(path)
     named = {
         "main" if number == 1 else f"rail{number}": entry
-        for number, entry in enumerate(entries or [Entry(_SIMULATED)], 1)
+        for number, entry in enumerate(entries or [_SIMULATED], 1)
     }
     devices = [entry.device for entry in entries]
     tables = [_table(name, entry, devices.count(entry.device) > 1) for name, entry in named.items()]
@@ -151,7 +151,7 @@ def _table(name: str, entry: Entry, has_twin: bool) -> str:
     if device.driver == "ppk2":
         meaning = '"source" powers the target; "ampere" is in series with another supply'
         lines.append(_line("mode", entry.mode, meaning, "ampere"))
-    if device.driver in VOLTAGE_RANGES:
+    if device.driver in (*VOLTAGE_RANGES, "sim"):
         lines.append(_line("voltage_v", entry.voltage_v, "the target's supply voltage", 3.3))
         lines.append(
             _line("max_voltage_v", entry.max_voltage_v, "without it, nothing may switch this on", 3.6)

@@ -56,6 +56,13 @@ class Settings(Section):
     fleet: FleetSettings | None = None
     battery: BatterySettings = Field(default_factory=BatterySettings)
 
+    @field_validator("budgets", mode="before")
+    @classmethod
+    def _are_listed(cls, budgets: Any) -> Any:
+        if isinstance(budgets, dict):
+            raise ValueError("write [[budgets]], in double brackets, above each budget")
+        return budgets
+
 
 @dataclass(frozen=True)
 class Config:
