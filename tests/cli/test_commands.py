@@ -7,6 +7,7 @@ import pytest
 from support.bench import AMPDIFF, SIM, STEADY, is_alive, until
 
 import ampdiff
+from ampdiff.cli.parameters import typed_quantity
 
 
 def test_exit_codes_follow_the_status(bench):
@@ -22,6 +23,50 @@ def test_exit_codes_follow_the_status(bench):
     for code, status, arguments in cases:
         done = bench.run(*arguments, "--json")
         assert (done.returncode, json.loads(done.stdout)["status"], done.stderr) == (code, status, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "value"),
+    [
+        ("3.3", "V", 3.3),
+        ("3.3v", "V", 3.3),
+        ("3300 mV", "V", 3.3),
+        ("100mA", "A", 0.1),
+        ("1e2 khz", "Hz", 1e5),
+    ],
+)
+def test_a_quantity_may_be_typed_with_its_unit(text, unit, value):
+    assert typed_quantity(text, unit) == value
+
+
+@pytest.mark.parametrize("text", ["3,3", "5 mA", "nan", "-1", ""])
+def test_anything_else_is_no_voltage(text):
+    with pytest.raises(ampdiff.InputError, match="not a quantity in V"):
+        typed_quantity(text, "V")
+
+
+def test_a_person_is_told_of_flags_and_commands_rather_than_tools(bench):
+    bench.configure(SIM + "max_voltage_v = 3.3\n")
+    supply = ["supply", "main", "--on", "--voltage", "3300mV", "--current-limit", "100mA"]
+    assert "pass --yes, or run `ampdiff allow set_power_supply`" in bench.run(*supply).stderr
+    until(lambda: "on at 3.3 V, limited to 100 mA" in bench.run(*supply, "--yes").stdout)
+    until(lambda: "Use `ampdiff read --window 10s`." in bench.run("read").stdout)
+    assert "(off). See `ampdiff mark --help`." in bench.run("mark", "radio", "off").stderr
+    assert "needs a path" in bench.json("read", "--config")["summary"]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("", "Add a table such as"),
+        ('[meters]\ndriver = "sim"', "a table with its name"),
+        ("[meters.main]\ndriver = sim", "needs quotes"),
+        (SIM + '[budgets]\nmean_current = "5 uA"', "double brackets"),
+    ],
+)
+def test_a_slip_in_the_configuration_gets_its_own_advice(bench, text, advice):
+    with pytest.raises(ampdiff.InputError, match=advice):
+        ampdiff.Bench(bench.configure(text).config).read()
 
 
 def test_help_loads_nothing_heavy():

@@ -99,6 +99,15 @@ def test_an_overlay_shares_a_quantity_or_says_why_not(project):
         plot([store(project, "bare", trace_of([0.1] * 100)), watts])
 
 
+def test_long_names_leave_the_legend_whole_and_inside_the_picture(project):
+    sessions = [
+        store_board(project, f"{side} the change to the radio's timer", duration_s=1) for side in "AB"
+    ]
+    texts = svg_texts(plot(sessions, image_format="svg"))
+    assert sum(bool(re.search(r"timer.*peak .* mA$", text)) for text in texts) == 2
+    assert imread(io.BytesIO(plot(sessions).image))[:, -10:].min() == 1
+
+
 def test_a_window_with_no_samples_is_refused(marked):
     with pytest.raises(InputError, match="no samples"):
         plot([marked], start_s=4.2, end_s=4.8)
@@ -119,6 +128,7 @@ def test_the_commands_write_the_format_that_the_name_asks_for(bench, marked):
     assert ".png or .svg" in bench.json("plot", "last", "-o", "a.csv")["error"]["hint"]
     assert bench.json("report", "last", "-o", "r.md")["data"]["coverage"] == pytest.approx(0.91)
     assert (bench.folder / "r.md").read_text(encoding="utf-8").startswith("### Power")
+    assert bench.json("report", "last", "--markdown", "-o", "r.html")["error"]["code"] == "bad_arguments"
 
 
 def test_an_html_report_needs_nothing_else_and_keeps_labels_as_text(marked):

@@ -5,19 +5,27 @@ from typing import Annotated, Any
 
 import typer
 
-from ampdiff.cli.app import BaselineOption, BatteryOption, CandidateOption, SessionArgument, command, options
+from ampdiff.cli.app import command, options
 from ampdiff.cli.file_flags import reads_files
+from ampdiff.cli.parameters import (
+    BaselineOption,
+    BatteryOption,
+    CandidateOption,
+    FromOption,
+    MeterOption,
+    SessionArgument,
+    ToOption,
+)
 from ampdiff.core.errors import InputError
-from ampdiff.core.units import parse_duration
 
 
 @command()
 @reads_files
 def analyze(
     session: SessionArgument,
-    meter: Annotated[str | None, typer.Option(help="One rail. Default: all.")] = None,
-    start: Annotated[str | None, typer.Option("--from", help="Such as 40s.")] = None,
-    end: Annotated[str | None, typer.Option("--to", help="Such as 70s.")] = None,
+    meter: MeterOption = None,
+    start_s: FromOption = None,
+    end_s: ToOption = None,
     operations: Annotated[int | None, typer.Option(min=1, help="How many each marked window holds.")] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Leave nothing out to keep the answer short.")
@@ -28,7 +36,6 @@ def analyze(
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
 
-    start_s, end_s = (None if edge is None else parse_duration(edge) for edge in (start, end))
     arguments: dict[str, Any] = {"session": session, "meter": meter, "start_s": start_s, "end_s": end_s}
     operation = partial(
         analyzing.analyze,

@@ -19,22 +19,6 @@ _SHARED_FLAGS = ("--json", "--yes", "-y", "--debug")
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-SessionArgument = Annotated[str, typer.Argument(help="Id, name, file, last, previous or baseline.")]
-MeterArgument = Annotated[str | None, typer.Argument(help="Omit for all meters.")]
-BaselineOption = Annotated[
-    list[str] | None, typer.Option("--baseline", "-b", help="A run before; repeat it.")
-]
-CandidateOption = Annotated[
-    list[str] | None, typer.Option("--candidate", "-c", help="A run after; repeat it.")
-]
-BatteryOption = Annotated[
-    str | None,
-    typer.Option(
-        help="cr2032, aa, aaa, lithium-aa, lithium-aaa, li-socl2, li-ion, 2xaa, 'lipo 500mAh' or a capacity such"
-        " as 1200mAh. Default: the one under [battery]."
-    ),
-]
-
 
 @dataclass
 class Options:
@@ -83,13 +67,23 @@ def _shared_first(arguments: list[str]) -> list[str]:
             else:
                 own += [argument, *remaining]
         elif argument == "--config":
-            shared += [argument, next(remaining, "")]
+            if not (path := next(remaining, "")):
+                raise InputError("--config needs a path.", hint="Name an ampdiff.toml.", code="bad_arguments")
+            shared += [argument, path]
+        elif argument in _SHARED_FLAGS or argument.startswith("--config="):
+            shared.append(argument)
+            # Known at once, since a fault in the other arguments is an answer too.
+            options.json |= argument == "--json"
         else:
-            (shared if argument in _SHARED_FLAGS or argument.startswith("--config=") else own).append(
-                argument
-            )
-    options.json = "--json" in shared
+            own.append(argument)
     return shared + own
+
+
+def _usage_error(error: typer.TyperException) -> InputError:
+    path = getattr(getattr(error, "ctx", None), "command_path", "ampdiff")
+    message = " ".join(error.format_message().replace("Value error, ", "").split())
+    message += "." * (not message.endswith((".", "?")))
+    return InputError(message, hint=f"See `{path} --help`.", code="bad_arguments")
 
 
 def run_app(arguments: list[str]) -> int:
@@ -107,6 +101,5 @@ def run_app(arguments: list[str]) -> int:
         from ampdiff.tools.envelope import Envelope, as_ampdiff_error
 
         if isinstance(error, typer.TyperException):
-            path = getattr(getattr(error, "ctx", None), "command_path", "ampdiff")
-            error = InputError(error.format_message(), hint=f"See `{path} --help`.", code="bad_arguments")
+            error = _usage_error(error)
         return show(Envelope.failure(as_ampdiff_error(error)))

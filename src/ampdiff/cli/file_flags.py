@@ -7,7 +7,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from ampdiff.cli.app import Function
-from ampdiff.core.units import parse_quantity
+from ampdiff.cli.parameters import quantity_option
 
 
 def _read_flags(
@@ -18,28 +18,16 @@ def _read_flags(
     unit: Annotated[
         list[str] | None, typer.Option(metavar="ROLE=UNIT", help="A file's unit, as in current=mA.")
     ] = None,
-    rate: Annotated[
-        str | None, typer.Option(metavar="HZ", help="The sample rate of a file with no times.")
-    ] = None,
-    voltage: Annotated[
-        str | None, typer.Option(metavar="V", help="The voltage of a file that has none.")
-    ] = None,
+    rate: Annotated[float | None, quantity_option("Hz", "The sample rate of a file with no times.")] = None,
+    voltage: Annotated[float | None, quantity_option("V", "The voltage of a file that has none.")] = None,
 ) -> None:
     from ampdiff.cli.output import progress, project
 
     project().progress = progress
-    if column or unit or rate or voltage:
+    if column or unit or rate is not None or voltage is not None:
         from ampdiff.formats.capture import ReadOptions
 
-        project().read_options = ReadOptions.typed(column, unit, _number(rate, "Hz"), _number(voltage, "V"))
-
-
-def _number(text: str | None, unit: str) -> float | None:
-    """`3.3`, `3.3V` or `100 kHz`."""
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return parse_quantity(str(text), unit)
+        project().read_options = ReadOptions.typed(column, unit, rate, voltage)
 
 
 def reads_files(function: Function) -> Function:

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ampdiff.cli.app import SessionArgument, command
+from ampdiff.cli.app import command
 from ampdiff.cli.file_flags import reads_files
-from ampdiff.core.units import parse_duration
+from ampdiff.cli.parameters import FromOption, SessionArgument, ToOption
 
 
 @command("import")
@@ -33,8 +33,8 @@ def export(
         Path, typer.Option("--output", "-o", help="Ends in .csv, .csv.gz, .parquet, .jsonl or .ppk2.")
     ],
     meter: Annotated[str | None, typer.Option(help="The rail, where there are several.")] = None,
-    start: Annotated[str | None, typer.Option("--from", help="Such as 40s.")] = None,
-    end: Annotated[str | None, typer.Option("--to", help="Such as 70s.")] = None,
+    start_s: FromOption = None,
+    end_s: ToOption = None,
     max_rows: Annotated[
         int | None, typer.Option(help="Average down to this many rows; 1000000 fits a spreadsheet.")
     ] = None,
@@ -43,7 +43,6 @@ def export(
     from ampdiff.bench import exporting
     from ampdiff.cli.output import finish, perform
 
-    start_s, end_s = (None if edge is None else parse_duration(edge) for edge in (start, end))
     window: dict[str, Any] = {"meter": meter, "start_s": start_s, "end_s": end_s, "max_rows": max_rows}
     path = output.expanduser()
     finish(

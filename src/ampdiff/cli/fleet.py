@@ -7,14 +7,15 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ampdiff.cli.app import command
+from ampdiff.cli.parameters import duration_option
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.core.units import parse_duration
 
 
 @command()
 def fleet(
     action: Annotated[
-        Literal["rank", "outliers", "commit", "sync"], typer.Argument(help="What to ask, or sync.")
+        Literal["rank", "outliers", "commit", "sync"],
+        typer.Argument(help="`rank` (the default), `outliers`, `commit` or `sync`."),
     ] = "rank",
     name: Annotated[
         str | None, typer.Argument(help="A batch; after `commit`, a commit (default HEAD).")
@@ -22,8 +23,8 @@ def fleet(
     batch: Annotated[str | None, typer.Option(help="Only this batch.")] = None,
     commit: Annotated[str | None, typer.Option(help="Only sessions of this commit.")] = None,
     meter: Annotated[str | None, typer.Option(help="Only meters of this name.")] = None,
-    window: Annotated[
-        str | None, typer.Option(help="How far back. Default: 24h; all for a batch or commit.")
+    window_s: Annotated[
+        float | None, duration_option("--window", "How far back. Default: 24h; all for a batch or commit.")
     ] = None,
     limit: Annotated[int, typer.Option(help="How many to list.", min=1)] = 20,
     follow: Annotated[bool, typer.Option("--follow", help="Keep syncing until Ctrl-C.")] = False,
@@ -32,14 +33,13 @@ def fleet(
     from ampdiff.cli.output import finish, perform
     from ampdiff.fleet.questions import ask
 
-    if any([name, batch, commit, meter, window]) if action == "sync" else follow:
+    if any([name, batch, commit, meter, window_s]) if action == "sync" else follow:
         hint = "A sync takes only --follow, and a question all the other options."
         raise InputError(f"Those options do not go with `fleet {action}`.", hint=hint, code="bad_arguments")
     if action == "sync":
         _sync(follow=follow)
     else:
         batch, commit = (batch, commit or name) if action == "commit" else (batch or name, commit)
-        window_s = None if window is None else parse_duration(window)
         chosen: dict[str, Any] = {"batch": batch, "commit": commit, "meter": meter, "window_s": window_s}
         finish(
             perform(f"fleet {action}", lambda project: ask(project, action, limit=limit, **chosen), **chosen)

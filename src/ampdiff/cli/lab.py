@@ -1,14 +1,14 @@
 """Commands that drive the device, and that follow their jobs."""
 
-import enum
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ampdiff.cli.app import INTERRUPTED, command
 from ampdiff.cli.file_flags import reads_files
+from ampdiff.cli.parameters import quantity_option
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 
 _CHECK_EXIT_CODES = {True: 0, False: 1, None: 5}
 
-RunLength = Annotated[
+_RunLength = Annotated[
     str | None, typer.Option("--for", help="Each run's length. Default: measure_s, or 30s.")
 ]
-ModeOption = Annotated[str | None, typer.Option(help="Measure in this mode.")]
-Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not wait.")]
+_Mode = Annotated[str | None, typer.Option(help="Measure in this mode.")]
+_Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not wait.")]
 
 
-def follow_job(started: "Envelope", *, detach: bool = False, only_watching: bool = False) -> "Envelope":
+def _follow_job(started: "Envelope", *, detach: bool = False, only_watching: bool = False) -> "Envelope":
     """Show a job's progress until it ends, and return its result. Ctrl-C cancels it, unless only watching."""
     from ampdiff.cli.output import call, finish, note, progress, project, show, succeeded
     from ampdiff.lab.control import outcome, wait_for_job
@@ -72,7 +72,7 @@ def check(
     duration: Annotated[
         str | None, typer.Option("--for", help="At most. Default: measure_s, or 30s.")
     ] = None,
-    mode: ModeOption = None,
+    mode: _Mode = None,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
     markdown: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
     bencher: Annotated[Path | None, typer.Option(help="Write Bencher's metric format here.")] = None,
@@ -101,7 +101,7 @@ def check(
     if session is not None:
         answer = perform("check", lambda project: gate.check_session(project, session), session=session)
     elif (answer := call("measure_power_change", duration=duration, mode=mode)).status == "ok":
-        answer = follow_job(answer)
+        answer = _follow_job(answer)
     if answer.status != "ok":
         write_files(gate_files.unjudged(answer.summary))
         finish(answer)
@@ -113,10 +113,12 @@ def check(
 @command()
 def experiment(
     modes: Annotated[list[str] | None, typer.Argument(help="Default: all modes.")] = None,
-    duration: RunLength = None,
+    duration: _RunLength = None,
     repeats: Annotated[int, typer.Option(help="Rounds at least; up to three times as many.")] = 3,
-    voltage: Annotated[list[float] | None, typer.Option(help="A supply voltage to sweep; repeat it.")] = None,
-    detach: Detach = False,
+    voltage: Annotated[
+        list[float] | None, quantity_option("V", "A supply voltage to sweep; repeat it.")
+    ] = None,
+    detach: _Detach = False,
 ) -> None:
     """Rank modes, or supply voltages, by what they draw."""
     from ampdiff.cli.output import call, finish
@@ -124,7 +126,7 @@ def experiment(
     started = call(
         "run_power_experiment", modes=modes, duration=duration, repeats=repeats, voltages_v=voltage
     )
-    finish(follow_job(started, detach=detach))
+    finish(_follow_job(started, detach=detach))
 
 
 @command()
@@ -139,15 +141,15 @@ def log(limit: Annotated[int, typer.Option(help="How many commits.")] = 20) -> N
 def bisect(
     good: Annotated[str, typer.Argument(help="An older commit that drew less.")],
     bad: Annotated[str, typer.Argument(help="A commit that draws more.")],
-    duration: RunLength = None,
-    mode: ModeOption = None,
-    detach: Detach = False,
+    duration: _RunLength = None,
+    mode: _Mode = None,
+    detach: _Detach = False,
 ) -> None:
     """Find the commit that made the device draw more."""
     from ampdiff.cli.output import call, finish
 
     started = call("bisect_power_regression", good=good, bad=bad, duration=duration, mode=mode)
-    finish(follow_job(started, detach=detach))
+    finish(_follow_job(started, detach=detach))
 
 
 @command()
@@ -168,31 +170,28 @@ def jobs(
         finish(perform("jobs", list_jobs))
     job = job or "last"
     if resume:
-        finish(follow_job(call("resume_job", job=job)))
+        finish(_follow_job(call("resume_job", job=job)))
     if wait:
         finish(
-            follow_job(Envelope.of(describe_job(project(), require_job(project(), job))), only_watching=True)
+            _follow_job(Envelope.of(describe_job(project(), require_job(project(), job))), only_watching=True)
         )
     finish(call("cancel_job" if cancel else "get_job", job=job))
 
 
-class HookAction(enum.StrEnum):
-    INSTALL = "install"
-    REMOVE = "remove"
-    RUN = "run"
-
-
 @command()
 def hook(
-    action: Annotated[HookAction, typer.Argument(help="`run` is what the hook itself calls.")],
+    action: Annotated[
+        Literal["install", "remove", "run"],
+        typer.Argument(help="`install` or `remove`. The hook itself calls `run`."),
+    ],
     commit: Annotated[str, typer.Argument(help="For `run`.")] = "HEAD",
 ) -> None:
     """Install a git hook that measures each commit."""
     from ampdiff.cli.output import confirm, finish, perform
     from ampdiff.lab.hook import install_hook, remove_hook, run_hook
 
-    if action is HookAction.INSTALL:
+    if action == "install":
         finish(perform("hook install", lambda project: install_hook(project, confirm)))
-    if action is HookAction.REMOVE:
+    if action == "remove":
         finish(perform("hook remove", remove_hook))
     finish(perform("hook run", lambda project: run_hook(project, commit), commit=commit))

@@ -1,11 +1,12 @@
 """Commands that read meters and control their supplies."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from ampdiff.cli.app import MeterArgument, command
+from ampdiff.cli.app import command
+from ampdiff.cli.parameters import MeterArgument, quantity_option
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import parse_duration
 
@@ -21,7 +22,9 @@ def meters() -> None:
 @command()
 def read(
     meter: MeterArgument = None,
-    window: Annotated[str | None, typer.Option(help="Statistics over 10s, 1m, 5m or 30m.")] = None,
+    window: Annotated[
+        Literal["10s", "1m", "5m", "30m"] | None, typer.Option(help="Statistics over 10s, 1m, 5m or 30m.")
+    ] = None,
 ) -> None:
     """Read the meters now, or over a window."""
     from ampdiff.cli.output import call, finish, progress, project, succeeded
@@ -45,8 +48,12 @@ def read(
 def supply(
     meter: Annotated[str, typer.Argument(help="A meter that has a supply or a switch.")],
     on: Annotated[bool | None, typer.Option("--on/--off", help="Power the target, or cut its power.")] = None,
-    voltage: Annotated[float | None, typer.Option(help="Volts. Default: the meter's voltage_v.")] = None,
-    current_limit: Annotated[float | None, typer.Option(help="Amperes. Default: its max_current_a.")] = None,
+    voltage: Annotated[
+        float | None, quantity_option("V", "Such as 3.3. Default: the meter's voltage_v.")
+    ] = None,
+    current_limit: Annotated[
+        float | None, quantity_option("A", "Such as 0.1 or 100mA. Default: its max_current_a.")
+    ] = None,
 ) -> None:
     """Switch a supply, within the operator's limits."""
     from ampdiff.cli.output import call, finish

@@ -16,12 +16,23 @@ import typer
 from ampdiff.bench.project import Project
 from ampdiff.cli.app import options
 from ampdiff.core.debug import log_to_file
+from ampdiff.core.errors import DeniedError
 from ampdiff.core.result import Result
 from ampdiff.tools.audit import record_call
-from ampdiff.tools.dispatcher import Approver, Dispatcher
+from ampdiff.tools.declare import Approval
+from ampdiff.tools.dispatcher import Dispatcher
 from ampdiff.tools.envelope import EXIT_CODES, Envelope, enveloped
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+#: Where an answer advises a model to use a tool, a person is given the command.
+_COMMANDS = {
+    "read_power_stats": "read --window 10s",
+    "stop_power_logging": "stop",
+    "set_device_mode": "mode",
+    "get_job": "jobs --wait",
+    "cancel_job": "jobs --cancel",
+}
+_ADVISED_TOOL = re.compile(rf"\b([Uu]se|with|until) ({'|'.join(_COMMANDS)})(?: with wait)?\b")
 
 
 @cache
@@ -46,12 +57,19 @@ def confirm(question: str) -> bool:
     return options.yes or (sys.stdin.isatty() and typer.confirm(printable(question), err=True))
 
 
-def approver() -> Approver | None:
-    return (lambda name, approval: confirm(approval.question)) if options.yes or sys.stdin.isatty() else None
+def approve(tool: str, approval: Approval) -> bool:
+    """Raises its own refusal, since the dispatcher's is worded for a model."""
+    if confirm(approval.question):
+        return True
+    hint = "Nothing was changed."
+    if not sys.stdin.isatty():
+        allow = f", or run `ampdiff allow {' '.join([tool, *approval.also])}`" * (not approval.always)
+        hint += f" With no terminal to ask at, pass --yes{allow}."
+    raise DeniedError("That was not approved.", hint=hint, code="not_approved")
 
 
 def call(tool: str, /, **arguments: Any) -> Envelope:
-    return Dispatcher(project(), caller="cli").call(tool, arguments, approve=approver())
+    return Dispatcher(project(), caller="cli").call(tool, arguments, approve=approve)
 
 
 def perform(name: str, operation: Callable[[Project], Result], /, **arguments: Any) -> Envelope:
@@ -67,11 +85,10 @@ def show(envelope: Envelope) -> int:
         text = json.dumps(envelope.as_json(), ensure_ascii=False)
         print(_CONTROL_CHARACTERS.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
     else:
-        print(
-            printable(envelope.as_text()),
-            file=sys.stdout if envelope.status == "ok" else sys.stderr,
-            flush=True,
+        text = _ADVISED_TOOL.sub(
+            lambda match: f"{match[1]} `ampdiff {_COMMANDS[match[2]]}`", envelope.as_text()
         )
+        print(printable(text), file=sys.stdout if envelope.status == "ok" else sys.stderr, flush=True)
     return EXIT_CODES[envelope.status]
 
 

@@ -5,16 +5,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ampdiff.cli.app import BaselineOption, BatteryOption, CandidateOption, SessionArgument, command
+from ampdiff.cli.app import command
 from ampdiff.cli.file_flags import reads_files
+from ampdiff.cli.parameters import (
+    BaselineOption,
+    BatteryOption,
+    CandidateOption,
+    FromOption,
+    MeterOption,
+    SessionArgument,
+    ToOption,
+    quantity_option,
+)
 from ampdiff.core.errors import InputError
-from ampdiff.core.units import parse_duration
 
 if TYPE_CHECKING:
     from ampdiff.bench.project import Project
     from ampdiff.core.result import Result
-
-MeterOption = Annotated[str | None, typer.Option(help="One rail. Default: all.")]
 
 
 @command()
@@ -23,15 +30,14 @@ def plot(
     sessions: Annotated[list[str], typer.Argument(help="Sessions or files; several are overlaid.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .png or .svg file.")] = Path("plot.png"),
     meter: MeterOption = None,
-    start: Annotated[str | None, typer.Option("--from", help="Such as 40s.")] = None,
-    end: Annotated[str | None, typer.Option("--to", help="Such as 70s.")] = None,
+    start_s: FromOption = None,
+    end_s: ToOption = None,
 ) -> None:
     """Draw sessions as a PNG or an SVG."""
     from ampdiff.bench.sessions import find_session
     from ampdiff.bench.visual import pictures
     from ampdiff.cli.output import finish, perform
 
-    start_s, end_s = (None if edge is None else parse_duration(edge) for edge in (start, end))
     kind = pictures.file_format(output, {".png": "png", ".svg": "svg"})
 
     def run(project: "Project") -> "Result":
@@ -50,7 +56,7 @@ def battery(
     meter: MeterOption = None,
     cutoff: Annotated[
         float | None,
-        typer.Option(help="Volts at which the device stops. Default: the cell's usual.", min=0.1),
+        quantity_option("V", "The voltage at which the device stops. Default: the cell's usual."),
     ] = None,
     efficiency: Annotated[
         float | None, typer.Option(help="Of a converter before the meter, such as 0.9.", min=0.01, max=1)
@@ -60,6 +66,9 @@ def battery(
     from ampdiff.bench.findings.battery import battery_life, chosen_battery
     from ampdiff.bench.sessions import find_session
     from ampdiff.cli.output import finish, perform
+
+    if cutoff == 0:
+        raise InputError("No device runs down to 0 V.", hint="Give a higher --cutoff.", code="bad_arguments")
 
     def run(project: "Project") -> "Result":
         chosen = chosen_battery(project, battery, cutoff_v=cutoff, efficiency=efficiency)
@@ -99,6 +108,9 @@ def report(
         raise InputError("A report is on one session, or on a comparison.", hint=hint, code="bad_arguments")
     path = output or Path("report.html")
     endings = {".html": "html", ".htm": "html", ".md": "markdown"}
+    if markdown and output and endings.get(output.suffix.lower()) == "html":
+        hint = "Leave out --markdown, or end the name in .md."
+        raise InputError(f"--markdown cannot write {output.name!r}.", hint=hint, code="bad_arguments")
     kind = "markdown" if markdown else pictures.file_format(path, endings)
 
     def run(project: "Project") -> Result:

@@ -15,7 +15,7 @@ def call(
     args: Annotated[str, typer.Option(help="Its arguments, as a JSON object.", metavar="JSON")] = "{}",
 ) -> None:
     """Run any tool."""
-    from ampdiff.cli.output import approver, finish, project
+    from ampdiff.cli.output import approve, finish, project
     from ampdiff.tools.catalog import tools_of
     from ampdiff.tools.dispatcher import Dispatcher
 
@@ -25,7 +25,7 @@ def call(
         hint = """Write it like --args '{"meter": "main"}'."""
         raise InputError(f"--args is not JSON: {error}.", hint=hint, code="bad_arguments") from None
     dispatcher = Dispatcher(project(), caller="cli", extra=tools_of("files"))
-    finish(dispatcher.call(tool, arguments, approve=approver()))
+    finish(dispatcher.call(tool, arguments, approve=approve))
 
 
 @command()

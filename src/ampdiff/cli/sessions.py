@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ampdiff.cli.app import MeterArgument, SessionArgument, command, options
+from ampdiff.cli.app import command, options
+from ampdiff.cli.parameters import MeterArgument, SessionArgument
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,10 +46,10 @@ def record(
     if detach:
         finish(started)
     note(started.as_text().replace(", in the background", ""))
-    finish_with_chart(_around_command(started) if options.command else follow_session(started))
+    finish_with_chart(_around_command(started) if options.command else _follow_session(started))
 
 
-def follow_session(started: "Envelope") -> "Envelope":
+def _follow_session(started: "Envelope") -> "Envelope":
     """Show a session's progress until it ends or Ctrl-C is pressed, and return its figures."""
     from ampdiff.bench.live.recording import wait_for_session
     from ampdiff.bench.sessions import find_session

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ampdiff.cli.app import MeterArgument, command, options
+from ampdiff.cli.app import command, options
+from ampdiff.cli.parameters import MeterArgument, duration_option, typed_quantity
 from ampdiff.core.errors import InputError
-from ampdiff.core.units import parse_duration, parse_quantity
 
 if TYPE_CHECKING:
     from ampdiff.bench.live.setup import Device, Entry
@@ -77,7 +77,7 @@ def _ask(question: str, unit: str, lowest: float, highest: float) -> float | Non
         f"{question} ({span}; Enter skips)", "", show_default=False, err=True
     ).strip():
         try:
-            value = round(parse_quantity(typed.rstrip(unit + unit.lower()) + unit, unit), 6)
+            value = typed_quantity(typed, unit)
         except InputError:
             value = None
         if value is not None and lowest <= value <= highest:
@@ -93,8 +93,8 @@ def doctor(
         str | None,
         typer.Option(help="Compare with a resistor in the target's place, such as 1k.", metavar="OHMS"),
     ] = None,
-    duration: Annotated[
-        str | None, typer.Option("--for", help="How long to watch. Default: 3 to 15 s.")
+    watch_s: Annotated[
+        float | None, duration_option("--for", "How long to watch. Default: 3 to 15 s.")
     ] = None,
 ) -> None:
     """Check each meter, and say how to mend it."""
@@ -104,7 +104,6 @@ def doctor(
     from ampdiff.tools.envelope import Envelope
 
     load_ohms = None if load is None else parse_resistance(load)
-    watch_s = None if duration is None else parse_duration(duration)
     with progress("Watching"):
         report, problem = check_meters(project(), meter, load_ohms=load_ohms, watch_s=watch_s)
     answer = Envelope.of(report)

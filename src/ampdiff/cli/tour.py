@@ -149,15 +149,17 @@ class _Tour:
         return str(path)
 
     def conclude(self, seconds: float, keep: Path | None) -> None:
-        left = f"Its project and report.html are in {keep}." if keep else "Nothing was left behind."
+        left = (
+            f"Its project and report.html are in {keep.absolute()}." if keep else "Nothing was left behind."
+        )
         self._heading(f"That took {seconds:.0f} s, all of it simulated. {left}")
         for command, purpose in (
             ("ampdiff init", "set up your own meter"),
             ("ampdiff analyze FILE", "explain a capture that you already have"),
-            ("ampdiff mcp --demo", "serve this bench to an AI, in an MCP host"),
-            ("ampdiff demo --keep DIR", "keep this project and an HTML report"),
+            ("ampdiff install HOST --demo", "give this bench to an AI, in an MCP host"),
+            ("ampdiff demo --keep FOLDER", "keep this project and an HTML report"),
         ):
-            self._console.print(Text.assemble(" " * _INDENT, (f"{command:<25}", "cyan"), purpose))
+            self._console.print(Text.assemble(" " * _INDENT, (f"{command:<29}", "cyan"), purpose))
 
     def _call(self, tool: str, **arguments: Any) -> Envelope:
         """Nothing real is at stake, so nobody is asked."""

@@ -137,7 +137,7 @@ def install(
     project: Project, host_name: str, *, name: str, flags: Sequence[str], for_user: bool, print_only: bool
 ) -> Result:
     """Add an entry that starts this installation's server for this project. `flags` go to `ampdiff mcp`."""
-    host = _find_host(host_name)
+    host = HOSTS[host_name := _known_host(host_name)]
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,24}", name):
         hint = "Use up to 24 letters, digits, - and _. Hosts put it in front of each tool's name."
         raise InputError(f"{name[:60]!r} cannot name a server.", hint=hint, code="bad_arguments")
@@ -168,10 +168,10 @@ def install(
     )
 
 
-def _find_host(typed: str) -> Host:
-    by_letters = {name.replace("-", ""): host for name, host in HOSTS.items()}
-    if host := by_letters.get(re.sub(r"[-_ ]", "", typed.lower())):
-        return host
+def _known_host(typed: str) -> str:
+    by_letters = {name.replace("-", ""): name for name in HOSTS}
+    if name := by_letters.get(re.sub(r"[-_ ]", "", typed.lower())):
+        return name
     raise unknown_name("host", typed, HOSTS)
 
 

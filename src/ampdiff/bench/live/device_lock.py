@@ -19,7 +19,7 @@ _HOLDER = "device.json"
 def device_busy(job: str) -> UnavailableError:
     return UnavailableError(
         f"Job {job} is using the device.",
-        hint="Nothing was changed. Wait for it with get_job, or stop it with cancel_job (`ampdiff jobs`).",
+        hint="Nothing was changed. Wait for it with get_job, or stop it with cancel_job.",
         code="device_busy",
     )
 
