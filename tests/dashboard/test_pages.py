@@ -107,6 +107,7 @@ def test_a_session_shows_its_figures_events_and_trace_in_both_themes(visit, arch
     expect(figure(page, "CR2032")).to_contain_text("days")
     expect(page.locator(".events .label")).to_have_text([MARKUP, f"log {MARKUP}", "500 ms: unplugged"])
     expect(page.locator(".legend")).to_contain_text("simulated")
+    expect(page.locator(".share").last).to_have_text(re.compile(r"\d\.\d%floor"))
     assert coloured_pixels(page) > 3000
     grounds = set()
     for _ in ("light", "dark"):
@@ -230,6 +231,8 @@ def test_live_meters_are_logged_with_the_buttons_and_a_lost_one_shows_no_figure(
         page.get_by_role("button", name="Stop").click()
         expect(page.get_by_role("heading", name="by hand")).to_be_visible()
         expect(page.locator(".events")).to_contain_text(re.compile("pressed.*gap"))
+        page.get_by_role("link", name="Sessions").click()
+        expect(page.locator("td .badge", has_text="simulated")).to_have_count(2)
     assert not bench.project.store.sessions()[0].is_recording()
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -88,7 +89,7 @@ def routes(project: Project) -> list[Route]:
         get("commits", _commits),
         get("jobs", lambda project, request: records.job_list(project, _query(request).limit)),
         post(IMPORT_PATH, _import),
-        *(post(f"/api/{button}", _press) for button in _BUTTONS),
+        *(post(f"/api/{button}", partial(_press, tool)) for button, tool in _BUTTONS.items()),
     ]
 
 
@@ -184,8 +185,7 @@ def _transcript(project: Project, request: Request) -> Response:
     return HTMLResponse(page.encode(errors="replace"), headers=headers)
 
 
-async def _press(project: Project, request: Request) -> Envelope:
-    tool = _BUTTONS[request.url.path.rpartition("/")[2]]
+async def _press(tool: str, project: Project, request: Request) -> Envelope:
     try:
         arguments = json.loads(await request.body() or "{}")
     except (ValueError, RecursionError):

@@ -2,13 +2,15 @@
 
 const PREFIXES = ["p", "n", "µ", "m", "", "k", "M", "G", "T"];
 const UNKNOWN = "–";
+/** No meter resolves this: it is what is left when equal figures are subtracted. */
+const ROUNDING_ERROR = 1e-15;
 
 export const UNITS = {current_a: "A", power_w: "W", voltage_v: "V"};
 export const NAMES = {current_a: "Current", power_w: "Power", voltage_v: "Voltage"};
 
 export function si(value, unit, digits = 3) {
   if (!Number.isFinite(value)) return UNKNOWN;
-  if (value === 0) return `0 ${unit}`;
+  if (Math.abs(value) < ROUNDING_ERROR) return `0 ${unit}`;
   const magnitude = Number(value.toExponential(digits - 1).split("e")[1]);
   const step = Math.min(Math.max(Math.floor(magnitude / 3), -4), 4);
   const decimals = Math.min(Math.max(digits - 1 - magnitude + 3 * step, 0), 12);
@@ -16,12 +18,12 @@ export function si(value, unit, digits = 3) {
 }
 
 /** With no trailing zeros, for an axis. */
-export const round = (value, unit) =>
+export const tickLabel = (value, unit) =>
   si(value, unit, 7)
     .replace(/(\.\d*?)0+ /, "$1 ")
     .replace(". ", " ");
 
-export const signed = (value, unit, digits) => (value > 0 ? "+" : "") + si(value, unit, digits);
+export const signed = (value, unit, digits) => (value >= ROUNDING_ERROR ? "+" : "") + si(value, unit, digits);
 
 export function percent(share, sign = "") {
   if (!Number.isFinite(share)) return UNKNOWN;

@@ -2,7 +2,7 @@
 
 import uPlot from "../vendor/uplot/uPlot.esm.js";
 import {colour, h} from "./dom.js";
-import {percent, round, si} from "./format.js";
+import {percent, si, tickLabel} from "./format.js";
 
 const AXIS_WIDTH = 66,
   AXIS_HEIGHT = 26,
@@ -134,7 +134,7 @@ export class Scope {
   }
 
   #levelAxis() {
-    const values = (plot, ticks) => ticks.map(tick => round(tick, this.frame.trace.unit));
+    const values = (plot, ticks) => ticks.map(tick => tickLabel(tick, this.frame.trace.unit));
     const logarithmic = {
       splits: (plot, n, bottom, top) => logTicks(bottom, top),
       filter: (plot, ticks) => ticks,

@@ -2,8 +2,9 @@
 
 import {get, oneAtATime, pause} from "./api.js";
 import {badge, button, fill, h, percentOf, problem, switcher} from "./dom.js";
-import {clock, dateTime, duration, elapsed, si} from "./format.js";
+import {clock, dateTime, duration, elapsed} from "./format.js";
 import {listen, overview} from "./gestures.js";
+import {about, caveats} from "./labels.js";
 import {Scope} from "./scope.js";
 
 const COLUMNS = ["time_s", "mean", "low", "high"];
@@ -20,12 +21,6 @@ function spliced(whole, detail) {
   });
   return {...detail, ...Object.fromEntries(columns)};
 }
-
-/** Labels that every view of a rail must carry. */
-export const caveats = rail => [
-  rail.simulated && badge("simulated", "warn"),
-  ["off", "unknown"].includes(rail.output) && badge(`output ${rail.output}: target may be unpowered`, "bad"),
-];
 
 export class Timeline {
   /**
@@ -232,14 +227,13 @@ export class Timeline {
       const {scope, rail, title, tone} = channel;
       channel.notes = h("span.row");
       listen(this, scope, title);
-      const about = [rail.description, rail.model, rail.rate_hz && si(rail.rate_hz, "S/s")].filter(Boolean);
       return h(
         ".channel",
         {style: {"--tone": `var(--${tone})`}},
         h(
           ".row.legend",
           h("h3", title),
-          h("span.faint", about.join(" · ")),
+          h("span.faint", about(rail)),
           caveats(rail),
           channel.notes,
           scope.cursor,

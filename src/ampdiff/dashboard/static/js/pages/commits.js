@@ -3,19 +3,20 @@
 import {get, link} from "../api.js";
 import {badge, empty, fill, h, panel, percentOf, table, warnings} from "../dom.js";
 import {dateTime, percent, si, words} from "../format.js";
+import {shortHash} from "../labels.js";
 
 const PAGE = 40;
 
-const draw = row => (row.mean_current_a != null ? [row.mean_current_a, "A"] : [row.mean_power_w, "W"]);
+const meanOf = row => (row.mean_current_a != null ? [row.mean_current_a, "A"] : [row.mean_power_w, "W"]);
 
 /** A column a commit, from zero, oldest first. Those in another unit than the newest are left blank. */
-function history(commits) {
-  const unit = draw(commits.find(({session}) => session))[1];
-  const drawn = commits.filter(row => row.session && draw(row)[1] === unit && !row.unfit);
-  const highest = Math.max(...drawn.map(row => draw(row)[0]));
+function chart(commits) {
+  const unit = meanOf(commits.find(({session}) => session))[1];
+  const drawn = commits.filter(row => row.session && meanOf(row)[1] === unit && !row.unfit);
+  const highest = Math.max(...drawn.map(row => meanOf(row)[0]));
   const columns = commits.toReversed().map(row => {
-    const name = `${row.commit.slice(0, 7)} ${row.subject}`,
-      figure = si(...draw(row));
+    const name = `${shortHash(row.commit)} ${row.subject}`,
+      figure = si(...meanOf(row));
     if (!drawn.includes(row))
       return h("span", {title: `${name}: no figure`}, h("i", {style: {"--height": "0px"}}));
     const tone = row.flag === "creep" ? "warn" : row.flag ? row.verdict : "";
@@ -24,8 +25,8 @@ function history(commits) {
     return h(
       `a.${tone}`,
       {href: link(["sessions", row.session]), title: `${name}: ${figure}`, tabindex: -1},
-      isLabelled && [figure, h("code", row.commit.slice(0, 7))],
-      h("i", {style: {"--height": percentOf(draw(row)[0] / highest)}}),
+      isLabelled && [figure, h("code", shortHash(row.commit))],
+      h("i", {style: {"--height": percentOf(meanOf(row)[0] / highest)}}),
     );
   });
   return panel(`Mean ${unit === "A" ? "current" : "power"} by commit, oldest first`, h(".history", columns));
@@ -45,7 +46,7 @@ function change(row, commits) {
   );
 }
 
-function caveats({session, mode, dirty, verified, simulated, unfit}) {
+function notes({session, mode, dirty, verified, simulated, unfit}) {
   return (
     session &&
     h(
@@ -70,21 +71,21 @@ export default async function commitsPage(root, {query, signal}) {
   }
   const {commits} = answer;
   const rows = commits.map(row => [
-    h("code.faint", row.commit.slice(0, 7)),
+    h("code.faint", shortHash(row.commit)),
     h("span.label", row.subject),
     dateTime(row.time),
     row.session
-      ? h("a", {href: link(["sessions", row.session])}, si(...draw(row)))
+      ? h("a", {href: link(["sessions", row.session])}, si(...meanOf(row)))
       : h("span.faint", "not measured"),
     change(row, commits),
-    caveats(row),
+    notes(row),
   ]);
   fill(
     root,
     top,
     warnings(answer.warnings),
     commits.some(({session}) => session)
-      ? history(commits)
+      ? chart(commits)
       : empty("No commit has been measured", h("code", "ampdiff check"), " measures the current one."),
     h(
       "section.panel",

@@ -16,6 +16,7 @@ import {
   warnings,
 } from "../dom.js";
 import {dateTime, percent, si, signed, words} from "../format.js";
+import {traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
 
@@ -102,7 +103,7 @@ async function sideBySide(element, sides, railName, query, signal) {
     .map((session, n) => ({
       session,
       rail: session.rails.find(({name}) => name === railName) ?? session.rails[0],
-      tone: `trace-${n}`,
+      tone: traceTone(n),
       title: `${["Before", "After"][n]}: ${session.label}`,
     }))
     .filter(({rail}) => rail);
@@ -148,14 +149,12 @@ export default async function comparePage(root, {query, signal}) {
   }
   fill(root, top, result, traces);
   remember("compare", {...Object.fromEntries(query), ...sides});
-  let rail;
+  let found;
   try {
-    const found = await get("compare", sides, signal);
-    fill(result, verdict(found));
-    rail = found.rail;
+    found = await get("compare", sides, signal);
   } catch (error) {
-    fill(result, problem(error));
-    return;
+    return fill(result, problem(error));
   }
-  await sideBySide(traces, sides, rail, query, signal);
+  fill(result, verdict(found));
+  await sideBySide(traces, sides, found.rail, query, signal);
 }

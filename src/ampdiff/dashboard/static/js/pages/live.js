@@ -15,8 +15,8 @@ import {
   warnings,
 } from "../dom.js";
 import {UNITS, duration, elapsed, percent, si} from "../format.js";
+import {about, caveats, traceTone} from "../labels.js";
 import {Scope} from "../scope.js";
-import {caveats} from "../timeline.js";
 
 const WINDOWS = [
   [2, "2 s"],
@@ -46,17 +46,14 @@ class MeterCard {
   }
 
   show(meter, windowSeconds) {
-    const {name, description, model, rate_hz, fed_by, state, output, simulated, reading, trace} = meter;
-    const about = [description, model, rate_hz && si(rate_hz, "S/s"), fed_by && `fed by ${fed_by}`].filter(
-      Boolean,
-    );
-    fillIfChanged(this.legend, [state, output, simulated, about, reading?.stale], () => [
+    const {name, state, output, simulated, reading, trace} = meter;
+    fillIfChanged(this.legend, [state, output, simulated, about(meter), reading?.stale], () => [
       h("h3", name),
       badge(state, TONES[state]),
       caveats(meter),
       output === "on" && badge("output on"),
       reading?.stale && badge(`stale: ${reading.stale}`, "bad"),
-      h("span.faint", about.join(" · ")),
+      h("span.faint", about(meter)),
     ]);
     // The sentence starts with the time of this try, which is no news.
     const cause = meter.problem?.replace(/^No reading from \S+ at \S+ /, "");
@@ -203,7 +200,7 @@ export default async function livePage(root, {query, signal}) {
   const body = h(".stack", top, logging.outcome, rails, grid);
 
   function show(live, shownSeconds) {
-    const toneOf = meter => `trace-${live.meters.indexOf(meter) % 4}`,
+    const toneOf = meter => traceTone(live.meters.indexOf(meter)),
       many = live.meters.length > ROOMY_METERS;
     const height = many ? 130 : live.meters.length > 1 ? 230 : 400;
     for (const meter of live.meters) {

@@ -18,21 +18,26 @@ import {
   warnings,
 } from "../dom.js";
 import {NAMES, clock, dateTime, duration, elapsed, energy, percent, si, words} from "../format.js";
+import {shortHash, stateBadge, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
 
 const MOST_RAILS = 6,
   MOST_EVENTS = 200;
-
-export const stateBadge = state =>
-  state !== "complete" && badge(state, state === "recording" ? "recording" : "bad");
+const FINDINGS = {
+  began: "A wake began",
+  stopped: "A wake stopped",
+  missed: "Missed wake",
+  stuck: "Stuck awake",
+  unusual: "Unusual wake",
+};
 
 function heading(session) {
   const {commit, dirty, mode} = session.provenance;
   const facts = [
     session.time_zero != null && dateTime(session.time_zero),
     duration(session.duration_s),
-    commit && `commit ${commit.slice(0, 8)}${dirty ? " with changes" : ""}`,
+    commit && `commit ${shortHash(commit)}${dirty ? " with changes" : ""}`,
     mode && `mode ${mode}`,
   ];
   return [
@@ -66,19 +71,25 @@ function headline(session, analysis, battery) {
   ];
 }
 
-function explanation(analysis, battery) {
-  const activities = (analysis.activities ?? []).map(each => [
-    h("span.share", bar(each.share), percent(each.share)),
+const shareCell = (share, note) => h("span.share", bar(share), percent(share), note && h("span.faint", note));
+
+function activitiesTable({activities, startup}) {
+  const rows = activities.map(each => [
+    shareCell(each.share),
     each.count.toLocaleString("en"),
     duration(each.period_s),
     duration(each.duration_s),
     each.charge_c == null ? energy(each.energy_j) : si(each.charge_c, "C"),
     each.peak_a == null ? si(each.peak_w, "W") : si(each.peak_a, "A"),
   ]);
+  const rest = Math.max(1 - activities.reduce((sum, {share}) => sum + share, 0), 0);
+  rows.push([shareCell(rest, startup ? "floor and start-up" : "floor"), "", "", "", "", ""]);
+  return table(["Share", ">Count", ">Every", ">Lasts", ">Each takes", ">Peak"], rows);
+}
+
+function explanation(analysis, battery) {
   return [
-    activities.length > 0 &&
-      table(["Share", ">Count", ">Every", ">Lasts", ">Each takes", ">Peak"], activities),
-    activities.length > 0 && h("h2", "As a model reads it"),
+    analysis.activities?.length > 0 && [activitiesTable(analysis), h("h2", "As a model reads it")],
     h("p.said", analysis.summary),
     battery?.summary && h("p.said", battery.summary),
     warnings(battery?.warnings?.filter(text => !analysis.warnings.includes(text))),
@@ -106,7 +117,7 @@ function events(timeline, session, digest) {
     .map(({kind, time_s, meter}) => ({
       kind: "finding",
       time_s,
-      label: words(kind) + (meter ? ` on ${meter}` : ""),
+      label: (FINDINGS[kind] ?? words(kind)) + (meter ? ` on ${meter}` : ""),
     }));
   const all = [...findings, ...found.values()].sort((a, b) => (a.kind === "log") - (b.kind === "log"));
   const rows = all
@@ -121,13 +132,13 @@ function events(timeline, session, digest) {
         session.time_zero == null
           ? ""
           : h("span.faint", (session.duration_s > 86400 ? dateTime : clock)(session.time_zero + time_s)),
-        badge(kind === "user" ? "mark" : kind, {gap: "bad", finding: "warn"}[kind]),
+        badge(kind === "user" ? "marker" : kind, {gap: "bad", finding: "warn"}[kind]),
         h("span.label", label, count > 1 && h("span.faint", ` and ${count - 1} more`)),
       ];
     });
   if (!rows.length) return h("p.faint", "No finding, gap, marker or log line is in view.");
   return [
-    table([">Time", "Clock", "Kind", "What"], rows),
+    table([">Time", session.time_zero == null ? "" : "Clock", "Kind", "What"], rows),
     all.length > rows.length && h("p.faint", "Zoom in to see the rest."),
   ];
 }
@@ -172,7 +183,7 @@ export default async function sessionPage(root, {id, query, signal}) {
     session,
     rail: each,
     title: each.name,
-    tone: `trace-${n % 4}`,
+    tone: traceTone(n),
   }));
   const figures = h("dl.readouts"),
     cautions = h(".stack"),

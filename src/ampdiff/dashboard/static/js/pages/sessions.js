@@ -4,8 +4,7 @@ import {get, link} from "../api.js";
 import {button, empty, fill, h, table} from "../dom.js";
 import {dateTime, duration, si} from "../format.js";
 import {importFile} from "../importing.js";
-import {caveats} from "../timeline.js";
-import {stateBadge} from "./session.js";
+import {caveats, shortHash, stateBadge} from "../labels.js";
 
 const PAGE = 100;
 
@@ -47,12 +46,12 @@ export default async function sessionsPage(root, {query, signal}) {
     duration(row.duration_s),
     h(
       "span.row",
-      row.rails.map(rail =>
+      row.rails.map(rail => [
         h("span", h("span.faint", `${rail.name} `), h("span.figure", si(rail.mean, rail.unit))),
-      ),
-      row.rails.length > 0 && caveats(row.rails[0]),
+        caveats(rail),
+      ]),
     ),
-    h("code.faint", row.commit?.slice(0, 8)),
+    h("code.faint", shortHash(row.commit)),
     h("code.faint", row.session),
   ]);
   fill(

@@ -1,0 +1,25 @@
+// How a rail, a session and a commit are labelled, on every page alike.
+
+import {badge} from "./dom.js";
+import {si} from "./format.js";
+
+const TRACE_TONES = 4;
+
+/** The name of the colour of the nth trace. */
+export const traceTone = n => `trace-${n % TRACE_TONES}`;
+
+export const shortHash = commit => commit?.slice(0, 7);
+
+export const about = ({description, model, rate_hz, fed_by}) =>
+  [description, model, rate_hz && si(rate_hz, "S/s"), fed_by && `fed by ${fed_by}`]
+    .filter(Boolean)
+    .join(" · ");
+
+/** What every view of a rail must carry. */
+export const caveats = rail => [
+  rail.simulated && badge("simulated", "warn"),
+  ["off", "unknown"].includes(rail.output) && badge(`output ${rail.output}: target may be unpowered`, "bad"),
+];
+
+export const stateBadge = state =>
+  state !== "complete" && badge(state, state === "recording" ? "recording" : "bad");
