@@ -111,6 +111,9 @@ def test_commands_take_the_flags_and_export_a_window(bench):
     flags = ["--column", "current=raw", "--unit", "current=mA", "--rate", "1kHz", "--voltage", "2"]
     assert bench.json("import", "bare.csv", "--name", "ramp", *flags)["data"]["duration_s"] == 1
     written = bench.json("export", "ramp", "-o", "part.csv.gz", "--from", "500ms", "--max-rows", "20")["data"]
+    assert (
+        (bench.folder / "part.csv.gz").read_bytes()[10:].startswith(b"part.csv\0")
+    )  # what archivers call it
     assert written["averaged"] and written["rows"] <= 20
     back = bench.ok("analyze_power_session", session="part.csv.gz")
     assert (back["duration_s"], back["power_w"]["mean"]) == approx((0.5, 2 * 0.7495))

@@ -131,6 +131,7 @@ SPLIT = {
     "only the voltage": "t_ms,current_uA,voltage_V,comment\n0,15,3,3\n10,25,3,3\n20,15,3,2\n",
     "some whole numbers": "t_ms,current_mA,flag\n0,1,5\n10,2\n20,1,25\n",
     "a leading zero": "t_ms,current_mA,flag\n0,1,50\n10,2,05\n20,1,25\n",
+    "spaces after the other commas": "t_ms, current_uA, x\n0, 577,4\n10, 653,8\n",
     "minus zero": "t_ms,current_mA,flag\n0,1,5\n10,-0,5\n20,1,5\n",
     "an exponent": "t_ms,current_A,flag\n0,1,25E-03\n10,2,25E-03\n",
     "one decimal": table("t_ms,current_mA,flag", range(10), [4] * 10, [3, 9, 0, 4, 1, 7, 2, 8, 6, 5]),
@@ -172,6 +173,17 @@ def test_the_user_can_say_what_the_commas_are(file):
     assert load(file(SPLIT["a column for text"]), units={"decimal": "point"}).column()[1] == approx(2e-3)
     fitting = file("t_ms,current_mA,flag\n0,1,5\n10,2,5\n")
     assert "part of a number" in refusal(fitting, units={"decimal": "comma"}).message
+
+
+def test_a_file_that_is_the_same_either_way_gets_a_warning(file):
+    loaded = load(file("t_ms,current_mA,flag\n0,1,5\n10,2,5\n"))
+    assert loaded.column() == approx([1e-3, 2e-3]) and "decimal commas" in loaded.warnings
+
+
+def test_points_for_thousands_among_whole_numbers_need_a_flag(file):
+    path = file(table("t_ms\ti_ua", [0, 500, "1.000", "1.500"], [5] * 4, separator="\t"))
+    assert "--unit decimal=comma" in refusal(path).hint
+    assert load(path, units={"decimal": "comma"}).capture.duration_s == 2
 
 
 def test_one_garbled_line_of_whole_numbers_is_left_out(file):

@@ -69,17 +69,36 @@ class Commas:
             len(row) > self.plain_fields and _numbers(row) > self._plain_numbers and bool(self._joints(row))
         )
 
-    def check(self, *, stated: bool) -> None:
-        """Refuse rows that are all split alike. With `stated`, the user says that commas mark decimals."""
+    def check(self, *, suspected: bool) -> list[str]:
+        """Refuse rows that are all split alike, or could be where that is `suspected`. Returns warnings."""
         joints = [(row, found) for row in self._sample[:_LOOK_ROWS] if (found := self._joints(row))]
         rows = [row for row, _ in joints]
         if len(rows) * 2 <= len(self._sample[:_LOOK_ROWS]):
-            return
-        if stated or self._fill_text_column(rows) or (not self._shows_decimals and self._miss_header(rows)):
+            return []
+        if (
+            suspected
+            or self._fill_text_column(rows)
+            or (not self._shows_decimals and self._miss_header(rows))
+        ):
             raise split_number(rows[0])
         for at in range(1, len(self._headings)):
             if (here := [row for row, found in joints if at in found]) and self._are_decimals(at, here):
                 raise split_number(here[0])
+        return self._doubts([row for row, found in joints if self._last_needed + 1 in found])
+
+    def _doubts(self, rows: list[Row]) -> list[str]:
+        """Whole amperes or milliamperes before a column of unknown numbers: nothing tells that from decimals."""
+        at = self._last_needed
+        cells = {row[at + 1] for row in rows}
+        if at + 1 >= len(self._headings) or all(re.fullmatch("[01]|[01]{8}", cell) for cell in cells):
+            return []
+        own, following = self._headings[at : at + 2]
+        if own.role not in MEASURED or not own.unit or own.unit.scale < 1e-3 or following.role:
+            return []
+        return [
+            f"In {quoted(','.join(rows[0]))}, every comma was taken to set columns apart. "
+            f"If {quoted(own.text)} has decimal commas, save the file with semicolons."
+        ]
 
     def _fill_text_column(self, rows: list[Row]) -> bool:
         columns = [at for at, heading in enumerate(self._headings) if _FOR_TEXT.search(heading.words)]
@@ -107,6 +126,12 @@ class Commas:
             rises = [cells[n] < cells[n + 1] for n in range(len(rows) - 1) if wholes[n] == wholes[n + 1]]
             return role is not None and sum(rises) >= max(len(rows) / 4, len(rises) * 0.95, 2)
         return at > self._last_needed and len(set(cells)) >= 8 and max(map(len, cells)) == 1
+
+
+def are_spaced_unevenly(head: str) -> bool:
+    """As in `10, 1,25, 3,3`, where only the commas between cells have a space."""
+    lines = [line for line in head.split("\n")[:_LOOK_ROWS] if re.search(r"\d,\d", line)]
+    return sum(", " in line for line in lines) * 2 > len(lines)
 
 
 def _numbers(row: Row) -> int:

@@ -25,7 +25,7 @@ from ampdiff.formats.table.cells import (
     text_batch,
     trimmed,
 )
-from ampdiff.formats.table.commas import Commas, split_number
+from ampdiff.formats.table.commas import Commas, are_spaced_unevenly, split_number
 from ampdiff.formats.table.prefixes import Prefix
 from ampdiff.formats.table.separators import (
     SEPARATORS,
@@ -37,6 +37,8 @@ from ampdiff.formats.table.separators import (
     unwrapped,
 )
 from ampdiff.formats.table.text import MOST_LINES_IN_CELL, Text, check_lines, without_lines
+
+_PAIRED = "Rows have two fields a column: each pair was read as one decimal number."
 
 
 def read(source: Source) -> Capture:
@@ -67,14 +69,16 @@ class _Delimited:
         if self._spaced and body and any(top.header):
             header = spaced_header(header, next(row for row in body if len(row) == self._fields))
         self._width = len(header)
+        self._paired, self._doubts = False, list[str]()
+        self._commas: Commas | None = None
         whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
         decimal = options.units.get("decimal")
         in_numbers = separator == "," and decimal != "point" and bool(re.search(r"\d,\d", messages))
-        self._paired = self._are_paired(whole_rows, possible=in_numbers)
-        self._commas = None
-        if in_numbers and not self._paired:
+        if self._are_paired(whole_rows, possible=in_numbers):
+            self._paired, self._doubts = True, [_PAIRED]
+        elif in_numbers:
             self._commas = Commas(header, stamped + len(last_above), whole_rows)
-            self._commas.check(stated=decimal == "comma")
+            self._doubts = self._commas.check(suspected=decimal == "comma" or are_spaced_unevenly(messages))
         self._left_out = self._split_rows = 0
         self._example = ""
         self.table = Table(
@@ -121,7 +125,7 @@ class _Delimited:
 
     def _batches(self, columns: Collection[int], numeric: Collection[int], decimal: str) -> Iterator[Batch]:
         self._left_out = self._split_rows = 0
-        warnings = ["Rows have two fields a column: each pair was read as one decimal number."] * self._paired
+        warnings = list(self._doubts)
         before = ""
         for piece in map(self._regular, self._text.pieces(self._lines_above)):
             if not piece.endswith("\n") and self._is_cut(piece, before):

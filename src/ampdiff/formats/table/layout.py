@@ -130,7 +130,9 @@ class Layout:
         mixed = any(number.isdecimal() and number.strip("0") for number in numbers)
         if self.decimal == "," and mixed:
             return ","
-        if self.decimal == "," or (self.decimal is None and self.table.decimal == "," and mixed):
+        # A program that writes 950 without decimals does not write 1.000 for one.
+        padded = self.table.decimal is None and any("." in n and n.endswith("0") for n in numbers)
+        if self.decimal == "," or (self.decimal is None and mixed and (self.table.decimal == "," or padded)):
             raise unclear_mark(quoted(self.names[column]), dotted)
         if self.decimal is None and self.table.decimal == ",":
             self.warnings.append(
