@@ -3,6 +3,7 @@
 import json
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from support.bench import SIM
 from support.stored import LEAKY_TAG, TAG, store, store_board
@@ -10,8 +11,11 @@ from support.stored import LEAKY_TAG, TAG, store, store_board
 from ampdiff.bench.checkout.provenance import checkout_state
 from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import pin_baseline
+from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
+from ampdiff.core.meter import MeterInfo
 from ampdiff.core.result import Result
+from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import Board, simulate
 from ampdiff.lab import gate_files
 from ampdiff.lab.gate import check_session
@@ -42,6 +46,14 @@ def test_small_steps_pass_against_the_previous_and_add_up_against_the_baseline(b
         "worse",
     )
     assert third["passed"] is False
+
+
+def test_a_level_that_moved_during_the_run_is_named(bench):
+    current_a = np.repeat([1e-3, 1.5e-3], 4000) + np.random.default_rng(0).normal(0, 1e-6, 8000)
+    block = Block(start_s=0, interval_s=0.002, current_a=current_a)
+    trace = MemoryTrace(MeterInfo(model="test", quantities=("current_a",), rate_hz=500), [block])
+    found = check_session(bench.configure(SIM).project, store(bench.project, None, trace).id)
+    assert any("rose from 1.00 mA to 1.50 mA, so these figures mix" in warning for warning in found.warnings)
 
 
 def test_only_like_is_compared_with_like(bench):

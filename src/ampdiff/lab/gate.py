@@ -12,7 +12,7 @@ from ampdiff.analysis.judgement import Rule
 from ampdiff.bench.checkout.provenance import firmware_caveats, firmware_name
 from ampdiff.bench.findings.budgets import Outcome, check_budgets
 from ampdiff.bench.findings.comparing import compared, comparison_of
-from ampdiff.bench.findings.totals import top_traces, whole
+from ampdiff.bench.findings.totals import all_explained, top_traces, whole
 from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import baseline, find_session, pin_baseline, pinned_ids
 from ampdiff.core.errors import InputError
@@ -172,7 +172,7 @@ def _as_result(project: Project, judgement: Judgement, is_kept: bool) -> Result:
         "against_baseline": pinned,
         "budgets": [outcome.data() | {"summary": outcome.summary} for outcome in judgement.budgets],
     }
-    warnings = [*_left_out(project, judgement), *firmware_caveats(known), *total.warnings]
+    warnings = [*_left_out(project, judgement), *_shifts(session), *firmware_caveats(known), *total.warnings]
     warnings += [warning for comparison in judgement.comparisons for warning in comparison.warnings]
     # Each run has the same caveats, with slightly other figures.
     distinct = {re.sub(r"[\d.]+", "", warning): warning for warning in warnings}
@@ -186,6 +186,13 @@ def _left_out(project: Project, judgement: Judgement) -> Iterator[str]:
         yield "The session's mode is unknown, so the budgets that name a mode were not checked."
     if pinned and judgement.baseline is None and mode_of(pinned) != mode:
         yield f"The pinned baseline is not compared: its mode was {mode_of(pinned) or 'unknown'}."
+
+
+def _shifts(session: Session) -> Iterator[str]:
+    """A mean over two levels is one that the device never had."""
+    for rail in all_explained(top_traces(session).values(), None):
+        if shift := next((found for found in rail.digest if found.kind == "level_shift"), None):
+            yield f"After {format_duration(shift.time_s)}, {shift.text}, so these figures mix both levels."
 
 
 def _measured(session: Session, total: Explanation) -> str:
