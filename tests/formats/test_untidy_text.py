@@ -74,9 +74,10 @@ def test_it_reads_as_the_clean_table_does(file, name):
         CLEAN.replace("\n2,", "\n" + "\0" * 300_000 + "2,"),
         CLEAN.replace("\n2,", "\n1.5,1" + "\0" * 512 + "7\n2,"),
         "\0" * 512 + CLEAN,
+        CLEAN.replace("_mA", "_mA" + "\0" * 8),
         rows('{{"t_s": {t}, "i_ma": {ma}}}') + '{"t_s": 4, "i' + "\0" * 300_000,
     ],
-    ids=range(6),
+    ids=range(7),
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_nuls_and_the_lines_that_they_cut_are_left_out(file, text, encoding):
@@ -117,6 +118,12 @@ def test_a_heading_with_a_space_does_not_shift_the_columns(file):
 def test_a_second_table_is_noticed_where_there_is_no_clock(file):
     text = "current_mA\n" + rows("{ma}") + "current_uA\n" + rows("{ma}")
     assert "second table" in refusal(file(text), rate_hz=1).message
+
+
+@pytest.mark.parametrize("word", ["n/a", "NA", "#N/A"])
+def test_a_word_for_no_reading_is_not_a_heading_in_nanoamperes(file, word):
+    loaded = load(file(table("t_s,i_ma", range(4), ["1 mA", word, "3 mA", "2 mA"])))
+    assert (loaded.stats.mean, loaded.trace.coverage) == approx((0.002, 0.75))
 
 
 def test_json_lines_in_a_cut_gzip_say_so(file):

@@ -49,6 +49,7 @@ def is_moment(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
+    """Whether it is a number, perhaps with a unit, or a time."""
     if found := measurement(cell):
         return not found["unit"] or parse_unit(found["unit"]) is not None or found["unit"] in tuple("munkμµ%")
     return is_moment(cell)
@@ -73,10 +74,13 @@ class Table:
     how: dict[str, Any] = field(default_factory=dict)
     #: Complete once the batches have been read.
     warnings: list[str] = field(default_factory=list)
+    _cells: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     def cells(self, column: int) -> list[str]:
         """The sample's cells that are not empty."""
-        return [cell for row in self.sample if (cell := row[column].strip(PADDING))]
+        if column not in self._cells:
+            self._cells[column] = [cell for row in self.sample if (cell := row[column].strip(PADDING))]
+        return self._cells[column]
 
 
 def text_batch(rows: Sequence[Row], columns: Iterable[int]) -> Batch:

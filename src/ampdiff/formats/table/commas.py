@@ -44,10 +44,12 @@ class Commas:
         self._last_used = len(roles) if main is None else max(at for at, role in enumerate(roles) if role)
         self._shows_decimals = any(map(self._has_decimals, range(main or 0, len(roles))))
         self._joint = re.compile(_GROUPED if self._shows_decimals else _ANY)
-        shapes = Counter((len(row), _numbers(row)) for row in sample if len(trimmed(row)) > self._last_needed)
-        common = (shape for shape, count in shapes.items() if count * 50 >= len(sample))
+        whole = [row for row in sample if len(trimmed(row)) > self._last_needed]
+        common = (fields for fields, count in Counter(map(len, whole)).items() if count * 50 >= len(sample))
         #: Of the shortest kind of row.
-        self.plain_fields, self._plain_numbers = min(common, default=(len(header), len(header)))
+        self.plain_fields = min(common, default=len(header))
+        plain = [row for row in whole if len(row) == self.plain_fields][:_LOOK_ROWS]
+        self._plain_numbers = min(map(_numbers, plain), default=len(header))
 
     def _has_decimals(self, column: int) -> bool:
         cells = [row[column] for row in self._sample[:_LOOK_ROWS] if len(row) > column]

@@ -50,6 +50,7 @@ def read(source: Source) -> Capture:
 
 class _Delimited:
     def __init__(self, text: Text, options: ReadOptions) -> None:
+        """Finds how the lines are spelt, then the header and first rows, then what their commas mean."""
         check_lines(text.head)
         self._text, self._wrapped = text, is_wrapped(text.head)
         head = unwrapped(text.head) if self._wrapped else text.head
@@ -58,6 +59,7 @@ class _Delimited:
         separator = find_separator(messages)
         self._spaced = separator == " "
         self._separator = "\t" if self._spaced else separator
+
         numbered = self._first_rows(tabbed(messages) if self._spaced else messages)
         top = find_head([row for row, _ in numbered])
         last_above, self._lines_above = numbered[top.start - 1] if top.start else ([], 0)
@@ -69,16 +71,17 @@ class _Delimited:
         if self._spaced and body and any(top.header):
             header = spaced_header(header, next(row for row in body if len(row) == self._fields))
         self._width = len(header)
-        self._paired, self._doubts = False, list[str]()
-        self._commas: Commas | None = None
+
         whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
         decimal = options.units.get("decimal")
         in_numbers = separator == "," and decimal != "point" and bool(re.search(r"\d,\d", messages))
-        if self._are_paired(whole_rows, possible=in_numbers):
-            self._paired, self._doubts = True, [_PAIRED]
-        elif in_numbers:
+        self._paired = self._are_paired(whole_rows, possible=in_numbers)
+        self._commas: Commas | None = None
+        self._doubts = [_PAIRED] if self._paired else []
+        if in_numbers and not self._paired:
             self._commas = Commas(header, stamped + len(last_above), whole_rows)
             self._doubts = self._commas.check(suspected=decimal == "comma" or are_spaced_unevenly(messages))
+
         self._left_out = self._split_rows = 0
         self._example = ""
         self.table = Table(

@@ -12,7 +12,7 @@ from ampdiff.formats.capture import Source, ambiguous, as_samples, counted, no_s
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.clock import Ticks
 from ampdiff.formats.table.extras import Digital, Notes
-from ampdiff.formats.table.headings import MEASURED, parse_heading
+from ampdiff.formats.table.headings import MEASURED, Heading, parse_heading
 from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import Doubles, as_text, flags
 from ampdiff.formats.table.placeholders import Placeholders
@@ -23,8 +23,6 @@ from ampdiff.formats.table.timing import Timing
 _LATEST_S = 1e11
 #: Of a batch's texts among the numbers, how many are tried as headings.
 _MOST_WORDS = 1000
-#: `Overcurrent at 500 mA` is no heading.
-_MESSAGE = re.compile(r"(?<!\w)\d+ ?[^\W\d]+\W*$")
 
 
 class Rows:
@@ -128,11 +126,7 @@ class Rows:
             # A row of units is part of the heading.
             if name == own.text or own.text.startswith(f"{name} (") or own.text.endswith(f" ({name})"):
                 again.append(cell)
-            elif (
-                heading.unit not in (None, own.unit)
-                and heading.role in MEASURED
-                and not _MESSAGE.search(cell)
-            ):
+            elif _is_heading(heading) and heading.unit != own.unit:
                 raise ambiguous(
                     f"A second table begins further down, with {quoted(cell)} under {quoted(own.text)}.",
                     "Save each table in a file of its own.",
@@ -147,14 +141,13 @@ class Rows:
         assert clock is not None
         stamps = as_text(batch[clock.columns[0]].filter(untimed)).to_pylist()
         cells = as_text(batch[self._main.column].filter(untimed)).to_pylist()
-        filled = [stamp or cell for stamp, cell in zip(stamps, cells, strict=True) if stamp or cell]
+        filled = [stamp for stamp, cell in zip(stamps, cells, strict=True) if stamp or cell]
         self._untimed += len(filled)
-        self._untimed_example = self._untimed_example or "".join(filled[:1])
+        self._untimed_example = self._untimed_example or next(filter(None, filled), "")
 
     def _warnings(self) -> list[str]:
-        untimed = (
-            f"{counted(self._untimed, 'row')} with no readable time, such as {quoted(self._untimed_example)}"
-        )
+        untimed = f"{counted(self._untimed, 'row')} with no readable time"
+        untimed += f", such as {quoted(self._untimed_example)}" if self._untimed_example else ""
         if self._untimed > max(self.spill.rows // 5, 20 if self.spill.rows > 1 else 0):
             raise ambiguous(
                 f"It has {untimed}.",
@@ -181,3 +174,13 @@ class Rows:
         if self.notes.overflowed:
             warnings.append(f"Only the first {len(self.notes.by_row):,} labels became markers.")
         return warnings
+
+
+def _is_heading(heading: Heading) -> bool:
+    """`n/a` is not nanoamperes, and `Overcurrent at 500 mA` is a message."""
+    if heading.unit is None or heading.role not in MEASURED:
+        return False
+    is_message = re.search(r"(?<!\w)\d+ ?[^\W\d]+\W*$", heading.text[-200:])
+    return not is_message and (
+        heading.named or heading.text.replace("µ", "u") == heading.unit.symbol.replace("μ", "u")
+    )

@@ -73,10 +73,10 @@ class Text:
                 yield from filter(None, (piece[:end], piece[end:]))
 
     def _cleaned(self, piece: str) -> str:
-        """Line for line, without a terminal's colours, NULs, and the lines that NULs cut."""
+        """Line for line, without a terminal's colours, NULs, and the lines of numbers that NULs cut."""
         if "\0" in piece:
             self._has_nuls = True
-            piece = re.sub(r"(?m)^.*\0.*", "", re.sub(r"(?m)^\0+", "", piece))
+            piece = re.sub(r"(?m)^(?=.*\d).*\0.*|\0+", "", re.sub(r"(?m)^\0+", "", piece))
         return re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
 
     def warnings(self) -> list[str]:
