@@ -139,6 +139,8 @@ SPLIT = {
     "some whole numbers": "t_ms,current_mA,flag\n0,1,5\n10,2\n20,1,25\n",
     "a leading zero": "t_ms,current_mA,flag\n0,1,50\n10,2,05\n20,1,25\n",
     "spaces after the other commas": "t_ms, current_uA, x\n0, 577,4\n10, 653,8\n",
+    "restless": "t_ms,current_uA,x\n0,9,787\n1,6,607\n2,6,812\n3,6,269\n",
+    "restless after the voltage": "t_ms,i_uA,voltage_V,x\n0,625,3,37\n1,625,3,22\n2,625,3,4\n3,625,3,27\n",
     "minus zero": "t_ms,current_mA,flag\n0,1,5\n10,-0,5\n20,1,5\n",
     "an exponent": "t_ms,current_A,flag\n0,1,25E-03\n10,2,25E-03\n",
     "one decimal": table("t_ms,current_mA,flag", range(10), [4] * 10, [3, 9, 0, 4, 1, 7, 2, 8, 6, 5]),
@@ -174,6 +176,12 @@ def test_numbers_that_commas_split_are_refused_whatever_room_the_header_has(file
 )
 def test_whole_numbers_need_no_flag(file, text):
     assert load(file(text)).column() == approx([15e-6, 25e-6])
+
+
+@pytest.mark.parametrize("other", [[2, 2, 2, 3, 3, 2], range(6)])
+def test_a_state_or_a_count_after_whole_numbers_is_no_decimal(file, other):
+    loaded = load(file(table("t_s,current_uA,x", range(6), [15] * 6, other)))
+    assert (loaded.stats.mean, loaded.warnings) == (approx(15e-6), "")
 
 
 def test_the_user_can_say_what_the_commas_are(file):

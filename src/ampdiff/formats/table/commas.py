@@ -83,24 +83,25 @@ class Commas:
             or (not self._shows_decimals and self._miss_header(rows))
         ):
             raise split_number(rows[0])
+        doubts = []
         for at in range(1, len(self._headings)):
-            if (here := [row for row, found in joints if at in found]) and self._are_decimals(at, here):
+            here = [row for row, found in joints if at in found]
+            if here and self._are_decimals(at, here):
                 raise split_number(here[0])
-        return self._doubts([row for row, found in joints if self._last_needed + 1 in found])
+            own = self._headings[at - 1]
+            # Nothing tells these from decimals, which would matter beside whole volts or milliamperes.
+            if self._are_unexplained(at, here) and own.unit and own.unit.scale >= 1e-3:
+                doubts.append(
+                    f"In {quoted(','.join(here[0]))}, every comma was taken to set columns apart. "
+                    f"If {quoted(own.text)} has decimal commas, save the file with semicolons."
+                )
+        return doubts[:1]
 
-    def _doubts(self, rows: list[Row]) -> list[str]:
-        """Whole amperes or milliamperes before a column of unknown numbers: nothing tells that from decimals."""
-        at = self._last_needed
-        cells = {row[at + 1] for row in rows}
-        if at + 1 >= len(self._headings) or all(re.fullmatch("[01]|[01]{8}", cell) for cell in cells):
-            return []
-        own, following = self._headings[at : at + 2]
-        if own.role not in MEASURED or not own.unit or own.unit.scale < 1e-3 or following.role:
-            return []
-        return [
-            f"In {quoted(','.join(rows[0]))}, every comma was taken to set columns apart. "
-            f"If {quoted(own.text)} has decimal commas, save the file with semicolons."
-        ]
+    def _are_unexplained(self, at: int, rows: list[Row]) -> bool:
+        """Whether a quantity's whole numbers are followed by others, in a column of no known meaning."""
+        follows_quantity = self._headings[at - 1].role in (*MEASURED, "voltage")
+        are_bits = all(re.fullmatch("[01]|[01]{8}", row[at]) for row in rows)
+        return follows_quantity and self._headings[at].role is None and not are_bits
 
     def _fill_text_column(self, rows: list[Row]) -> bool:
         columns = [at for at, heading in enumerate(self._headings) if _FOR_TEXT.search(heading.words)]
@@ -122,11 +123,14 @@ class Commas:
             return True
         role = self._headings[at].role
         if role == "time":  # No clock goes up and down.
-            falls = sum((len(one), one) > (len(other), other) for one, other in pairwise(cells))
-            return falls >= max(len(rows) / 4, 2)
+            return _falls(cells) >= max(len(rows) / 4, 2)
         if self._headings[at - 1].role == "time":  # Seconds that come again, and rise only with this field.
             rises = [cells[n] < cells[n + 1] for n in range(len(rows) - 1) if wholes[n] == wholes[n + 1]]
             return role is not None and sum(rises) >= max(len(rows) / 4, len(rises) * 0.95, 2)
+        if self._are_unexplained(at, rows):  # A state changes now and then, and a count only rises.
+            changes = sum(one != other for one, other in pairwise(cells))
+            if changes >= max(len(rows) * 0.7, 3) and _falls(cells) * 4 >= changes:
+                return True
         return at > self._last_needed and len(set(cells)) >= 8 and max(map(len, cells)) == 1
 
 
@@ -134,6 +138,10 @@ def are_spaced_unevenly(head: str) -> bool:
     """As in `10, 1,25, 3,3`, where only the commas between cells have a space."""
     lines = [line for line in head.split("\n")[:_LOOK_ROWS] if re.search(r"\d,\d", line)]
     return sum(", " in line for line in lines) * 2 > len(lines)
+
+
+def _falls(digits: list[str]) -> int:
+    return sum((len(one), one) > (len(other), other) for one, other in pairwise(digits))
 
 
 def _numbers(row: Row) -> int:
