@@ -77,11 +77,9 @@ class Commas:
         rows = [row for row, _ in joints]
         if len(rows) * 2 <= len(self._sample[:_LOOK_ROWS]):
             return []
-        if (
-            suspected
-            or self._fill_text_column(rows)
-            or (not self._shows_decimals and self._miss_header(rows))
-        ):
+        # Where decimals show, a short or long row is common, and counts only if the reading itself looks split.
+        telling = not self._shows_decimals or all(self._last_needed + 1 in found for _, found in joints)
+        if suspected or self._fill_text_column(rows) or (telling and self._miss_header(rows)):
             raise split_number(rows[0])
         doubts = []
         for at in range(1, len(self._headings)):
