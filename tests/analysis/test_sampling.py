@@ -80,7 +80,7 @@ def test_nor_is_catching_or_missing_the_burst_within_a_wake():
 
 
 @pytest.mark.parametrize(
-    ("period", "length"), [(100, 0.4), (100, 1.3), (100, 4.5), (60.5, 1.2), (60.25, 1.1)]
+    ("period", "length"), [(100, 0.4), (100, 1.3), (100, 4.5), (60.5, 1.2), (60.25, 1.1), (17.4, 0.32)]
 )
 @pytest.mark.parametrize("cycles", [25, 200])
 def test_the_average_holds_the_truth_and_warns(period, length, cycles):
@@ -146,3 +146,9 @@ def test_a_wake_that_the_meter_missed_is_not_blamed_on_the_device():
     (finding,) = seen(100.37, 0.85, 0.1).digest
     assert finding.kind == "missed"
     assert "fell between the meter's samples" in finding.text
+
+
+def test_a_few_stray_samples_may_be_glimpses_of_a_wake_that_both_runs_have():
+    unseen, glimpsed = sampled(100, 0.4, 0.3), sampled(100, 0.4, 0.3)
+    glimpsed.current_a[[1150, 1550, 2050, 2450]] += np.array([1, 0.6, 0.35, 0.2]) * 5 * WAKE_A
+    assert compare([explain(unseen.trace())], [explain(glimpsed.trace())]).verdict == "inconclusive"

@@ -122,7 +122,10 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
 
 
 def sampling_error(activities: Sequence[Activity]) -> float:
-    return math.hypot(*(activity.sampling_error for activity in activities))
+    """Kinds of a single sample may all be glimpses of one wake, and share their luck."""
+    single = [each for each in activities if each.sampling and each.sampling.single]
+    others = (each.sampling_error for each in activities if each not in single)
+    return math.hypot(math.fsum(each.sampling_error for each in single), *others)
 
 
 def bare_excess(wakes: Wakes) -> float:

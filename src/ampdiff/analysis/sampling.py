@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ampdiff.analysis.detect import Indexes, Wakes
+from ampdiff.analysis.detect import Indexes, Mask, Wakes
 from ampdiff.analysis.survey import raw_samples, sample_interval
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.meter import Quantity
@@ -51,11 +51,15 @@ class Sampling:
 
 
 def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) -> Sampling | None:
-    """None where the wakes are too few to tell, or one sample is too small a part of them to matter."""
+    """None where one sample is too small a part of the wakes to matter, or they are too few to tell."""
     sample_s = sample_interval(trace, quantity)
     height = float(np.median(wakes["peak"])) - floor
     most = _FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else _FEW_SAMPLES
-    if len(wakes) < 3 or np.median(wakes["excess"]) > most * sample_s * height or not trace.has_samples:
+    usual = float(np.median(wakes["excess"])) / (sample_s * max(height, 1e-15))
+    if len(wakes) < 3:
+        # A stray sample may be all that shows of a wake that is mostly missed.
+        return Sampling(usual, ONE_SAMPLE, 0.0) if usual < _SINGLE else None
+    if usual > most or not trace.has_samples:
         return None
     start_s = float(wakes["start_s"][0])
     excerpt = trace.window(start_s, start_s + _RAW_SAMPLES * sample_s)
@@ -73,14 +77,14 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
         return Sampling(samples, 0.0, 0.0)
     # A polled meter's samples are unevenly spaced, but it is their number that counts.
     intervals = np.maximum(np.round(np.diff(starts_s[first]) / sample_s), 1)
-    period, cycles = _cycles(intervals)
-    missed = 1 - len(intervals) / float(cycles.sum()) if samples < _SINGLE else 0.0
+    period = _period(intervals, may_miss=samples < _SINGLE)
+    missed = 1 - len(intervals) / float(_cycles(intervals, period).sum()) if samples < _SINGLE else 0.0
     # Wakes that the samples meet in different ways, and that still keep their charge, lose nothing between them.
     jump = 1.0 if missed else min(float(np.ptp(charges[alone])), 1.0)
     reshaped = np.ptp(peaks[found][alone]) > 0.2 or np.ptp((last - first)[alone]) > 0
     doubts = [
         (jump if slid > 0 or reshaped else 1.0) / (phases * max(2 * slid - 1, 1))
-        for phases, slid in _slides(intervals, period, cycles)
+        for phases, slid in _slides(intervals, period)
     ]
     return Sampling(samples, ONE_SAMPLE * max([_grid_points(intervals), *doubts]) / samples, missed)
 
@@ -106,12 +110,23 @@ def _edges_blur(above: Floats, first: Indexes, last: Indexes) -> bool:
     return bool(apart and min(scatter(first - 1), scatter(last)) > 0.1 + 2 * scatter(first - 3))
 
 
-def _cycles(intervals: Floats) -> tuple[float, Floats]:
-    """The period, and how many of it lie in each interval."""
-    single = intervals[intervals < 1.5 * np.percentile(intervals, 5, method="lower") + 0.5]
-    usual = np.percentile(single, 50, method="lower")
-    period = float(intervals[np.abs(intervals - usual) <= 1].mean())
-    return period, np.maximum(np.round(intervals / period), 1)
+def _period(intervals: Floats, *, may_miss: bool) -> float:
+    """The shortest usual interval. Or a fraction of it that fits them all, since no two in a row need be caught."""
+    short = intervals[intervals < 1.5 * np.percentile(intervals, 5, method="lower") + 0.5]
+    usual = np.percentile(short, 50, method="lower")
+    shortest = float(intervals[np.abs(intervals - usual) <= 1].mean())
+    periods = [shortest / parts for parts in (1, 2, 3, 4) if may_miss]
+    return next((period for period in periods if _on_time(intervals, period).mean() > 0.9), shortest)
+
+
+def _cycles(intervals: Floats, period: float) -> Floats:
+    cycles: Floats = np.maximum(np.round(intervals / period), 1)
+    return cycles
+
+
+def _on_time(intervals: Floats, period: float) -> Mask:
+    on_time: Mask = np.abs(intervals - _cycles(intervals, period) * period) < 1.5
+    return on_time
 
 
 def _grid_points(intervals: Floats) -> float:
@@ -124,13 +139,13 @@ def _grid_points(intervals: Floats) -> float:
     return 0.0 if by_chance else float(intervals.mean()) / grid
 
 
-def _slides(intervals: Floats, period: float, cycles: Floats) -> Iterator[tuple[int, float]]:
+def _slides(intervals: Floats, period: float) -> Iterator[tuple[int, float]]:
     """For each number of phases, how many of their places the wakes slid over. Nothing if they keep no clock."""
     # A stall, or a wake that joined another, leaves the rest in step.
-    on_time = np.abs(intervals - cycles * period) < 1.5
+    on_time = _on_time(intervals, period)
     if on_time.mean() < 0.7:
         return
-    intervals, cycles = intervals[on_time], cycles[on_time]
+    intervals, cycles = intervals[on_time], _cycles(intervals[on_time], period)
     period = float(intervals.sum() / cycles.sum())
     for phases in range(1, _MOST_PHASES + 1):
         offsets = np.cumsum(np.append(0, phases * intervals - cycles * round(phases * period)))
