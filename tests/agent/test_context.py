@@ -79,7 +79,8 @@ def test_a_small_context_is_kept_to_over_a_long_chat(bench):
     turns = load_transcript(transcript).turns
     assert max(step.usage.input_tokens for turn in turns for step in turn.steps) < 4096
     history = context.history(turns)
-    assert history[0] == "Question 0" and "Question 11" in history and "Question 1" not in history
+    questions = [entry.rpartition("Request: ")[2] for entry in history if isinstance(entry, str)]
+    assert questions[0] == "Question 0" and "Question 11" in questions and "Question 1" not in questions
 
 
 def test_a_huge_result_is_cut(bench):

@@ -156,6 +156,7 @@ def test_a_commits_diff_leaves_out_what_is_protected(bench, call, program):
         "Tidy" in diff and "-uart_off();\n+uart_on();" in diff and "+other" in diff and "hunter2" not in diff
     )
     assert "+other" not in call("read_commit_diff", commit="HEAD", file_path="main.c").summary
+    assert "Omit file_path" in call("read_commit_diff", commit="HEAD~1", file_path="b.c").summary
     assert "+uart_off();" in call("read_commit_diff", commit="HEAD~1").summary
     for commit_name in ("HEAD:.env", "--output=made.txt", "nothing", "a\0b"):
         assert call("read_commit_diff", commit=commit_name).error["code"] == "unknown_commit"

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ampdiff.agent import settings as choices
-from ampdiff.agent.coach import saved_sessions
 from ampdiff.agent.loop import Loop, Setup
 from ampdiff.agent.model import Model
 from ampdiff.agent.outcome import AgentRun, caveats, partial_answer
+from ampdiff.agent.overview import overview
 from ampdiff.agent.prices import FREE, tariff
 from ampdiff.agent.scripted import ScriptedModel
 from ampdiff.agent.transcript import Event, Stop, Transcript, Turn, find_transcript, new_transcript
@@ -89,7 +89,7 @@ class Agent:
             )
         transcript = new_transcript(self._project) if resume is None else self._resumed(os.fspath(resume))
         question = self._setup.hide_key(question.encode(errors="replace").decode())
-        turn = Turn(question, self._setup.model.name, saved_sessions(self._project))
+        turn = Turn(question, self._setup.model.name, overview(self._project))
         transcript.turns.append(turn)
         loop = Loop(self._setup, transcript)
         transcript.save()

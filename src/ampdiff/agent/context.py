@@ -91,7 +91,10 @@ def history(turns: list[Turn], reminder: str = "") -> list[str | Step]:
     for turn in turns:
         steps = [step for step in turn.steps if step.shown != "hidden"]
         if steps or turn is turns[0] or turn is turns[-1]:
-            entries += [f"{turn.preface}\n\n" * bool(turn.preface) + turn.question + reminder, *steps]
+            entries += [
+                f"{turn.preface}\n\nRequest: " * bool(turn.preface) + turn.question + reminder,
+                *steps,
+            ]
     return entries
 
 

@@ -76,6 +76,10 @@ class Loop:
         if shrunk := context.compact(self._transcript.turns):
             self._guard(step, f"{shrunk} old result{'s' * (shrunk > 1)} shrank to a sentence.")
         reply = with_bare_call(self._request(step), self._setup.dispatcher.listed, self._turn.calls)
+        reply = self._coach.trimmed(reply)
+        objection = None if reply.cut_off else self._coach.objection(reply)
+        if objection and reply.calls:
+            reply = Reply(reasoning=reply.reasoning)  # a call that is not run must not stay without a result
         step.reasoning, step.text, step.calls = reply.reasoning, reply.text, reply.calls
         step.native = reply.native
         if reply.cut_off:
@@ -83,15 +87,15 @@ class Loop:
             for call in step.calls:
                 self._on_result(call, Envelope.failure(InputError(_CUT_OFF, code="cut_off")))
             step.feedback = "" if step.calls else _CUT_OFF
+        elif objection:
+            self._guard(step, objection.reason)
+            step.feedback = objection.feedback
         elif step.calls:
             self._transcript.save()  # so that even a killed run shows what it set going
             caller.run(step.calls, self._on_result)
         elif not step.text.strip():
             self._guard(step, "The reply was empty.")
             step.text, step.feedback = "", _EMPTY
-        elif objection := self._coach.objection(step.text):
-            self._guard(step, objection.reason)
-            step.feedback = objection.feedback
         else:
             self._turn.answer, self._turn.stop_reason = step.text.strip(), "answered"
         return self._turn.stop_reason is not None

@@ -27,9 +27,6 @@ class Prompt:
     tools: list[dict[str, Any]]
     #: The user's questions and the model's steps, in order.
     history: list[str | Step]
-    #: Asks the server to allow no reply but a call, and no more than one call.
-    must_call: bool = False
-    one_call: bool = False
 
     def estimate(self) -> int:
         texts: list[object] = [self.instructions, json.dumps(self.tools, ensure_ascii=False)]

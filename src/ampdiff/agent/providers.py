@@ -75,10 +75,6 @@ class RemoteModel:
             settings["cache"] = True
         if self._endpoint.temperature is not None:
             settings["temperature"] = self._endpoint.temperature
-        if prompt.must_call:
-            settings["tool_choice"] = "required"
-        if prompt.one_call:
-            settings["parallel_tool_calls"] = False
         parameters = models.ModelRequestParameters(function_tools=tools)
         async with (
             _connect(self._endpoint) as model,

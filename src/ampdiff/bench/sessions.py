@@ -119,6 +119,7 @@ def list_sessions(project: Project, limit: int = 8) -> Result:
         return Result("There are no sessions yet.", {"sessions": [], "total": 0})
     shown = sessions[:limit] + _recording(sessions[limit:])
     rows, lines = zip(*map(_entry, shown), strict=True)
+    lines = (lines[0] + " (the newest)" * (project.for_model and len(lines) > 1), *lines[1:])
     heading = f"{len(shown)} of {len(sessions)} sessions" if len(shown) < len(sessions) else "Sessions"
     lines += (
         "For a session's sleep current or other figures, call analyze_power_session.",

@@ -26,5 +26,5 @@ def read_commit_diff(project: Project, ref: str, file_path: str | None, start_li
         raise InputError(
             f"Commit {commit[:10]} does not change {file_path[:200]}.", hint=hint, code="no_match"
         )
-    result = page(f"The diff of commit {commit[:10]}", split_lines(shown), start_line)
+    result = page(f"The diff of commit {commit[:10]} (- removed, + added)", split_lines(shown), start_line)
     return Result(result.summary, {"commit": commit} | result.data)

@@ -88,9 +88,13 @@ def page(title: str, lines: list[str], start_line: int, *, numbered: bool = Fals
         shown.append(line)
     end_line = start_line + len(shown) - 1
     next_line = end_line + 1 if end_line < len(lines) else None
-    heading = f"{title}, lines {start_line}-{end_line} of {len(lines)}" if lines else f"{title} is empty"
+    heading = title if lines else f"{title} is empty"
+    heading += f", lines {start_line}-{end_line} of {len(lines)}" * (len(shown) < len(lines))
     heading += f"; for more, call again with start_line={next_line}" if next_line else ""
-    return Result("\n".join([f"{heading}.", *shown]), {"total_lines": len(lines), "next_line": next_line})
+    return Result(
+        "\n".join([heading + ":" if lines else heading + ".", *shown]),
+        {"total_lines": len(lines), "next_line": next_line},
+    )
 
 
 def read_file(project: Project, typed: str, start_line: int) -> Result:
@@ -103,12 +107,16 @@ def list_files(project: Project, typed: str, start_line: int) -> Result:
     folder = permitted_path(project, typed)
     if not folder.is_dir():
         raise InputError(f"{typed[:200]} is not a folder.", hint="Omit it to list the project's own.")
-    names = [
+    return page(f"Folder {_shown(project, folder)}", entries(project, folder), start_line)
+
+
+def entries(project: Project, folder: Path) -> list[str]:
+    """Paths from the project's root. A folder's ends in a slash."""
+    return [
         (PurePath(_shown(project, folder)) / entry.name).as_posix() + "/" * entry.is_dir()
         for entry in sorted(folder.iterdir())
         if not _is_protected(project, entry)
     ]
-    return page(f"Folder {_shown(project, folder)}", names, start_line)
 
 
 @dataclass(frozen=True)
