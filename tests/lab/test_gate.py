@@ -56,6 +56,15 @@ def test_a_level_that_moved_during_the_run_is_named(bench):
     assert any("rose from 1.00 mA to 1.50 mA, so these figures mix" in warning for warning in found.warnings)
 
 
+def test_a_floor_that_ends_above_its_budget_does_not_pass(bench):
+    halves = [simulate(TAG.changed(sleep_current_a=floor), 20, voltage_v=None) for floor in (5e-6, 70e-6)]
+    current_a = np.concatenate([block.current_a for half in halves for block in half.blocks()])
+    trace = MemoryTrace(halves[0].info, [Block(start_s=0, interval_s=1e-4, current_a=current_a)])
+    project = bench.configure(SIM + '[[budgets]]\nsleep_current = "60 uA"').project
+    found = check_session(project, store(project, None, trace).id)
+    assert found.data["passed"] is None and "it was 70.0 µA" in found.summary
+
+
 def test_only_like_is_compared_with_like(bench):
     bench.configure(SIM)
     asleep = check(bench, steady(bench, 1, mode="sleep"))

@@ -28,6 +28,11 @@ def test_a_bursty_load_points_to_the_window(bench):
     assert answer["data"]["current_a"]["mean"] == pytest.approx(151e-6, rel=0.3)
 
 
+def test_a_window_from_the_first_sample_on_knows_that_the_output_was_on(bench):
+    bench.configure(SIM + "max_voltage_v = 3.6\n").ok("read_power_now")
+    assert bench.call("read_power_stats", window="5m")["summary"].startswith("Only")
+
+
 def test_shares_count_a_fed_rail_once_and_a_dead_meter_hides_nothing(bench):
     with (
         HttpMeter(current_a=0.4, voltage_v=5) as main,

@@ -15,10 +15,10 @@ from ampdiff.analysis.kinds import keeps_time, sort_into_kinds
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.sections import Window, marked_windows
 from ampdiff.analysis.survey import Survey, Tiles, resolution, sample_interval, survey
-from ampdiff.analysis.wording import counted, percent
+from ampdiff.analysis.wording import percent
 from ampdiff.core.meter import UNITS, MeterInfo, Quantity
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si
+from ampdiff.core.units import counted, format_duration, format_si
 
 
 @dataclass(frozen=True)

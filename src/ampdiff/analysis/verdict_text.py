@@ -22,7 +22,8 @@ def headline(change: Change, basis: str, unit: str, rail: str | None) -> str:
     """`Worse: +310 µA (+290 to +330), mean current 152 µA to 462 µA (+204%).`"""
     noise = min(change.margin / 2, abs(change.baseline) / 100)
     before, after = (format_si(value, unit, noise=noise) for value in (change.baseline, change.candidate))
-    figures = f"{basis[:-2].replace('_', ' ')} {before} to {after}"
+    # Where a rail is named there are several, and the figures are those of all together.
+    figures = f"{'total ' * bool(rail)}{basis[:-2].replace('_', ' ')} {before} to {after}"
     verdict = change.verdict.capitalize() + (f" on {rail}" if rail and change.is_real else "")
     if change.change_percent is None or change.interval_percent is None:
         return f"{verdict}: {figures}."

@@ -10,7 +10,3 @@ def percent(share: float, *, signed: bool = False) -> str:
     size = abs(share) * 100
     decimals = 2 if 0 < size < 0.095 else 1 if size < 9.95 or 99 < size < 99.95 else 0
     return f"{share * 100:{'+' if signed else ''}.{decimals}f}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -15,8 +15,8 @@ from ampdiff.bench.sessions import find_session
 from ampdiff.core.errors import InputError
 from ampdiff.core.result import Result
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si
-from ampdiff.formats.capture import Progress, counted
+from ampdiff.core.units import counted, format_duration, format_si
+from ampdiff.formats.capture import Progress
 
 _SPREADSHEET_ROWS = 1_048_575
 _FEWEST_ROWS, _MOST_AVERAGED_ROWS = 5, 10_000_000

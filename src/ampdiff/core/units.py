@@ -86,6 +86,10 @@ def format_duration(seconds: float) -> str:
     return format_si(seconds, "s", digits=3)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def iso_time(unix_s: float) -> str:
     """ISO 8601 to the millisecond, with this machine's offset."""
     return datetime.fromtimestamp(unix_s, UTC).astimezone().isoformat(timespec="milliseconds")

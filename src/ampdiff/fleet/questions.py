@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ampdiff.analysis.wording import counted, percent
+from ampdiff.analysis.wording import percent
 from ampdiff.bench.checkout import git
 from ampdiff.bench.project import Project, unknown_name
 from ampdiff.bench.replies import first_of, fitted
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, iso_time
+from ampdiff.core.units import counted, format_duration, iso_time
 from ampdiff.fleet import queries
 from ampdiff.fleet.boards import Board, are_alike, basis_of, median_of, peer_groups, shown
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ampdiff.analysis.wording import counted
 from ampdiff.bench.project import Project
 from ampdiff.bench.sessions import pinned_ids
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.result import Result
+from ampdiff.core.units import counted
 from ampdiff.fleet import records
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row, Rows
 from ampdiff.fleet.schema import KEY, MINUTE, SECOND

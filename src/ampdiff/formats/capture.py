@@ -166,10 +166,6 @@ def argument(name: str) -> str:
     return shlex.quote("".join(filter(str.isprintable, name[:60])))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def ambiguous(message: str, hint: str) -> InputError:
     return InputError(message, hint=hint, code="ambiguous_file")
 

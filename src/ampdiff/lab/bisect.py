@@ -7,13 +7,14 @@ from typing import Any
 
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.judgement import Rule
-from ampdiff.analysis.wording import counted, percent
+from ampdiff.analysis.wording import percent
 from ampdiff.bench.checkout import git
 from ampdiff.bench.checkout.commands import CommandError
 from ampdiff.bench.findings.comparing import comparison_of
 from ampdiff.bench.findings.totals import whole
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
+from ampdiff.core.units import counted
 from ampdiff.lab.device import Device
 from ampdiff.lab.graph import GitGraph
 from ampdiff.lab.runs import Runs

@@ -7,13 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from ampdiff.analysis.explain import Explanation
-from ampdiff.analysis.wording import counted
 from ampdiff.bench.checkout.provenance import board_state, firmware_caveats
 from ampdiff.bench.findings.budgets import figure
 from ampdiff.bench.findings.totals import top_traces, total_of
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
-from ampdiff.core.units import format_si
+from ampdiff.core.units import counted, format_si
 from ampdiff.drivers.base import Output
 from ampdiff.lab.device import Device
 from ampdiff.lab.plans import swept_supply

@@ -25,6 +25,7 @@ from ampdiff.recorder.timeline import Timeline
 _QUEUED_EVENTS = 20_000
 _QUEUED_SAMPLES = 8_000_000
 _STREAM_FRESH_S = 0.6
+_FOUND_AHEAD_S = 0.001
 _LOG_LINES_PER_S = 200
 
 
@@ -62,14 +63,16 @@ class Source:
     def _post(self, handler: Callable[..., object], *arguments: object) -> None:
         self._events.put(partial(handler, *arguments))  # type: ignore[arg-type]
 
-    def _post_changes(self) -> None:
+    def _post_changes(self, since_s: float | None = None) -> None:
         if (state := (self._driver.info, self._driver.output)) != self._last_posted:
             self._last_posted = state
-            self._post(self._describe, self.clock.now(), *state)
+            self._post(self._describe, self.clock.now() if since_s is None else since_s, *state)
 
     def opened(self) -> None:
-        self._post(self._restart, self.clock.now())
-        self._post_changes()
+        now_s = self.clock.now()
+        self._post(self._restart, now_s)
+        # What `open` found holds for the first sample too, which the stream's clock may place a little earlier.
+        self._post_changes(max(now_s - _FOUND_AHEAD_S, 0.0))
         if self._switched_on and self.meter.settings.restore_power and not self._driver.output.on:
             with suppress(AmpdiffError):
                 self._switch(self._switched_on)

@@ -11,7 +11,7 @@ from ampdiff.bench.findings.totals import top_traces, total_of
 from ampdiff.bench.settings.device import BUDGET_UNITS, Budget
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_si
+from ampdiff.core.units import format_duration, format_si
 from ampdiff.store.sessions import Session
 
 
@@ -98,8 +98,26 @@ def _judge(outcome: Outcome, top: Mapping[str, Trace], confidence: float) -> Out
     outcome = replace(outcome, value=measured.value, margin=max(measured.margin(confidence), blind))
     if found.too_short and outcome.quantity.startswith("mean"):
         return replace(outcome, doubt="The session is too short for a long-run average: record ten cycles.")
+    if measured.value <= outcome.limit and (risen := _risen_floor(outcome, top)):
+        return replace(outcome, doubt=risen)
     if abs(measured.value - outcome.limit) >= outcome.margin:
         return replace(outcome, passed=measured.value <= outcome.limit)
     value, margin = format_si(measured.value, unit, digits=3), format_si(outcome.margin, unit, digits=2)
     advice = "Use a finer meter." if outcome.margin == blind else "Measure for longer."
     return replace(outcome, doubt=f"It is {value} ± {margin}. {advice}")
+
+
+def _risen_floor(outcome: Outcome, top: Mapping[str, Trace]) -> str | None:
+    """A floor that ends above its budget must not pass on its average over the session."""
+    shifts = [
+        each.time_s
+        for trace in top.values()
+        for each in explained(trace).digest
+        if each.kind == "level_shift"
+    ]
+    if outcome.quantity != "sleep_current" or not shifts:
+        return None
+    later = figure(outcome.quantity, {name: trace.window(max(shifts)) for name, trace in top.items()})
+    if later is None or later.value <= outcome.limit:
+        return None
+    return f"After {format_duration(max(shifts))} it was {format_si(later.value, 'A', digits=3)}."

@@ -12,11 +12,11 @@ from ampdiff.analysis.wording import percent
 from ampdiff.bench.checkout.provenance import commits_between
 from ampdiff.bench.findings.analyzing import session_traces, total_quantity
 from ampdiff.bench.findings.battery import battery_change, chosen_battery
-from ampdiff.bench.findings.explanations import deadline_for, explained_by
+from ampdiff.bench.findings.explanations import deadline_for, explained_by, still_analysing
 from ampdiff.bench.project import Project
 from ampdiff.bench.replies import first_of, fitted
 from ampdiff.bench.sessions import find_session
-from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails
 from ampdiff.core.result import Result
@@ -156,10 +156,7 @@ def _explain(
             )
         found[name] = [explained_by(deadline, trace, quantity) for trace in traces]
     if any(None in explained for explained in found.values()):
-        hint = "It goes on meanwhile: ask again in a few seconds."
-        raise UnavailableError(
-            "These sessions are long, and still being analysed.", hint=hint, code="pending"
-        )
+        raise still_analysing()
     return {name: list(filter(None, explained)) for name, explained in found.items()}
 
 

@@ -12,7 +12,7 @@ from ampdiff.analysis.digest import Finding
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.rails import combined
 from ampdiff.analysis.sections import LineState, Window, by_label
-from ampdiff.analysis.wording import CHARGE_UNITS, counted, percent
+from ampdiff.analysis.wording import CHARGE_UNITS, percent
 from ampdiff.bench.caveats import labelled, output_notice
 from ampdiff.bench.replies import first_of
 from ampdiff.core.meter import QUANTITIES, UNITS, Quantity
@@ -20,7 +20,7 @@ from ampdiff.core.rails import rail_shares, share_voltage, top_rails
 from ampdiff.core.result import Result
 from ampdiff.core.stats import Stats
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si, iso_time
+from ampdiff.core.units import counted, format_duration, format_si, iso_time
 
 #: What earns a place in a short reply, the most deserving first.
 WISHES = (

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 from ampdiff.analysis.explain import Explanation, explain
 from ampdiff.bench.project import Project
+from ampdiff.core.errors import UnavailableError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 from ampdiff.store.stream import Stream
@@ -47,6 +48,11 @@ _attempts: OrderedDict[Hashable, _Attempt] = OrderedDict()
 def deadline_for(project: Project) -> float | None:
     """When a tool must answer with what is ready, on the monotonic clock. A person or a script waits."""
     return time.monotonic() + _PATIENCE_S if project.for_model else None
+
+
+def still_analysing() -> UnavailableError:
+    hint = "It goes on meanwhile: ask again in a few seconds."
+    return UnavailableError("A long session is still being analysed.", hint=hint, code="pending")
 
 
 def explained(trace: Trace, quantity: Quantity | None = None) -> Explanation:

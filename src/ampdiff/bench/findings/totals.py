@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.rails import combined
 from ampdiff.bench.findings.analyzing import session_traces, total_quantity
-from ampdiff.bench.findings.explanations import explained_by
-from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.bench.findings.explanations import explained_by, still_analysing
+from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
@@ -37,8 +37,7 @@ def all_explained(
 ) -> list[Explanation]:
     found = [explained_by(deadline, trace, quantity) for trace in traces]
     if None in found:
-        hint = "It goes on meanwhile: ask again in a few seconds."
-        raise UnavailableError("A long session is still being analysed.", hint=hint, code="pending")
+        raise still_analysing()
     return list(filter(None, found))
 
 

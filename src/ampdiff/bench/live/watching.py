@@ -10,7 +10,7 @@ from ampdiff.bench.findings.totals import whole
 from ampdiff.bench.live.alerts import Event
 from ampdiff.bench.settings.config import Settings
 from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration
+from ampdiff.core.units import format_duration, format_si
 from ampdiff.store.sessions import Session
 
 #: A session is looked at thousands of times, so each look must be very sure.
@@ -104,6 +104,9 @@ def _shift(usual: Explanation, latest: Explanation) -> Result | None:
     sides = ([replace(side, windows=())] for side in (usual, latest))
     found = compare(*sides, min_effect=_LEAST_SHIFT, confidence=_CONFIDENCE, different_modes=True)
     floor = found.parts.get("sleep_floor")
-    if found.is_real or (floor and floor.is_real):
+    if found.is_real:
         return Result(f"The level shifted. {found.summary}", {"comparison": found.data()})
+    if floor and floor.is_real:
+        was, now = (format_si(level, found.unit, digits=3) for level in (floor.baseline, floor.candidate))
+        return Result(f"The sleep floor shifted, from {was} to {now}.", {"comparison": found.data()})
     return None

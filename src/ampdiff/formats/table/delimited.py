@@ -8,7 +8,8 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from ampdiff.formats.capture import Capture, ReadOptions, Source, ambiguous, counted, damaged, quoted
+from ampdiff.core.units import counted
+from ampdiff.formats.capture import Capture, ReadOptions, Source, ambiguous, damaged, quoted
 from ampdiff.formats.table import reader, records
 from ampdiff.formats.table.cells import (
     HEAD_ROWS,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ampdiff.formats.capture import ambiguous, counted
+from ampdiff.core.units import counted
+from ampdiff.formats.capture import ambiguous
 from ampdiff.formats.table.numbers import Doubles
 
 #: How many readings a counter has to come back in.

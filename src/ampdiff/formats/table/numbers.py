@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import ambiguous, counted, quoted
+from ampdiff.core.units import counted
+from ampdiff.formats.capture import ambiguous, quoted
 from ampdiff.formats.table.cells import MEASUREMENT, PADDING, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ampdiff.formats.capture import BLOCK_SAMPLES, counted
+from ampdiff.core.units import counted
+from ampdiff.formats.capture import BLOCK_SAMPLES
 from ampdiff.formats.table.clock import Clock
 from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.spacing import need_rate

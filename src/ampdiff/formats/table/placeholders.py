@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from ampdiff.formats.capture import counted
+from ampdiff.core.units import counted
 from ampdiff.formats.table.numbers import Doubles
 
 #: Nines, and the ends of 16- and 32-bit integers.

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ampdiff.formats.capture import Source, ambiguous, as_samples, counted, no_samples, quoted
+from ampdiff.core.units import counted
+from ampdiff.formats.capture import Source, ambiguous, as_samples, no_samples, quoted
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.clock import Ticks
 from ampdiff.formats.table.extras import Digital, Notes

@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 
-from ampdiff.formats.capture import ambiguous, counted, damaged, quoted
+from ampdiff.core.units import counted
+from ampdiff.formats.capture import ambiguous, damaged, quoted
 from ampdiff.formats.table.cells import Row, is_moment, is_value, measurement, trimmed
 from ampdiff.formats.table.headings import BASES, parse_heading
 
