@@ -217,7 +217,9 @@ def _breakdown(whole: Explanation, told: int) -> Iterator[str]:
         level = format_si(whole.floor.value, unit, digits=3, noise=whole.floor.error)
         if whole.floor.margin() > abs(whole.floor.value) / 4:
             level += f" ±{format_si(whole.floor.margin(), unit, digits=2)}"
-        yield f"{percent(whole.floor_share)}: {floor_name} {level}."
+        # People and models ask for it by this other name.
+        alias = " (the sleep current)" * (whole.quantity == "current_a")
+        yield f"{percent(whole.floor_share)}: {floor_name} {level}{alias}."
     if whole.startup:
         cost = format_si(whole.startup.charge, charge_unit, digits=3)
         yield f"Start-up, until {format_duration(whole.startup.end_s)}, took {cost} and is set apart."

@@ -9,14 +9,13 @@ import numpy as np
 
 from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.meter import MeterInfo
-from ampdiff.core.units import format_duration
+from ampdiff.core.units import counted, format_duration
 from ampdiff.formats.capture import (
     ROLES,
     Capture,
     Source,
     argument,
     as_samples,
-    counted,
     no_samples,
     plausible_start,
     too_large,

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from ampdiff.core.units import counted
 from ampdiff.formats import mlperf
 from ampdiff.formats.capture import (
     MOST_LOADED_BYTES,
     Capture,
     Source,
-    counted,
     damaged,
     no_samples,
     unknown_format,
