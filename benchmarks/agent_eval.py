@@ -244,6 +244,9 @@ def report(results: dict[str, dict]) -> None:
                 f"{group:<11}{passed:>2} of {len(rows):>2} ({passed / len(rows):4.0%}), wrong meter {wrong},",
                 "tokens in {:.0f} ({:.0f} cached), out {:.0f}".format(*tokens),
             )
+    chinese = [row["answer"] for name, row in results.items() if groups["Chinese"](name)]
+    in_kind = sum(bool(re.search("[\u4e00-\u9fff]", answer)) for answer in chinese)
+    print(f"{in_kind} of {len(chinese)} Chinese questions were answered in Chinese, which is not scored.")
 
 
 def main() -> None:

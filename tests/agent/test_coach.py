@@ -61,7 +61,7 @@ def test_only_a_small_model_is_spared_the_rare_options(ask, config, options):
 @pytest.mark.parametrize(
     ("call", "advice"),
     [
-        (LOOK, "Give the answer (用中文) if"),
+        (LOOK, "Give the answer (请用中文回答) if"),
         (("read_file", {"file_path": "missing"}), "Correct it"),
         (("write_file", {"file_path": "a", "content": ""}), "Say what happened"),
     ],

@@ -12,8 +12,12 @@ from pydantic import BaseModel
 from support.bench import SIM
 
 import ampdiff
+from ampdiff.agent.transcript import load_transcript
+from ampdiff.bench.findings.comparing import comparison_of
 from ampdiff.bench.settings.config import Settings
 from ampdiff.drivers.catalog import BUILT_IN, driver_class
+from ampdiff.fleet.details import FleetSession
+from ampdiff.lab.jobs import Job
 from ampdiff.tools.catalog import every_tool
 from ampdiff.tools.dispatcher import Dispatcher
 from ampdiff.tools.schema import Signature
@@ -92,6 +96,18 @@ def test_a_session_of_format_1_opens_whole(bench):
     )
     assert (fast.output, session.manifest.provenance["mode"]) == ("on", "sleep")
     assert (slow.stats("power_w").integral, slow.stats("power_w").samples) == (pytest.approx(28), 2)
+
+
+def test_a_transcript_a_job_and_a_fleets_row_of_format_1_open():
+    records = HERE / "records-1"
+    (turn,) = load_transcript(records / "transcript.json").turns
+    assert (turn.question, turn.answer, turn.usage.input_tokens) == ("有哪些电表？", "有一个电表。", 6252)
+    assert [(call.tool, call.status) for call in turn.calls] == [("list_meters", "ok")]
+    job = Job.read(records)
+    assert (job.plan.kind, job.state, job.result["passed"]) == ("check", "done", True)
+    shipped = FleetSession("shipped", [(records / "fleet-details.json").read_text(encoding="utf-8")])
+    found = comparison_of([shipped], [shipped])
+    assert (found.verdict, found.baseline) == ("same", pytest.approx(150.569e-6, rel=1e-5))
 
 
 EVERYTHING = """

@@ -24,10 +24,10 @@ def read_file(project: Project, file_path: FilePath, start_line: StartLine = 1) 
 @declare(effect=Effect.READ)
 def list_files(
     project: Project,
-    folder: Annotated[str, "Omit for the project's"] = ".",
+    folder: Annotated[str, "Its path, such as src; . for the top"] = ".",
     start_line: Annotated[StartLine, RARE] = 1,
 ) -> Result:
-    """List a folder. To see a file use read_file."""
+    """List the files in one folder of the project. To see a file use read_file."""
     return files.list_files(project, folder, start_line)
 
 
