@@ -130,6 +130,13 @@ def ppk2(path, samples, metadata=None):
     return path
 
 
+def test_an_archive_with_a_garbled_name_is_damaged(tmp_path):
+    with zipfile.ZipFile(path := ppk2(tmp_path / "a.ppk2", [(5, 0x5555)]), "a") as archive:
+        archive.writestr("µ", "")
+    path.write_bytes(path.read_bytes().replace("µ".encode(), b"\xff\xff"))
+    assert "damaged" in str(refusal(path))
+
+
 def test_ppk2(tmp_path):
     samples = [(5, 0x5556), (0.2, 0x5555), (0.2, 0x5555), (7, 0x955D), (0.2, 0x5555)]
     loaded = load(ppk2(tmp_path / "a.ppk2", samples))

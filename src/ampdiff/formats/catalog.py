@@ -30,6 +30,8 @@ _LONGEST_S = 100 * 365.25 * 86400
 _BY_START = {b"jlsfmt\r\n": "jls:read", b"PAR1": "table.parquet:read"}
 _BY_MEMBER = {"session.raw": "ppk2:read", "xl/workbook.xml": "table.workbook:read"}
 #: For formats with no signature.
+#: What a damaged archive or compressed stream raises. The last comes from a member's name.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeDecodeError)
 _BY_SUFFIX = {".ppk": "ppk_legacy:read", ".bin": "mlperf:read_binary"}
 _TEXT = "table.delimited:read"
 
@@ -99,7 +101,7 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         try:
             yield
-        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
+        except _DAMAGE as error:
             raise damaged(error) from error
         except OSError as error:
             if error.errno is None:

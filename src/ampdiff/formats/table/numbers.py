@@ -68,7 +68,7 @@ class Numbers:
 
     def __init__(self, name: str, base: str | None, unit: Unit | None, decimal: str | None) -> None:
         """`unit` is for cells that have none of their own. Without a `base`, cells are bare numbers."""
-        self._name, self._base, self._unit, self._decimal = name, base, unit, decimal
+        self._name, self._base, self._decimal = name, base, decimal
         self.scale = unit.scale if unit else np.nan if base else 1.0
         self._cells = self._unread = self._garbled = 0
         self._example = ""
