@@ -62,7 +62,7 @@ state_file = ".ampdiff/modem.json"
 
 [agent]
 temperature = 0
-max_reply_tokens = 200
+max_reply_tokens = 400
 context_tokens = {context_tokens}
 """
 FILES = {

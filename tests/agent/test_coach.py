@@ -1,5 +1,8 @@
 """What a model is told besides the question, and the extra help that a small one gets."""
 
+import sys
+from pathlib import Path
+
 import pytest
 from support.bench import SIM
 from support.model_server import ModelServer, Says
@@ -7,6 +10,7 @@ from support.stored import store_board
 
 from ampdiff import Agent
 from ampdiff.agent.transcript import load_transcript
+from ampdiff.tools.permissions import change_allowed
 
 SMALL = "[agent]\ncontext_tokens = 8192\n"
 LOOK = ("list_meters", {})
@@ -39,17 +43,17 @@ def test_the_question_follows_the_names_on_the_bench(ask, bench):
     assert told.endswith("Request: Which meters?") and turn.question == "Which meters?"
 
 
-def test_a_folder_that_is_no_project_is_not_listed(tmp_path, monkeypatch):
-    (folder := tmp_path / "private").mkdir()
-    (folder / "diary.txt").touch()
-    monkeypatch.chdir(folder)
+def test_a_folder_that_is_no_project_is_not_listed(monkeypatch):
+    (Path.home() / "diary.txt").touch()
+    monkeypatch.chdir(Path.home())
     with ModelServer(DONE) as server:
         Agent("openai:local", base_url=server.url).ask("Hello")
     assert last_message(server.requests[0]) == "Hello"
 
 
 @pytest.mark.parametrize(
-    ("config", "options"), [(SIM, ["session", "meter", "start_s", "end_s"]), (SIM + SMALL, ["session"])]
+    ("config", "options"),
+    [(SIM, ["session", "meter", "start_s", "end_s"]), (SIM + SMALL, ["session", "start_s", "end_s"])],
 )
 def test_only_a_small_model_is_spared_the_rare_options(ask, config, options):
     _, (request,) = ask(DONE, config=config)
@@ -83,6 +87,26 @@ def test_a_small_model_must_ask_twice_to_repeat_a_call(ask):
     turn, requests = ask(*[Says(calls=[LOOK])] * 3, DONE)
     assert [len(step.calls) for step in turn.steps] == [1, 0, 1, 0]
     assert "done already" in last_message(requests[2]) and turn.answer == "Done."
+
+
+def test_a_call_is_no_repeat_after_a_change(ask, bench):
+    read, write = ("read_file", {"file_path": "a"}), ("write_file", {"file_path": "a", "content": "new"})
+    (bench.folder / "a").touch()
+    change_allowed(bench.configure(SIM + SMALL).project, ["write_file"], revoke=False)
+    turn, _ = ask(Says(calls=[read]), Says(calls=[read, write]), Says(calls=[read]), DONE)
+    assert [call.tool for call in turn.calls] == ["read_file", "write_file", "read_file"]
+    assert "new" in turn.calls[-1].result
+
+
+@pytest.mark.parametrize("question", ["What did the session 休眠 draw?", "平均電流はいくらですか"])
+def test_only_a_chinese_question_asks_for_chinese(ask, question):
+    assert "中文" not in last_message(ask(Says(calls=[LOOK]), DONE, question=question)[1][1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_files_name_that_is_no_text_does_no_harm(ask, bench):
+    (bench.folder / "a\udcff").touch()
+    assert ask(DONE)[0].answer == "Done."
 
 
 def test_a_small_model_that_invents_its_figure_is_sent_back_once(ask):

@@ -16,6 +16,7 @@ from ampdiff import Agent, InputError, ScriptedModel, tool
 from ampdiff.agent import waiting
 from ampdiff.agent.figures import unsupported
 from ampdiff.agent.transcript import find_transcript, load_transcript
+from ampdiff.bench.findings.explanations import still_analysing
 from ampdiff.core.units import iso_time
 from ampdiff.tools.permissions import change_allowed
 
@@ -198,6 +199,20 @@ def test_waiting_for_a_session_takes_no_steps(ask, bench):
         ]
     )
     assert (run.answer, run.running) == ("done complete", [])
+
+
+def test_waiting_for_an_analysis_takes_no_steps(ask):
+    looks = itertools.count()
+
+    @tool(effect="read")
+    def analysis():
+        """Ready at the third look."""
+        if next(looks) < 2:
+            raise still_analysing()
+        return "Ready."
+
+    run = ask([("analysis", {}), lambda results: last(results)["summary"]], tools=[analysis])
+    assert (run.answer, run.steps) == ("Ready.", 2)
 
 
 def test_waiting_for_a_job_takes_no_steps(ask, bench, monkeypatch):

@@ -39,6 +39,12 @@ def test_a_quantity_may_be_typed_with_its_unit(text, unit, value):
     assert typed_quantity(text, unit) == value
 
 
+def test_a_rate_in_mhz_is_not_taken_for_millihertz():
+    assert (typed_quantity("1MHz", "Hz"), typed_quantity("10khz", "Hz")) == (1e6, 1e4)
+    with pytest.raises(ampdiff.InputError):
+        typed_quantity("1mhz", "Hz")
+
+
 @pytest.mark.parametrize("text", ["3,3", "5 mA", "nan", "-1", ""])
 def test_anything_else_is_no_voltage(text):
     with pytest.raises(ampdiff.InputError, match="not a quantity in V"):

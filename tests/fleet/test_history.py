@@ -90,12 +90,20 @@ def test_only_like_and_fit_sessions_count_and_the_newest_pin_wins(fleet):
 
 def test_pinning_in_one_mode_keeps_the_baseline_of_another(fleet):
     there, here = fleet.bench("there", board="SN-1").project, fleet.bench("here", board="SN-1").project
-    _, asleep, active = measure(there, mode="sleep"), measure(there, mode="sleep"), measure(there, mode="on")
+    first, asleep, active = (
+        measure(there, mode="sleep"),
+        measure(there, mode="sleep"),
+        measure(there, mode="on"),
+    )
     for pinned in (asleep, active):
         pin_baseline(there, pinned.id)
         sync(there)
     assert found(here, measure(here, mode="sleep")) == [asleep.id, asleep.id]
     assert sync(there).data["sessions"] == 0
+    pin_baseline(there, first.id)
+    pin_baseline(there, active.id)
+    sync(there)
+    assert found(here, measure(here, mode="sleep"))[1] == first.id
 
 
 def test_the_previous_measurement_is_the_nearest_ancestors(fleet):

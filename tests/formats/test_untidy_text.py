@@ -185,6 +185,22 @@ def test_a_state_or_a_count_after_whole_numbers_is_no_decimal(file, other):
     assert (loaded.stats.mean, loaded.warnings) == (approx(15e-6), "")
 
 
+NOISY = [412, 398, 430, 401, 422, 395]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("time_ms,current_mA,voltage_V,lux", range(6), ["0.52"] * 6, ["3.301"] * 6, NOISY),
+        table("time_ms,current_uA,loop_time_ms", range(6), [520] * 6, NOISY),
+        table("note,time_ms,current_uA,voltage_V", ['"wifi on, idle"'] * 6, range(6), [520] * 6, ["3.3"] * 6),
+    ],
+)
+def test_ordinary_logs_are_not_taken_for_split_numbers(file, text):
+    loaded = load(file(text))
+    assert (loaded.stats.mean, loaded.warnings) == (approx(520e-6), "")
+
+
 def test_the_user_can_say_what_the_commas_are(file):
     assert load(file(SPLIT["a column for text"]), units={"decimal": "point"}).column()[1] == approx(2e-3)
     fitting = file("t_ms,current_mA,flag\n0,1,5\n10,2,5\n")

@@ -88,8 +88,11 @@ class Agent:
                 code="bad_arguments",
             )
         transcript = new_transcript(self._project) if resume is None else self._resumed(os.fspath(resume))
-        question = self._setup.hide_key(question.encode(errors="replace").decode())
-        turn = Turn(question, self._setup.model.name, overview(self._project))
+        question, preface = (
+            self._setup.hide_key(text.encode(errors="replace").decode())
+            for text in (question, overview(self._project))
+        )
+        turn = Turn(question, self._setup.model.name, preface)
         transcript.turns.append(turn)
         loop = Loop(self._setup, transcript)
         transcript.save()

@@ -13,6 +13,7 @@ from ampdiff.agent.figures import figures, unsupported
 from ampdiff.agent.misplaced import described_calls
 from ampdiff.agent.model import Prompt, Reply
 from ampdiff.agent.transcript import Transcript
+from ampdiff.tools.declare import Effect
 from ampdiff.tools.dispatcher import Dispatcher
 
 INSTRUCTIONS = """\
@@ -27,7 +28,6 @@ You investigate a device's power use with tools that read its meters and do the 
 
 SMALL_CONTEXT_TOKENS = 16_384
 _LONGEST_ECHO = 400
-_CHINESE = re.compile("[\u4e00-\u9fff]")
 # Most small models mark a call with this tag. From one that does not, `with_bare_call` takes it all the same.
 _BEGIN = "\n\n(Begin your reply with <tool_call>.)"
 _NEXT = {
@@ -52,6 +52,12 @@ class Objection:
     feedback: str
 
 
+def _is_chinese(text: str) -> bool:
+    """Not Japanese, nor English that names a session in Chinese."""
+    characters, words = (len(re.findall(kind, text)) for kind in ("[\u4e00-\u9fff]", "[A-Za-z]+"))
+    return characters > words and not re.search("[\u3040-\u30ff]", text)
+
+
 class Coach:
     def __init__(self, dispatcher: Dispatcher, transcript: Transcript, *, is_small: bool) -> None:
         self._transcript, self._turn, self.is_small = transcript, transcript.turns[-1], is_small
@@ -63,8 +69,9 @@ class Coach:
             }
             for name, signature in dispatcher.listed.items()
         ]
+        self._reads = {name for name, each in dispatcher.listed.items() if each.tool.effect is Effect.READ}
         self._request = self._turn.question[:_LONGEST_ECHO]
-        self._language = " (请用中文回答)" * bool(_CHINESE.search(self._request))
+        self._language = " (请用中文回答)" * _is_chinese(self._request)
 
     def prompt(self) -> Prompt:
         history = context.history(self._transcript.turns, _BEGIN * self.is_small)
@@ -77,8 +84,20 @@ class Coach:
     def trimmed(self, reply: Reply) -> Reply:
         """After its first call, a small model guesses at results that it has not seen, or repeats itself."""
         if self.is_small and len(reply.calls) > 1:
-            return replace(reply, calls=reply.calls[:1], cut_off=False, native=None)
+            whole = reply.calls[:-1] if reply.cut_off else reply.calls
+            first = next((call for call in whole if str(call) not in self._done()), whole[0])
+            return replace(reply, calls=[first], cut_off=False, native=None)
         return reply
+
+    def _done(self) -> set[str]:
+        """The calls that would give nothing new: those that succeeded, from the last change on."""
+        done: set[str] = set()
+        for call in self._turn.calls:
+            if call.tool not in self._reads or call.tool == "get_job":
+                done.clear()
+            if call.status == "ok" and call.tool != "get_job":
+                done.add(str(call))
+        return done
 
     def objection(self, reply: Reply) -> Objection | None:
         """Each is raised once. A model that then does the same again means it, as when it explains a tool."""
@@ -86,16 +105,14 @@ class Coach:
         return next((each for each in self._faults(reply) if each.feedback not in told), None)
 
     def _faults(self, reply: Reply) -> Iterator[Objection]:
-        made = self._turn.calls
         if reply.calls:
-            done = {str(call) for call in made if call.status == "ok" and call.tool != "get_job"}
-            if self.is_small and done >= {*map(str, reply.calls)}:
+            if self.is_small and self._done() >= {*map(str, reply.calls)}:
                 feedback = _DONE_ALREADY.format(self._language, self._request)
                 yield Objection(
                     f"The model asked for {reply.calls[0]} again, and was told to answer.", feedback
                 )
             return
-        unused = {tool["name"] for tool in self._tools} - {call.tool for call in made}
+        unused = {tool["name"] for tool in self._tools} - {call.tool for call in self._turn.calls}
         for name in described_calls(reply.text, unused):
             yield Objection(
                 f"The model described a call to {name} without making it.", _NOT_CALLED.format(name)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ampdiff.bench.checkout.files import entries
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError
+from ampdiff.core.files import user_folder
 
 _MOST_NAMES = 8
 _LONGEST_NAME = 100
@@ -31,7 +32,7 @@ def _lines(project: Project) -> Iterator[str]:
         tools = "analyze_power_session, compare_power_sessions"
         yield f"- Saved sessions, newest first: {_some(sessions)}. Tools: {tools}."
     # With no file of its own, the project is just the working folder, whose names nobody asked to share.
-    if project.data_folder.parent == project.root and (
+    if project.data_folder != user_folder().resolve() and (
         files := [_quoted(name) for name in entries(project, project.root) if not name.startswith(".")]
     ):
         yield f"- Files: {_some(files)}. Tools: read_file, edit_file."

@@ -14,6 +14,7 @@ from ampdiff.bench.sessions import recording_sessions
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.lab.control import get_job
 from ampdiff.lab.jobs import all_jobs
+from ampdiff.tools.declare import Effect
 from ampdiff.tools.dispatcher import Approver, Dispatcher
 from ampdiff.tools.envelope import Envelope, enveloped
 
@@ -36,7 +37,7 @@ class Waiter:
 
     def call(self, call: Call, approve: Approver | None) -> Envelope:
         """The call's answer or, where it is right to wait, the answer once the work has ended."""
-        envelope = self._dispatcher.call(call.tool, call.arguments, approve=approve)
+        envelope = self._analysed(call, self._dispatcher.call(call.tool, call.arguments, approve=approve))
         state, job = envelope.data.get("state"), envelope.data.get("job")
         polled, self._polled = self._polled, None
         if call.tool == "analyze_power_session" and state == "recording":
@@ -49,6 +50,19 @@ class Waiter:
             # A model that only forgot `wait`, and polls, is made to wait too.
             if call.arguments.get("wait", job == polled):
                 return self._wait(job, math.inf) or envelope
+        return envelope
+
+    def _analysed(self, call: Call, envelope: Envelope) -> Envelope:
+        """A tool that is still analysing a long session is asked again, as it advises."""
+        signature, until = self._dispatcher.listed.get(call.tool), time.monotonic() + _SOON_S
+        while (
+            signature
+            and signature.tool.effect is Effect.READ
+            and (envelope.data.get("pending") is True or (envelope.error or {}).get("code") == "pending")
+            and time.monotonic() < until
+            and not self._over.wait(_LOOK_EVERY_S)
+        ):
+            envelope = self._dispatcher.call(call.tool, call.arguments)
         return envelope
 
     def _wait(self, job: str, longest_s: float) -> Envelope | None:

@@ -1,6 +1,7 @@
 """Finding, listing, pinning and deleting sessions."""
 
 import difflib
+import time
 from typing import Any
 
 from ampdiff.bench.project import Project
@@ -12,6 +13,8 @@ from ampdiff.core.units import format_duration, format_si, iso_time
 from ampdiff.store.sessions import Session
 
 RESERVED_NAMES = ("last", "previous", "baseline")
+#: A line for each pinned session: its id, and the Unix time.
+_PINS = "baseline"
 _LONGEST_NAME = 100
 _POOR_COVERAGE = 0.9
 
@@ -82,20 +85,21 @@ def _recording(sessions: list[Session]) -> list[Session]:
     return [session for session in sessions if session.may_be_recording() and session.is_recording()]
 
 
-def pinned_ids(project: Project) -> list[str]:
-    """The baseline, then those before it: each mode is judged against the last that was pinned in that mode."""
-    pins = project.data_folder / "baseline"
-    return pins.read_text(encoding="utf-8").split() if pins.exists() else []
+def pins(project: Project) -> dict[str, float]:
+    """When each session was pinned, the latest first. Each mode is judged against the last that was pinned in it."""
+    path = project.data_folder / _PINS
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return {session: float(at or 0) for session, _, at in (line.partition(" ") for line in lines if line)}
 
 
 def baseline(project: Project) -> Session | None:
-    return next(map(project.store.get, pinned_ids(project)), None)
+    return next(map(project.store.get, pins(project)), None)
 
 
 def pin_baseline(project: Project, reference: str) -> Result:
     session = stored_session(project, reference)
-    pins = dict.fromkeys([session.id, *pinned_ids(project)])
-    write_atomically(project.make_data_folder() / "baseline", "\n".join(pins))
+    earlier = [f"{other} {at}" for other, at in pins(project).items() if other != session.id]
+    write_atomically(project.make_data_folder() / _PINS, "\n".join([f"{session.id} {time.time()}", *earlier]))
     return Result(f"The baseline is now {session.label}.", {"session": session.id})
 
 

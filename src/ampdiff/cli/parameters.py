@@ -12,7 +12,8 @@ from ampdiff.core.units import parse_duration, parse_quantity
 
 def typed_quantity(text: str, unit: str) -> float:
     """`3.3`, `3.3v` or `3300 mV`. Rounded, or the last of those would lie above a limit of 3.3."""
-    number = re.sub(f"(?i){unit}$", "", text.strip())
+    # Whoever types `mhz` means megahertz, so that spelling is left to be refused.
+    number = re.sub(f"(?!(?<=m)hz)(?i:{unit})$", "", text.strip())
     try:
         return float(f"{parse_quantity(number + unit, unit):.12g}")
     except InputError:

@@ -3,14 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import pinned_ids
+from ampdiff.bench.sessions import pins
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.result import Result
 from ampdiff.core.units import counted
@@ -75,7 +74,7 @@ def follow(project: Project) -> Iterator[Result | AmpdiffError]:
 class _Pass:
     def __init__(self, project: Project, database: Database) -> None:
         self._project, self._database = project, database
-        self._pins = _pins(project)
+        self._pins = pins(project)
         self._batch: list[_Piece] = []
         self._seconds = 0
         self._sessions: set[str] = set()
@@ -126,9 +125,6 @@ class _Pass:
 
     def _pieces(self, session: Session, meter: str, held: Row) -> Iterator[_Piece]:
         pinned_at = self._pins.get(session.id, 0.0)
-        if pinned_at and session.id != next(iter(self._pins)):
-            # An earlier pin, which may be another mode's baseline, must not overtake other benches' later ones.
-            pinned_at = held.get("pinned_at") or pinned_at
         is_current = held.get("state") in _FINISHED and abs(held["pinned_at"] - pinned_at) < 0.01
         if is_current or meter not in session.streams:
             return
@@ -173,11 +169,3 @@ class _Pass:
                 (seconds["stream"] != held["stream"]) | ~np.isin(seconds["time"], held["times"])
             ]
         return seconds
-
-
-def _pins(project: Project) -> dict[str, float]:
-    """When each baseline was pinned. Only the newest one's time is on record; the others are put just before it."""
-    with suppress(OSError):
-        newest_at = (project.data_folder / "baseline").stat().st_mtime
-        return {session: newest_at - place for place, session in enumerate(pinned_ids(project))}
-    return {}

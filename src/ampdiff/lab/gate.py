@@ -14,7 +14,7 @@ from ampdiff.bench.findings.budgets import Outcome, check_budgets
 from ampdiff.bench.findings.comparing import compared, comparison_of
 from ampdiff.bench.findings.totals import all_explained, top_traces, whole
 from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import baseline, find_session, pin_baseline, pinned_ids
+from ampdiff.bench.sessions import baseline, find_session, pin_baseline, pins
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
@@ -100,8 +100,8 @@ def judge(project: Project, session: Session, confidence: float = Rule.confidenc
 
 def _references(project: Project, session: Session) -> tuple[Session | None, Session | None]:
     """The previous measurement and the baseline: the one pinned in this mode, else the fleet's, else the first."""
-    pins = filter(None, map(project.store.get, pinned_ids(project)))
-    pinned = next((pin for pin in pins if mode_of(pin) == mode_of(session)), None)
+    chosen = filter(None, map(project.store.get, pins(project)))
+    pinned = next((pin for pin in chosen if mode_of(pin) == mode_of(session)), None)
     previous = next(_earlier(project, session, newest_first=True), None)
     if pinned is None:
         shared_previous, pinned = _from_fleet(project, session)

@@ -15,8 +15,8 @@ def analyze_power_session(
     project: Project,
     session: SessionName,
     meter: Annotated[str | None, "One rail; omit for all", RARE] = None,
-    start_s: Annotated[float | None, "Seconds from its start", Field(ge=0), RARE] = None,
-    end_s: Annotated[float | None, "Seconds from its start", Field(ge=0), RARE] = None,
+    start_s: Annotated[float | None, "Only for a part: from this second", Field(ge=0)] = None,
+    end_s: Annotated[float | None, "Only for a part: to this second", Field(ge=0)] = None,
 ) -> Result:
     """A saved session's or capture file's figures: average and sleep current (A), wakes, marked stretches, and
     what was unusual. For a live meter use read_power_stats."""

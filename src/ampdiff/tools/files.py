@@ -25,7 +25,7 @@ def read_file(project: Project, file_path: FilePath, start_line: StartLine = 1) 
 def list_files(
     project: Project,
     folder: Annotated[str, "Its path, such as src; . for the top"] = ".",
-    start_line: Annotated[StartLine, RARE] = 1,
+    start_line: StartLine = 1,
 ) -> Result:
     """List the files in one folder of the project. To see a file use read_file."""
     return files.list_files(project, folder, start_line)

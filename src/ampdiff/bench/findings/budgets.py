@@ -109,15 +109,15 @@ def _judge(outcome: Outcome, top: Mapping[str, Trace], confidence: float) -> Out
 
 def _risen_floor(outcome: Outcome, top: Mapping[str, Trace]) -> str | None:
     """A floor that ends above its budget must not pass on its average over the session."""
-    shifts = [
-        each.time_s
+    starts = [
+        trace.end_s - trace.duration_s / 4 if found.kind == "drift" else found.time_s
         for trace in top.values()
-        for each in explained(trace).digest
-        if each.kind == "level_shift"
+        for found in explained(trace).digest
+        if found.kind in ("level_shift", "drift")
     ]
-    if outcome.quantity != "sleep_current" or not shifts:
+    if outcome.quantity != "sleep_current" or not starts:
         return None
-    later = figure(outcome.quantity, {name: trace.window(max(shifts)) for name, trace in top.items()})
+    later = figure(outcome.quantity, {name: trace.window(max(starts)) for name, trace in top.items()})
     if later is None or later.value <= outcome.limit:
         return None
-    return f"After {format_duration(max(shifts))} it was {format_si(later.value, 'A', digits=3)}."
+    return f"After {format_duration(max(starts))} it was {format_si(later.value, 'A', digits=3)}."

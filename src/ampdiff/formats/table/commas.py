@@ -13,10 +13,11 @@ from ampdiff.formats.table.cells import Row, is_moment, is_value, measurement, t
 from ampdiff.formats.table.headings import MEASURED, parse_heading
 from ampdiff.formats.table.numbers import decimal_mark
 
+_GROUPING = "[.'’\xa0 ]"
 _START = r"(?:[^\d:=]+[:=]\s*)?[-+]?"
 #: Two fields that could be one, where others show their decimals: `1,234.5`, `1.234,5` or `12:00:01,250`.
 _GROUPED = (
-    rf"{_START}[1-9]\d{{0,2}}(?:,\d{{3}}(?!\d)|(?:[.'’\xa0 ]\d{{3}})+,\d+(?![\d.]))"
+    rf"{_START}[1-9]\d{{0,2}}(?:,\d{{3}}(?!\d)|(?:{_GROUPING}\d{{3}})+,\d+(?![\d.]))"
     r"|[^,]*\d[:.]\d\d[:.]\d\d,(?:\d{3}){1,3}$"
 )
 #: And where none does: also `1,25`.
@@ -39,11 +40,15 @@ class Commas:
         self._header_fields, self._sample = header_fields, sample
         roles = [None if heading.aside else heading.role for heading in self._headings]
         main = next((roles.index(role) for role in MEASURED if role in roles), None)
+        self._clock = roles.index("time") if "time" in roles else None
         #: In a row with no number past this column, every comma sets cells apart.
-        self._last_needed = max(1 if main is None else main, roles.index("time") if "time" in roles else 0)
+        self._last_needed = max(1 if main is None else main, self._clock or 0)
         self._last_used = len(roles) if main is None else max(at for at, role in enumerate(roles) if role)
         self._shows_decimals = any(map(self._has_decimals, range(main or 0, len(roles))))
-        self._joint = re.compile(_GROUPED if self._shows_decimals else _ANY)
+        joint = _GROUPED if self._shows_decimals else _ANY
+        if any(decimal_mark(self._numbers_in(column)) == "." for column in range(len(roles))):
+            joint = joint.replace(_GROUPING, _GROUPING.replace(".", ""))
+        self._joint = re.compile(joint)
         whole = [row for row in sample if len(trimmed(row)) > self._last_needed]
         common = (fields for fields, count in Counter(map(len, whole)).items() if count * 50 >= len(sample))
         #: Of the shortest kind of row.
@@ -51,10 +56,16 @@ class Commas:
         plain = [row for row in whole if len(row) == self.plain_fields][:_LOOK_ROWS]
         self._plain_numbers = min(map(_numbers, plain), default=len(header))
 
+    def _cells_in(self, column: int) -> list[str]:
+        return [row[column] for row in self._sample[:_LOOK_ROWS] if len(row) > column]
+
+    def _numbers_in(self, column: int) -> list[str]:
+        return [cell for cell in self._cells_in(column) if measurement(cell) and not is_moment(cell)]
+
     def _has_decimals(self, column: int) -> bool:
-        cells = [row[column] for row in self._sample[:_LOOK_ROWS] if len(row) > column]
-        numbers = [cell for cell in cells if measurement(cell) and not is_moment(cell)]
-        return decimal_mark(numbers) is not None or sum("." in cell for cell in numbers) * 2 > len(cells)
+        numbers = self._numbers_in(column)
+        pointed = sum("." in cell for cell in numbers)
+        return decimal_mark(numbers) is not None or pointed * 2 > len(self._cells_in(column))
 
     def _joints(self, row: Row) -> list[int]:
         """The fields that could be the rest of the number before them."""
@@ -120,8 +131,8 @@ class Commas:
         if "-0" in wholes or any(map(_ONLY_DECIMALS.match, cells)):
             return True
         role = self._headings[at].role
-        if role == "time":  # No clock goes up and down.
-            return _falls(cells) >= max(len(rows) / 4, 2)
+        if role == "time":  # No clock goes up and down, though a duration does.
+            return at == self._clock and _falls(cells) >= max(len(rows) / 4, 2)
         if self._headings[at - 1].role == "time":  # Seconds that come again, and rise only with this field.
             rises = [cells[n] < cells[n + 1] for n in range(len(rows) - 1) if wholes[n] == wholes[n + 1]]
             return role is not None and sum(rises) >= max(len(rows) / 4, len(rises) * 0.95, 2)
@@ -134,7 +145,8 @@ class Commas:
 
 def are_spaced_unevenly(head: str) -> bool:
     """As in `10, 1,25, 3,3`, where only the commas between cells have a space."""
-    lines = [line for line in head.split("\n")[:_LOOK_ROWS] if re.search(r"\d,\d", line)]
+    unquoted = (re.sub(r'"[^"]*"', '""', line) for line in head.split("\n")[:_LOOK_ROWS])
+    lines = [line for line in unquoted if re.search(r"\d,\d", line)]
     return sum(", " in line for line in lines) * 2 > len(lines)
 
 
