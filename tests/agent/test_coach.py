@@ -65,13 +65,13 @@ def test_only_a_small_model_is_spared_the_rare_options(ask, config, options):
 @pytest.mark.parametrize(
     ("call", "advice"),
     [
-        (LOOK, "Give the answer (请用中文回答) if"),
+        (LOOK, "Give the answer (用中文) if"),
         (("read_file", {"file_path": "missing"}), "Correct it"),
         (("write_file", {"file_path": "a", "content": ""}), "Say what happened"),
     ],
 )
 def test_a_small_model_is_reminded_of_the_request_after_a_result(ask, call, advice):
-    _, requests = ask(Says(calls=[call]), DONE, question="有哪些电表？")
+    _, requests = ask(Says(calls=[call]), Says("好。"), question="有哪些电表？")
     assert last_message(requests[1]).startswith("Request: 有哪些电表？\n")
     assert advice in last_message(requests[1])
     assert ask(Says(calls=[call]), DONE, config=SIM)[1][1]["messages"][-1]["role"] == "tool"
@@ -101,6 +101,11 @@ def test_a_call_is_no_repeat_after_a_change(ask, bench):
 @pytest.mark.parametrize("question", ["What did the session 休眠 draw?", "平均電流はいくらですか"])
 def test_only_a_chinese_question_asks_for_chinese(ask, question):
     assert "中文" not in last_message(ask(Says(calls=[LOOK]), DONE, question=question)[1][1])
+
+
+def test_a_small_model_is_asked_once_to_put_its_answer_into_chinese(ask):
+    assert ask(DONE, Says("好。"), question="有哪些电表？")[0].answer == "好。"
+    assert ask(DONE, DONE, question="有哪些电表？")[0].answer == "Done."
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")

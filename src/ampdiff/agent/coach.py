@@ -28,6 +28,7 @@ You investigate a device's power use with tools that read its meters and do the 
 
 SMALL_CONTEXT_TOKENS = 16_384
 _LONGEST_ECHO = 400
+_HAN, _KANA, _WORD = map(re.compile, ("[\u4e00-\u9fff]", "[\u3040-\u30ff]", "[A-Za-z]+"))
 # Most small models mark a call with this tag. From one that does not, `with_bare_call` takes it all the same.
 _BEGIN = "\n\n(Begin your reply with <tool_call>.)"
 _NEXT = {
@@ -39,6 +40,7 @@ _NEXT = {
 }
 _NOT_CALLED = "You only described the call to {}, so it did not run. Make that tool call now."
 _NOT_MEASURED = "No tool gave that figure. Get it with <tool_call>."
+_NOT_CHINESE = "请把你的回答翻译成中文。"
 _DONE_ALREADY = "That call is done already. Answer in one or two sentences{}: {}"
 
 
@@ -54,8 +56,7 @@ class Objection:
 
 def _is_chinese(text: str) -> bool:
     """Not Japanese, nor English that names a session in Chinese."""
-    characters, words = (len(re.findall(kind, text)) for kind in ("[\u4e00-\u9fff]", "[A-Za-z]+"))
-    return characters > words and not re.search("[\u3040-\u30ff]", text)
+    return len(_HAN.findall(text)) > len(_WORD.findall(text)) and not _KANA.search(text)
 
 
 class Coach:
@@ -71,7 +72,7 @@ class Coach:
         ]
         self._reads = {name for name, each in dispatcher.listed.items() if each.tool.effect is Effect.READ}
         self._request = self._turn.question[:_LONGEST_ECHO]
-        self._language = " (请用中文回答)" * _is_chinese(self._request)
+        self._language = " (用中文)" * _is_chinese(self._request)
 
     def prompt(self) -> Prompt:
         history = context.history(self._transcript.turns, _BEGIN * self.is_small)
@@ -120,3 +121,5 @@ class Coach:
         foreign = unsupported(reply.text, self._transcript.sources)
         if self.is_small and foreign and len(foreign) == len({each.text for each in figures(reply.text)}):
             yield Objection("The answer had only figures that no tool gave.", _NOT_MEASURED)
+        if self.is_small and self._language and reply.text.strip() and not _HAN.search(reply.text):
+            yield Objection("The answer was not in the question's language.", _NOT_CHINESE)
