@@ -275,7 +275,7 @@ def main() -> None:
                             raise SystemExit(row["answer"])
                         saved.write_text(json.dumps(row, indent=1, ensure_ascii=False), encoding="utf-8")
                     results[name] = json.loads(saved.read_bytes())
-                    print(f"{name:<22}{', '.join(results[name]['failed']) or 'passed'}", flush=True)
+                    print(f"{name:<26}{', '.join(results[name]['failed']) or 'passed'}", flush=True)
         finally:
             workbench.bench.release(force=True)
     report(results)
