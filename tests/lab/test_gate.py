@@ -65,6 +65,15 @@ def test_a_floor_that_ends_above_its_budget_does_not_pass(bench):
     assert found.data["passed"] is None and "it was 70.0 µA" in found.summary
 
 
+def test_a_floor_that_drifts_above_its_budget_does_not_pass(bench):
+    run = simulate(Board(wakes=[], sleep_current_a=50e-6), 120, rate_hz=1000, voltage_v=None)
+    current_a = np.concatenate([block.current_a for block in run.blocks()]) + np.linspace(0, 8e-6, 120_000)
+    trace = MemoryTrace(run.info, [Block(start_s=0, interval_s=1e-3, current_a=current_a)])
+    project = bench.configure(SIM + '[[budgets]]\nsleep_current = "56.5 uA"').project
+    found = check_session(project, store(project, None, trace).id)
+    assert found.data["passed"] is None and "After 90 s it was 57" in found.summary
+
+
 def test_only_like_is_compared_with_like(bench):
     bench.configure(SIM)
     asleep = check(bench, steady(bench, 1, mode="sleep"))

@@ -11,7 +11,6 @@ from ampdiff.agent.model import Listener
 from ampdiff.agent.transcript import Call, Event, Stop
 from ampdiff.agent.waiting import Waiter
 from ampdiff.core.units import format_duration
-from ampdiff.tools.declare import Effect
 from ampdiff.tools.dispatcher import Approver, Dispatcher
 from ampdiff.tools.envelope import Envelope
 
@@ -51,16 +50,12 @@ class Caller:
 
     def run(self, calls: list[Call], on_result: Callable[[Call, Envelope], None]) -> None:
         """Neighbouring calls that only read run at once. The others run alone, in order."""
-        for together, group in itertools.groupby(calls, self._only_reads):
+        for together, group in itertools.groupby(calls, lambda call: self._dispatcher.only_reads(call.tool)):
             while batch := list(itertools.islice(group, _CONCURRENT_CALLS if together else 1)):
                 self._run_batch(batch, on_result)
 
     def close(self) -> None:
         self._waiter.give_up()
-
-    def _only_reads(self, call: Call) -> bool:
-        signature = self._dispatcher.listed.get(call.tool)
-        return signature is not None and signature.tool.effect is Effect.READ
 
     def _run_batch(self, batch: list[Call], on_result: Callable[[Call, Envelope], None]) -> None:
         for call in batch:

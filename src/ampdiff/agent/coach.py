@@ -13,7 +13,6 @@ from ampdiff.agent.figures import figures, unsupported
 from ampdiff.agent.misplaced import described_calls
 from ampdiff.agent.model import Prompt, Reply
 from ampdiff.agent.transcript import Transcript
-from ampdiff.tools.declare import Effect
 from ampdiff.tools.dispatcher import Dispatcher
 
 INSTRUCTIONS = """\
@@ -70,7 +69,7 @@ class Coach:
             }
             for name, signature in dispatcher.listed.items()
         ]
-        self._reads = {name for name, each in dispatcher.listed.items() if each.tool.effect is Effect.READ}
+        self._reads = set(filter(dispatcher.only_reads, dispatcher.listed))
         self._request = self._turn.question[:_LONGEST_ECHO]
         self._language = " (用中文)" * _is_chinese(self._request)
 
@@ -118,8 +117,10 @@ class Coach:
             yield Objection(
                 f"The model described a call to {name} without making it.", _NOT_CALLED.format(name)
             )
+        if not self.is_small:
+            return
         foreign = unsupported(reply.text, self._transcript.sources)
-        if self.is_small and foreign and len(foreign) == len({each.text for each in figures(reply.text)}):
+        if foreign and len(foreign) == len({each.text for each in figures(reply.text)}):
             yield Objection("The answer had only figures that no tool gave.", _NOT_MEASURED)
-        if self.is_small and self._language and reply.text.strip() and not _HAN.search(reply.text):
+        if self._language and reply.text.strip() and not _HAN.search(reply.text):
             yield Objection("The answer was not in the question's language.", _NOT_CHINESE)

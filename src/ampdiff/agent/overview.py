@@ -1,13 +1,14 @@
 """The names that a question may use. Without them, a model takes a session's name for an ordinary word."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 from ampdiff.bench.checkout.files import entries
 from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.files import user_folder
+from ampdiff.core.units import some_of
 
 _MOST_NAMES = 8
 _LONGEST_NAME = 100
@@ -27,22 +28,16 @@ def _lines(project: Project) -> Iterator[str]:
             f"{_quoted(name)} ({meter.settings.description[:_LONGEST_NAME]})".removesuffix(" ()")
             for name, meter in meters.items()
         ]
-        yield f"- Live meters: {_some(named)}. Tools: read_power_now, read_power_stats."
+        yield f"- Live meters: {some_of(named, _MOST_NAMES)}. Tools: read_power_now, read_power_stats."
     if sessions := [_quoted(session.label) for session in project.store.sessions()]:
         tools = "analyze_power_session, compare_power_sessions"
-        yield f"- Saved sessions, newest first: {_some(sessions)}. Tools: {tools}."
+        yield f"- Saved sessions, newest first: {some_of(sessions, _MOST_NAMES)}. Tools: {tools}."
     # With no file of its own, the project is just the working folder, whose names nobody asked to share.
     if project.data_folder != user_folder().resolve() and (
         files := [_quoted(name) for name in entries(project, project.root) if not name.startswith(".")]
     ):
-        yield f"- Files: {_some(files)}. Tools: read_file, edit_file."
+        yield f"- Files: {some_of(files, _MOST_NAMES)}. Tools: read_file, edit_file."
 
 
 def _quoted(name: str) -> str:
     return json.dumps(name[:_LONGEST_NAME], ensure_ascii=False)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (
-        len(names) > _MOST_NAMES
-    )

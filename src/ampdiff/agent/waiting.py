@@ -14,7 +14,6 @@ from ampdiff.bench.sessions import recording_sessions
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.lab.control import get_job
 from ampdiff.lab.jobs import all_jobs
-from ampdiff.tools.declare import Effect
 from ampdiff.tools.dispatcher import Approver, Dispatcher
 from ampdiff.tools.envelope import Envelope, enveloped
 
@@ -54,11 +53,10 @@ class Waiter:
 
     def _analysed(self, call: Call, envelope: Envelope) -> Envelope:
         """A tool that is still analysing a long session is asked again, as it advises."""
-        signature, until = self._dispatcher.listed.get(call.tool), time.monotonic() + _SOON_S
+        until = time.monotonic() + _SOON_S
         while (
-            signature
-            and signature.tool.effect is Effect.READ
-            and (envelope.data.get("pending") is True or (envelope.error or {}).get("code") == "pending")
+            (envelope.data.get("pending") is True or (envelope.error or {}).get("code") == "pending")
+            and self._dispatcher.only_reads(call.tool)
             and time.monotonic() < until
             and not self._over.wait(_LOOK_EVERY_S)
         ):

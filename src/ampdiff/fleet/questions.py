@@ -16,7 +16,7 @@ from ampdiff.bench.project import Project, unknown_name
 from ampdiff.bench.replies import first_of, fitted
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
-from ampdiff.core.units import counted, format_duration, iso_time
+from ampdiff.core.units import counted, format_duration, iso_time, some_of
 from ampdiff.fleet import queries
 from ampdiff.fleet.boards import Board, are_alike, basis_of, median_of, peer_groups, shown
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError
@@ -184,7 +184,7 @@ def _words(figure: str) -> str:
 
 
 def _titles(boards: Sequence[Board]) -> str:
-    return ", ".join(board.title for board in boards[:3]) + f" and {len(boards) - 3} more" * (len(boards) > 3)
+    return some_of([board.title for board in boards], 3)
 
 
 def _caveats(boards: Sequence[Board]) -> Iterator[str]:

@@ -29,9 +29,9 @@ READER_VERSION = 3
 _LONGEST_S = 100 * 365.25 * 86400
 _BY_START = {b"jlsfmt\r\n": "jls:read", b"PAR1": "table.parquet:read"}
 _BY_MEMBER = {"session.raw": "ppk2:read", "xl/workbook.xml": "table.workbook:read"}
-#: For formats with no signature.
 #: What a damaged archive or compressed stream raises. The last comes from a member's name.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeDecodeError)
+#: For formats with no signature.
 _BY_SUFFIX = {".ppk": "ppk_legacy:read", ".bin": "mlperf:read_binary"}
 _TEXT = "table.delimited:read"
 

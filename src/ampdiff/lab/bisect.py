@@ -14,7 +14,7 @@ from ampdiff.bench.findings.comparing import comparison_of
 from ampdiff.bench.findings.totals import whole
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
-from ampdiff.core.units import counted
+from ampdiff.core.units import counted, some_of
 from ampdiff.lab.device import Device
 from ampdiff.lab.graph import GitGraph
 from ampdiff.lab.runs import Runs
@@ -118,7 +118,10 @@ def _as_result(finding: Finding, overall: Comparison, suspects: list[git.Commit]
     lines = _conclusion(finding, overall, suspects)
     if step:
         against = "its parent" if finding.outcome == "commit" else finding.before[:7]
-        lines += [f"Against {against}: {step.summary}", f"Changed files: {_some(files) or 'none'}."]
+        lines += [
+            f"Against {against}: {step.summary}",
+            f"Changed files: {some_of(files, _LISTED) or 'none'}.",
+        ]
         if finding.share < 0.7:
             lines.append(
                 f"That is {percent(finding.share)} of the whole rise: bisect either side for the rest."
@@ -136,7 +139,10 @@ def _as_result(finding: Finding, overall: Comparison, suspects: list[git.Commit]
     }
     warnings = list((step or overall).warnings)
     if rig.skipped:
-        names, why = _some([commit[:7] for commit in rig.skipped]), next(iter(rig.skipped.values()))
+        names, why = (
+            some_of([commit[:7] for commit in rig.skipped], _LISTED),
+            next(iter(rig.skipped.values())),
+        )
         warnings.insert(0, f"Skipped {counted(len(rig.skipped), 'commit')} ({names}). The first: {why}")
     return Result("\n".join(lines), data, warnings)
 
@@ -151,7 +157,3 @@ def _conclusion(finding: Finding, overall: Comparison, suspects: list[git.Commit
     if finding.outcome == "gradual":
         return ["No one commit could be confirmed: the rise is gradual, or lost in the noise of a run.", ends]
     return ["No commit is blamed, since the bad commit was not shown to draw more than the good one.", ends]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")

@@ -33,6 +33,10 @@ class Dispatcher:
         """The tools to offer. With a broken configuration that is all of them, and their answers explain it."""
         return self._tools()[0]
 
+    def only_reads(self, name: str) -> bool:
+        signature = self.listed.get(name)
+        return signature is not None and signature.tool.effect is Effect.READ
+
     def _tools(self) -> tuple[dict[str, Signature], dict[str, Signature]]:
         try:
             config = self.project.config

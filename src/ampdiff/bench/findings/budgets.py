@@ -109,13 +109,15 @@ def _judge(outcome: Outcome, top: Mapping[str, Trace], confidence: float) -> Out
 
 def _risen_floor(outcome: Outcome, top: Mapping[str, Trace]) -> str | None:
     """A floor that ends above its budget must not pass on its average over the session."""
+    if outcome.quantity != "sleep_current":
+        return None
     starts = [
         trace.end_s - trace.duration_s / 4 if found.kind == "drift" else found.time_s
         for trace in top.values()
         for found in explained(trace).digest
         if found.kind in ("level_shift", "drift")
     ]
-    if outcome.quantity != "sleep_current" or not starts:
+    if not starts:
         return None
     later = figure(outcome.quantity, {name: trace.window(max(starts)) for name, trace in top.items()})
     if later is None or later.value <= outcome.limit:

@@ -20,7 +20,7 @@ from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.processes import spawn_detached
 from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, format_si
+from ampdiff.core.units import format_duration, format_si, some_of
 from ampdiff.recorder.client import PATIENCE_S, MeterLink, RecorderLink, running_recorders
 from ampdiff.recorder.control import Status
 from ampdiff.store.sessions import Manifest, Rail, Session
@@ -85,10 +85,7 @@ def start_logging(
     if known is None and project.config.settings.device.on_alert:
         arguments = [str(project.config_path), str(project.root), session.id]
         spawn_detached("ampdiff.bench.live.watcher", arguments, project.data_folder / "alerts.log")
-    meters = ", ".join(
-        labelled(name, MeterInfo._from_json(status.info)) for name, status in list(statuses.items())[:8]
-    )
-    meters += f" and {len(statuses) - 8} more" * (len(statuses) > 8)
+    meters = some_of([labelled(name, MeterInfo._from_json(each.info)) for name, each in statuses.items()], 8)
     until = f"for {format_duration(length_s)}" if length_s else "until it is stopped"
     summary = f"Logging {meters} as session {session.id} {until}, in the background."
     summary += " It has no figures yet: to get them, call get_job with wait." * bool(
