@@ -22,8 +22,8 @@ from pathlib import Path
 import ampdiff
 from ampdiff.agent.figures import figures
 from ampdiff.agent.transcript import load_transcript
-from ampdiff.bench.project import Project
 from ampdiff.drivers.sim import Board, Simulation, update_state
+from ampdiff.project.project import Project
 from ampdiff.store.sessions import Manifest, Rail, new_id
 from ampdiff.store.writer import StreamWriter
 

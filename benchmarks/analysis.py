@@ -14,8 +14,8 @@ from pathlib import Path
 
 from recorder import record
 
-from ampdiff.bench.project import Project
-from ampdiff.tools.dispatcher import Dispatcher
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.project import Project
 
 
 def command_line(folder, *arguments):

@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 from recorder import RATE_HZ, record
 
 from ampdiff import Bench
-from ampdiff.bench.project import Project
+from ampdiff.project.project import Project
 
 POINTS = 1500
 PAGES = 3

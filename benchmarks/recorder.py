@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ampdiff.bench.project import Project
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Driver
 from ampdiff.drivers.sim import Board, Simulation
+from ampdiff.project.project import Project
 from ampdiff.recorder.control import Control
 from ampdiff.recorder.recorder import Recorder
 from ampdiff.store.sessions import Manifest, Rail

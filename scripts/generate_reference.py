@@ -6,8 +6,8 @@ import typer.main
 
 from ampdiff.cli import load_commands
 from ampdiff.cli.app import app
-from ampdiff.tools.catalog import every_tool
-from ampdiff.tools.schema import Signature
+from ampdiff.operations.catalog import every_tool
+from ampdiff.operations.schema import Signature
 
 DOCS = Path(__file__).parents[1] / "docs"
 GENERATED = "<!-- Made by scripts/generate_reference.py. -->"

@@ -13,13 +13,13 @@ if _TYPE_CHECKING:
     from ampdiff.agent.outcome import AgentRun
     from ampdiff.agent.scripted import ScriptedModel
     from ampdiff.agent.transcript import Event, Usage
-    from ampdiff.bench.api import Bench, analyze, compare
     from ampdiff.core.blocks import Block
     from ampdiff.core.errors import AmpdiffError, DeniedError, InputError, UnavailableError
     from ampdiff.core.meter import MeterInfo
     from ampdiff.core.result import Result
     from ampdiff.drivers.base import Driver, MeterSettings, Output, Reading
-    from ampdiff.tools.declare import Approval, tool
+    from ampdiff.operations.bench import Bench, analyze, compare
+    from ampdiff.operations.declare import Approval, tool
 
 # Imported on use, so that the command line and the pytest plugin start quickly.
 _HOMES = {
@@ -27,13 +27,13 @@ _HOMES = {
     "agent.outcome": ("AgentRun",),
     "agent.scripted": ("ScriptedModel",),
     "agent.transcript": ("Event", "Usage"),
-    "bench.api": ("Bench", "analyze", "compare"),
+    "operations.bench": ("Bench", "analyze", "compare"),
     "core.blocks": ("Block",),
     "core.errors": ("AmpdiffError", "DeniedError", "InputError", "UnavailableError"),
     "core.meter": ("MeterInfo",),
     "core.result": ("Result",),
     "drivers.base": ("Driver", "MeterSettings", "Output", "Reading"),
-    "tools.declare": ("Approval", "tool"),
+    "operations.declare": ("Approval", "tool"),
 }
 
 __all__ = [

@@ -10,7 +10,7 @@ from support.stored import store_board
 
 from ampdiff import Agent
 from ampdiff.agent.transcript import load_transcript
-from ampdiff.tools.permissions import change_allowed
+from ampdiff.operations.permissions import change_allowed
 
 SMALL = "[agent]\ncontext_tokens = 8192\n"
 LOOK = ("list_meters", {})

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from ampdiff.bench.project import Project
-from ampdiff.tools.catalog import tools_of
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.permissions import change_allowed
+from ampdiff.operations.catalog import tools_of
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.permissions import change_allowed
+from ampdiff.project.project import Project
 
 needs_symlinks = pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
 

@@ -16,9 +16,9 @@ from ampdiff import Agent, InputError, ScriptedModel, tool
 from ampdiff.agent import waiting
 from ampdiff.agent.figures import unsupported
 from ampdiff.agent.transcript import find_transcript, load_transcript
-from ampdiff.bench.findings.explanations import still_analysing
 from ampdiff.core.units import iso_time
-from ampdiff.tools.permissions import change_allowed
+from ampdiff.findings.explanations import still_analysing
+from ampdiff.operations.permissions import change_allowed
 
 WRITE = ("write_file", {"file_path": "a.txt", "content": "a"})
 

@@ -11,14 +11,14 @@ from support.bench import until
 from support.waveforms import Waveform, beacon
 
 from ampdiff.analysis.explain import explain
-from ampdiff.bench.findings import analyzing, explanations
-from ampdiff.bench.project import Project
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
+from ampdiff.findings import analyzing, explanations
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.project import Project
 from ampdiff.store.sessions import Manifest, Rail
 from ampdiff.store.writer import StreamWriter
-from ampdiff.tools.dispatcher import Dispatcher
 
 NOON = 1_800_000_000.0
 

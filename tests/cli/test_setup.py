@@ -9,14 +9,14 @@ from support.http_meter import HttpMeter
 from support.iotpower import Cc, plug_usb
 from support.pty_device import LineDevice, PtyDevice, list_usb_ports
 
-from ampdiff.bench.live.known_load import check_load, parse_resistance
-from ampdiff.bench.settings.config import load_config
 from ampdiff.cli import load_commands
 from ampdiff.cli.app import run_app
 from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
+from ampdiff.live.known_load import check_load, parse_resistance
+from ampdiff.project.settings.config import load_config
 
 
 @pytest.fixture

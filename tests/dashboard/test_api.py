@@ -5,10 +5,10 @@ from support.bench import SIM
 from support.stored import store_board
 from support.web import served
 
-from ampdiff.bench.project import Project
 from ampdiff.core.blocks import Marker
 from ampdiff.dashboard import api
 from ampdiff.dashboard.app import dashboard_app
+from ampdiff.project.project import Project
 
 
 @pytest.fixture

@@ -5,15 +5,15 @@ from dataclasses import replace
 import pytest
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
-from ampdiff.bench.findings.comparing import comparison_of
-from ampdiff.bench.sessions import pin_baseline
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.sim import Board, simulate
+from ampdiff.findings.comparing import comparison_of
 from ampdiff.fleet.history import earlier_sessions
 from ampdiff.fleet.sync import sync
 from ampdiff.lab.gate import check_session
 from ampdiff.lab.history import is_comparable
+from ampdiff.project.sessions import pin_baseline
 
 
 def measure(project, board=TAG, *, seed=0, **known):

@@ -9,14 +9,14 @@ from support.bench import SIM
 from support.clickhouse import Relay
 from support.stored import TAG, store, store_board
 
-from ampdiff.bench.project import Project
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import InputError
 from ampdiff.drivers.sim import Board, simulate
 from ampdiff.fleet.outliers import stand_out
 from ampdiff.fleet.questions import ask
 from ampdiff.fleet.sync import sync
-from ampdiff.tools.dispatcher import Dispatcher
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.project import Project
 
 OLD, NEW = "a1b2" + "0" * 36, "a1b2" + "f" * 36
 

@@ -11,13 +11,13 @@ from support.clickhouse import PASSWORD, Relay
 from support.servers import certificate
 from support.stored import TAG, store_board
 
-from ampdiff.bench.sessions import pin_baseline
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.sim import Simulation
 from ampdiff.fleet import sync as syncing
 from ampdiff.fleet.questions import ask
 from ampdiff.fleet.schema import SECOND
 from ampdiff.fleet.sync import sync
+from ampdiff.project.sessions import pin_baseline
 from ampdiff.store.sessions import Manifest, Rail
 from ampdiff.store.writer import StreamWriter
 

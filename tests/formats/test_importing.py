@@ -9,11 +9,11 @@ from pytest import approx
 from support.captures import table
 
 import ampdiff
-from ampdiff.bench import importing
-from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import find_session
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project import importing
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import find_session
 from ampdiff.store.writer import StreamWriter
-from ampdiff.tools.dispatcher import Dispatcher
 
 LOG = table("t_ms,i_ma", range(2000), [1, 3] * 1000)
 

@@ -8,10 +8,10 @@ import psutil
 from support.bench import SIM, until
 from support.stored import LEAKY_TAG, TAG, store
 
-from ampdiff.bench.live.watching import Watch
 from ampdiff.core.blocks import Marker
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import Board, Wake, simulate, update_state
+from ampdiff.live.watching import Watch
 from ampdiff.store.sessions import Session
 
 

@@ -8,18 +8,18 @@ import pytest
 from support.bench import SIM
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
-from ampdiff.bench.checkout.provenance import checkout_state
-from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import pin_baseline
 from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.result import Result
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import Board, simulate
-from ampdiff.lab import gate_files
 from ampdiff.lab.gate import check_session
-from ampdiff.tools.dispatcher import Dispatcher
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.checkout.provenance import checkout_state
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import pin_baseline
+from ampdiff.render import ci_files
 
 
 def steady(bench, milliamps, voltage_v=3.3, **provenance):
@@ -104,7 +104,7 @@ def test_a_dead_board_cannot_pass_or_become_the_baseline(bench):
     bench.configure(SIM + '[[budgets]]\nmean_current = "1 mA"\n')
     dead = check_session(bench.project, steady(bench, 0))
     assert (dead.data["passed"], dead.data["budgets"][0]["passed"]) == (None, None)
-    assert json.loads(gate_files.bencher(dead)) == {}
+    assert json.loads(ci_files.bencher(dead)) == {}
     assert check(bench, steady(bench, 0.5))["against_baseline"] is None
 
 
@@ -183,11 +183,9 @@ def test_a_devices_text_stays_text_in_the_reports():
     text = "<img src=x> | [a](b) @team http://a.b \x1b[31m"
     data = {"against_previous": None, "against_baseline": None, "budgets": [], "passed": None}
     result = Result(text, data, [text])
-    assert (
-        ElementTree.fromstring(gate_files.junit(result)).find(".//skipped").get("message").startswith("<img")
-    )
-    assert r"\<img src=x\> \| \[a\](b)" in gate_files.markdown(result)
-    assert not any(live in gate_files.markdown(result) for live in (" <img", "@team", "http://"))
+    assert ElementTree.fromstring(ci_files.junit(result)).find(".//skipped").get("message").startswith("<img")
+    assert r"\<img src=x\> \| \[a\](b)" in ci_files.markdown(result)
+    assert not any(live in ci_files.markdown(result) for live in (" <img", "@team", "http://"))
 
 
 def test_the_log_flags_steps_and_creep(firmware):

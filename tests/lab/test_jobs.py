@@ -15,13 +15,13 @@ from support.bench import AMPDIFF, STEADY, answered, is_alive, until
 from support.firmware import inline_jobs, interruptible
 from support.pty_device import LineDevice
 
-from ampdiff.bench.approvals import set_allowed_tools
-from ampdiff.bench.checkout.commands import CommandError, run_command
-from ampdiff.bench.checkout.provenance import board_state
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import UnavailableError
-from ampdiff.lab import daily, runs
-from ampdiff.tools.dispatcher import Dispatcher
+from ampdiff.lab import check, runs
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.approvals import set_allowed_tools
+from ampdiff.project.checkout.commands import CommandError, run_command
+from ampdiff.project.checkout.provenance import board_state
+from ampdiff.project.project import Project
 
 SUPPLY = "voltage_v = 3.3\nmax_voltage_v = 3.6\n"
 MODES = {"tx": 20, "sleep": 1}
@@ -75,7 +75,7 @@ def test_with_no_flash_it_needs_no_approval_says_unverified_and_stops_once_clear
         first = firmware.finish(bench.call("measure_power_change")["data"]["job"])
     assert "unverified" in first["data"]["warnings"][0]
     (firmware.outside / "board.json").write_text('{"sleep_current_a": 0.02}', encoding="utf-8")
-    monkeypatch.setattr(daily, "early_looks", lambda limit_s: [0.3])
+    monkeypatch.setattr(check, "early_looks", lambda limit_s: [0.3])
     second = firmware.result("measure_power_change", duration="1h")
     assert second["against_baseline"]["verdict"] == "worse"
     assert bench.session(second["session"]).duration_s < 3600

@@ -12,7 +12,7 @@ import pytest
 
 def test_nothing_heavy_is_loaded_until_it_is_used():
     assert "ampdiff.pytest_plugin" in sys.modules
-    assert not {"numpy", "pydantic", "ampdiff.bench"} & set(sys.modules)
+    assert not {"numpy", "pydantic", "ampdiff.project"} & set(sys.modules)
 
 def measured(power):
     with power.measure() as run:

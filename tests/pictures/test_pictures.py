@@ -15,15 +15,15 @@ from support.bench import AMPDIFF
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
 from ampdiff.analysis.shapes import merged_spans, scale, steps
-from ampdiff.bench.settings.config import BatterySettings
-from ampdiff.bench.visual.pictures import plot
-from ampdiff.bench.visual.reporting import comparison_report, session_report
-from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import simulate
+from ampdiff.project.settings.config import BatterySettings
+from ampdiff.render.pictures import plot
+from ampdiff.render.reporting import comparison_report, session_report
+from ampdiff.render.text_chart import session_chart
 
 ODD = "$x^$ 发送 <b>|@me"
 

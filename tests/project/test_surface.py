@@ -13,14 +13,14 @@ from support.bench import SIM
 
 import ampdiff
 from ampdiff.agent.transcript import load_transcript
-from ampdiff.bench.findings.comparing import comparison_of
-from ampdiff.bench.settings.config import Settings
 from ampdiff.drivers.catalog import BUILT_IN, driver_class
+from ampdiff.findings.comparing import comparison_of
 from ampdiff.fleet.details import FleetSession
 from ampdiff.lab.jobs import Job
-from ampdiff.tools.catalog import every_tool
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.schema import Signature
+from ampdiff.operations.catalog import every_tool
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.schema import Signature
+from ampdiff.project.settings.config import Settings
 
 HERE = Path(__file__).parent
 REFERENCE = runpy.run_path(str(HERE.parents[1] / "scripts/generate_reference.py"))

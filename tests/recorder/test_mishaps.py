@@ -8,11 +8,11 @@ from support.bench import STEADY, is_alive, until
 from support.http_meter import HttpMeter
 from support.stored import store_board
 
-from ampdiff.bench.live.recording import mark_event, stop_session
-from ampdiff.bench.sessions import delete_session
 from ampdiff.core.errors import DeniedError
 from ampdiff.drivers.meters import load_meter
 from ampdiff.drivers.sim import Board
+from ampdiff.live.recording import mark_event, stop_session
+from ampdiff.project.sessions import delete_session
 from ampdiff.recorder import limits
 from ampdiff.recorder.client import RecorderLink
 

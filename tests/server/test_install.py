@@ -7,8 +7,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support.bench import STEADY, answered
 
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
+from ampdiff.project.project import Project
 from ampdiff.server import hosts
 
 SETTINGS = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform, ".config")

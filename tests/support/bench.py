@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, suppress
 
 import psutil
 
-from ampdiff.bench.project import Project
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.project import Project
 from ampdiff.recorder.client import RecorderLink
 from ampdiff.recorder.control import Control
-from ampdiff.tools.dispatcher import Dispatcher
 
 AMPDIFF = [sys.executable, "-m", "ampdiff"]
 SIM = '[meters.main]\ndriver = "sim"\ndescription = "MCU rail"\n'

@@ -9,9 +9,9 @@ from unittest.mock import patch
 
 from support.bench import until
 
-from ampdiff.bench.project import Project
 from ampdiff.lab import control, worker
 from ampdiff.lab.jobs import all_jobs
+from ampdiff.project.project import Project
 
 # It runs in the checkout being measured. The board and the journal are the bench's, outside any checkout.
 TOOL = """

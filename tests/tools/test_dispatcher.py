@@ -7,9 +7,9 @@ import pytest
 from support.bench import SIM
 
 from ampdiff import tool
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.permissions import change_allowed
-from ampdiff.tools.schema import Signature
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.permissions import change_allowed
+from ampdiff.operations.schema import Signature
 
 SUPPLY = SIM + "voltage_v = 3.3\nmax_voltage_v = 3.6\nmin_voltage_v = 1.8\nmax_current_a = 0.1\n"
 
@@ -175,6 +175,6 @@ def test_importing_is_quiet(home):
 
 
 def test_windows_refuses_a_meter_that_could_not_have_a_folder(bench, monkeypatch):
-    monkeypatch.setattr("ampdiff.bench.settings.config._ON_WINDOWS", True)
+    monkeypatch.setattr("ampdiff.project.settings.config._ON_WINDOWS", True)
     assert "'aux'" in bench.configure('[meters.aux]\ndriver = "sim"').call("list_meters")["error"]["message"]
     assert bench.configure('[meters.aux1]\ndriver = "sim"').call("list_meters")["status"] == "ok"

@@ -2,7 +2,7 @@ import pytest
 from support.bench import SIM, STEADY, until
 from support.http_meter import HttpMeter
 
-from ampdiff.bench.live.readings import _noise_sentence
+from ampdiff.live.readings import _noise_sentence
 
 
 def http(meter, name="main"):

@@ -13,11 +13,11 @@ from ampdiff.agent.prices import FREE, tariff
 from ampdiff.agent.scripted import ScriptedModel
 from ampdiff.agent.transcript import Event, Stop, Transcript, Turn, find_transcript, new_transcript
 from ampdiff.agent.waiting import still_running
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
-from ampdiff.tools.catalog import built_in_tools, meter_tools, tools_of
-from ampdiff.tools.declare import Approval, Tool
-from ampdiff.tools.dispatcher import Dispatcher
+from ampdiff.operations.catalog import built_in_tools, meter_tools, tools_of
+from ampdiff.operations.declare import Approval, Tool
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.project import Project
 
 _LONGEST_QUESTION = 200_000
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ampdiff.agent.transcript import Call, Step, Stop
-from ampdiff.tools.envelope import Envelope
+from ampdiff.operations.envelope import Envelope
 
 _TIMES = 3
 _MOMENTS = re.compile(

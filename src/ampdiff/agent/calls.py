@@ -11,8 +11,8 @@ from ampdiff.agent.model import Listener
 from ampdiff.agent.transcript import Call, Event, Stop
 from ampdiff.agent.waiting import Waiter
 from ampdiff.core.units import format_duration
-from ampdiff.tools.dispatcher import Approver, Dispatcher
-from ampdiff.tools.envelope import Envelope
+from ampdiff.operations.dispatcher import Approver, Dispatcher
+from ampdiff.operations.envelope import Envelope
 
 _CONCURRENT_CALLS = 8
 

@@ -13,7 +13,7 @@ from ampdiff.agent.figures import figures, unsupported
 from ampdiff.agent.misplaced import described_calls
 from ampdiff.agent.model import Prompt, Reply
 from ampdiff.agent.transcript import Transcript
-from ampdiff.tools.dispatcher import Dispatcher
+from ampdiff.operations.dispatcher import Dispatcher
 
 INSTRUCTIONS = """\
 You investigate a device's power use with tools that read its meters and do the arithmetic.

@@ -8,7 +8,7 @@ from typing import Any
 from ampdiff.agent.model import estimate_tokens
 from ampdiff.agent.transcript import Step, Turn
 from ampdiff.core.units import format_si
-from ampdiff.tools.envelope import Envelope
+from ampdiff.operations.envelope import Envelope
 
 #: Results stay whole until together they pass the first size, which a short run never does, and from then on the
 #: second. All but the newest shrink at once and never change again, so that providers' caches hold up to them.

@@ -16,11 +16,11 @@ from ampdiff.agent.misplaced import with_bare_call
 from ampdiff.agent.model import Listener, Model, ModelFailure, Prompt, Reply
 from ampdiff.agent.prices import Tariff
 from ampdiff.agent.transcript import Call, Event, Step, Stop, Transcript
-from ampdiff.bench.settings.agent import AgentSettings
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import format_duration
-from ampdiff.tools.dispatcher import Approver, Dispatcher
-from ampdiff.tools.envelope import Envelope
+from ampdiff.operations.dispatcher import Approver, Dispatcher
+from ampdiff.operations.envelope import Envelope
+from ampdiff.project.settings.agent import AgentSettings
 
 _ATTEMPTS = 4
 _FIRST_PAUSE_S = 1.0

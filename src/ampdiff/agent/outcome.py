@@ -8,7 +8,7 @@ from ampdiff.agent.prices import ASSUMED
 from ampdiff.agent.transcript import Stop, StopReason, Transcript, Turn, Usage
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.result import Result
-from ampdiff.tools.envelope import Envelope
+from ampdiff.operations.envelope import Envelope
 
 _MOST_FINDINGS = 8
 _MOST_FIGURES = 5

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ampdiff.bench.checkout.files import entries
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.files import user_folder
 from ampdiff.core.units import some_of
+from ampdiff.project.checkout.files import entries
+from ampdiff.project.project import Project
 
 _MOST_NAMES = 8
 _LONGEST_NAME = 100

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ampdiff.agent.transcript import Call, Transcript, find_transcript
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.markup import html_page
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_duration, iso_time
+from ampdiff.project.project import Project
 
 
 def _result(call: Call) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from ampdiff.agent.settings import Endpoint
 from ampdiff.agent.transcript import Usage
-from ampdiff.bench.settings.agent import ModelPrice
+from ampdiff.project.settings.agent import ModelPrice
 
 #: What the money budget charges for a model whose price is unknown: more than most hosted models cost.
 ASSUMED = ModelPrice(input_usd=10, output_usd=50)

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ampdiff.bench.settings.agent import AgentSettings
-from ampdiff.bench.settings.config import CONFIG_NAME
 from ampdiff.core.errors import InputError
 from ampdiff.core.tables import problems
+from ampdiff.project.settings.agent import AgentSettings
+from ampdiff.project.settings.config import CONFIG_NAME
 
 _KEY_VARIABLES = {
     "openai": "OPENAI_API_KEY",

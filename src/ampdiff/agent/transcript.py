@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError, Status
 from ampdiff.core.files import write_atomically
 from ampdiff.core.result import Result
 from ampdiff.core.units import iso_time
+from ampdiff.project.project import Project
 from ampdiff.store.sessions import new_id
 
 FORMAT_VERSION = 1

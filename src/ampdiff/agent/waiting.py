@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from ampdiff.agent.model import Listener
 from ampdiff.agent.transcript import Call, Event
-from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import recording_sessions
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.lab.control import get_job
 from ampdiff.lab.jobs import all_jobs
-from ampdiff.tools.dispatcher import Approver, Dispatcher
-from ampdiff.tools.envelope import Envelope, enveloped
+from ampdiff.operations.dispatcher import Approver, Dispatcher
+from ampdiff.operations.envelope import Envelope, enveloped
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import recording_sessions
 
 #: Work that ends as soon as this is waited for unasked, which saves the step that would ask.
 _SOON_S = 60.0

@@ -32,9 +32,9 @@ def analyze(
     ] = False,
 ) -> None:
     """Say where a session's or a file's charge goes."""
-    from ampdiff.bench.findings import analyzing
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
+    from ampdiff.findings import analyzing
 
     arguments: dict[str, Any] = {"session": session, "meter": meter, "start_s": start_s, "end_s": end_s}
     operation = partial(
@@ -68,9 +68,9 @@ def compare(
     battery: BatteryOption = None,
 ) -> None:
     """Say whether a change made the device draw more, and why."""
-    from ampdiff.bench.findings import comparing
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
+    from ampdiff.findings import comparing
 
     if sessions and len(sessions) == 2 and not (baseline or candidate):
         baseline, candidate = sessions[:1], sessions[1:]

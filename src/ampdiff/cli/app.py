@@ -98,7 +98,7 @@ def run_app(arguments: list[str]) -> int:
         return 0
     except Exception as error:
         from ampdiff.cli.output import show
-        from ampdiff.tools.envelope import Envelope, as_ampdiff_error
+        from ampdiff.operations.envelope import Envelope, as_ampdiff_error
 
         if isinstance(error, typer.TyperException):
             error = _usage_error(error)

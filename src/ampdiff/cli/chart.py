@@ -8,12 +8,12 @@ from typing import NoReturn
 
 import typer
 
-from ampdiff.bench.sessions import find_session
-from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.cli.app import options
 from ampdiff.cli.output import project, show
 from ampdiff.core.errors import AmpdiffError
-from ampdiff.tools.envelope import Envelope
+from ampdiff.operations.envelope import Envelope
+from ampdiff.project.sessions import find_session
+from ampdiff.render.text_chart import session_chart
 
 _WIDEST = 110
 

@@ -12,7 +12,7 @@ from ampdiff.agent.transcript import Event, find_transcript
 from ampdiff.cli.app import options
 from ampdiff.cli.output import note, printable, project, show
 from ampdiff.core.units import parse_duration
-from ampdiff.tools.declare import Approval
+from ampdiff.operations.declare import Approval
 
 _MARKS = {"call": "→", "result": "  ←", "waiting": "  …", "guard": "!"}
 _LONGEST_LINE = 300

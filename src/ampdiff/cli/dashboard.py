@@ -21,8 +21,8 @@ def dashboard(
 
     from ampdiff.cli.output import project, show
     from ampdiff.dashboard.app import LARGE_REQUESTS, dashboard_app
+    from ampdiff.operations.envelope import Envelope
     from ampdiff.server.web import WebServer
-    from ampdiff.tools.envelope import Envelope
 
     served, server = project(for_model=True), WebServer(host, port, allow_host or (), browser=True)
     show(Envelope.of(server.announcement("the dashboard")))

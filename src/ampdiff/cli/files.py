@@ -19,8 +19,8 @@ def import_(
     name: Annotated[str | None, typer.Option(help="Default: the file's, without its ending.")] = None,
 ) -> None:
     """Keep a file as a session."""
-    from ampdiff.bench.importing import import_file
     from ampdiff.cli.output import finish, perform
+    from ampdiff.project.importing import import_file
 
     finish(perform("import_power_trace", lambda project: import_file(project, file, name=name), path=file))
 
@@ -40,8 +40,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a session, or a window of it, to a file."""
-    from ampdiff.bench import exporting
     from ampdiff.cli.output import finish, perform
+    from ampdiff.render import exporting
 
     window: dict[str, Any] = {"meter": meter, "start_s": start_s, "end_s": end_s, "max_rows": max_rows}
     path = output.expanduser()

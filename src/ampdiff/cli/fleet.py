@@ -49,7 +49,7 @@ def fleet(
 def _sync(*, follow: bool) -> None:
     from ampdiff.cli.output import finish, note, perform, progress, project, show
     from ampdiff.fleet import sync
-    from ampdiff.tools.envelope import Envelope
+    from ampdiff.operations.envelope import Envelope
 
     if sys.platform != "win32":
         os.nice(10)  # a recorder comes first

@@ -12,7 +12,7 @@ from ampdiff.cli.parameters import quantity_option
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ampdiff.tools.envelope import Envelope
+    from ampdiff.operations.envelope import Envelope
 
 _CHECK_EXIT_CODES = {True: 0, False: 1, None: 5}
 
@@ -28,7 +28,7 @@ def _follow_job(started: "Envelope", *, detach: bool = False, only_watching: boo
     from ampdiff.cli.output import call, finish, note, progress, project, show, succeeded
     from ampdiff.lab.control import outcome, wait_for_job
     from ampdiff.lab.jobs import Job, jobs_folder
-    from ampdiff.tools.envelope import enveloped
+    from ampdiff.operations.envelope import enveloped
 
     job = Job.read(jobs_folder(project()) / succeeded(started).data["job"])
     if detach:
@@ -84,10 +84,11 @@ def check(
     """
     from ampdiff.cli.output import call, finish, perform, show
     from ampdiff.core.result import Result
-    from ampdiff.lab import gate, gate_files
+    from ampdiff.lab import gate
+    from ampdiff.render import ci_files
 
     def write_files(result: Result) -> None:
-        formats = ((junit, gate_files.junit), (markdown, gate_files.markdown), (bencher, gate_files.bencher))
+        formats = ((junit, ci_files.junit), (markdown, ci_files.markdown), (bencher, ci_files.bencher))
         for path, render in formats:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -97,13 +98,13 @@ def check(
         hint = "Leave out the session, to measure now."
         raise InputError("--for and --mode cannot apply to a saved session.", hint=hint, code="bad_arguments")
     # Also shows a path that cannot be written, before anything is flashed.
-    write_files(gate_files.unjudged("The check did not finish."))
+    write_files(ci_files.unjudged("The check did not finish."))
     if session is not None:
         answer = perform("check", lambda project: gate.check_session(project, session), session=session)
     elif (answer := call("measure_power_change", duration=duration, mode=mode)).status == "ok":
         answer = _follow_job(answer)
     if answer.status != "ok":
-        write_files(gate_files.unjudged(answer.summary))
+        write_files(ci_files.unjudged(answer.summary))
         finish(answer)
     write_files(Result(answer.summary, answer.data, answer.data["warnings"]))
     show(answer)
@@ -162,7 +163,7 @@ def jobs(
     """List jobs, or show, follow, cancel or resume one."""
     from ampdiff.cli.output import call, finish, perform, project
     from ampdiff.lab.control import describe_job, list_jobs, require_job
-    from ampdiff.tools.envelope import Envelope
+    from ampdiff.operations.envelope import Envelope
 
     if cancel and (wait or resume):
         raise InputError("--cancel goes with no other option.", hint="Choose one.", code="bad_arguments")

@@ -68,7 +68,7 @@ def supply(
 @command()
 def release(meter: MeterArgument = None) -> None:
     """Stop recorders and free their ports."""
-    from ampdiff.bench.live import meters
     from ampdiff.cli.output import confirm, finish, perform
+    from ampdiff.live import meters
 
     finish(perform("release", lambda project: meters.release(project, meter, confirm=confirm), meter=meter))

@@ -13,15 +13,15 @@ from typing import Any, NoReturn
 
 import typer
 
-from ampdiff.bench.project import Project
 from ampdiff.cli.app import options
 from ampdiff.core.debug import log_to_file
 from ampdiff.core.errors import DeniedError
 from ampdiff.core.result import Result
-from ampdiff.tools.audit import record_call
-from ampdiff.tools.declare import Approval
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.envelope import EXIT_CODES, Envelope, enveloped
+from ampdiff.operations.audit import record_call
+from ampdiff.operations.declare import Approval
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.envelope import EXIT_CODES, Envelope, enveloped
+from ampdiff.project.project import Project
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 #: Where an answer advises a model to use a tool, a person is given the command.

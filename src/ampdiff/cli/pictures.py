@@ -20,8 +20,8 @@ from ampdiff.cli.parameters import (
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ampdiff.bench.project import Project
     from ampdiff.core.result import Result
+    from ampdiff.project.project import Project
 
 
 @command()
@@ -34,9 +34,9 @@ def plot(
     end_s: ToOption = None,
 ) -> None:
     """Draw sessions as a PNG or an SVG."""
-    from ampdiff.bench.sessions import find_session
-    from ampdiff.bench.visual import pictures
     from ampdiff.cli.output import finish, perform
+    from ampdiff.project.sessions import find_session
+    from ampdiff.render import pictures
 
     kind = pictures.file_format(output, {".png": "png", ".svg": "svg"})
 
@@ -63,9 +63,9 @@ def battery(
     ] = None,
 ) -> None:
     """Estimate how long a battery lasts."""
-    from ampdiff.bench.findings.battery import battery_life, chosen_battery
-    from ampdiff.bench.sessions import find_session
     from ampdiff.cli.output import finish, perform
+    from ampdiff.findings.battery import battery_life, chosen_battery
+    from ampdiff.project.sessions import find_session
 
     if cutoff == 0:
         raise InputError("No device runs down to 0 V.", hint="Give a higher --cutoff.", code="bad_arguments")
@@ -94,12 +94,12 @@ def report(
     battery: BatteryOption = None,
 ) -> None:
     """Write a report on a session or a comparison."""
-    from ampdiff.bench.checkout.provenance import commits_between
-    from ampdiff.bench.findings.battery import chosen_battery
-    from ampdiff.bench.sessions import find_session
-    from ampdiff.bench.visual import pictures, reporting
     from ampdiff.cli.output import finish, perform
     from ampdiff.core.result import Result
+    from ampdiff.findings.battery import chosen_battery
+    from ampdiff.project.checkout.provenance import commits_between
+    from ampdiff.project.sessions import find_session
+    from ampdiff.render import pictures, reporting
 
     if sessions and len(sessions) <= 2 and not (baseline or candidate):
         baseline, candidate = sessions[:1], sessions[1:]

@@ -16,8 +16,8 @@ def call(
 ) -> None:
     """Run any tool."""
     from ampdiff.cli.output import approve, finish, project
-    from ampdiff.tools.catalog import tools_of
-    from ampdiff.tools.dispatcher import Dispatcher
+    from ampdiff.operations.catalog import tools_of
+    from ampdiff.operations.dispatcher import Dispatcher
 
     try:
         arguments = json.loads(args)
@@ -38,7 +38,7 @@ def allow(
     This lapses when the limits or commands in ampdiff.toml change.
     """
     from ampdiff.cli.output import finish, perform
-    from ampdiff.tools.permissions import change_allowed
+    from ampdiff.operations.permissions import change_allowed
 
     finish(
         perform(

@@ -33,10 +33,10 @@ def mcp(
 ) -> None:
     """Serve the tools to an MCP host."""
     from ampdiff.cli.output import project, show
+    from ampdiff.operations.catalog import tools_of
+    from ampdiff.operations.dispatcher import Dispatcher
+    from ampdiff.operations.envelope import Envelope
     from ampdiff.server.app import http_app, serve_stdio
-    from ampdiff.tools.catalog import tools_of
-    from ampdiff.tools.dispatcher import Dispatcher
-    from ampdiff.tools.envelope import Envelope
 
     if not http and (host != LOOPBACK or port != _MCP_PORT or allow_host):
         raise InputError("--host, --port and --allow-host need --http.", hint="Add it.", code="bad_arguments")
@@ -73,8 +73,8 @@ def install(
 ) -> None:
     """Add ampdiff to an MCP host's settings."""
     from ampdiff.cli.output import finish, project
+    from ampdiff.operations.envelope import Envelope
     from ampdiff.server import hosts
-    from ampdiff.tools.envelope import Envelope
 
     flags = ["--read-only"] * read_only + ["--file-tools"] * file_tools + ["--demo"] * demo
     done = hosts.install(project(), host, name=name, flags=flags, for_user=user, print_only=print_only)

@@ -12,7 +12,7 @@ from ampdiff.cli.parameters import MeterArgument, SessionArgument
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ampdiff.tools.envelope import Envelope
+    from ampdiff.operations.envelope import Envelope
 
 
 @command()
@@ -51,9 +51,9 @@ def record(
 
 def _follow_session(started: "Envelope") -> "Envelope":
     """Show a session's progress until it ends or Ctrl-C is pressed, and return its figures."""
-    from ampdiff.bench.live.recording import wait_for_session
-    from ampdiff.bench.sessions import find_session
     from ampdiff.cli.output import call, progress, project
+    from ampdiff.live.recording import wait_for_session
+    from ampdiff.project.sessions import find_session
 
     session, planned_s = started.data["session"], started.data["planned_s"]
     try:
@@ -118,8 +118,8 @@ def sessions(limit: Annotated[int, typer.Option(help="How many.")] = 100) -> Non
 @command()
 def baseline(session: SessionArgument) -> None:
     """Pin the session that changes are judged against."""
-    from ampdiff.bench.sessions import pin_baseline
     from ampdiff.cli.output import finish, perform
+    from ampdiff.project.sessions import pin_baseline
 
     finish(perform("baseline", lambda project: pin_baseline(project, session), session=session))
 
@@ -127,7 +127,7 @@ def baseline(session: SessionArgument) -> None:
 @command()
 def delete(session: Annotated[str, typer.Argument(help="Id, name, last or previous.")]) -> None:
     """Delete a session and its samples."""
-    from ampdiff.bench.sessions import delete_session
     from ampdiff.cli.output import finish, perform
+    from ampdiff.project.sessions import delete_session
 
     finish(perform("delete", lambda project: delete_session(project, session), session=session))

@@ -12,7 +12,7 @@ from ampdiff.cli.parameters import MeterArgument, duration_option, typed_quantit
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ampdiff.bench.live.setup import Device, Entry
+    from ampdiff.live.setup import Device, Entry
 
 
 @command()
@@ -20,10 +20,10 @@ def init(
     only_list: Annotated[bool, typer.Option("--list", help="Only list what is plugged in.")] = False,
 ) -> None:
     """Find USB meters, and write an ampdiff.toml."""
-    from ampdiff.bench.live import setup
-    from ampdiff.bench.settings.config import CONFIG_NAME
     from ampdiff.cli.output import finish, note
-    from ampdiff.tools.envelope import Envelope
+    from ampdiff.live import setup
+    from ampdiff.operations.envelope import Envelope
+    from ampdiff.project.settings.config import CONFIG_NAME
 
     if only_list:
         finish(Envelope.of(setup.list_devices()))
@@ -48,8 +48,8 @@ def init(
 
 def _interview(device: "Device") -> "Entry":
     """Voltages have no default: a wrong one destroys a board."""
-    from ampdiff.bench.live.setup import VOLTAGE_RANGES, Entry
     from ampdiff.drivers.iotpower_v1 import HIGHEST_A
+    from ampdiff.live.setup import VOLTAGE_RANGES, Entry
 
     if device.driver not in VOLTAGE_RANGES:
         return Entry(device)
@@ -98,10 +98,10 @@ def doctor(
     ] = None,
 ) -> None:
     """Check each meter, and say how to mend it."""
-    from ampdiff.bench.live.doctor import check_meters
-    from ampdiff.bench.live.known_load import parse_resistance
     from ampdiff.cli.output import finish, progress, project
-    from ampdiff.tools.envelope import Envelope
+    from ampdiff.live.doctor import check_meters
+    from ampdiff.live.known_load import parse_resistance
+    from ampdiff.operations.envelope import Envelope
 
     load_ohms = None if load is None else parse_resistance(load)
     with progress("Watching"):

@@ -11,13 +11,6 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from ampdiff.bench.approvals import set_allowed_tools
-from ampdiff.bench.checkout import git
-from ampdiff.bench.checkout.provenance import commits_between
-from ampdiff.bench.live.recording import wait_for_session
-from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import find_session
-from ampdiff.bench.visual.text_chart import session_chart
 from ampdiff.cli.app import options
 from ampdiff.cli.output import finish, progress, succeeded
 from ampdiff.core.result import Result
@@ -26,9 +19,16 @@ from ampdiff.lab.control import outcome, require_job, wait_for_job
 from ampdiff.lab.demo.lifetime import demo_bench
 from ampdiff.lab.demo.repository import BRANCH, GOOD_TAG, check_out
 from ampdiff.lab.jobs import Job
-from ampdiff.tools.catalog import tools_of
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.envelope import Envelope
+from ampdiff.live.recording import wait_for_session
+from ampdiff.operations.catalog import tools_of
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.envelope import Envelope
+from ampdiff.project.approvals import set_allowed_tools
+from ampdiff.project.checkout import git
+from ampdiff.project.checkout.provenance import commits_between
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import find_session
+from ampdiff.render.text_chart import session_chart
 
 _WIDEST = 100
 _INDENT = 3
@@ -139,7 +139,7 @@ class _Tour:
             self._console.print(row, no_wrap=True)
 
     def keep_report(self, data: dict[str, Any]) -> str:
-        from ampdiff.bench.visual.reporting import comparison_report
+        from ampdiff.render.reporting import comparison_report
 
         before, after = ([find_session(self._project, data[side])] for side in ("before", "after"))
         path = self._project.root / "report.html"

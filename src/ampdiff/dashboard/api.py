@@ -15,24 +15,24 @@ from starlette.routing import Route
 
 from ampdiff.agent.page import transcript_page
 from ampdiff.agent.transcript import list_transcripts, saved_transcript
-from ampdiff.bench import importing, sessions
-from ampdiff.bench.findings import analyzing, comparing
-from ampdiff.bench.findings.battery import battery_life
-from ampdiff.bench.findings.explanations import deadline_for
-from ampdiff.bench.project import Project, unknown_name
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.result import Result
 from ampdiff.core.tables import problems
 from ampdiff.core.version import __version__
 from ampdiff.dashboard import live, records, traces
+from ampdiff.findings import analyzing, comparing
+from ampdiff.findings.battery import battery_life
+from ampdiff.findings.explanations import deadline_for
 from ampdiff.formats.capture import ReadOptions
 from ampdiff.lab.history import recent_commits
+from ampdiff.operations.audit import record_call
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.envelope import Envelope, as_ampdiff_error
+from ampdiff.project import importing, sessions
+from ampdiff.project.project import Project, unknown_name
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
-from ampdiff.tools.audit import record_call
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.envelope import Envelope, as_ampdiff_error
 
 #: Figures for drawing come as a dict, which is sent unrounded.
 Answer = Result | dict[str, Any]

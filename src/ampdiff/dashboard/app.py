@@ -9,8 +9,8 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ampdiff.bench.project import Project
 from ampdiff.dashboard import api
+from ampdiff.project.project import Project
 
 LARGE_REQUESTS = {api.IMPORT_PATH: 20_000_000_000}
 

@@ -5,13 +5,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from ampdiff.bench.live.readings import has_reading
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.rails import rail_shares, top_rails
 from ampdiff.core.result import plain
 from ampdiff.dashboard.traces import drawing, figures
+from ampdiff.live.readings import has_reading
+from ampdiff.project.project import Project
 from ampdiff.recorder.client import MeterLink, start_recorders
 from ampdiff.recorder.control import Status
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
 from ampdiff.core.units import iso_time
 from ampdiff.lab.control import describe_job
 from ampdiff.lab.jobs import all_jobs
+from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
 
 _MOST_RAILS = 2

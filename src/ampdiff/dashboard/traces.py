@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ampdiff.analysis.shapes import activity_label, merged_spans, scale, steps
-from ampdiff.bench.findings.explanations import explained_by
 from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import QUANTITIES, UNITS, Quantity
 from ampdiff.core.result import plain
 from ampdiff.core.trace import Trace
+from ampdiff.findings.explanations import explained_by
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
 

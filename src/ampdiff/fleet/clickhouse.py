@@ -10,12 +10,12 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
-from ampdiff.bench.project import Project
-from ampdiff.bench.settings.fleet import FleetSettings
 from ampdiff.core.credentials import secret, trusted, untrusted
 from ampdiff.core.deadline import within
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.fleet import schema
+from ampdiff.project.project import Project
+from ampdiff.project.settings.fleet import FleetSettings
 from ampdiff.recorder.client import PATIENCE_S
 
 Row = dict[str, Any]

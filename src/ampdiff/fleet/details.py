@@ -12,10 +12,10 @@ from pydantic import ConfigDict, TypeAdapter
 
 from ampdiff.analysis.detect import WAKE
 from ampdiff.analysis.explain import Explanation
-from ampdiff.bench.findings.explanations import ExplainedTrace
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo, Quantity
 from ampdiff.core.stats import Stats
+from ampdiff.findings.explanations import ExplainedTrace
 from ampdiff.store.sessions import Manifest, Session
 from ampdiff.store.stream import State, Stream
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ampdiff.bench.checkout import git
-from ampdiff.bench.checkout.provenance import firmware_name
-from ampdiff.bench.findings.totals import whole
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
+from ampdiff.findings.totals import whole
 from ampdiff.fleet import details, records
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row
 from ampdiff.fleet.details import FleetSession
+from ampdiff.project.checkout import git
+from ampdiff.project.checkout.provenance import firmware_name
+from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
 
 _MOST_ANCESTORS = 5000

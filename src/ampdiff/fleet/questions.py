@@ -11,9 +11,6 @@ from typing import Any, Literal
 import numpy as np
 
 from ampdiff.analysis.wording import percent
-from ampdiff.bench.checkout import git
-from ampdiff.bench.project import Project, unknown_name
-from ampdiff.bench.replies import first_of, fitted
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
 from ampdiff.core.units import counted, format_duration, iso_time, some_of
@@ -21,6 +18,9 @@ from ampdiff.fleet import queries
 from ampdiff.fleet.boards import Board, are_alike, basis_of, median_of, peer_groups, shown
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError
 from ampdiff.fleet.outliers import FEWEST_PEERS, stand_out
+from ampdiff.project.checkout import git
+from ampdiff.project.project import Project, unknown_name
+from ampdiff.project.replies import first_of, fitted
 
 Question = Literal["rank", "outliers", "commit"]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ampdiff.analysis.explain import Explanation, explain
 from ampdiff.analysis.fitness import why_unfit
-from ampdiff.bench.findings.analyzing import total_quantity
-from ampdiff.bench.settings.fleet import FleetSettings
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails
+from ampdiff.findings.analyzing import total_quantity
 from ampdiff.fleet import details
 from ampdiff.fleet.clickhouse import Row
+from ampdiff.project.settings.fleet import FleetSettings
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import pins
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.result import Result
 from ampdiff.core.units import counted
@@ -17,6 +15,8 @@ from ampdiff.fleet import records
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row, Rows
 from ampdiff.fleet.schema import KEY, MINUTE, SECOND
 from ampdiff.fleet.summaries import summarise
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import pins
 from ampdiff.store.sessions import Session
 
 #: ClickHouse likes few, large inserts.

@@ -8,18 +8,18 @@ from typing import Any
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.judgement import Rule
 from ampdiff.analysis.wording import percent
-from ampdiff.bench.checkout import git
-from ampdiff.bench.checkout.commands import CommandError
-from ampdiff.bench.findings.comparing import comparison_of
-from ampdiff.bench.findings.totals import whole
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
 from ampdiff.core.units import counted, some_of
+from ampdiff.findings.comparing import comparison_of
+from ampdiff.findings.totals import whole
 from ampdiff.lab.device import Device
 from ampdiff.lab.graph import GitGraph
 from ampdiff.lab.runs import Runs
 from ampdiff.lab.search import Finding, Search
 from ampdiff.lab.worktree import Worktree, separate_checkout
+from ampdiff.project.checkout import git
+from ampdiff.project.checkout.commands import CommandError
 from ampdiff.store.sessions import Session
 
 #: So many failures in a row to flash or switch are the bench's fault, and not the commits'.

@@ -11,18 +11,18 @@ from typing import Any
 
 from filelock import FileLock
 
-from ampdiff.bench.checkout.provenance import provenance
-from ampdiff.bench.findings.analyzing import analyze_session
-from ampdiff.bench.findings.explanations import deadline_for
-from ampdiff.bench.live.device_lock import device_busy, watching_sessions
-from ampdiff.bench.project import Project
-from ampdiff.bench.replies import MOST_BYTES
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.processes import spawn_detached
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_duration, iso_time
+from ampdiff.findings.analyzing import analyze_session
+from ampdiff.findings.explanations import deadline_for
 from ampdiff.lab.jobs import Job, all_jobs, find_job, jobs_folder
 from ampdiff.lab.plans import Plan, actions, require_flash
+from ampdiff.live.device_lock import device_busy, watching_sessions
+from ampdiff.project.checkout.provenance import provenance
+from ampdiff.project.project import Project
+from ampdiff.project.replies import MOST_BYTES
 from ampdiff.recorder.control import unpack_error
 from ampdiff.store.sessions import Session
 

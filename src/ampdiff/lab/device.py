@@ -9,15 +9,6 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from ampdiff.bench.caveats import output_notice
-from ampdiff.bench.checkout.commands import CommandError, run_command
-from ampdiff.bench.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
-from ampdiff.bench.live.device_lock import watching_sessions
-from ampdiff.bench.live.meters import check_supply, set_supply
-from ampdiff.bench.live.readings import reach
-from ampdiff.bench.live.recording import note_event
-from ampdiff.bench.project import Project
-from ampdiff.bench.settings.device import DeviceSettings, Mode
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.rails import top_rails
 from ampdiff.core.units import format_duration
@@ -25,6 +16,15 @@ from ampdiff.drivers.base import Output
 from ampdiff.drivers.serial_port import SerialPort
 from ampdiff.lab.jobs import Job
 from ampdiff.lab.plans import chosen_mode, supplies, swept_supply
+from ampdiff.live.device_lock import watching_sessions
+from ampdiff.live.meters import check_supply, set_supply
+from ampdiff.live.readings import reach
+from ampdiff.live.recording import note_event
+from ampdiff.project.caveats import output_notice
+from ampdiff.project.checkout.commands import CommandError, run_command
+from ampdiff.project.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
+from ampdiff.project.project import Project
+from ampdiff.project.settings.device import DeviceSettings, Mode
 from ampdiff.recorder import limits
 from ampdiff.recorder.control import Status
 

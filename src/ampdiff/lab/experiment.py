@@ -7,17 +7,17 @@ from statistics import fmean
 from typing import Any
 
 from ampdiff.analysis.explain import Explanation
-from ampdiff.bench.checkout.provenance import board_state, firmware_caveats
-from ampdiff.bench.findings.budgets import figure
-from ampdiff.bench.findings.totals import top_traces, total_of
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
 from ampdiff.core.units import counted, format_si
 from ampdiff.drivers.base import Output
+from ampdiff.findings.budgets import figure
+from ampdiff.findings.totals import top_traces, total_of
 from ampdiff.lab.device import Device
 from ampdiff.lab.plans import swept_supply
 from ampdiff.lab.ranking import Place, Ranking, rank
 from ampdiff.lab.runs import Runs
+from ampdiff.project.checkout.provenance import board_state, firmware_caveats
 from ampdiff.store.sessions import Session
 
 

@@ -9,17 +9,17 @@ from typing import Any
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.judgement import Rule
-from ampdiff.bench.checkout.provenance import firmware_caveats, firmware_name
-from ampdiff.bench.findings.budgets import Outcome, check_budgets
-from ampdiff.bench.findings.comparing import compared, comparison_of
-from ampdiff.bench.findings.totals import all_explained, top_traces, whole
-from ampdiff.bench.project import Project
-from ampdiff.bench.sessions import baseline, find_session, pin_baseline, pins
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_duration, format_si
+from ampdiff.findings.budgets import Outcome, check_budgets
+from ampdiff.findings.comparing import compared, comparison_of
+from ampdiff.findings.totals import all_explained, top_traces, whole
 from ampdiff.lab.history import is_comparable, mode_of
+from ampdiff.project.checkout.provenance import firmware_caveats, firmware_name
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import baseline, find_session, pin_baseline, pins
 from ampdiff.store.sessions import Session
 
 #: The ids of the sessions that were checked, oldest first, a line each.

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ampdiff.bench.checkout.git import git
 from ampdiff.core.errors import InputError
+from ampdiff.project.checkout.git import git
 
 
 class GitGraph:

@@ -9,17 +9,17 @@ from typing import Any
 
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.wording import percent
-from ampdiff.bench.checkout import git
-from ampdiff.bench.findings.comparing import comparison_of
-from ampdiff.bench.findings.explanations import deadline_for
-from ampdiff.bench.findings.totals import top_traces, total_of
-from ampdiff.bench.project import Project
-from ampdiff.bench.replies import EVERYTHING, fitted
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.rails import share_voltage
 from ampdiff.core.result import Result
 from ampdiff.core.units import format_si, iso_time
+from ampdiff.findings.comparing import comparison_of
+from ampdiff.findings.explanations import deadline_for
+from ampdiff.findings.totals import top_traces, total_of
+from ampdiff.project.checkout import git
+from ampdiff.project.project import Project
+from ampdiff.project.replies import EVERYTHING, fitted
 from ampdiff.store.sessions import Session
 
 #: How far behind the listed commits an earlier measurement is looked for, and how many creep may span.

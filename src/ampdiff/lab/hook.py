@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ampdiff.bench.approvals import allowed_tools, set_allowed_tools
-from ampdiff.bench.checkout import git
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.result import Result
 from ampdiff.lab.control import describe_job, start_job
 from ampdiff.lab.plans import actions, plan_check, require_flash
+from ampdiff.project.approvals import allowed_tools, set_allowed_tools
+from ampdiff.project.checkout import git
+from ampdiff.project.project import Project
 
 #: The hook's standing permission, which lets no tool run.
 _PERMISSION = "git_hook"

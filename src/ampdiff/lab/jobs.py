@@ -9,12 +9,12 @@ from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
-from ampdiff.bench.live.recording import stop_session
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.drivers.base import Output
 from ampdiff.lab.plans import Plan
+from ampdiff.live.recording import stop_session
+from ampdiff.project.project import Project
 from ampdiff.recorder import limits
 from ampdiff.recorder.control import pack_error
 from ampdiff.store.sessions import Session, Store

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ampdiff.bench.checkout import git
-from ampdiff.bench.checkout.provenance import board_state
-from ampdiff.bench.live.meters import check_supply
-from ampdiff.bench.project import Project, unknown_name
-from ampdiff.bench.settings.device import DeviceSettings
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import format_duration
 from ampdiff.drivers.base import Output
+from ampdiff.live.meters import check_supply
+from ampdiff.project.checkout import git
+from ampdiff.project.checkout.provenance import board_state
+from ampdiff.project.project import Project, unknown_name
+from ampdiff.project.settings.device import DeviceSettings
 
 Kind = Literal["mode", "check", "experiment", "bisect"]
 

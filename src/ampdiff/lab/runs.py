@@ -7,14 +7,14 @@ from contextlib import suppress
 from functools import partial
 
 from ampdiff.analysis.fitness import LEAST_COVERAGE
-from ampdiff.bench.checkout.provenance import provenance
-from ampdiff.bench.findings.totals import top_traces, whole
-from ampdiff.bench.live.recording import start_logging, stop_session
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.units import format_si
+from ampdiff.findings.totals import top_traces, whole
 from ampdiff.lab.device import Device, patiently
 from ampdiff.lab.stopping import has_settled
+from ampdiff.live.recording import start_logging, stop_session
+from ampdiff.project.checkout.provenance import provenance
 from ampdiff.store.sessions import Session
 
 _ATTEMPTS = 3

@@ -6,20 +6,20 @@ import signal
 from collections.abc import Callable
 from functools import cached_property
 
-from ampdiff.bench.checkout.provenance import update_board_state
-from ampdiff.bench.live.device_lock import driving, watching_sessions
-from ampdiff.bench.project import Project
-from ampdiff.bench.settings.config import Config
-from ampdiff.bench.settings.device import DeviceSettings
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.processes import TIED_TO_HOST
 from ampdiff.core.result import Result, plain
 from ampdiff.lab.bisect import run_bisect
-from ampdiff.lab.daily import run_check
+from ampdiff.lab.check import run_check
 from ampdiff.lab.device import Device
 from ampdiff.lab.experiment import run_experiment
 from ampdiff.lab.jobs import Cancelled, Job, State, all_jobs, jobs_folder
 from ampdiff.lab.plans import Kind
+from ampdiff.live.device_lock import driving, watching_sessions
+from ampdiff.project.checkout.provenance import update_board_state
+from ampdiff.project.project import Project
+from ampdiff.project.settings.config import Config
+from ampdiff.project.settings.device import DeviceSettings
 from ampdiff.recorder.awake import StayAwake
 from ampdiff.recorder.control import pack_error
 

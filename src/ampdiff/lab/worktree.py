@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ampdiff.bench.checkout.git import git
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
+from ampdiff.project.checkout.git import git
+from ampdiff.project.project import Project
 
 _TIMEOUT_S = 1800
 

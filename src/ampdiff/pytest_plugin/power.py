@@ -8,18 +8,18 @@ from typing import Any
 
 import pytest
 
-from ampdiff.bench.findings.analyzing import analyze_session
-from ampdiff.bench.findings.budgets import check_budgets, figure
-from ampdiff.bench.findings.comparing import compared, comparison_of
-from ampdiff.bench.findings.totals import top_traces, whole
-from ampdiff.bench.live.device_lock import refuse_under_job
-from ampdiff.bench.live.recording import start_logging, stop_session
-from ampdiff.bench.project import Project, unknown_name
-from ampdiff.bench.sessions import find_session
-from ampdiff.bench.settings.device import BUDGET_UNITS, Budget
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.result import Result
 from ampdiff.core.units import parse_quantity
+from ampdiff.findings.analyzing import analyze_session
+from ampdiff.findings.budgets import check_budgets, figure
+from ampdiff.findings.comparing import compared, comparison_of
+from ampdiff.findings.totals import top_traces, whole
+from ampdiff.live.device_lock import refuse_under_job
+from ampdiff.live.recording import start_logging, stop_session
+from ampdiff.project.project import Project, unknown_name
+from ampdiff.project.sessions import find_session
+from ampdiff.project.settings.device import BUDGET_UNITS, Budget
 from ampdiff.store.sessions import Session
 
 __tracebackhide__ = True

@@ -16,11 +16,11 @@ from mcp.shared.exceptions import MCPError
 from starlette.types import ASGIApp
 
 from ampdiff.core.version import __version__
+from ampdiff.operations.declare import Effect
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.envelope import Envelope
+from ampdiff.operations.schema import Signature
 from ampdiff.server import approval, prompts, resources
-from ampdiff.tools.declare import Effect
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.envelope import Envelope
-from ampdiff.tools.schema import Signature
 
 INSTRUCTIONS = """\
 ampdiff reads power meters and saved captures, and does the arithmetic. Each answer has a `summary` to quote, \

@@ -7,7 +7,7 @@ import mcp.types as types
 from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
-from ampdiff.tools.dispatcher import Approver, Dispatcher
+from ampdiff.operations.dispatcher import Approver, Dispatcher
 
 #: From this version on a server cannot send requests: it returns its question, and the client calls again.
 _STATELESS_SINCE = "2026-07-28"

@@ -16,10 +16,10 @@ from typing import Any
 
 import tomlkit
 
-from ampdiff.bench.project import Project, unknown_name
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.result import Result
+from ampdiff.project.project import Project, unknown_name
 
 # Left in an entry, these would make a host dial an address instead of starting the command.
 _REMOTE_KEYS = ("type", "url", "headers", "http_headers", "env_http_headers", "bearer_token_env_var")

@@ -6,10 +6,10 @@ from contextlib import suppress
 import anyio
 from starlette.responses import PlainTextResponse, Response
 
-from ampdiff.bench.live.readings import has_reading, reach
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import MeterInfo
+from ampdiff.live.readings import has_reading, reach
+from ampdiff.project.project import Project
 from ampdiff.recorder.client import PATIENCE_S, MeterLink
 from ampdiff.recorder.control import Status
 

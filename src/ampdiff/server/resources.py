@@ -8,10 +8,10 @@ import anyio
 import mcp.types as types
 from mcp.shared.exceptions import MCPError
 
-from ampdiff.bench.live.readings import last_hour
 from ampdiff.core.errors import InputError
-from ampdiff.tools.dispatcher import Dispatcher
-from ampdiff.tools.envelope import Envelope, enveloped
+from ampdiff.live.readings import last_hour
+from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.operations.envelope import Envelope, enveloped
 
 _SESSIONS = "ampdiff://sessions"
 _LAST_HOUR = "ampdiff://meters/{}/last-hour"

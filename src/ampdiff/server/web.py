@@ -12,9 +12,9 @@ import uvicorn
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ampdiff.bench.project import Project
 from ampdiff.core.errors import InputError
 from ampdiff.core.result import Result
+from ampdiff.project.project import Project
 from ampdiff.server import login, metrics
 from ampdiff.server.guard import Authority, Guard
 

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ampdiff.bench.approvals import set_allowed_tools
-from ampdiff.bench.project import Project
-from ampdiff.bench.settings.config import CONFIG_NAME
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.files import user_folder
 from ampdiff.lab.control import wait_for_job
 from ampdiff.lab.demo.repository import check_out, load_board, make_repository
 from ampdiff.lab.jobs import all_jobs
+from ampdiff.project.approvals import set_allowed_tools
+from ampdiff.project.project import Project
+from ampdiff.project.settings.config import CONFIG_NAME
 from ampdiff.recorder.client import MeterLink
 
 _PATIENCE_S = 20.0

@@ -6,8 +6,8 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from ampdiff.bench.checkout.commands import run_command
-from ampdiff.bench.checkout.git import git
+from ampdiff.project.checkout.commands import run_command
+from ampdiff.project.checkout.git import git
 
 GOOD_TAG = "v1.0"
 BRANCH = "main"

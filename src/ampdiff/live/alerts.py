@@ -1,0 +1,42 @@
+"""Tells the operator's `on_alert` command."""
+
+import json
+import tempfile
+import time
+from typing import Literal
+
+from ampdiff.core.result import Result, plain
+from ampdiff.core.units import iso_time
+from ampdiff.project.checkout.commands import CommandError, run_command
+from ampdiff.project.project import Project
+from ampdiff.project.settings.device import DeviceSettings
+
+Event = Literal["regression", "budget", "level_shift", "meter_lost"]
+
+_TIMEOUT_S = 60
+
+
+def send_alert(project: Project, device: DeviceSettings, event: Event, news: Result) -> list[str]:
+    """The command reads an envelope on its standard input. Returns why it failed, if it did."""
+    if device.on_alert is None:
+        return []
+    data = {"event": event, "time": iso_time(time.time())} | plain(news.data) | {"warnings": news.warnings}
+    log = project.make_data_folder() / "alerts.log"
+    with tempfile.TemporaryFile() as envelope:
+        text = json.dumps({"status": "ok", "summary": news.summary, "data": data, "error": None})
+        envelope.write(f"{text}\n".encode())
+        envelope.seek(0)
+        try:
+            run_command(
+                device.on_alert,
+                folder=project.root,
+                project_root=project.root,
+                log=log,
+                timeout_s=_TIMEOUT_S,
+                stdin=envelope,
+            )
+        except CommandError as error:
+            with log.open("a", encoding="utf-8") as output:
+                print(f"The alert was not delivered ({error.message}): {news.summary}", file=output)
+            return [f"on_alert failed: {error}"]
+    return []

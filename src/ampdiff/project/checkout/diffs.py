@@ -1,0 +1,30 @@
+"""A commit's diff, as far as the file tools may see it."""
+
+from ampdiff.core.errors import InputError
+from ampdiff.core.result import Result
+from ampdiff.project.checkout import git
+from ampdiff.project.checkout.files import PROTECTED, page, permitted_path, split_lines
+from ampdiff.project.project import Project
+
+# A merge is shown against its first parent. No program that the repository configures is run.
+_SHOW = (
+    *("show", "--format=%s", "--patch", "--relative", "-m", "--first-parent"),
+    *("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature"),
+)
+#: git counts a larger file as binary, and leaves its lines out.
+_LARGEST_FILE = "core.bigFileThreshold=2m"
+
+
+def read_commit_diff(project: Project, ref: str, file_path: str | None, start_line: int) -> Result:
+    commit = git.resolve(project.root, ref)
+    hidden = [*PROTECTED, *([project.config_path.name] if project.config_path else [])]
+    paths = [f":(literal){permitted_path(project, file_path or '.')}"]
+    paths += [f":(exclude,icase,glob)**/{name}{inside}" for name in hidden for inside in ("", "/**")]
+    shown = git.git(project.root, "-c", _LARGEST_FILE, *_SHOW, commit, "--", *paths)
+    if file_path and not shown.strip():
+        hint = "Omit file_path to see all that it changed."
+        raise InputError(
+            f"Commit {commit[:10]} does not change {file_path[:200]}.", hint=hint, code="no_match"
+        )
+    result = page(f"The diff of commit {commit[:10]} (- removed, + added)", split_lines(shown), start_line)
+    return Result(result.summary, {"commit": commit} | result.data)

@@ -1,0 +1,98 @@
+"""What is on the board, and so what a session should be credited to."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ampdiff.core.errors import InputError
+from ampdiff.core.files import known_fields, write_atomically
+from ampdiff.core.result import Result
+from ampdiff.project.checkout import git
+from ampdiff.project.project import Project
+from ampdiff.store.sessions import Session
+
+_BOARD = "board.json"
+_QUICK_S = 1.0
+_MOST_COMMITS = 1000
+
+
+@dataclass(frozen=True)
+class BoardState:
+    """What ampdiff last did to the board. None is unknown."""
+
+    #: What was flashed: `commit`, `dirty`, `changes` and `image`.
+    firmware: dict[str, Any] | None = None
+    mode: str | None = None
+    #: The mode that a user last asked for, which jobs return to.
+    chosen_mode: str | None = None
+
+
+def board_state(project: Project) -> BoardState:
+    with suppress(OSError, ValueError, AttributeError):
+        stored = json.loads((project.data_folder / _BOARD).read_bytes())
+        return BoardState(**known_fields(BoardState, stored))
+    return BoardState()
+
+
+def update_board_state(project: Project, **changes: Any) -> None:
+    state = replace(board_state(project), **changes)
+    write_atomically(project.make_data_folder() / _BOARD, json.dumps({"format": 1} | asdict(state)))
+
+
+def checkout_state(folder: Path, timeout_s: float = 60) -> dict[str, Any]:
+    """Empty where there is no commit, or git takes too long."""
+    with suppress(InputError):
+        if git.is_repository(folder):
+            commit = git.git(folder, "rev-parse", "--verify", "HEAD", timeout_s=timeout_s)
+            changes = git.uncommitted_changes(folder, timeout_s)
+            return {"commit": commit, "dirty": changes is not None, "changes": changes}
+    return {}
+
+
+def provenance(project: Project) -> dict[str, Any]:
+    """Credits what was last flashed. Where ampdiff flashed nothing, the checkout is only a guess."""
+    board = board_state(project)
+    mode = {"mode": board.mode} if board.mode else {}
+    if board.firmware is not None and project.config.settings.device.flash:
+        return board.firmware | {"verified": True} | mode
+    checkout = checkout_state(project.root, _QUICK_S)
+    return (checkout and checkout | {"verified": False}) | mode
+
+
+def firmware_name(known: Mapping[str, Any]) -> str:
+    if not known.get("commit"):
+        return "firmware of no known commit"
+    return f"{known['commit'][:7]}{' with uncommitted changes' * bool(known.get('dirty'))}"
+
+
+def firmware_caveats(known: Mapping[str, Any]) -> list[str]:
+    if known.get("verified") is False:
+        guess = f" The checkout was {firmware_name(known)}." if known.get("commit") else ""
+        return [f"The firmware is unverified: ampdiff did not flash it.{guess}"]
+    return []
+
+
+def commits_between(
+    project: Project, baseline: Sequence[Session], candidate: Sequence[Session]
+) -> Result | None:
+    """The commits that one side's firmware has and the other's lacks, newest first."""
+    ends = [{run.manifest.provenance.get("commit") for run in side} for side in (baseline, candidate)]
+    if ends[0] == ends[1] or any(len(end) > 1 or None in end for end in ends):
+        return None
+    try:
+        old, new = (git.resolve(project.root, str(end.pop())) for end in ends)
+        found = git.commits(project.root, f"{old}...{new}", limit=_MOST_COMMITS, files=False)
+    except InputError:
+        return None
+    shown = found[: 3 if project.for_model else 5]
+    more = f"; and {len(found) - len(shown)}{'+' * (len(found) == _MOST_COMMITS)} more" * (
+        len(shown) < len(found)
+    )
+    titles = "; ".join(commit.title.rstrip(".") for commit in shown)
+    listed = (
+        [commit.hash[:12] for commit in shown] if project.for_model else [each.hash for each in found[:10]]
+    )
+    return Result(f"Commits between them: {titles}{more}.", {"commits": listed, "commit_count": len(found)})
