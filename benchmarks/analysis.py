@@ -15,6 +15,7 @@ from pathlib import Path
 from recorder import record
 
 from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.context import model_caller
 from ampdiff.project.project import Project
 
 
@@ -43,7 +44,7 @@ def plain_pass(stream):
 
 def tool_calls(folder, seconds):
     """Wall time of each call that a model makes until the answer is whole."""
-    dispatcher = Dispatcher(Project(folder / "ampdiff.toml", for_model=True), caller="benchmark")
+    dispatcher = Dispatcher(Project(folder / "ampdiff.toml"), model_caller("benchmark"))
     spent, pending = [], True
     while pending:
         started = time.monotonic()

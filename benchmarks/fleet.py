@@ -16,12 +16,11 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support.answers import ask, sync
 from support.clickhouse import ClickHouse
 from support.stored import store
 
 from ampdiff.drivers.sim import Board, Wake, simulate
-from ampdiff.fleet.questions import ask
-from ampdiff.fleet.sync import sync
 from ampdiff.project.project import Project
 
 DAY_S = 86400

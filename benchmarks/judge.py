@@ -20,6 +20,8 @@ from ampdiff.core.blocks import Block
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import Board, Wake, simulate
+from ampdiff.findings.comparing import as_difference
+from ampdiff.text.reply import summary_of
 
 CAUSES = ("sleep_floor", "wake_rate", "wake_charge", "new_activity")
 
@@ -282,7 +284,7 @@ class Tally:
         for key in (case, (case, shape), (case, cause)):
             self.counts[key].update(name for name, happened in outcome.items() if happened)
         if self.verbose and (found.cause != cause if cause else found.verdict != "same"):
-            print(f"  {case}, {shape}, {cause}: {found.summary}")
+            print(f"  {case}, {shape}, {cause}: {summary_of(as_difference(found))}")
 
     def rate(self, key, outcome):
         counts = self.counts[key]

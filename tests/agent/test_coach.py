@@ -1,16 +1,17 @@
 """What a model is told besides the question, and the extra help that a small one gets."""
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
+from support.answers import allow_tools
 from support.bench import SIM
 from support.model_server import ModelServer, Says
 from support.stored import store_board
 
-from ampdiff import Agent
+from ampdiff import Agent, ScriptedModel
 from ampdiff.agent.transcript import load_transcript
-from ampdiff.operations.permissions import change_allowed
 
 SMALL = "[agent]\ncontext_tokens = 8192\n"
 LOOK = ("list_meters", {})
@@ -92,7 +93,7 @@ def test_a_small_model_must_ask_twice_to_repeat_a_call(ask):
 def test_a_call_is_no_repeat_after_a_change(ask, bench):
     read, write = ("read_file", {"file_path": "a"}), ("write_file", {"file_path": "a", "content": "new"})
     (bench.folder / "a").touch()
-    change_allowed(bench.configure(SIM + SMALL).project, ["write_file"], revoke=False)
+    allow_tools(bench.configure(SIM + SMALL).project, "write_file")
     turn, _ = ask(Says(calls=[read]), Says(calls=[read, write]), Says(calls=[read]), DONE)
     assert [call.tool for call in turn.calls] == ["read_file", "write_file", "read_file"]
     assert "new" in turn.calls[-1].result
@@ -120,3 +121,14 @@ def test_a_small_model_that_invents_its_figure_is_sent_back_once(ask):
     assert "No tool gave" in last_message(requests[1])
     assert turn.answer == "It draws 5 mA." and "5 mA" in turn.warnings[0]
     assert len(ask(Says("3 mA is 2 mA above 1 mA."), question="Is 3 mA more than 1 mA?")[1]) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_helped"),
+    [("small_model = true", True), ("small_model = false\ncontext_tokens = 16000", False), ("", False)],
+)
+def test_a_key_forces_the_help_on_or_off(bench, settings, is_helped):
+    seen = []
+    model = ScriptedModel([("list_meters", {}), lambda results: seen.extend(results) or "Done."])
+    Agent(model, config=bench.configure(f"{SIM}[agent]\n{settings}\n").config).ask("Which meters?")
+    assert ("data" not in json.loads(seen[0])) == is_helped

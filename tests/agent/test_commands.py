@@ -14,6 +14,7 @@ from support.model_server import ModelServer, Says
 from ampdiff import Agent, InputError, Result, ScriptedModel, tool
 from ampdiff.agent.page import transcript_page
 from ampdiff.agent.transcript import find_transcript, list_transcripts, load_transcript
+from ampdiff.text.reply import reply_to
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs ptys and signals")
 WITH_SCRIPT = '[device]\nflash = ["sh", "flash.sh"]\n'
@@ -121,7 +122,7 @@ def test_a_bad_transcript_is_named_and_hides_no_other(bench, content, said):
         find_transcript(bench.project, "bad")
     with pytest.raises(InputError, match="no transcript 'other'"):
         find_transcript(bench.project, "other")
-    (row,) = list_transcripts(bench.project).data["transcripts"]
+    (row,) = reply_to(list_transcripts(bench.project, 50)).data["transcripts"]
     assert (row["transcript"], row["question"], row["stop_reason"]) == (
         run.transcript.stem,
         "Fine?",

@@ -3,10 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from support.answers import TESTER, allow_tools
 
-from ampdiff.operations.catalog import tools_of
+from ampdiff.operations.catalog import file_tools
 from ampdiff.operations.dispatcher import Dispatcher
-from ampdiff.operations.permissions import change_allowed
 from ampdiff.project.project import Project
 
 needs_symlinks = pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
@@ -21,7 +21,7 @@ def call(bench):
             run.asked.append(approval)
             return agree
 
-        dispatcher = Dispatcher(Project(bench.config), caller="test", extra=tools_of("files"))
+        dispatcher = Dispatcher(Project(bench.config), TESTER, extra=file_tools())
         return dispatcher.call(tool, arguments, approve=approve)
 
     run.asked = []
@@ -133,7 +133,7 @@ def test_a_script_that_a_command_names_always_asks(bench, call):
         'on_alert = ["notify", "--script=alert me.js", "my alert.js"]\n'
         '[device.modes.sleep]\ncommand = ["python", "tools/mode.py", "sleep"]\n'
     )
-    change_allowed(bench.project, ["write_file"], revoke=False)
+    allow_tools(bench.project, "write_file")
     for path in ("build.sh", "tools/flash.py", "my alert.js", "./tools/../tools/mode.py"):
         assert call("write_file", file_path=path, content="x", agree=False).status == "denied", path
     assert [approval.always for approval in call.asked] == [True] * 4

@@ -8,6 +8,7 @@ import time
 from typing import Annotated
 
 import pytest
+from support.answers import allow_tools
 from support.bench import STEADY, until
 from support.firmware import Firmware
 
@@ -18,7 +19,6 @@ from ampdiff.agent.figures import unsupported
 from ampdiff.agent.transcript import find_transcript, load_transcript
 from ampdiff.core.units import iso_time
 from ampdiff.findings.explanations import still_analysing
-from ampdiff.operations.permissions import change_allowed
 
 WRITE = ("write_file", {"file_path": "a.txt", "content": "a"})
 
@@ -80,7 +80,7 @@ def test_a_refusal_goes_back_as_denied_and_is_not_asked_again(ask, bench):
     ) and "Denied, and so not done: write_file." in run.warnings
     assert calls_of(ask([WRITE, "No."]))[0].status == "denied"
     assert not (bench.folder / "a.txt").exists()
-    change_allowed(bench.project, ["write_file"], revoke=False)
+    allow_tools(bench.project, "write_file")
     assert calls_of(ask([WRITE, "Yes."]))[0].status == "ok"
 
 

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 from pytest import approx
+from support.answers import as_model
 from support.bench import until
 from support.waveforms import Waveform, beacon
 
@@ -15,8 +16,6 @@ from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.findings import analyzing, explanations
-from ampdiff.operations.dispatcher import Dispatcher
-from ampdiff.project.project import Project
 from ampdiff.store.sessions import Manifest, Rail
 from ampdiff.store.writer import StreamWriter
 
@@ -170,15 +169,18 @@ def eventful():
 
 
 def test_replies_stay_small_and_keep_what_matters_most(bench, save):
-    answer = analyzed(bench, save("long", eventful()))
+    def told(tool, **arguments):
+        return as_model(bench.project, patience_s=None).call(tool, arguments).as_json()
+
+    answer = told("analyze_power_session", session=save("long", eventful()))
     assert size(answer) <= 2048
     assert (
         f"At {time.strftime('%H:%M:%S', time.localtime(NOON + 501))} (501 s): stuck awake"
         in answer["summary"]
     )
-    assert size(compared(bench, "long", save("short", beacon()))) <= 2048
+    assert size(told("compare_power_sessions", baseline="long", candidate=save("short", beacon()))) <= 2048
     many = save("many", {f"rail_{number}": Waveform(5, 1e-3, rate_hz=20) for number in range(30)})
-    assert size(analyzed(bench, many)) <= 2048
+    assert size(told("analyze_power_session", session=many)) <= 2048
     assert len(bench.json("analyze", "long", "--all")["data"]["markers"]) > 20
 
 
@@ -190,8 +192,7 @@ def test_a_tool_answers_with_what_is_ready_and_then_remembers(bench, save, monke
         return explain(*arguments)
 
     monkeypatch.setattr(explanations, "explain", slow)
-    monkeypatch.setattr(explanations, "_PATIENCE_S", -1.0)
-    call = Dispatcher(Project(bench.config, for_model=True), caller="test").call
+    call = as_model(bench.project, patience_s=-1.0).call
     save("a", beacon())
     first = call("analyze_power_session", {"session": "a"})
     assert (first.data["pending"], first.data["current_a"]["mean"]) == (True, approx(43e-6, rel=0.01))
@@ -204,7 +205,7 @@ def test_a_tool_answers_with_what_is_ready_and_then_remembers(bench, save, monke
 
 def test_a_long_session_is_not_worked_out_twice(bench, save, monkeypatch):
     first = analyzed(bench, save("a", beacon(700, rate_hz=400)))
-    monkeypatch.setattr(analyzing, "describe", None)
+    monkeypatch.setattr(analyzing, "analyze_traces", None)
     assert analyzed(bench, "a") == first
     monkeypatch.undo()
     (bench.session("a").folder / "analysis.json").write_text("[", encoding="utf-8")

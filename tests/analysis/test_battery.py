@@ -1,11 +1,14 @@
 import pytest
+from support.answers import said
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
 from ampdiff.analysis.battery import estimate_life
-from ampdiff.analysis.cells import CELLS, parse_battery
+from ampdiff.analysis.cells import CELLS
 from ampdiff.analysis.explain import explain
 from ampdiff.core.errors import InputError
+from ampdiff.core.notes import UnanswerableError
 from ampdiff.drivers.sim import Board, Wake, simulate
+from ampdiff.project.settings.battery import parse_battery
 
 
 def steady(current_a):
@@ -64,7 +67,7 @@ def test_self_discharge_bounds_the_life_of_a_tiny_load():
 
 
 def test_a_life_beyond_the_shelf_life_is_flagged():
-    assert "ageing" in life(steady(1e-6), "cr2032").warnings[0]
+    assert "ageing" in said(life(steady(1e-6), "cr2032").warnings[0])
 
 
 def test_pulses_and_a_higher_cutoff_cost_capacity_at_the_same_mean():
@@ -75,9 +78,9 @@ def test_pulses_and_a_higher_cutoff_cost_capacity_at_the_same_mean():
 
 def test_a_coin_cell_is_said_not_to_carry_a_strong_radio_or_a_heavy_load():
     radio = Board(wakes=[Wake(period_s=1, duration_s=0.005, current_a=0.15)])
-    assert "cannot supply the 150 mA wakes" in life(radio, "cr2032").obstacle
+    assert "cannot supply the 150 mA wakes" in said(life(radio, "cr2032").obstacle)
     heavy = life(steady(0.245), "cr2032")
-    assert heavy.days is None and "cannot supply a mean of" in heavy.obstacle
+    assert heavy.days is None and "cannot supply a mean of" in said(heavy.obstacle)
 
 
 def test_cells_in_series_or_a_converter_make_up_the_voltage():
@@ -90,7 +93,7 @@ def test_cells_in_series_or_a_converter_make_up_the_voltage():
 
 def test_watt_hours_need_a_voltage():
     assert life(steady(0.01), "3Wh").days == pytest.approx(life(steady(0.01), "1000mAh").days, rel=0.01)
-    with pytest.raises(InputError, match="no voltage"):
+    with pytest.raises(UnanswerableError, match="without_voltage"):
         life(steady(0.01), "3Wh", voltage_v=None)
 
 

@@ -3,12 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pytest import approx
+from support.answers import said
 from support.waveforms import Waveform, beacon
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
 from ampdiff.core.blocks import Gap, Marker
-from ampdiff.core.errors import InputError
+from ampdiff.core.notes import UnanswerableError
 
 
 def judged(baseline, candidate, **options):
@@ -32,7 +33,7 @@ def test_the_same_firmware_is_the_same_whatever_the_phase_and_length(seed):
     found = judged(beacon(21, seed=seed), beacon(33.4, seed=seed + 9).scale(1.008))
     assert (found.verdict, found.cause, found.advice) == ("same", None, None)
     assert found.interval_percent[0] < 0 < found.interval_percent[1]
-    assert "drift between runs" in found.warnings[0]
+    assert "drift between runs" in said(found.warnings[0])
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_each_cause_is_named_and_the_parts_add_up(candidate, cause, added_a, wor
     assert abs(found.change - added_a) < found.margin
     assert sum(part.change for part in found.parts.values()) == approx(found.change, rel=1e-9)
     assert found.parts[cause].verdict == "worse"
-    assert words in found.summary
+    assert words in said(found)
     undone = judged(candidate, beacon(seed=1))
     assert (undone.verdict, undone.cause) == ("better", cause)
 
@@ -64,7 +65,7 @@ def test_a_doubled_floor_is_mentioned_though_the_total_is_the_same():
     found = judged(beacon(length_s=0.1), beacon(length_s=0.1, floor_a=6e-6, seed=1))
     floor = found.parts["sleep_floor"]
     assert (found.verdict, floor.verdict, floor.change_percent) == ("same", "worse", approx(100, abs=1))
-    assert "the floor rose from 3.00 µA to 6.00 µA" in found.summary
+    assert "the floor rose from 3.00 µA to 6.00 µA" in said(found)
 
 
 def test_a_steady_load():
@@ -84,7 +85,7 @@ def test_a_change_must_exceed_the_resolution():
     before, after = (polled(level_a, noise_a=0).trace(resolution_a=1e-3) for level_a in (5e-3, 5.9e-3))
     for found in (judged(before, after), judged(before, before)):
         assert found.verdict == "inconclusive"
-        assert "resolves only 1.0 mA" in found.advice
+        assert "resolves only 1.0 mA" in said(found.advice)
 
 
 def test_following_the_advice_settles_it():
@@ -93,14 +94,14 @@ def test_following_the_advice_settles_it():
 
     found = judged(noisy(25, 1), noisy(25, 2))
     assert found.verdict == "inconclusive"
-    assert "Measure each side for" in found.advice
+    assert "Measure each side for" in said(found.advice)
     assert judged(noisy(25 + found.more_s, 3), noisy(25 + found.more_s, 4)).verdict == "same"
 
 
 def test_one_wake_against_one_is_inconclusive_unless_gross():
     found = judged(one_wake(3), one_wake(12, 23e-3))
     assert (found.verdict, found.change_percent) == ("inconclusive", approx(15, abs=1))
-    assert "ten cycles" in found.advice
+    assert "ten cycles" in said(found.advice)
     assert judged(one_wake(3), one_wake(12, 60e-3)).verdict == "worse"
 
 
@@ -122,14 +123,14 @@ def test_a_rare_wake_caught_in_one_run_is_no_verdict():
 def test_a_fault_that_sets_in_part_way_is_worse(added_a):
     found = judged(beacon(60), beacon(60, seed=1).add(35, 25, added_a))
     assert found.verdict == "worse"
-    assert "In the candidate, at 35" in " ".join(found.warnings)
+    assert "In the candidate, at 35" in said(found.warnings)
 
 
 def test_scatter_between_runs_is_the_evidence():
     gains = [0.93, 1.06, 1.0, 0.96, 1.05]
     before, after = ([polled(0.25 * gain * more) for gain in gains] for more in (1, 1.04))
     assert judged(before, after).verdict == "inconclusive"
-    assert "runs a side" in judged(before, after).advice
+    assert "runs a side" in said(judged(before, after).advice)
     assert judged(before, after[2]).verdict == "inconclusive"
 
 
@@ -182,7 +183,7 @@ def test_a_baseline_without_its_list_of_wakes_is_judged_alike():
     whole = explain(beacon().trace())
     stored = replace(whole, activities=[replace(each, wakes=each.wakes[:0]) for each in whole.activities])
     candidate = explain(beacon(40, seed=1).every(1.37, 0.005, 8e-3).trace())
-    assert compare([stored], [candidate]).data() == compare([whole], [candidate]).data()
+    assert compare([stored], [candidate]) == compare([whole], [candidate])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -211,7 +212,7 @@ def test_power_lost_for_a_part_of_the_run_is_no_saving(device, span_s):
     cut.current_a[cut.span(*span_s)] = 0
     found = judged([device()] * 3, [cut] * 3)
     assert found.verdict == "inconclusive"
-    assert "may" in found.refusal
+    assert "may" in said(found.refusal)
 
 
 def test_a_floor_too_low_for_the_meter_is_no_loss_of_power():
@@ -234,7 +235,7 @@ def test_a_floor_too_low_for_the_meter_is_no_loss_of_power():
 def test_a_dead_or_badly_seen_target_is_never_better(candidate):
     found = judged(beacon(), candidate)
     assert (found.verdict, found.cause) == ("inconclusive", None)
-    assert found.refusal in found.summary
+    assert said(found.refusal) in said(found)
     assert {part.verdict for part in found.parts.values()} == {"inconclusive"}
 
 
@@ -245,8 +246,8 @@ def test_another_mode_may_have_no_wakes_but_must_have_power():
 
 def test_unlike_conditions_are_warned_of():
     found = judged(beacon().trace(volts=3.3), beacon().trace(volts=3.0, model="other"))
-    assert "meters differ" in found.warnings[0]
-    assert "3.00 V to 3.30 V" in found.warnings[1]
+    assert "meters differ" in said(found.warnings[0])
+    assert "3.00 V to 3.30 V" in said(found.warnings[1])
 
 
 def worked(length_s, label=lambda start_s, end_s: [Marker(start_s, "run", "window", end_s)]):
@@ -278,7 +279,7 @@ def test_marks_by_hand_make_windows_only_where_they_bracket_work():
         beacon().trace(markers=[Marker(3, "flashed"), Marker(end_s, "door opened")]) for end_s in (9, 20)
     ]
     assert (judged(*noted).basis, judged(*noted).verdict) == ("mean_current_a", "same")
-    with pytest.raises(InputError, match="needs marked windows"):
+    with pytest.raises(UnanswerableError, match="no_common_windows"):
         judged(*noted, operations=(5, 5))
 
 
@@ -307,7 +308,7 @@ def test_marked_work_that_is_the_same_does_not_hide_the_rest():
 
     found = judged(marked(3e-6), marked(200e-6))
     assert (found.verdict, found.basis) == ("same", "charge_per_window_c")
-    assert "the floor rose from 3.00 µA to 200 µA" in found.summary
+    assert "the floor rose from 3.00 µA to 200 µA" in said(found)
 
 
 def test_a_steady_load_that_loses_power_is_never_better_but_one_that_learns_to_sleep_is():

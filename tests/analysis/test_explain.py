@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from support.answers import said
 from support.waveforms import Waveform, beacon
 
 from ampdiff.analysis import survey
@@ -11,8 +12,8 @@ from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
 
 
-def said(found):
-    return " ".join(found.warnings)
+def caveats(found):
+    return said(found.caveats)
 
 
 def test_a_beacon():
@@ -64,7 +65,7 @@ def test_hum_as_large_as_the_floor_and_one_long_wake_with_dips(hz, rate_hz):
     assert (wake.count, wake.period_s) == (1, None)
     assert (wake.duration_s, wake.charge) == approx((10, 0.2296), rel=0.02)
     assert found.too_short
-    assert "too short" in said(found)
+    assert "too short" in caveats(found)
 
 
 @pytest.mark.parametrize("hz", [50, 50.03, 60])
@@ -157,7 +158,7 @@ def test_gaps_are_not_sleep_and_hide_no_missed_wake():
     found = explain(beacon(100).trace(gaps=[Gap(40, 45.5, "unplugged")]))
     assert found.mean.value == approx(43e-6, rel=0.01)
     assert [(each.kind, each.time_s) for each in found.digest] == [("gap", 40)]
-    assert "unplugged" in found.digest[0].text
+    assert "unplugged" in said(found.digest[0])
 
 
 def test_the_digest_puts_the_costliest_first():
@@ -170,8 +171,8 @@ def test_the_digest_puts_the_costliest_first():
         ("unusual", 700),
         ("missed", 201),
     ]
-    assert "flash erase" in found.digest[2].text
-    assert "3 times" in found.digest[3].text
+    assert "flash erase" in said(found.digest[2])
+    assert "3 times" in said(found.digest[3])
 
 
 @pytest.mark.parametrize("added_a", [1e-6, 3e-6, 300e-6])
@@ -219,7 +220,7 @@ def test_past_the_limit_on_wakes_the_mean_still_covers_everything(monkeypatch):
     found = explain(wave.trace())
     assert found.activities[0].count < 70
     assert found.mean.value == approx(wave.current_a.mean(), rel=1e-3)
-    assert "too many" in said(found)
+    assert "too many" in caveats(found)
 
 
 def test_uneven_times_are_weighted():
@@ -231,8 +232,8 @@ def test_uneven_times_are_weighted():
 
 
 def test_a_meter_that_is_too_slow_or_too_coarse_says_so():
-    assert "too slow" in said(explain(beacon(200, period_s=5, length_s=0.2, rate_hz=5).trace()))
-    assert "too coarse" in said(explain(beacon(length_s=0.1).trace(resolution_a=1e-4)))
+    assert "too slow" in caveats(explain(beacon(200, period_s=5, length_s=0.2, rate_hz=5).trace()))
+    assert "too coarse" in caveats(explain(beacon(length_s=0.1).trace(resolution_a=1e-4)))
 
 
 @pytest.mark.parametrize(
@@ -249,7 +250,7 @@ def test_a_meter_that_is_too_slow_or_too_coarse_says_so():
     ],
 )
 def test_unfit_for_a_verdict(trace, why):
-    assert why in explain(trace).unfit
+    assert why in said(explain(trace).unfit)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -271,7 +272,7 @@ def test_any_samples_at_all_get_finite_figures(seed):
         found = explain(MemoryTrace(MeterInfo(model="any", quantities=("current_a",)), [block]))
     figures = [(wake.charge, wake.duration_s, wake.share, wake.load.error) for wake in found.activities]
     assert np.isfinite(figures).all()
-    assert np.isfinite([found.mean.value, found.mean.error]).all() or "no samples" in found.unfit
+    assert np.isfinite([found.mean.value, found.mean.error]).all() or "no samples" in said(found.unfit)
 
 
 def test_figures_between_markers_and_per_line_state():

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from pytest import approx
+from support.answers import said
 from support.waveforms import Waveform
 
 from ampdiff.analysis.compare import compare
@@ -47,7 +48,7 @@ def assert_no_verdict(runs):
     assert len({round(run.mean.value / FLOOR_A, 2) for run in runs}) > 1
     for first, second in itertools.permutations(runs, 2):
         found = compare([first], [second])
-        assert not found.is_real, found.summary
+        assert not found.is_real, said(found)
 
 
 @pytest.mark.parametrize("rate_hz", [5, 1000])
@@ -89,7 +90,7 @@ def test_the_average_holds_the_truth_and_warns(period, length, cycles):
             found.mean.value == approx(FLOOR_A + WAKE_A * length / period, abs=found.mean.margin())
             or not found.activities
         )
-        assert not found.activities or "the average is uncertain" in found.warnings[0]
+        assert not found.activities or "the average is uncertain" in said(found.warnings[0])
 
 
 @pytest.mark.parametrize(("before", "after"), [(3.2, 3.8), (1.1, 1.6), (0.6, 0.9)])
@@ -97,7 +98,7 @@ def test_a_longer_wake_that_does_not_show_is_not_the_same(before, after):
     found = compare([seen(100, before, 0.95)], [seen(100, after, 0.95)])
     assert found.verdict == found.parts["wake_charge"].verdict == "inconclusive"
     assert found.interval_percent[1] > 100 * (after - before) / (1 + before)
-    assert "faster meter" in found.advice
+    assert "faster meter" in said(found.advice)
     assert found.more_s is None
 
 
@@ -117,7 +118,7 @@ def test_real_evidence_still_gets_a_verdict():
 def test_a_moved_floor_is_named_though_the_total_is_in_doubt():
     found = compare([seen(100, 1.5, 0.9)], [seen(100, 1.5, 0.1, floor_a=3e-4)])
     assert (found.verdict, found.parts["sleep_floor"].verdict) == ("inconclusive", "worse")
-    assert "the floor rose from 200 µA to 300 µA" in found.summary
+    assert "the floor rose from 200 µA to 300 µA" in said(found)
 
 
 @pytest.mark.parametrize(("period", "length", "jitter"), [(100, 4.3, 0.2), (100.37, 0.3, 0), (100, 0.5, 0.5)])
@@ -135,7 +136,7 @@ def test_marked_work_is_as_unsure_as_its_wakes():
     first, second = (explain(sampled(100, 2.5, phase).trace(markers=windows)) for phase in (0.1, 0.9))
     found = compare([first], [second])
     assert (found.basis, found.verdict) == ("charge_per_window_c", "inconclusive")
-    assert "faster meter" in found.advice
+    assert "faster meter" in said(found.advice)
 
 
 def test_one_sample_more_in_every_fourth_wake_is_no_second_activity():
@@ -145,7 +146,7 @@ def test_one_sample_more_in_every_fourth_wake_is_no_second_activity():
 def test_a_wake_that_the_meter_missed_is_not_blamed_on_the_device():
     (finding,) = seen(100.37, 0.85, 0.1).digest
     assert finding.kind == "missed"
-    assert "fell between the meter's samples" in finding.text
+    assert "fallen between the meter's samples" in said(finding)
 
 
 def test_a_few_stray_samples_may_be_glimpses_of_a_wake_that_both_runs_have():

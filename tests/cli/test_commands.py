@@ -7,7 +7,7 @@ import pytest
 from support.bench import AMPDIFF, SIM, STEADY, is_alive, until
 
 import ampdiff
-from ampdiff.cli.parameters import typed_quantity
+from ampdiff.cli.quantities import typed_quantity
 
 
 def test_exit_codes_follow_the_status(bench):
@@ -76,7 +76,7 @@ def test_a_slip_in_the_configuration_gets_its_own_advice(bench, text, advice):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys\nfrom ampdiff.cli import load_commands\nload_commands()\nprint(*sys.modules)"
+    code = "import sys\nfrom ampdiff.cli.run import load_commands\nload_commands()\nprint(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"numpy", "pydantic", "mcp", "rich", "pyarrow"}
 

@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+from support.answers import said
 from support.http_meter import HttpMeter
 from support.iotpower import Cc, plug_usb
 from support.pty_device import LineDevice, PtyDevice, list_usb_ports
 
-from ampdiff.cli import load_commands
-from ampdiff.cli.app import run_app
+from ampdiff.cli.run import load_commands, run_app
 from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
@@ -156,7 +156,7 @@ def load_check(ohms=1000, nominal_v=None, output=None, **levels):
     block = Block(start_s=0, interval_s=0.1, **{name: np.full(10, level) for name, level in levels.items()})
     trace = MemoryTrace(info, [block], [Marker(0, output, "output")] if output else [])
     try:
-        return check_load("main", trace, ohms, nominal_v)
+        return said(check_load("main", trace, ohms, nominal_v))
     except InputError as error:
         return str(error)
 

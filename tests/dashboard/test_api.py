@@ -13,7 +13,7 @@ from ampdiff.project.project import Project
 
 @pytest.fixture
 def client(bench):
-    return TestClient(dashboard_app(Project(bench.configure("").config, for_model=True)))
+    return TestClient(dashboard_app(Project(bench.configure("").config)))
 
 
 def test_the_command_serves_behind_the_guard_and_has_no_way_to_a_supply(bench):
@@ -62,7 +62,7 @@ def test_a_window_with_no_samples_has_no_figures(bench, client, window):
         ("GET", "sessions/tag/main/trace?points=99999", "points"),
         ("GET", "sessions/tag/main/trace?start_s=nan", "start_s"),
         ("GET", "sessions/tag/radio/trace", "no meter 'radio'"),
-        ("GET", "compare?baseline=tag", "runs a side"),
+        ("GET", "compare?baseline=tag", "'candidate' is missing"),
         ("POST", "mark", "not JSON"),
         ("POST", "import?name=../up.csv", "name"),
         ("POST", "import?name=notes.csv", "notes.csv"),

@@ -6,13 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from support.answers import ask, sync
 from support.clickhouse import ClickHouse
 from support.stored import TAG, store_board
 
 from ampdiff.fleet import schema
 from ampdiff.fleet.history import earlier_sessions
-from ampdiff.fleet.questions import ask
-from ampdiff.fleet.sync import sync
 from ampdiff.lab.history import is_comparable
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "fleet.md").read_text(encoding="utf-8")

@@ -3,6 +3,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from support.answers import check_session, pin_baseline, said, sync
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
 from ampdiff.core.blocks import Marker
@@ -10,10 +11,7 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.sim import Board, simulate
 from ampdiff.findings.comparing import comparison_of
 from ampdiff.fleet.history import earlier_sessions
-from ampdiff.fleet.sync import sync
-from ampdiff.lab.gate import check_session
 from ampdiff.lab.history import is_comparable
-from ampdiff.project.sessions import pin_baseline
 
 
 def measure(project, board=TAG, *, seed=0, **known):
@@ -67,7 +65,7 @@ def test_a_shipped_session_compares_exactly_as_its_samples_do(fleet, marked):
     direct, remote = (comparison_of([baseline], [candidate]) for baseline in (original, shipped))
     assert (direct.verdict, direct.rail) == ("worse", "main")
     assert replace(remote, warnings=()) == replace(direct, warnings=())
-    assert any("another board" in warning for warning in remote.warnings)
+    assert "another board" in said(remote.warnings)
 
 
 def test_only_like_and_fit_sessions_count_and_the_newest_pin_wins(fleet):

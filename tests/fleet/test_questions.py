@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.answers import as_model, ask, sync
 from support.bench import SIM
 from support.clickhouse import Relay
 from support.stored import TAG, store, store_board
@@ -13,9 +14,6 @@ from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import InputError
 from ampdiff.drivers.sim import Board, simulate
 from ampdiff.fleet.outliers import stand_out
-from ampdiff.fleet.questions import ask
-from ampdiff.fleet.sync import sync
-from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project.project import Project
 
 OLD, NEW = "a1b2" + "0" * 36, "a1b2" + "f" * 36
@@ -116,7 +114,7 @@ def test_a_leak_and_a_hog_stand_out_of_their_batch(any_fleet):
     assert found.summary.startswith("2 outliers among 12 boards of batch B1.")
     assert ask(project, "outliers", batch="B2").summary.startswith("Cannot tell")
 
-    reply = Dispatcher(Project(bench.config, for_model=True), caller="test")
+    reply = as_model(Project(bench.config))
     answer = next(
         filter(lambda a: a.status == "ok", (reply.call("query_power_fleet", {}) for _ in range(20)))
     )
@@ -167,9 +165,7 @@ def test_values_travel_as_data(any_fleet):
 
 
 def test_the_tool_is_listed_only_with_a_fleet_and_does_not_wait_for_a_silent_one(bench):
-    dispatcher = Dispatcher(
-        Project(bench.configure(SIM).config, for_model=True), caller="test", read_only=True
-    )
+    dispatcher = as_model(Project(bench.configure(SIM).config), read_only=True)
     assert "query_power_fleet" not in dispatcher.listed
     assert dispatcher.call("query_power_fleet", {}).error["code"] == "no_fleet"
     answered = threading.Event()

@@ -6,6 +6,7 @@ import time
 
 import httpx2
 import pytest
+from support.answers import ask, pin_baseline, sync
 from support.bench import AMPDIFF, STEADY, until
 from support.clickhouse import PASSWORD, Relay
 from support.servers import certificate
@@ -14,10 +15,7 @@ from support.stored import TAG, store_board
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.sim import Simulation
 from ampdiff.fleet import sync as syncing
-from ampdiff.fleet.questions import ask
 from ampdiff.fleet.schema import SECOND
-from ampdiff.fleet.sync import sync
-from ampdiff.project.sessions import pin_baseline
 from ampdiff.store.sessions import Manifest, Rail
 from ampdiff.store.writer import StreamWriter
 
@@ -154,7 +152,7 @@ def test_following_outlasts_outages_and_the_recorder_does_not_notice(own_fleet, 
     for _ in range(2):
         assert isinstance(next(rounds), UnavailableError)
         own_fleet.server.start()
-        until(lambda: getattr(next(rounds), "data", {}).get("seconds"))
+        until(lambda: getattr(next(rounds), "seconds", 0))
         own_fleet.server.kill()
     assert bench.ok("stop_power_logging")["coverage"] > 0.99
     own_fleet.server.start()

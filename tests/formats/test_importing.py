@@ -6,13 +6,11 @@ import threading
 
 import pytest
 from pytest import approx
+from support.answers import as_model, find_session
 from support.captures import table
 
 import ampdiff
-from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project import importing
-from ampdiff.project.project import Project
-from ampdiff.project.sessions import find_session
 from ampdiff.store.writer import StreamWriter
 
 LOG = table("t_ms,i_ma", range(2000), [1, 3] * 1000)
@@ -21,13 +19,12 @@ LOG = table("t_ms,i_ma", range(2000), [1, 3] * 1000)
 @pytest.fixture
 def bench(bench, monkeypatch):
     monkeypatch.chdir(bench.configure("").folder)
-    monkeypatch.setattr(importing, "PATIENCE_S", 60)
     (bench.folder / "log.csv").write_text(LOG, encoding="utf-8")
     return bench
 
 
-def as_model(bench, tool, **arguments):
-    return Dispatcher(Project(bench.config, for_model=True), caller="test").call(tool, arguments).as_json()
+def for_model(bench, tool, patience_s=60, **arguments):
+    return as_model(bench.project, patience_s=patience_s).call(tool, arguments).as_json()
 
 
 def test_a_path_stands_for_a_session_without_becoming_one(bench):
@@ -73,36 +70,35 @@ def test_a_failed_import_leaves_no_half_session(bench, monkeypatch, failure):
 
 def test_a_model_reads_only_inside_the_project(bench, tmp_path_factory):
     (outside := tmp_path_factory.mktemp("elsewhere") / "log.csv").write_text(LOG, encoding="utf-8")
-    assert as_model(bench, "import_power_trace", path=str(outside))["status"] == "denied"
-    assert as_model(bench, "analyze_power_session", session=str(outside))["status"] == "denied"
+    assert for_model(bench, "import_power_trace", path=str(outside))["status"] == "denied"
+    assert for_model(bench, "analyze_power_session", session=str(outside))["status"] == "denied"
     bench.configure(f"[files]\nallow = [{json.dumps(str(outside.parent))}]\n")
-    assert as_model(bench, "import_power_trace", path=str(outside))["data"]["samples"] == 2000
+    assert for_model(bench, "import_power_trace", path=str(outside))["data"]["samples"] == 2000
 
 
 def test_the_tool_takes_the_overrides_that_a_refusal_names(bench):
     (bench.folder / "bare.csv").write_text(table("raw", [1, 3] * 50), encoding="utf-8")
     assert (
-        "import_power_trace" in as_model(bench, "analyze_power_session", session="bare.csv")["error"]["hint"]
+        "import_power_trace" in for_model(bench, "analyze_power_session", session="bare.csv")["error"]["hint"]
     )
     options = {"columns": ["current=raw"], "units": ["current=uA"], "rate_hz": 10, "voltage_v": 3}
-    session = as_model(bench, "import_power_trace", path="bare.csv", **options)["data"]["session"]
+    session = for_model(bench, "import_power_trace", path="bare.csv", **options)["data"]["session"]
     assert bench.ok("analyze_power_session", session=session)["energy_j"] == approx(6e-5)
 
 
 def test_a_huge_file_is_read_behind_a_models_call(bench, monkeypatch):
     go, open_capture = threading.Event(), importing.open_capture
     monkeypatch.setattr(importing, "open_capture", lambda *a, **k: go.wait(60) and open_capture(*a, **k))
-    monkeypatch.setattr(importing, "PATIENCE_S", 0.01)
-    begun = as_model(bench, "import_power_trace", path="log.csv")["data"]
+    begun = for_model(bench, "import_power_trace", 0.01, path="log.csv")["data"]
     assert begun["state"] == "importing"
     for reference in (begun["session"], "log.csv"):
         assert (
-            as_model(bench, "analyze_power_session", session=reference)["error"]["code"] == "still_importing"
+            for_model(bench, "analyze_power_session", 0.01, session=reference)["error"]["code"]
+            == "still_importing"
         )
     go.set()
-    monkeypatch.setattr(importing, "PATIENCE_S", 60)
     for reference in (begun["session"], "log.csv"):
-        assert as_model(bench, "analyze_power_session", session=reference)["data"]["samples"] == 2000
+        assert for_model(bench, "analyze_power_session", session=reference)["data"]["samples"] == 2000
     assert len(bench.project.store.sessions()) == 1
 
 

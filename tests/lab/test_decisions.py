@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.answers import said
 from support.stored import TAG
 
 from ampdiff.analysis.explain import explain
@@ -51,7 +52,7 @@ def test_it_goes_on_while_unclear_and_says_when_time_ran_out():
 def test_a_dead_board_does_not_win():
     ranking, order = ranked([10, 0, 12])
     assert [place.setting for place in ranking.places] == [0, 2]
-    assert "unpowered or dead" in ranking.unfit[1]
+    assert "unpowered or dead" in said(ranking.unfit[1])
     assert order.count(1) == 1
 
 

@@ -37,7 +37,7 @@ def test_it_reads_judges_and_finds_the_planted_commit(bench, scratch, home):
     text = " ".join(done.stdout.split())
     for expected in ("SIMULATED", "sensor (simulated)", "Worse on sensor", "in the sleep floor", "days lost"):
         assert expected in text
-    assert "Retry a failed sensor read Against its parent" in text
+    assert "Retry a failed sensor read Changed files" in text
     assert "Changed files: src/sensor.c" in text
     assert [path.name for path in bench.folder.iterdir()] == ["kept"]
     assert "sleep floor" in (bench.folder / "kept/report.html").read_text(encoding="utf-8")

@@ -5,21 +5,21 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from support.answers import TESTER, as_model, check_session, pin_baseline
 from support.bench import SIM
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
+from ampdiff.answers.base import Line
 from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
-from ampdiff.core.result import Result
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import Board, simulate
-from ampdiff.lab.gate import check_session
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project.checkout.provenance import checkout_state
 from ampdiff.project.project import Project
-from ampdiff.project.sessions import pin_baseline
 from ampdiff.render import ci_files
+from ampdiff.text.reply import Caveat, Reply
 
 
 def steady(bench, milliamps, voltage_v=3.3, **provenance):
@@ -53,7 +53,7 @@ def test_a_level_that_moved_during_the_run_is_named(bench):
     block = Block(start_s=0, interval_s=0.002, current_a=current_a)
     trace = MemoryTrace(MeterInfo(model="test", quantities=("current_a",), rate_hz=500), [block])
     found = check_session(bench.configure(SIM).project, store(bench.project, None, trace).id)
-    assert any("rose from 1.00 mA to 1.50 mA, so these figures mix" in warning for warning in found.warnings)
+    assert any("rose from 1.00 mA to 1.50 mA. These figures mix" in warning for warning in found.warnings)
 
 
 def test_a_floor_that_ends_above_its_budget_does_not_pass(bench):
@@ -182,7 +182,7 @@ def test_a_file_can_be_checked_and_one_at_its_limit_cannot_tell(bench):
 def test_a_devices_text_stays_text_in_the_reports():
     text = "<img src=x> | [a](b) @team http://a.b \x1b[31m"
     data = {"against_previous": None, "against_baseline": None, "budgets": [], "passed": None}
-    result = Result(text, data, [text])
+    result = Reply(lines=[Line(text)], data=data, caveats=[Caveat(text, decisive=True)])
     assert ElementTree.fromstring(ci_files.junit(result)).find(".//skipped").get("message").startswith("<img")
     assert r"\<img src=x\> \| \[a\](b)" in ci_files.markdown(result)
     assert not any(live in ci_files.markdown(result) for live in (" <img", "@team", "http://"))
@@ -210,7 +210,7 @@ def test_the_log_flags_steps_and_creep(firmware):
     assert f"Commits between them: {rows[4]['commit'][:7]} Change 4; " in report
     for at in range(20):
         firmware.commit(f"A long and wordy subject, as some people write them, number {at}")
-    for_model = Dispatcher(Project(bench.config, for_model=True), caller="test")
+    for_model = as_model(Project(bench.config))
     assert len(json.dumps(for_model.call("get_recent_commits", {"limit": 30}).as_json())) < 2048
 
 
@@ -238,7 +238,7 @@ def test_changes_that_were_measured_and_then_committed_are_credited_to_that_comm
 
 def test_tools_are_listed_only_where_they_can_work(firmware):
     def listed():
-        return set(Dispatcher(firmware.bench.project, caller="test").listed)
+        return set(Dispatcher(firmware.bench.project, TESTER).listed)
 
     driving = {"set_device_mode", "run_power_experiment", "bisect_power_regression", "resume_job"}
     firmware.configure(flashes=False)

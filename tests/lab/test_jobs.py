@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 
 import psutil
 import pytest
+from support.answers import as_model
 from support.bench import AMPDIFF, STEADY, answered, is_alive, until
 from support.firmware import inline_jobs, interruptible
 from support.pty_device import LineDevice
 
 from ampdiff.core.errors import UnavailableError
 from ampdiff.lab import check, runs
-from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project.approvals import set_allowed_tools
 from ampdiff.project.checkout.commands import CommandError, run_command
 from ampdiff.project.checkout.provenance import board_state
@@ -47,7 +47,7 @@ async def test_the_daily_loop_outlives_its_client_and_credits_what_was_flashed(f
     second = firmware.run("measure_power_change")["data"]
     assert second["result"]["passed"] is False
     assert second["result"]["against_previous"]["change_percent"] == pytest.approx(20, abs=0.5)
-    for_model = Dispatcher(Project(bench.config, for_model=True), caller="test")
+    for_model = as_model(Project(bench.config))
     brief = for_model.call("get_job", {"job": second["job"], "wait": True}).as_json()
     assert brief["data"]["result"]["against_baseline"]["verdict"] == "worse"
     assert len(json.dumps(brief, ensure_ascii=False).encode()) < 2048

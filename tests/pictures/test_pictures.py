@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from support.answers import said
 from support.bench import AMPDIFF
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
@@ -20,9 +21,9 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
 from ampdiff.drivers.sim import simulate
-from ampdiff.project.settings.config import BatterySettings
+from ampdiff.project.settings.battery import BatterySettings
 from ampdiff.render.pictures import plot
-from ampdiff.render.reporting import comparison_report, session_report
+from ampdiff.render.report_contents import comparison_report, session_report
 from ampdiff.render.text_chart import session_chart
 
 ODD = "$x^$ 发送 <b>|@me"
@@ -94,7 +95,7 @@ def test_a_plot_names_gaps_markers_and_activities_and_labels_stay_text(marked):
 def test_an_overlay_shares_a_quantity_or_says_why_not(project):
     amperes = store_board(project, "amperes", duration_s=2)
     watts = store(project, "watts", trace_of([0.5] * 2000, "power_w", 1e-3))
-    assert plot([amperes, watts]).summary.count("W, peak") == 2
+    assert said(plot([amperes, watts])).count("W, peak") == 2
     with pytest.raises(InputError, match="only a current"):
         plot([store(project, "bare", trace_of([0.1] * 100)), watts])
 
@@ -140,7 +141,7 @@ def test_an_html_report_needs_nothing_else_and_keeps_labels_as_text(marked):
 
 def test_a_markdown_report_has_the_verdict_its_parts_and_no_live_markup(project):
     before, after = store_board(project, "old", TAG), store_board(project, ODD, LEAKY_TAG, seed=1)
-    text = comparison_report([before], [after], BatterySettings(cell="cr2032")).markdown()
+    text = comparison_report(project, [before], [after], BatterySettings(cell="cr2032")).markdown()
     assert "Worse: +" in text and "days lost" in text
     assert re.search(r"\| Sleep floor \| 5.0\d µA \| 30\d µA \| .* \| worse \|", text)
     prose = [line for line in text.splitlines() if not line.startswith("    ")]

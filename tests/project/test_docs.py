@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.bench import SIM
 
-from ampdiff.cli.app import _shared_first
+from ampdiff.cli.app import shared_first
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -26,9 +26,9 @@ def examples(language):
     ]
 
 
-@pytest.mark.parametrize("name", REFERENCE["PAGES"])
+@pytest.mark.parametrize("name", REFERENCE["FILES"])
 def test_the_reference_is_current(name):
-    current = (ROOT / "docs" / name).read_text(encoding="utf-8") == REFERENCE["PAGES"][name]()
+    current = (ROOT / name).read_text(encoding="utf-8") == REFERENCE["FILES"][name]()
     assert current, "run scripts/generate_reference.py"
 
 
@@ -54,7 +54,7 @@ def test_commands_parse(script):
     typed = re.findall(r"(?:^|[/ ])ampdiff ([^|&>\n]+)", script.replace("\\\n", " "), re.MULTILINE)
     assert typed
     for line in typed:
-        path, words = "ampdiff", _shared_first(shlex.split(line, comments=True))
+        path, words = "ampdiff", shared_first(shlex.split(line, comments=True))
         while words:
             command = commands[path]
             context = command.make_context(path, list(words))

@@ -9,6 +9,7 @@ from typing import get_args
 
 import pytest
 from pydantic import BaseModel
+from support.answers import TESTER
 from support.bench import SIM
 
 import ampdiff
@@ -64,9 +65,13 @@ def surface():
         lines += [f"config meters[{driver}].{key}" for key in own]
     for tool in every_tool():
         lines.append(f"tool {tool.name} {tool.effect.value}")
-        for name, parameter in Signature(tool, None).parameters.items():
-            kind = REFERENCE["type_name"](parameter.schema()).replace("`", "")
+        signature = Signature(tool, None)
+        for name, parameter in signature.parameters.items():
+            kind = REFERENCE["type_name"](signature.schema["properties"][name]).replace("`", "")
             lines.append(f"tool {tool.name} {name}{'' if parameter.required else '?'}: {kind}")
+    for kind in REFERENCE["answer_sources"]():
+        for path, name, is_optional, _ in REFERENCE["key_rows"](kind):
+            lines.append(f"data {kind.__name__} {path}{'?' if is_optional else ''}: {name.replace('`', '')}")
     for path, command in REFERENCE["commands"]():
         lines += [f"command {path}", *(f"command {path} {REFERENCE['spelling'](p)}" for p in command.params)]
     return sorted(set(lines))
@@ -128,14 +133,14 @@ url = "http://127.0.0.1:8123"
 
 def listed(bench, text):
     (bench.folder / ".git").mkdir()
-    return Dispatcher(bench.configure(text).project, caller="test").listed
+    return Dispatcher(bench.configure(text).project, TESTER).listed
 
 
 def test_the_tool_list_is_small(bench):
     tools = listed(bench, SIM + EVERYTHING)
     assert {"bisect_power_regression", "query_power_fleet", "read_power_sensor"} <= set(tools)
     described = [
-        {"name": n, "description": s.tool.description, "inputSchema": s.schema} for n, s in tools.items()
+        {"name": n, "description": s.operation.description, "inputSchema": s.schema} for n, s in tools.items()
     ]
     size = len(json.dumps(described, ensure_ascii=False, separators=(",", ":")).encode())
     assert size <= min(13_000, 550 * len(tools))

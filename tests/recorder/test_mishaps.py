@@ -12,6 +12,7 @@ from ampdiff.core.errors import DeniedError
 from ampdiff.drivers.meters import load_meter
 from ampdiff.drivers.sim import Board
 from ampdiff.live.recording import mark_event, stop_session
+from ampdiff.project.context import Context
 from ampdiff.project.sessions import delete_session
 from ampdiff.recorder import limits
 from ampdiff.recorder.client import RecorderLink
@@ -28,7 +29,7 @@ def test_a_session_is_marked_and_stopped_whatever_becomes_of_the_configuration(b
     edited = bench.configure(STEADY.replace("0.245", "0.1")).ok("start_power_logging", duration="10ms")
     assert any("earlier settings" in warning for warning in edited["warnings"])
     bench.wait_ended(edited["session"])
-    assert mark_event(bench.configure("[broken").project, "undecodable \udcff").data["session"] == first
+    assert mark_event(bench.configure("[broken").project, "undecodable \udcff").session == first
     bench.config.unlink()
     assert str(bench.config) in bench.json("stop")["error"]["hint"]
     stopped = bench.call("stop_power_logging")
@@ -97,5 +98,5 @@ def test_the_limits_of_another_device_do_not_apply_to_the_open_one(bench):
 def test_a_damaged_session_can_be_deleted(bench):
     session = store_board(bench.configure(STEADY).project, "run", Board())
     (session.folder / "session.json").write_text("{", encoding="utf-8")
-    delete_session(bench.project, session.id)
+    delete_session(Context(bench.project), session.id)
     assert not session.folder.exists()

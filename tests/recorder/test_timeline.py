@@ -69,7 +69,7 @@ def snapshot(readings):
     live = LiveReading()
     for index, reading in enumerate(readings):
         live.add_reading(index / 5, reading, None, mains=False)
-    return live.snapshot(0.0, mains=False)
+    return vars(live.snapshot(0.0, mains=False))
 
 
 def test_a_reading_is_the_mean_of_five_polls():

@@ -10,6 +10,7 @@ from support.bench import STEADY, answered
 from ampdiff.core.errors import InputError
 from ampdiff.project.project import Project
 from ampdiff.server import hosts
+from ampdiff.text.reply import reply_to
 
 SETTINGS = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform, ".config")
 #: Under the project or the home folder, and the table of servers.
@@ -44,7 +45,7 @@ def file_of(bench, home):
 
 def install(project, host, **options):
     defaults = {"name": "ampdiff", "flags": [], "for_user": False, "print_only": False}
-    return hosts.install(project, host, **defaults | options)
+    return reply_to(hosts.install(project, host, **defaults | options))
 
 
 def parsed(path):

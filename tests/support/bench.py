@@ -8,6 +8,7 @@ import time
 from contextlib import asynccontextmanager, suppress
 
 import psutil
+from support.answers import TESTER
 
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project.project import Project
@@ -57,7 +58,7 @@ class Workbench:
 
     def call(self, tool, /, *, approve=None, **arguments):
         """Run a tool in this process, and return its envelope as JSON."""
-        return Dispatcher(self.project, caller="test").call(tool, arguments, approve=approve).as_json()
+        return Dispatcher(self.project, TESTER).call(tool, arguments, approve=approve).as_json()
 
     def ok(self, tool, /, **arguments):
         """The data of an approved call, once the meter answers."""

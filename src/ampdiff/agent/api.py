@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ampdiff.agent import settings as choices
+from ampdiff.agent.bare_calls import BareCallAdapter
 from ampdiff.agent.loop import Loop, Setup
 from ampdiff.agent.model import Model
 from ampdiff.agent.outcome import AgentRun, caveats, partial_answer
@@ -14,10 +15,13 @@ from ampdiff.agent.scripted import ScriptedModel
 from ampdiff.agent.transcript import Event, Stop, Transcript, Turn, find_transcript, new_transcript
 from ampdiff.agent.waiting import still_running
 from ampdiff.core.errors import InputError
-from ampdiff.operations.catalog import built_in_tools, meter_tools, tools_of
-from ampdiff.operations.declare import Approval, Tool
+from ampdiff.core.notes import note
+from ampdiff.operations.catalog import built_in_tools, file_tools, meter_tools
+from ampdiff.operations.declare import Approval, Operation
 from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.context import model_caller
 from ampdiff.project.project import Project
+from ampdiff.text.notes import say
 
 _LONGEST_QUESTION = 200_000
 
@@ -31,7 +35,7 @@ class Agent:
         *,
         config: str | os.PathLike[str] | None = None,
         base_url: str | None = None,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[Operation] = (),
         approve: Callable[[str, Approval], bool] | None = None,
         on_event: Callable[[Event], None] | None = None,
         max_steps: int | None = None,
@@ -44,7 +48,7 @@ class Agent:
         `tools` are functions under `@ampdiff.tool`, offered beside ampdiff's own. `approve` is given a tool's
         name and what a person would be asked; without it, only what `ampdiff allow` permits may change things.
         """
-        self._project = Project(config, for_model=True)
+        self._project = Project(config)
         scripted = model if isinstance(model, ScriptedModel) else None
         settings = choices.overridden(
             self._project.config.settings.agent,
@@ -55,26 +59,32 @@ class Agent:
             max_cost_usd=max_cost_usd,
             timeout_s=timeout_s,
         )
-        dispatcher = Dispatcher(self._project, caller="agent", extra=self._with_file_tools(list(tools)))
+        dispatcher = Dispatcher(
+            self._project, model_caller("agent"), extra=self._with_file_tools(list(tools))
+        )
         listener = on_event or (lambda event: None)
         if scripted:
             prices = tariff(None, settings.price_per_million or FREE)
-            self._setup = Setup(scripted, settings, prices, dispatcher, approve, listener, str)
+            self._setup = Setup(
+                BareCallAdapter(scripted), settings, prices, dispatcher, approve, listener, str
+            )
         else:
             endpoint = choices.endpoint(settings)
             remote = _remote_model(endpoint)
             prices = tariff(endpoint, settings.price_per_million)
-            self._setup = Setup(remote, settings, prices, dispatcher, approve, listener, endpoint.hide_key)
+            self._setup = Setup(
+                BareCallAdapter(remote), settings, prices, dispatcher, approve, listener, endpoint.hide_key
+            )
 
-    def _with_file_tools(self, own: list[Tool]) -> list[Tool]:
-        taken = {tool.name for tool in [*built_in_tools(), *meter_tools(self._project), *tools_of("files")]}
+    def _with_file_tools(self, own: list[Operation]) -> list[Operation]:
+        taken = {tool.name for tool in [*built_in_tools(), *meter_tools(self._project), *file_tools()]}
         for tool in own:
-            if not isinstance(tool, Tool):
+            if not isinstance(tool, Operation):
                 raise InputError(f"{tool!r} is not a tool.", hint="Put @ampdiff.tool(effect=...) above it.")
             if tool.name in taken:
                 raise InputError(f"There is a tool {tool.name!r} already.", hint="Rename the function.")
             taken.add(tool.name)
-        return [*tools_of("files"), *own]
+        return [*file_tools(), *own]
 
     def ask(self, question: str, *, resume: str | os.PathLike[str] | None = None) -> AgentRun:
         """Run until the model answers, or a guard or Ctrl-C ends the run. The limits hold for each question.
@@ -114,9 +124,9 @@ class Agent:
         running = still_running(self._project)
         if stop:
             turn.answer, turn.stop_reason = partial_answer(turn, stop, running), stop.reason
-        turn.warnings = caveats(transcript)
+        turn.warnings = [say(caveat) for caveat in caveats(transcript)]
         transcript.save()
-        unsaved = [f"The transcript could not be saved: {transcript.unsaved}."] * bool(transcript.unsaved)
+        unsaved = [say(note("transcript_unsaved", why=transcript.unsaved))] if transcript.unsaved else []
         return AgentRun(
             answer=turn.answer,
             stop_reason=stop.reason if stop else "answered",

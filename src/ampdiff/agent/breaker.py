@@ -2,13 +2,18 @@
 
 import json
 import re
-from contextlib import suppress
-from typing import Any
 
 from ampdiff.agent.transcript import Call, Step, Stop
+from ampdiff.answers.analysis import Analysis
+from ampdiff.answers.base import Answer, Worded
+from ampdiff.answers.jobs import JobStatus
+from ampdiff.answers.meters import Readings
+from ampdiff.core.result import plain
+from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.envelope import Envelope
 
 _TIMES = 3
+#: Times in what a user's own tool returns or raises, which would make every result look new.
 _MOMENTS = re.compile(
     r"""\d{4}-\d\d-\d\d[T\ ][\d:.]+(?:Z|[-+][\d:]+)?           # ISO 8601
     | \b\d\d?:\d\d:\d\d(?:\.\d+)?                              # a time of day
@@ -26,27 +31,30 @@ def _timeless(text: str) -> str:
     return _MOMENTS.sub("", text)
 
 
-def _levels(data: dict[str, Any]) -> list[tuple[str, float, float]]:
-    """The meter, value and noise of each live reading in an answer."""
-    with suppress(KeyError, TypeError, ValueError):
-        if "window_s" in data:
-            return [("window", float((data["current_a"] or data["power_w"])["mean"]), 0.0)]
+def _levels(answer: Answer | None) -> list[tuple[str, float, float]]:
+    """List the meter, value and noise of each live reading in an answer."""
+    if isinstance(answer, Analysis) and answer.window_s and answer.mean.value is not None:
+        return [("window", answer.mean.value, 0.0)]
+    if isinstance(answer, Readings):
         return [
-            (str(row["meter"]), float(row["current_a"] or row["power_w"] or 0), float(row["noise_a"] or 0))
-            for row in data["readings"]
+            (row.meter, row.current_a or row.power_w or 0.0, row.noise_a or 0.0) for row in answer.readings
         ]
     return []
 
 
-def _failure_of_job(data: dict[str, Any]) -> dict[str, str] | None:
-    error = data.get("error")
-    return (
-        error if "job" in data and isinstance(error, dict) and {"code", "message"} <= error.keys() else None
-    )
+def _failure(envelope: Envelope) -> tuple[str, str] | None:
+    """Give the code and the message of a call that failed, or of the job that it looked at."""
+    if error := envelope.exception:
+        # Such a message is another program's.
+        return error.code, _timeless(error.message) if error.code in ("internal", "failed") else error.message
+    if isinstance(envelope.answer, JobStatus) and envelope.answer.error:
+        return envelope.answer.error.code, envelope.answer.error.message
+    return None
 
 
 class Breaker:
-    def __init__(self) -> None:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
         self._seen: set[str] = set()
         self._levels: dict[str, list[float]] = {}
         #: For each step, what its calls did, and the ways in which they failed unless one succeeded.
@@ -56,14 +64,15 @@ class Breaker:
 
     def observe(self, call: Call, envelope: Envelope) -> bool:
         """Returns whether the call only repeats an earlier one. A look at a running job never does."""
-        if call.tool == "get_job" and envelope.data.get("state") == "running":
+        if self._dispatcher.polls(call.tool) and envelope.data.get("state") == "running":
             return False
         made = call.tool + json.dumps(call.arguments, sort_keys=True)
         errors = set()
-        if error := envelope.error or _failure_of_job(envelope.data):
+        if failure := _failure(envelope):
+            code, message = failure
             # Either the same complaint, or the same call failing in the same way.
-            outcome = f"{made}{error['code']}"
-            errors = {outcome, _timeless(str(error["message"]))}
+            outcome = made + code
+            errors = {outcome, message}
         else:
             outcome = made + self._essence(envelope)
         self._pending.append((outcome, errors))
@@ -72,10 +81,10 @@ class Breaker:
         return repeats
 
     def _essence(self, envelope: Envelope) -> str:
-        if levels := _levels(envelope.data):
+        if levels := _levels(envelope.answer):
             return str([(meter, self._known_level(meter, value, noise)) for meter, value, noise in levels])
-        data = {key: value for key, value in envelope.data.items() if key != "warnings"}
-        return _timeless(envelope.summary + json.dumps(data, sort_keys=True))
+        essence = envelope.summary + json.dumps(plain(envelope.reply.data), sort_keys=True)
+        return _timeless(essence) if isinstance(envelope.answer, Worded) else essence
 
     def _known_level(self, meter: str, value: float, noise: float) -> float:
         known = self._levels.setdefault(meter, [])
@@ -86,7 +95,10 @@ class Breaker:
 
     def check(self, step: Step) -> None:
         """Call it after each step. Raises `Stop`. Calls of one step count once: the model had seen none fail."""
-        pending, self._pending = self._pending or [(step.feedback, {step.feedback})] * bool(step.feedback), []
+        pending = self._pending
+        self._pending = []
+        if step.feedback and not pending:
+            pending = [(step.feedback, {step.feedback})]
         if not pending:
             return
         self._outcomes.append(frozenset(outcome for outcome, _ in pending))

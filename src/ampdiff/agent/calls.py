@@ -2,14 +2,15 @@
 
 import itertools
 import queue
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from ampdiff.agent.model import Listener
 from ampdiff.agent.transcript import Call, Event, Stop
 from ampdiff.agent.waiting import Waiter
+from ampdiff.core.background import in_background
 from ampdiff.core.units import format_duration
 from ampdiff.operations.dispatcher import Approver, Dispatcher
 from ampdiff.operations.envelope import Envelope
@@ -38,7 +39,7 @@ class Deadline:
         self._at += time.monotonic() - started
 
 
-class Caller:
+class CallRunner:
     def __init__(
         self, dispatcher: Dispatcher, deadline: Deadline, approve: Approver | None, listener: Listener
     ) -> None:
@@ -61,8 +62,8 @@ class Caller:
         for call in batch:
             self._deadline.check()
             self._listener(Event("call", str(call)))
-            # A daemon, so that a tool which hangs outlasts neither the time limit nor the process.
-            threading.Thread(target=self._call, args=(call, self._decide(call)), daemon=True).start()
+            # A tool which hangs then outlasts neither the time limit nor the process.
+            in_background(partial(self._call, call, self._decide(call)))
         outstanding = len(batch)
         while outstanding:
             self._deadline.check()

@@ -1,13 +1,12 @@
 """What the model is shown of each result and of the conversation, and how that shrinks."""
 
 import json
-import re
 import textwrap
 from typing import Any
 
 from ampdiff.agent.model import estimate_tokens
 from ampdiff.agent.transcript import Step, Turn
-from ampdiff.core.units import format_si
+from ampdiff.answers.sessions import Sessions
 from ampdiff.operations.envelope import Envelope
 
 #: Results stay whole until together they pass the first size, which a short run never does, and from then on the
@@ -18,11 +17,7 @@ _KEPT_STEPS = 2
 _LONGEST_RESULT = 16_000
 _BRIEF_CHARACTERS = 160
 _IDS = ("session", "job", "state", "verdict", "cause", "commit", "first_bad_commit")
-_SESSION_ID = re.compile(r"\b\d{8}-\d{6}-[0-9a-f]{4}\b")
 _MOST_IDS = 6
-_FIRST_FIGURES = re.compile(r"[\d.]+ .?[AW]\b")
-#: Caveats that go wherever their figure goes.
-_LABELS = ("simulated", "assumed", "stale")
 _ENDED = ("complete", "done")
 
 
@@ -37,7 +32,7 @@ def _ids(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def whole(envelope: Envelope, *, with_data: bool) -> str:
-    """The envelope as JSON. Without data it keeps the ids and the warnings: the summary has the figures."""
+    """Give the envelope as JSON. Without data it keeps the ids and the warnings: the summary has the figures."""
     warnings = envelope.data.get("warnings")
     data = {key: value for key, value in envelope.data.items() if key != "warnings"}
     # The summary of a tool that returns a dict is that dict.
@@ -59,31 +54,20 @@ def _dump(value: Any) -> str:
 
 
 def brief(envelope: Envelope) -> str:
-    """A result's key figures and ids, and whether it had caveats."""
-    summary, data = envelope.summary[:_LONGEST_RESULT], _with_job_result(envelope.data)
-    gist = " ".join(_gist(summary, data).split())
+    """Give a result's key figures and ids, and whether it had caveats."""
+    gist = " ".join(envelope.reply.gist[:_LONGEST_RESULT].split())
     if len(gist) > _BRIEF_CHARACTERS:
         gist = textwrap.wrap(gist, _BRIEF_CHARACTERS, max_lines=2, break_on_hyphens=False)[0] + " …"
-    extras = {found: found for found in _SESSION_ID.findall(summary)[:_MOST_IDS]}
-    extras |= {str(value)[:100]: f"{key} {str(value)[:100]}" for key, value in _ids(data).items()}
-    extras |= {label: label for label in _LABELS if label in summary}
+    listed = envelope.answer.sessions[:_MOST_IDS] if isinstance(envelope.answer, Sessions) else ()
+    extras = {row.session: row.session for row in listed}
+    extras |= {str(value)[:100]: f"{key} {str(value)[:100]}" for key, value in _ids(envelope.data).items()}
     kept = [text for word, text in extras.items() if word.lower() not in gist.lower() and word not in _ENDED]
-    kept += ["had warnings"] * bool(envelope.data.get("warnings"))
+    # These go wherever their figure goes.
+    kept += envelope.reply.labels
+    if envelope.reply.caveats:
+        kept.append("had warnings")
     status = "" if envelope.status == "ok" else f"{envelope.status}: "
     return status + gist + (f" [{', '.join(kept)}]" if kept else "")
-
-
-def _gist(summary: str, data: dict[str, Any]) -> str:
-    """Summaries open with their conclusion."""
-    if "total_lines" in data:
-        return summary.partition("\n")[0]
-    if "verdict" in data:
-        return summary.partition(". ")[0]
-    if "sleep_current_a" in data and (end := _FIRST_FIGURES.search(summary)):
-        sleep_a = data["sleep_current_a"]
-        sleep = f", sleep {format_si(sleep_a, 'A', digits=3)}" if isinstance(sleep_a, float) else ""
-        return summary[: end.end()] + sleep
-    return summary
 
 
 def history(turns: list[Turn], reminder: str = "") -> list[str | Step]:
@@ -92,7 +76,9 @@ def history(turns: list[Turn], reminder: str = "") -> list[str | Step]:
         steps = [step for step in turn.steps if step.shown != "hidden"]
         if steps or turn is turns[0] or turn is turns[-1]:
             entries += [
-                f"{turn.preface}\n\nRequest: " * bool(turn.preface) + turn.question + reminder,
+                f"{turn.preface}\n\nRequest: {turn.question}{reminder}"
+                if turn.preface
+                else turn.question + reminder,
                 *steps,
             ]
     return entries

@@ -1,6 +1,5 @@
 """The loop: ask the model, run its calls, and again, until it answers or a guard ends the run."""
 
-import math
 import sys
 import time
 from collections.abc import Callable
@@ -10,14 +9,15 @@ from dataclasses import dataclass, replace
 from ampdiff.agent import context
 from ampdiff.agent.breaker import Breaker
 from ampdiff.agent.budget import Budget
-from ampdiff.agent.calls import Caller, Deadline
-from ampdiff.agent.coach import SMALL_CONTEXT_TOKENS, Coach
-from ampdiff.agent.misplaced import with_bare_call
+from ampdiff.agent.calls import CallRunner, Deadline
+from ampdiff.agent.coach import Coach
 from ampdiff.agent.model import Listener, Model, ModelFailure, Prompt, Reply
 from ampdiff.agent.prices import Tariff
+from ampdiff.agent.profiles import profile_for
 from ampdiff.agent.transcript import Call, Event, Step, Stop, Transcript
+from ampdiff.answers.base import Line
 from ampdiff.core.errors import InputError
-from ampdiff.core.units import format_duration
+from ampdiff.core.units import counted, format_duration
 from ampdiff.operations.dispatcher import Approver, Dispatcher
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.settings.agent import AgentSettings
@@ -51,19 +51,19 @@ class Loop:
         settings = setup.settings
         self._deadline = Deadline(settings.timeout_s)
         self._budget = Budget(settings.max_tokens, settings.max_cost_usd, setup.tariff)
-        self._breaker = Breaker()
+        self._breaker = Breaker(setup.dispatcher)
         self._context_tokens = settings.context_tokens or setup.tariff.context_tokens
-        is_small = (self._context_tokens or math.inf) <= SMALL_CONTEXT_TOKENS
-        self._coach = Coach(setup.dispatcher, transcript, is_small=is_small)
+        self._profile = profile_for(settings.small_model, self._context_tokens)
+        self._coach = Coach(setup.dispatcher, transcript, self._profile)
 
     def run(self) -> None:
         """Leaves the answer in the transcript, or raises `Stop` or `KeyboardInterrupt`."""
         setup = self._setup
-        with closing(Caller(setup.dispatcher, self._deadline, setup.approve, setup.listener)) as caller:
+        with closing(CallRunner(setup.dispatcher, self._deadline, setup.approve, setup.listener)) as runner:
             for _ in range(setup.settings.max_steps):
                 self._turn.steps.append(step := Step())
                 try:
-                    if self._take_step(step, caller):
+                    if self._take_step(step, runner):
                         return
                 finally:
                     step.duration_s = time.time() - step.started_at
@@ -71,12 +71,11 @@ class Loop:
                 self._breaker.check(step)
         raise Stop("max_steps", f"{len(self._turn.steps)} steps gave no answer. Raise --max-steps to go on.")
 
-    def _take_step(self, step: Step, caller: Caller) -> bool:
+    def _take_step(self, step: Step, runner: CallRunner) -> bool:
         """Returns whether the model has answered."""
         if shrunk := context.compact(self._transcript.turns):
-            self._guard(step, f"{shrunk} old result{'s' * (shrunk > 1)} shrank to a sentence.")
-        reply = with_bare_call(self._request(step), self._setup.dispatcher.listed, self._turn.calls)
-        reply = self._coach.trimmed(reply)
+            self._guard(step, f"{counted(shrunk, 'old result')} shrank to a sentence.")
+        reply = self._coach.trimmed(self._request(step))
         objection = None if reply.cut_off else self._coach.objection(reply)
         if objection and reply.calls:
             reply = Reply(reasoning=reply.reasoning)  # a call that is not run must not stay without a result
@@ -92,7 +91,7 @@ class Loop:
             step.feedback = objection.feedback
         elif step.calls:
             self._transcript.save()  # so that even a killed run shows what it set going
-            caller.run(step.calls, self._on_result)
+            runner.run(step.calls, self._on_result)
         elif not step.text.strip():
             self._guard(step, "The reply was empty.")
             step.text, step.feedback = "", _EMPTY
@@ -159,14 +158,16 @@ class Loop:
         return bool(done)
 
     def _on_result(self, call: Call, envelope: Envelope) -> None:
-        call.status, call.repeat = envelope.status, self._breaker.observe(call, envelope)
-        if envelope.image is not None:
-            path = self._transcript.keep_picture(call, envelope.image)
+        call.status = envelope.status
+        call.repeat = self._breaker.observe(call, envelope)
+        call.simulated = "simulated" in envelope.reply.labels
+        if (image := envelope.reply.image) is not None:
+            kept = f"The user can open the picture at {self._transcript.keep_picture(call, image)}."
             envelope = replace(
-                envelope, summary=f"{envelope.summary} The user can open the picture at {path}."
+                envelope, reply=replace(envelope.reply, lines=[*envelope.reply.lines, Line(kept)])
             )
         hide_key = self._setup.hide_key
-        call.result = hide_key(context.whole(envelope, with_data=not self._coach.is_small))
+        call.result = hide_key(context.whole(envelope, with_data=self._profile.sees_data))
         call.brief = hide_key(context.brief(envelope))
         self._setup.listener(Event("result", call.brief))
 

@@ -27,6 +27,8 @@ class Prompt:
     tools: list[dict[str, Any]]
     #: The user's questions and the model's steps, in order.
     history: list[str | Step]
+    #: For the present question.
+    calls_made: list[Call] = field(default_factory=list)
 
     def estimate(self) -> int:
         texts: list[object] = [self.instructions, json.dumps(self.tools, ensure_ascii=False)]

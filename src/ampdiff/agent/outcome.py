@@ -1,17 +1,17 @@
 """What a run hands back: an answer with its caveats, or a partial result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ampdiff.agent.figures import unsupported
 from ampdiff.agent.prices import ASSUMED
 from ampdiff.agent.transcript import Stop, StopReason, Transcript, Turn, Usage
+from ampdiff.answers.agent import Conclusion, TokenUsage
 from ampdiff.core.errors import AmpdiffError
-from ampdiff.core.result import Result
-from ampdiff.operations.envelope import Envelope
+from ampdiff.core.notes import Note, note, verbatim
 
 _MOST_FINDINGS = 8
-_MOST_FIGURES = 5
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,27 @@ class AgentRun:
     warnings: list[str]
 
 
-def as_envelope(run: AgentRun) -> Envelope:
-    usage = {
-        "input_tokens": run.usage.input_tokens,
-        "output_tokens": run.usage.output_tokens,
-        "cached_tokens": run.usage.cached_tokens,
-        "cost_usd": run.usage.cost_usd,
-    }
-    data = vars(run) | {"usage": usage}
-    if run.stop_reason == "answered":
-        return Envelope.of(Result(run.answer, data, run.warnings))
-    hint = f"To go on from here, run `ampdiff chat --resume {run.transcript.stem}`."
-    failure = Envelope.failure(
-        AmpdiffError(run.answer.partition("\n")[0], hint=hint, code=run.stop_reason), data
+def as_conclusion(run: AgentRun) -> Conclusion:
+    stopped = None
+    if run.stop_reason != "answered":
+        hint = f"To go on from here, run `ampdiff chat --resume {run.transcript.stem}`."
+        stopped = AmpdiffError(f"The run stopped ({run.stop_reason}).", hint=hint, code=run.stop_reason)
+    usage = TokenUsage(
+        input_tokens=run.usage.input_tokens,
+        output_tokens=run.usage.output_tokens,
+        cached_tokens=run.usage.cached_tokens,
+        cost_usd=run.usage.cost_usd,
     )
-    return Envelope(failure.status, f"{run.answer}\n{hint}", failure.data, failure.error)
+    return Conclusion(
+        answer=run.answer,
+        stop_reason=run.stop_reason,
+        steps=run.steps,
+        usage=usage,
+        transcript=str(run.transcript),
+        running=tuple(run.running),
+        stopped=stopped,
+        caveats=tuple(verbatim(run.warnings)),
+    )
 
 
 def partial_answer(turn: Turn, stop: Stop, running: dict[str, str]) -> str:
@@ -61,21 +67,18 @@ def partial_answer(turn: Turn, stop: Stop, running: dict[str, str]) -> str:
     return "\n".join(lines)
 
 
-def caveats(transcript: Transcript) -> list[str]:
-    """What the reader must know about the last turn, whether or not the model passed it on."""
+def caveats(transcript: Transcript) -> Iterator[Note]:
+    """Give what the reader must know about the last turn, whether or not the model passed it on."""
     turn = transcript.turns[-1]
-    warnings = []
     if turn.stop_reason == "answered" and (foreign := unsupported(turn.answer, transcript.sources)):
-        warnings.append(f"No tool gave these figures of the answer: {', '.join(foreign[:_MOST_FIGURES])}.")
-    if any("simulated" in call.brief for call in turn.calls):
-        warnings.append("Figures come from a simulated meter.")
+        yield note("unsupported_figures", figures=tuple(foreign))
+    if any(call.simulated for call in turn.calls):
+        yield note("simulated_figures")
     if denied := dict.fromkeys(call.tool for call in turn.calls if call.status == "denied"):
-        warnings.append(f"Denied, and so not done: {', '.join(denied)}.")
+        yield note("denied_calls", tools=tuple(denied))
     if turn.usage.cost_usd is None:
-        warnings.append(
-            f"The price of {turn.model} is unknown, so the budget assumed ${ASSUMED.input_usd:g} for a million input"
-            f" tokens and ${ASSUMED.output_usd:g} for output. Set price_per_million under [agent]."
+        yield note(
+            "price_unknown", model=turn.model, input_usd=ASSUMED.input_usd, output_usd=ASSUMED.output_usd
         )
     if turn.usage.estimated:
-        warnings.append("Token counts are estimates where the model reported none.")
-    return warnings
+        yield note("tokens_estimated")

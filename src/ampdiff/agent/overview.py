@@ -25,7 +25,9 @@ def overview(project: Project) -> str:
 def _lines(project: Project) -> Iterator[str]:
     if meters := project.config.meters:
         named = [
-            f"{_quoted(name)} ({meter.settings.description[:_LONGEST_NAME]})".removesuffix(" ()")
+            f"{_quoted(name)} ({text[:_LONGEST_NAME]})"
+            if (text := meter.settings.description)
+            else _quoted(name)
             for name, meter in meters.items()
         ]
         yield f"- Live meters: {some_of(named, _MOST_NAMES)}. Tools: read_power_now, read_power_stats."

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ampdiff.agent.transcript import Call, Transcript, find_transcript
+from ampdiff.answers.agent import TranscriptPage
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.markup import html_page
-from ampdiff.core.result import Result
 from ampdiff.core.units import format_duration, iso_time
 from ampdiff.project.project import Project
 
@@ -41,10 +41,10 @@ def transcript_page(transcript: Transcript) -> str:
     )
 
 
-def write_page(project: Project, reference: str, output: Path | None) -> Result:
+def write_page(project: Project, reference: str, output: Path | None) -> TranscriptPage:
     transcript = find_transcript(project, reference)
     path = (output or transcript.path.with_suffix(".html")).expanduser().resolve()
     if path == transcript.path.resolve():
         raise InputError("The page would replace the transcript.", hint="Name another file with -o.")
     write_atomically(path, transcript_page(transcript).encode(errors="replace"))
-    return Result(f"Wrote {path}.", {"transcript": transcript.id, "path": path})
+    return TranscriptPage(transcript=transcript.id, path=str(path))

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from ampdiff.answers.agent import TranscriptRow, Transcripts
 from ampdiff.core.errors import InputError, Status
 from ampdiff.core.files import write_atomically
-from ampdiff.core.result import Result
 from ampdiff.core.units import iso_time
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import new_id
@@ -56,9 +56,10 @@ class Usage:
         )
 
     def __str__(self) -> str:
-        cached = f" ({self.cached_tokens:,} cached)" * bool(self.cached_tokens)
+        cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.4f}"
-        return f"{'about ' * self.estimated}{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out, {cost}"
+        counts = f"{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out, {cost}"
+        return f"about {counts}" if self.estimated else counts
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class Call:
     repeat: bool = False
     #: The name of a PNG file beside the transcript.
     picture: str | None = None
+    #: Whether its figures come from a simulated meter.
+    simulated: bool = False
 
     def __str__(self) -> str:
         if isinstance(self.arguments, str):
@@ -223,23 +226,18 @@ def saved_transcript(project: Project, transcript_id: str) -> Transcript:
     raise InputError(f"There is no transcript {transcript_id[:200]!r}.", hint=hint, code="unknown_transcript")
 
 
-def list_transcripts(project: Project, limit: int = 50) -> Result:
-    """Newest first. A damaged one does not hide the rest."""
+def list_transcripts(project: Project, limit: int) -> Transcripts:
     rows = []
     for path in _saved(project)[:limit]:
         with suppress(InputError, OSError, IndexError):
             transcript = load_transcript(path)
-            rows.append(
-                {
-                    "transcript": transcript.id,
-                    "started_at": iso_time(transcript.started_at),
-                    "question": transcript.turns[0].question[:200],
-                    "model": transcript.turns[-1].model,
-                    "stop_reason": transcript.turns[-1].stop_reason,
-                    "steps": sum(len(turn.steps) for turn in transcript.turns),
-                }
+            row = TranscriptRow(
+                transcript=transcript.id,
+                started_at=iso_time(transcript.started_at),
+                question=transcript.turns[0].question[:200],
+                model=transcript.turns[-1].model,
+                stop_reason=transcript.turns[-1].stop_reason,
+                steps=sum(len(turn.steps) for turn in transcript.turns),
             )
-    lines = [
-        f"{row['transcript']} ({row['stop_reason'] or 'unfinished'}): {row['question']!r}" for row in rows
-    ]
-    return Result("\n".join(lines) or "There are no transcripts yet.", {"transcripts": rows})
+            rows.append(row)
+    return Transcripts(transcripts=tuple(rows))

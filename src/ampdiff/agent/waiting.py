@@ -5,17 +5,20 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from ampdiff.agent.model import Listener
 from ampdiff.agent.transcript import Call, Event
+from ampdiff.answers.analysis import Analysis
+from ampdiff.answers.jobs import JobStatus
 from ampdiff.core.errors import AmpdiffError
-from ampdiff.lab.control import get_job
 from ampdiff.lab.jobs import all_jobs
+from ampdiff.lab.status import get_job
 from ampdiff.operations.dispatcher import Approver, Dispatcher
 from ampdiff.operations.envelope import Envelope, enveloped
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import recording_sessions
+from ampdiff.text.notes import say
 
 #: Work that ends as soon as this is waited for unasked, which saves the step that would ask.
 _SOON_S = 60.0
@@ -37,18 +40,19 @@ class Waiter:
     def call(self, call: Call, approve: Approver | None) -> Envelope:
         """The call's answer or, where it is right to wait, the answer once the work has ended."""
         envelope = self._analysed(call, self._dispatcher.call(call.tool, call.arguments, approve=approve))
-        state, job = envelope.data.get("state"), envelope.data.get("job")
-        polled, self._polled = self._polled, None
-        if call.tool == "analyze_power_session" and state == "recording":
-            if self._wait(envelope.data["session"], _SOON_S):
+        answer = envelope.answer
+        polled = self._polled
+        self._polled = None
+        if isinstance(answer, Analysis) and answer.session and answer.state == "recording":
+            if self._dispatcher.only_reads(call.tool) and self._wait(answer.session, _SOON_S):
                 return self._dispatcher.call(call.tool, call.arguments)
-        elif state == "running" and isinstance(job, str) and isinstance(call.arguments, dict):
-            if call.tool != "get_job":
-                return _with_warnings(self._wait(job, _SOON_S) or envelope, envelope)
-            self._polled = job
+        elif isinstance(answer, JobStatus) and answer.state == "running" and isinstance(call.arguments, dict):
+            if not self._dispatcher.polls(call.tool):
+                return self._wait(answer.job, _SOON_S) or envelope
+            self._polled = answer.job
             # A model that only forgot `wait`, and polls, is made to wait too.
-            if call.arguments.get("wait", job == polled):
-                return self._wait(job, math.inf) or envelope
+            if call.arguments.get("wait", answer.job == polled):
+                return self._wait(answer.job, math.inf) or envelope
         return envelope
 
     def _analysed(self, call: Call, envelope: Envelope) -> Envelope:
@@ -64,18 +68,24 @@ class Waiter:
         return envelope
 
     def _wait(self, job: str, longest_s: float) -> Envelope | None:
-        """What `get_job` says in the end. None if it still runs, or is a session that will not end in time."""
-        started, reports = time.monotonic(), 0
-        while (envelope := enveloped(lambda: get_job(self._project, job))).data.get("state") == "running":
+        """Give its status in the end. None if it still runs, or is a session that will not end in time."""
+        caller = self._dispatcher.caller
+        started = time.monotonic()
+        reports = 0
+        while True:
+            envelope = enveloped(lambda: get_job(Context(self._project, caller), job), caller)
+            if not isinstance(status := envelope.answer, JobStatus):
+                return None
+            if status.state != "running":
+                return envelope
             waited_s = time.monotonic() - started
             if self._remaining_s(job) > min(longest_s - waited_s, max(self._left_s(), 0)):
                 return None
             if waited_s >= reports * _REPORT_EVERY_S:
-                self._listener(Event("waiting", envelope.summary.removesuffix(" Use get_job with wait.")))
+                self._listener(Event("waiting", say(status.remarks[0])))
                 reports += 1
             if self._over.wait(_LOOK_EVERY_S):
                 return None
-        return envelope if envelope.status == "ok" else None
 
     def _remaining_s(self, job: str) -> float:
         """At least how long it goes on. Only a session knows."""
@@ -83,11 +93,6 @@ class Waiter:
             if session := self._project.store.get(job):
                 return max((session.manifest.planned_s or math.inf) - session.duration_s, 0.0)
         return 0.0
-
-
-def _with_warnings(ended: Envelope, started: Envelope) -> Envelope:
-    warnings = dict.fromkeys([*started.data["warnings"], *ended.data["warnings"]])
-    return replace(ended, data=ended.data | {"warnings": list(warnings)})
 
 
 def still_running(project: Project) -> dict[str, str]:

@@ -7,37 +7,35 @@ from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explain import Explanation, Runs
 from ampdiff.analysis.judgement import ENOUGH_RUNS, Change, Rule
 from ampdiff.analysis.parts import Split
-from ampdiff.core.units import format_duration, format_si
+from ampdiff.core.notes import Amount, Note, note
 
 
-def sign_of_outage(baseline: Runs, candidate: Runs) -> str | None:
+def sign_of_outage(baseline: Runs, candidate: Runs) -> Note | None:
     """Why a candidate may have been without power for a part of its run."""
     longest_s = max(run.blackout_s for run in candidate)
     # Around a lone wake, a deeper sleep reads the same.
     if longest_s and not any(run.blackout_s or run.too_short for run in baseline):
-        return f"the candidate reads nothing for {format_duration(longest_s)}, so the target may have lost power."
+        return note("candidate_blackout", duration_s=longest_s)
     return None
 
 
-def sign_of_death(baseline: Runs, candidate: Runs) -> str | None:
+def sign_of_death(baseline: Runs, candidate: Runs) -> Note | None:
     """Why a candidate that draws less may have crashed or lost its power."""
     if any(map(_stops, candidate)) and not any(map(_stops, baseline)):
-        return "the candidate's wakes stop part way, so the target may have died."
+        return note("wakes_stop")
     if any(map(_starts_late, candidate)) and not any(map(_starts_late, baseline)):
-        return "the candidate's wakes begin only part way, so the target may have hung."
+        return note("wakes_begin_late")
     for run in candidate:
         if any(activity.count >= 3 for activity in run.activities):
             continue
         if all(map(_keeps_waking, baseline)) or (all(map(_wakes, baseline)) and not run.activities):
-            return "the baseline wakes but the candidate hardly ever does, so the target may be dead."
+            return note("hardly_wakes")
         rest = (run.floor or run.mean).value
         clearly_alive = rest > max(5 * run.resolution, 1e-6) and run.resolution > 0
         if not clearly_alive and all(
             not each.activities and rest < each.mean.value / 200 for each in baseline
         ):
-            return (
-                "the candidate falls to under 0.5% of the baseline, so the target may be unpowered or dead."
-            )
+            return note("falls_to_nothing")
     return None
 
 
@@ -62,12 +60,12 @@ def _starts_late(run: Explanation) -> bool:
 
 def next_measurement(
     change: Change, found: Split, runs: Runs, rule: Rule, unit: str
-) -> tuple[str, float | None]:
+) -> tuple[Note, float | None]:
     """The advice, and the seconds to add to each run where that would help."""
     shortest_s, scale = min(run.duration_s for run in runs), abs(change.baseline)
     step = max(run.resolution for run in runs)
     if change.margin < step and step > rule.tolerance * scale:
-        return f"The meter resolves only {format_si(step, unit, digits=2)}: use a finer one.", None
+        return note("use_finer_meter", step=Amount(step, unit)), None
     wanted = _settling_margin(change, rule)
     if advice := faster_meter(runs, min(wanted, change.margin / 2) / (scale or 1.0), rule):
         return advice, None
@@ -76,7 +74,7 @@ def next_measurement(
         for run in runs:
             periods += [each.period_s or run.duration_s for each in run.activities if each.count < 3]
         needed_s = _round_up(max(10 * max(periods, default=0.0), 5 * shortest_s, 20 * runs[0].sample_s))
-        advice = f"Record ten cycles a side (at least {format_duration(needed_s)}), or three runs a side."
+        advice = note("record_ten_cycles", needed_s=needed_s)
         return advice, needed_s - shortest_s
     # Longer runs shrink only the part of the margin that comes from within them.
     within = min(_margin([run.mean.narrowed(run.sampling_error).error for run in runs], rule), change.margin)
@@ -84,23 +82,20 @@ def next_measurement(
     if room <= (wanted / 3) ** 2:
         return more_runs(change, wanted, runs), None
     needed_s = _round_up(shortest_s * max(within**2 / room, 1.5))
-    advice = f"Measure each side for {format_duration(needed_s)} instead of {format_duration(shortest_s)}."
+    advice = note("measure_longer", needed_s=needed_s, shortest_s=shortest_s)
     return advice, needed_s - shortest_s
 
 
-def faster_meter(runs: Runs, share: float, rule: Rule) -> str | None:
+def faster_meter(runs: Runs, share: float, rule: Rule) -> Note | None:
     """The advice, if the meter misses wakes or its timing alone leaves a margin of more than a `share` of the mean."""
     if any(
         each.share > 0.1 and each.sampling and each.sampling.misses for run in runs for each in run.activities
     ):
-        return "The wakes last a single sample, and some may fall between samples: use a faster meter."
+        return note("wakes_between_samples")
     if _margin([run.sampling_error for run in runs], rule) > share * fmean(
         abs(run.mean.value) for run in runs
     ):
-        return (
-            "The samples fall in step with the wakes, and catch one more or fewer by luck: "
-            "use a faster meter, or a sample rate that does not fit their period."
-        )
+        return note("samples_in_step")
     return None
 
 
@@ -120,11 +115,10 @@ def _settling_margin(change: Change, rule: Rule) -> float:
     )
 
 
-def more_runs(change: Change, wanted: float, runs: Runs) -> str:
+def more_runs(change: Change, wanted: float, runs: Runs) -> Note:
     each = len(runs) // 2
     needed = max(math.ceil(each * min(change.margin / (wanted or math.inf), 10) ** 2), each + 1, ENOUGH_RUNS)
-    length = format_duration(_round_up(fmean(run.duration_s for run in runs)))
-    return f"Measure {needed} runs a side of {length} each, in alternation."
+    return note("measure_more_runs", runs=needed, length_s=_round_up(fmean(run.duration_s for run in runs)))
 
 
 def _round_up(seconds: float) -> float:

@@ -9,10 +9,8 @@ import numpy as np
 
 from ampdiff.analysis.cells import Battery, Cell, Curve
 from ampdiff.analysis.explain import Explanation
-from ampdiff.analysis.wording import percent
 from ampdiff.core.blocks import Floats
-from ampdiff.core.errors import InputError
-from ampdiff.core.units import format_si
+from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 
 _YEAR_DAYS = 365.25
 #: A rail up to this far above a battery's nominal voltage is taken to run straight from it.
@@ -46,22 +44,10 @@ class Life:
     range_days: tuple[float, float] | None
     #: What the battery itself gives, after any converter.
     current_a: float | None
-    assumptions: dict[str, str]
-    warnings: Sequence[str]
+    assumptions: dict[str, Note]
+    warnings: Sequence[Note]
     #: Why the figures do not hold for the battery alone.
-    obstacle: str | None = None
-
-    def data(self) -> dict[str, Any]:
-        figures = {"life_days": self.days, "range_days": self.range_days, "battery_current_a": self.current_a}
-        return {"battery": self.battery} | figures | {"assumptions": self.assumptions}
-
-
-def format_days(days: float, digits: int = 2) -> str:
-    """Two digits as a rule: the cell data supports no more."""
-    amount, unit = (
-        (days, "days") if days >= 2 else (days * 24, "h") if days >= 1 / 12 else (days * 1440, "min")
-    )
-    return f"{float(f'{amount:.{digits}g}'):g} {unit}"
+    obstacle: Note | None = None
 
 
 def _at(curve: Curve, where: Any) -> Floats:
@@ -115,11 +101,9 @@ class _Circuit:
             1.0 if by_energy else self.nominal_v if self.converts(rail) else rail.voltage_v or self.nominal_v
         )
         if not watts or not volts:
-            lacking, other = ("current", "mAh") if by_current else ("power", "Wh")
-            raise InputError(
-                f"The session has a {lacking} but no voltage, which this estimate needs.",
-                hint=f"State the voltage (voltage_v, or --voltage for a file), or give a capacity in {other}.",
-            )
+            if by_current:
+                raise UnanswerableError(note("current_without_voltage"), note("give_voltage_or_mah"))
+            raise UnanswerableError(note("power_without_voltage"), note("give_voltage_or_wh"))
         return watts / volts / efficiency
 
     def mean(self, case: _Case) -> float:
@@ -172,16 +156,18 @@ def estimate_life(
     """`rails` are those that draw from the battery side by side. `efficiency` puts a converter before them."""
     circuit = _Circuit(rails, battery, cutoff_v, efficiency)
     if not (mean := circuit.mean(_TYPICAL)) > 0:
-        raise InputError(
-            "The session draws nothing on average.", hint="Check the meter's wiring and polarity."
-        )
-    title, obstacle = _title(circuit), None
+        raise UnanswerableError(note("draws_nothing"), note("check_the_polarity"))
+    title = _title(circuit)
+    obstacle = None
     buffered = not circuit.days(_TYPICAL, buffered=False)
     low, days, high = (circuit.days(case, buffered=buffered) for case in (_POOR, _TYPICAL, _GOOD))
     if buffered and battery.cell:
-        load = f"the {_amperes(circuit.pulse(_TYPICAL))} wakes" if days else f"a mean of {_amperes(mean)}"
-        cutoff = f"{circuit.cutoff_v(battery.cell):.3g} V"
-        obstacle = f"{title} cannot supply {load}: even when fresh it is then below the {cutoff} cut-off."
+        obstacle = note(
+            "cannot_supply_wakes" if days else "cannot_supply_mean",
+            battery=title,
+            load=Amount(circuit.pulse(_TYPICAL) if days else mean, "A"),
+            cutoff_v=circuit.cutoff_v(battery.cell),
+        )
     return Life(
         battery=title,
         days=days or None,
@@ -191,10 +177,6 @@ def estimate_life(
         warnings=[] if buffered else _warnings(circuit, days, low),
         obstacle=obstacle,
     )
-
-
-def _amperes(current_a: float) -> str:
-    return format_si(current_a, "A", digits=2)
 
 
 def _capacity(battery: Battery) -> str:
@@ -216,47 +198,52 @@ def _title(circuit: _Circuit) -> str:
     return f"{circuit.in_series} × {title}" if circuit.in_series > 1 else title
 
 
-def _assumptions(circuit: _Circuit) -> dict[str, str]:
-    battery, cell = circuit.battery, circuit.battery.cell
-    regulator = "none or linear, so the battery gives the measured current"
+def _regulator(circuit: _Circuit) -> Note:
     if any(map(circuit.converts, circuit.rails)):
-        stated = circuit.stated_efficiency
-        regulator = "a converter, " + (f"{stated:.0%}" if stated else "70-95%") + " efficient"
-    elif battery.capacity_wh or any(rail.quantity == "power_w" for rail in circuit.rails):
-        regulator = "none, so the battery gives the measured power"
-    if cell is None:
+        if circuit.stated_efficiency:
+            return note("stated_converter", efficiency=circuit.stated_efficiency)
+        return note("unknown_converter")
+    if circuit.battery.capacity_wh or any(rail.quantity == "power_w" for rail in circuit.rails):
+        return note("no_regulator")
+    return note("linear_regulator")
+
+
+def _assumptions(circuit: _Circuit) -> dict[str, Note]:
+    battery = circuit.battery
+    if (cell := battery.cell) is None:
         return {
-            "capacity": f"{_capacity(battery)}, up to 15% less",
-            "self_discharge": "0-3% a year (name a rechargeable cell: it loses far more)",
-            "cutoff": "leaves 0-15% unused",
-            "pulse_sag": "unknown without a named cell",
-            "regulator": regulator,
+            "capacity": note("bare_capacity", capacity=_capacity(battery)),
+            "self_discharge": note("unknown_self_discharge"),
+            "cutoff": note("unknown_cutoff"),
+            "pulse_sag": note("unknown_sag"),
+            "regulator": _regulator(circuit),
         }
-    pulse_a, (least, _, most) = circuit.pulse(_POOR), cell.self_discharge
-    sag = format_si(float(circuit.sag_v(cell, pulse_a)[len(_SPENT) // 2]), "V", digits=2)
-    usable = " to ".join(dict.fromkeys(percent(circuit.usable(c, circuit.pulse(c))) for c in (_POOR, _GOOD)))
-    like = "" if battery.capacity_ah == cell.capacity_ah else "scaled from "
+    pulse_a = circuit.pulse(_POOR)
+    least, _, most = cell.self_discharge
+    sized = "cell_capacity" if battery.capacity_ah == cell.capacity_ah else "scaled_capacity"
     return {
-        "capacity": f"{_capacity(battery)} ({like}{cell.model}, 21 °C), up to 15% less",
-        "self_discharge": f"{least * 100:g}-{most * 100:g}% a year",
-        "cutoff": f"{circuit.cutoff_v(cell):.3g} V",
-        "pulse_sag": f"{sag} at {_amperes(pulse_a)}, so {usable} of the capacity is usable",
-        "regulator": regulator,
+        "capacity": note(sized, capacity=_capacity(battery), model=cell.model),
+        "self_discharge": note("self_discharge", least_percent=least * 100, most_percent=most * 100),
+        "cutoff": note("cutoff", cutoff_v=circuit.cutoff_v(cell)),
+        "pulse_sag": note(
+            "pulse_sag",
+            sag=Amount(float(circuit.sag_v(cell, pulse_a)[len(_SPENT) // 2]), "V"),
+            pulse=Amount(pulse_a, "A"),
+            usable=(circuit.usable(_POOR, pulse_a), circuit.usable(_GOOD, circuit.pulse(_GOOD))),
+        ),
+        "regulator": _regulator(circuit),
     }
 
 
-def _warnings(circuit: _Circuit, days: float, low: float) -> list[str]:
-    cell, warnings = circuit.battery.cell, []
+def _warnings(circuit: _Circuit, days: float, low: float) -> list[Note]:
+    cell = circuit.battery.cell
+    warnings = []
     years = cell.shelf_years if cell else 10
     if days > years * _YEAR_DAYS:
-        warnings.append(f"That is beyond a shelf life of about {years:g} years, so ageing will decide.")
-    if cell and circuit.usable(_POOR, circuit.pulse(_POOR)) < 0.7 * circuit.usable(
-        _POOR, circuit.mean(_POOR)
-    ):
-        effect = "cost much of the capacity" if low else "may reset the device even on a fresh cell"
-        warnings.append(
-            f"The {_amperes(circuit.pulse(_POOR))} peaks {effect}, unless a capacitor carries them."
-        )
+        warnings.append(note("beyond_shelf_life", years=years))
+    pulse_a = circuit.pulse(_POOR)
+    if cell and circuit.usable(_POOR, pulse_a) < 0.7 * circuit.usable(_POOR, circuit.mean(_POOR)):
+        warnings.append(note("peaks_cost_capacity" if low else "peaks_may_reset", peak=Amount(pulse_a, "A")))
     if cell and cell.yields[-1][1] < 1 and circuit.mean(_TYPICAL) > cell.yields[-1][0]:
-        warnings.append("The mean current is beyond the data for this cell, so expect less.")
+        warnings.append(note("beyond_cell_data"))
     return warnings

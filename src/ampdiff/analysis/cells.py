@@ -1,14 +1,9 @@
-"""Common cells, at room temperature, and the text that names a battery. docs/battery.md gives the sources."""
+"""Common cells, at room temperature. docs/battery.md gives the sources."""
 
-import re
 from dataclasses import dataclass, replace
-
-from ampdiff.core.errors import InputError
 
 #: Points to interpolate between.
 Curve = tuple[tuple[float, float], ...]
-
-_MOST_IN_SERIES = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,22 +112,6 @@ CELLS = {
         ohms=((0, 0.25), (1, 0.35)),
     ),
 }
-_OTHER_NAMES = {
-    "cr2032": ["2032"],
-    "aa": ["alkaline-aa", "aa-alkaline", "lr6", "e91"],
-    "aaa": ["alkaline-aaa", "aaa-alkaline", "lr03", "e92"],
-    "lithium-aa": ["aa-lithium", "fr6", "l91"],
-    "lithium-aaa": ["aaa-lithium", "fr03", "l92"],
-    "li-socl2": ["li-socl2-aa", "ls14500", "er14505"],
-    "li-ion": ["18650", "li-ion-18650", "lithium-ion"],
-    "lipo": ["li-polymer"],
-}
-_BY_LETTERS = {
-    name.replace("-", ""): CELLS[key] for key, others in _OTHER_NAMES.items() for name in (key, *others)
-}
-_CAPACITY = re.compile(r"(?<![\w.,])(\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?|\.\d+)\s*([mk]?)(ah|wh)\b")
-_COUNT = re.compile(r"^(\d{1,3})\s*[x×*]\s*")
-_SCALES = {"m": 1e-3, "": 1.0, "k": 1e3}
 
 
 @dataclass(frozen=True)
@@ -144,29 +123,3 @@ class Battery:
     capacity_wh: float | None = None
     #: None leaves it to the measured voltage.
     in_series: int | None = None
-
-
-def parse_battery(text: str) -> Battery:
-    """`cr2032`, `2xAA`, `lipo 500mAh`, `1200mAh` or `10Wh`."""
-    rest = text.strip().lower() if len(text) <= 60 else ""
-    counted = _COUNT.match(rest)
-    rest = _COUNT.sub("", rest).replace("_", " ")
-    stated = _CAPACITY.search(rest)
-    letters = re.sub(r"[\s:,-]", "", _CAPACITY.sub("", rest, count=1))
-    cell, in_series = _BY_LETTERS.get(letters), counted and int(counted[1])
-    size = float(stated[1].replace(",", "")) * _SCALES[stated[2]] if stated else None
-    if (cell is None and (letters or not stated or counted)) or size == 0 or rest.startswith("-"):
-        raise InputError(
-            f"{text[:60]!r} is not a battery that ampdiff knows.",
-            hint=f"Use one of {', '.join(CELLS)}; cells in series, such as 2xaa; or a capacity, such as"
-            " 1200mAh, 10Wh or 'lipo 500mAh'.",
-            code="unknown_battery",
-        )
-    if in_series is not None and not 1 <= in_series <= _MOST_IN_SERIES:
-        raise InputError(f"A battery has 1 to {_MOST_IN_SERIES} cells in series.", hint="Write it as 2xaa.")
-    in_wh = bool(stated and stated[3] == "wh")
-    if cell is None:
-        return Battery(None, capacity_wh=size) if in_wh else Battery(None, size)
-    if (capacity_ah := size / cell.nominal_v if size and in_wh else size or cell.capacity_ah) is None:
-        raise InputError(f"{cell.title} cells come in many sizes.", hint="Add the capacity: 'lipo 500mAh'.")
-    return Battery(cell, capacity_ah, in_series=in_series)

@@ -4,21 +4,28 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
-from ampdiff.analysis import verdict_text
 from ampdiff.analysis.advice import faster_meter, more_runs, next_measurement, sign_of_death, sign_of_outage
 from ampdiff.analysis.estimate import LONE_WAKE_SPREAD, RUN_DRIFT, Estimate, series_mean, total
 from ampdiff.analysis.explain import Explanation, Runs
 from ampdiff.analysis.fitness import LEAST_COVERAGE
 from ampdiff.analysis.judgement import ENOUGH_RUNS, Change, Rule, across_runs, judge
 from ampdiff.analysis.parts import Cause, Split, split
+from ampdiff.analysis.reasons import headline, reasons, time_and_draw, usual_cause
 from ampdiff.analysis.sections import Window, by_label
-from ampdiff.core.errors import InputError
-from ampdiff.core.meter import UNITS
-from ampdiff.core.units import format_duration, format_si
+from ampdiff.core.meter import UNITS, Quantity
+from ampdiff.core.notes import Amount, Note, UnanswerableError, note
+
+_MEAN_BASES: dict[Quantity, str] = {"current_a": "mean_current_a", "power_w": "mean_power_w"}
+#: The basis and unit for marked work: by the figure of a window, and by whether its operations are counted.
+_WINDOW_BASES = {
+    ("energy_j", True): ("energy_per_operation_j", "J"),
+    ("energy_j", False): ("energy_per_window_j", "J"),
+    ("charge_c", True): ("charge_per_operation_c", "C"),
+    ("charge_c", False): ("charge_per_window_c", "C"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,29 +40,25 @@ class Comparison(Change):
     simulated: bool = False
     parts: dict[Cause, Change] = field(default_factory=dict)
     #: What to do about it; or, when inconclusive, what to measure next.
-    advice: str | None = None
+    advice: Note | None = None
     #: How much longer each run should be, where that would settle it.
     more_s: float | None = None
     #: Why there is no verdict, whatever the figures say.
-    refusal: str | None = None
-    #: The sentences that follow the verdict and its figures.
-    reasons: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    refusal: Note | None = None
+    #: What explains the verdict.
+    reasons: Sequence[Note] = ()
+    warnings: Sequence[Note] = ()
 
     @property
-    def summary(self) -> str:
-        said = [
-            verdict_text.headline(self, self.basis, self.unit, self.rail if self.name_rail else None),
-            *self.reasons,
-        ]
+    def headline(self) -> Note:
         if self.refusal:
-            said = [f"Inconclusive: {self.refusal}"]
-        return " ".join(filter(None, [*said, self.advice, "(Simulated meter.)" * self.simulated]))
+            return note("refused", why=self.refusal)
+        return headline(self, self.basis, self.unit, self.rail if self.name_rail else None)
 
-    def data(self) -> dict[str, Any]:
-        parts = {cause: part.data() for cause, part in self.parts.items()}
-        named = {key: getattr(self, key) for key in ("cause", "rail", "advice")}
-        return {"verdict": self.verdict, "basis": self.basis} | super().data() | named | {"parts": parts}
+    @property
+    def judges_mean(self) -> bool:
+        """False where it judges marked work."""
+        return self.basis in _MEAN_BASES.values()
 
 
 def compare(
@@ -69,47 +72,38 @@ def compare(
     different_modes: bool = False,
 ) -> Comparison:
     """`operations` is how many each side's marked windows hold. In `different_modes`, wakes may vanish."""
-    if not baseline or not candidate:
-        raise InputError("A comparison needs at least one run a side.")
     if len({run.quantity for run in (*baseline, *candidate)}) > 1:
-        raise InputError(
-            "Some of these runs have only a current, and others only a power.",
-            hint="State the voltage of those with a current, with --voltage.",
-        )
+        raise UnanswerableError(note("mixed_quantities"), note("state_the_voltage"))
     rule = Rule(min_effect, tolerance, confidence)
     result = average = _by_average(baseline, candidate, rule)
     if marked := _by_windows(baseline, candidate, rule, operations):
         result = replace(marked, reasons=[*marked.reasons, *_beyond_the_windows(marked, average)])
-    result = replace(
-        result, warnings=list(dict.fromkeys([*_mismatches(baseline, candidate), *result.warnings]))
-    )
-    for name, runs in (("baseline", baseline), ("candidate", candidate)):
+    result = replace(result, warnings=[*_mismatches(baseline, candidate), *result.warnings])
+    for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):
         if unfit := next((run.unfit for run in runs if run.unfit), None):
-            advice = "Check the power, the wiring and the meter's link, then measure it again."
-            return refuse(result, f"in the {name}, {unfit[0].lower()}{unfit[1:]}", advice)
+            return refuse(result, note(code, why=unfit), note("check_the_bench"))
     sign = sign_of_outage(baseline, candidate) if result.verdict != "worse" else None
     if result.verdict == "better":
         sign = sign_of_death(baseline, candidate) or sign
     if sign and not different_modes:
-        advice = "Check that the firmware still runs, and record for longer: a crash also saves power."
-        return refuse(result, sign, advice)
+        return refuse(result, sign, note("check_it_runs"))
     return result
 
 
-def _beyond_the_windows(marked: Comparison, average: Comparison) -> Iterator[str]:
+def _beyond_the_windows(marked: Comparison, average: Comparison) -> Iterator[Note]:
     """Marked work that costs the same must not hide a change in the rest."""
     floor = average.parts.get("sleep_floor")
     if average.is_real and average.verdict != marked.verdict:
-        yield f"Over the whole run, though: {verdict_text.headline(average, average.basis, average.unit, None)}"
+        yield note("over_the_whole_run", verdict=average.headline)
         yield from average.reasons[:1]
     elif floor and floor.is_real and abs(floor.change) > 0.1 * abs(floor.baseline):
-        before, after = (
-            format_si(level, average.unit, digits=3) for level in (floor.baseline, floor.candidate)
+        unit = average.unit
+        yield note(
+            "floor_beside_work", before=Amount(floor.baseline, unit), after=Amount(floor.candidate, unit)
         )
-        yield f"The sleep floor went from {before} to {after}."
 
 
-def refuse(result: Comparison, why: str, advice: str) -> Comparison:
+def refuse(result: Comparison, why: Note, advice: Note | None) -> Comparison:
     """The same figures, with no verdict."""
     parts = {cause: replace(part, verdict="inconclusive") for cause, part in result.parts.items()}
     return replace(
@@ -136,18 +130,19 @@ def _by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
         )
         change = judge(before, after, rule, resolution=resolution)
     cause = _cause(change, found)
-    advice, more_s = verdict_text.usual_cause(cause, change, found), None
+    advice = usual_cause(cause, change, found)
+    more_s = None
     if change.verdict == "inconclusive":
         advice, more_s = next_measurement(change, found, runs, rule, UNITS[quantity])
     return Comparison(
         **vars(change),
-        basis=f"mean_{quantity}",
+        basis=_MEAN_BASES[quantity],
         unit=UNITS[quantity],
         cause=cause,
         parts=found.parts,
         advice=advice,
         more_s=more_s,
-        reasons=verdict_text.reasons(change, cause, found, quantity, rule),
+        reasons=reasons(change, cause, found, quantity, rule),
         warnings=list(_average_caveats(baseline, candidate, found)),
     )
 
@@ -160,38 +155,36 @@ def _cause(change: Change, found: Split) -> Cause | None:
     return max(along, key=lambda cause: abs(along[cause].change) - along[cause].margin / 2)
 
 
-def _average_caveats(baseline: Runs, candidate: Runs, found: Split) -> Iterator[str]:
+def _average_caveats(baseline: Runs, candidate: Runs, found: Split) -> Iterator[Note]:
     whole = abs(found.baseline.value)
     for pair in found.pairs:
         if pair.rate_assumed and pair.before.rate * pair.before.charge > 0.05 * whole:
-            every = format_duration(fmean(run.duration_s for run in (*baseline, *candidate)))
-            yield f"A wake comes once in each run, so its rate is unknown: both sides are taken at one every {every}."
+            yield note("rate_unknown", every_s=fmean(run.duration_s for run in (*baseline, *candidate)))
     if any(run.windows for run in (*baseline, *candidate)):
-        yield "Not every run marks the same windows, so the average is judged."
+        yield note("windows_differ")
     if startups := [run.startup.end_s for run in (*baseline, *candidate) if run.startup]:
-        yield f"Start-up (up to {format_duration(max(startups))}) is left out."
-    for name, runs in (("candidate", candidate), ("baseline", baseline)):
+        yield note("startup_left_out", end_s=max(startups))
+    for code, runs in (("in_the_candidate", candidate), ("in_the_baseline", baseline)):
         for run in runs:
             for finding in run.digest[:1]:
                 if finding.weight > 0.05:
-                    yield f"In the {name}, at {format_duration(finding.time_s)}: {finding.text}."
-            yield from run.warnings[run.too_short :]
+                    yield note(code, time_s=finding.time_s, finding=finding.notes)
+            yield from run.warnings
 
 
-def _mismatches(baseline: Runs, candidate: Runs) -> Iterator[str]:
+def _mismatches(baseline: Runs, candidate: Runs) -> Iterator[Note]:
     runs = [*baseline, *candidate]
     if len(models := dict.fromkeys(run.info.model[:40] for run in runs)) > 1:
-        yield f"The meters differ ({', '.join(list(models)[:3])}), and so may their calibration."
+        yield note("models_differ", models=tuple(models))
     elif len({str(run.info.details.get("serial")) for run in runs} - {"None"}) > 1:
-        yield "The meters differ in serial number, and so may their calibration."
+        yield note("serials_differ")
     elif max(run.sample_s for run in runs) > 3 * min(run.sample_s for run in runs) > 0:
-        yield "The sample rates differ, so brief wakes may be seen differently."
+        yield note("rates_differ")
     volts = [run.voltage_v for run in runs if run.voltage_v]
     if volts and max(volts) - min(volts) > (0.1 if runs[0].info.mains else 0.02) * max(volts):
-        low, high = (format_si(extreme(volts), "V", digits=3) for extreme in (min, max))
-        yield f"The voltage differs ({low} to {high}), which changes the draw by itself."
+        yield note("voltage_differs", low=Amount(min(volts), "V"), high=Amount(max(volts), "V"))
     if min(len(baseline), len(candidate)) == 1:
-        yield f"With one run a side, the interval allows for {RUN_DRIFT:.2%} of drift between runs."
+        yield note("one_run_a_side", drift=RUN_DRIFT)
 
 
 def _by_windows(
@@ -203,10 +196,7 @@ def _by_windows(
     labels = sorted(set.intersection(*(set(group) for group in groups)))
     if not labels:
         if any(operations):
-            raise InputError(
-                "A count of operations needs marked windows, and these runs have none in common.",
-                hint="Mark the work in every run, as `NAME start` and `NAME end`.",
-            )
+            raise UnanswerableError(note("no_common_windows"), note("mark_the_work"))
         return None
     stated = [operations[number >= len(baseline)] for number in range(len(runs))]
     chosen = [
@@ -236,18 +226,18 @@ def _by_windows(
     advice = None
     if change.verdict == "inconclusive":
         advice = more_runs(change, rule.tolerance * abs(change.baseline) / 2, runs)
-        advice = "Mark five windows or more in each run." if len(every) < 3 * len(runs) else advice
+        advice = note("mark_more_windows") if len(every) < 3 * len(runs) else advice
         advice = faster_meter(runs, rule.tolerance / 2, rule) or advice
-    unknown = "Each window is taken to hold the same work. If not, state each side's count of operations."
+    basis, unit = _WINDOW_BASES[cost, per_operation]
     return Comparison(
         **vars(change),
-        basis=f"{cost[:-2]}_per_{'operation' if per_operation else 'window'}{cost[-2:]}",
-        unit=cost[-1].upper(),
+        basis=basis,
+        unit=unit,
         cause="wake_charge" if change.is_real else None,
         parts={"wake_charge": change},
         advice=advice,
-        reasons=verdict_text.time_and_draw(change, time),
-        warnings=[] if per_operation else [unknown],
+        reasons=time_and_draw(change, time),
+        warnings=[] if per_operation else [note("same_work_assumed")],
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,10 +15,9 @@ from ampdiff.analysis.kinds import keeps_time, sort_into_kinds
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.sections import Window, marked_windows
 from ampdiff.analysis.survey import Survey, Tiles, resolution, sample_interval, survey
-from ampdiff.analysis.wording import percent
 from ampdiff.core.meter import UNITS, MeterInfo, Quantity
+from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import counted, format_duration, format_si
 
 
 @dataclass(frozen=True)
@@ -48,18 +47,24 @@ class Explanation:
     windows: Sequence[Window] = ()
     digest: Sequence[Finding] = ()
     #: Why no verdict may rest on this trace.
-    unfit: str | None = None
+    unfit: Note | None = None
     #: It reads next to nothing, all the time.
     flat: bool = False
     #: After start-up it read next to nothing for this long, as it does at no other time.
     blackout_s: float = 0.0
     too_short: bool = False
-    warnings: Sequence[str] = field(default_factory=list)
+    warnings: Sequence[Note] = ()
+    #: Why it is too short. A comparison leaves this out, since its advice says how long to measure.
+    shortfalls: Sequence[Note] = ()
     voltage_v: float | None = None
     #: The meter's finest step, or 0; and the same where noise does not let smaller changes through.
     resolution: float = 0.0
     blind_step: float = 0.0
     sample_s: float = 0.0
+
+    @property
+    def caveats(self) -> list[Note]:
+        return [*self.shortfalls, *self.warnings]
 
     @property
     def sampling_error(self) -> float:
@@ -103,25 +108,22 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         unfit=unfit,
         flat=flat and trace.output not in ("off", "unknown"),
         too_short=too_short,
-        warnings=[_too_short(result), *warnings] if too_short else warnings,
+        warnings=warnings,
+        shortfalls=[_shortfall(result)] if too_short else [],
         blind_step=fitness.blind_step(trace, quantity, step),
     )
 
 
-def _too_short(result: Explanation) -> str:
+def _shortfall(result: Explanation) -> Note:
     routine = [activity for activity in result.activities if activity.count >= 3]
+    seldom = [activity for activity in result.activities if activity.count < 3]
     if result.floor and sum(activity.share for activity in routine) > 0.1:
         usual = result.floor.value + sum(activity.load.value for activity in routine)
-        rare = percent(sum(activity.share for activity in result.activities if activity.count < 3))
-        return (
-            f"Wakes seen only once or twice took {rare}, so the capture is too short for a long-run average."
-            f" Without them it is {format_si(usual, UNITS[result.quantity], digits=3)}."
-        )
-    seldom = next((activity for activity in result.activities if activity.count < 3), None)
-    why = (
-        f"{counted(seldom.count, 'wake')} took {percent(seldom.share)} of it" if seldom else "too few samples"
-    )
-    return f"The capture is too short for a long-run average: {why}. Record ten cycles or more."
+        share = sum(activity.share for activity in seldom)
+        return note("rare_wakes", share=share, usual=Amount(usual, UNITS[result.quantity]))
+    if seldom:
+        return note("too_few_wakes", count=seldom[0].count, share=seldom[0].share)
+    return note("too_few_samples")
 
 
 def _interpret(bare: Explanation, trace: Trace, found: Survey) -> Explanation:
@@ -159,12 +161,11 @@ def _interpret(bare: Explanation, trace: Trace, found: Survey) -> Explanation:
         mean = _floor(tiles, floor_steps) if floor_steps else plain_mean
     warnings = []
     if found.end_s < trace.end_s:
-        listed = format_duration(found.end_s - trace.start_s)
-        warnings.append(f"The wakes are too many to list: activities are those of the first {listed}.")
+        warnings.append(note("too_many_wakes", listed_s=found.end_s - trace.start_s))
         whole = trace.window(settled_s).stats(bare.quantity).mean
         mean = Estimate(whole, math.hypot(mean.error, (whole - mean.value) / 2))
     elif found.crowded:
-        warnings.append("Wakes come too close together to see the sleep between them.")
+        warnings.append(note("crowded_wakes"))
     return replace(
         bare,
         mean=mean,

@@ -9,11 +9,10 @@ from ampdiff.analysis.activity import Activity, sampling_error
 from ampdiff.analysis.detect import stretches
 from ampdiff.analysis.estimate import Estimate, block_means
 from ampdiff.analysis.survey import sample_interval
-from ampdiff.analysis.wording import percent
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
+from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si
 
 LEAST_COVERAGE = 0.9
 #: What an open circuit reads on a meter like the PPK2, with room to spare; and on one that resolves nanoamps.
@@ -46,26 +45,25 @@ def blackout_s(levels: Floats, seconds: Floats, resolution: float) -> float:
     return dark_s if len(first) <= 2 and faint_s < (seconds.sum() - dark_s) / 2 else 0.0
 
 
-def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool) -> str | None:
-    """Why no verdict may rest on this trace, or None."""
-    stats, volts = trace.stats(quantity), trace.stats("voltage_v")
+def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool) -> Note | None:
+    """Say why no verdict may rest on this trace, if that is so."""
+    stats = trace.stats(quantity)
+    volts = trace.stats("voltage_v")
     if trace.output == "off":
-        return "The meter's output was off, so the target was not powered."
+        return note("was_off")
     if trace.output == "unknown":
-        return "The meter's output may have been off, so the target may not have been powered."
+        return note("may_have_been_off")
     if not stats:
-        return "There are no samples."
+        return note("no_samples")
     if volts and abs(volts.mean) < _UNPOWERED_V and not trace.voltage_assumed:
-        return f"The supply reads {format_si(volts.mean, 'V', digits=2)}, so the target looks unpowered."
-    reading = format_si(stats.mean, UNITS[quantity], digits=2)
+        return note("no_supply_voltage", voltage=Amount(volts.mean, "V"))
+    mean = Amount(stats.mean, UNITS[quantity])
     if flat:
-        return (
-            f"It reads a flat {reading}: the target looks unpowered or dead, or is below the meter's range."
-        )
+        return note("reads_flat", mean=mean)
     if stats.mean <= 0:
-        return f"The mean is {reading}: the leads look swapped, or the meter's zero is off."
+        return note("negative_mean", mean=mean)
     if trace.coverage < LEAST_COVERAGE:
-        return f"Samples cover only {percent(trace.coverage)} of the time."
+        return note("poor_coverage", coverage=trace.coverage)
     return None
 
 
@@ -83,31 +81,24 @@ def blind_step(trace: Trace, quantity: Quantity, resolution: float) -> float:
 
 def caveats(
     trace: Trace, quantity: Quantity, resolution: float, floor: float | None, activities: Sequence[Activity]
-) -> Iterator[str]:
-    stats, unit = trace.stats(quantity), UNITS[quantity]
+) -> Iterator[Note]:
+    mean = trace.stats(quantity).mean
     sample_s = sample_interval(trace, quantity)
-    step = format_si(resolution, unit, digits=2)
+    step = Amount(resolution, UNITS[quantity])
     if floor is not None and abs(floor) < 2 * resolution:
-        yield f"The meter resolves {step}, too coarse to judge this sleep floor."
+        yield note("coarse_for_floor", step=step)
     elif trace.info.mains and not activities:
-        yield "A mains meter sees the power supply's own losses, and cannot judge sleep current."
-    elif floor is None and abs(stats.mean) < 20 * resolution:
-        yield f"The meter resolves {step}, which is coarse for this load."
-    if floor is None and quantity == "current_a" and stats.mean < _ASLEEP_A and trace.duration_s < 60:
-        yield f"No wake came in {format_duration(trace.duration_s)}. If the device wakes less often, this is too short."
+        yield note("mains_meter")
+    elif floor is None and abs(mean) < 20 * resolution:
+        yield note("coarse_for_load", step=step)
+    if floor is None and quantity == "current_a" and mean < _ASLEEP_A and trace.duration_s < 60:
+        yield note("no_wake_came", duration_s=trace.duration_s)
     if floor is not None and floor < -resolution:
-        yield "The floor is negative: the meter's zero is off by more than the sleep current."
+        yield note("negative_floor")
     brief = [activity for activity in activities if activity.duration_s < 2.5 * sample_s]
-    too_slow = f"The meter is too slow for these wakes (a sample every {format_duration(sample_s)})"
-    if Estimate(0, sampling_error(activities)).margin() > _NOTABLE_ERROR * abs(stats.mean):
-        yield (
-            f"{too_slow}, and in step with them. Their length is known only to a sample, so the average is "
-            "uncertain and a small change may not show. Use a faster meter, or another sample rate."
-        )
+    if Estimate(0, sampling_error(activities)).margin() > _NOTABLE_ERROR * abs(mean):
+        yield note("meter_in_step", sample_s=sample_s)
     elif sum(activity.share for activity in brief) > 0.1:
-        yield (
-            f"{too_slow}: their length and peak are unknown. "
-            "Unless it averages between samples, their charge and the average are uncertain too."
-        )
+        yield note("meter_too_slow", sample_s=sample_s)
     elif sample_s > 0.02 and not activities:
-        yield f"With a sample every {format_duration(sample_s)}, the meter is too slow to show shorter wakes."
+        yield note("meter_hides_wakes", sample_s=sample_s)

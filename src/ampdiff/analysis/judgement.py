@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from ampdiff.analysis.estimate import RUN_DRIFT, Estimate, small_sample_factor
+from ampdiff.core.limits import MIN_EFFECT_PERCENT, TOLERANCE_PERCENT
 
 Verdict = Literal["better", "worse", "same", "inconclusive"]
 
@@ -17,8 +18,8 @@ ENOUGH_RUNS = 3
 
 @dataclass(frozen=True)
 class Rule:
-    min_effect: float = 0.02
-    tolerance: float = 0.05
+    min_effect: float = MIN_EFFECT_PERCENT / 100
+    tolerance: float = TOLERANCE_PERCENT / 100
     confidence: float = 0.95
 
 
@@ -50,10 +51,6 @@ class Change:
     @property
     def is_real(self) -> bool:
         return self.verdict in ("better", "worse")
-
-    def data(self) -> dict[str, Any]:
-        keys = ("verdict", "baseline", "candidate", "change", "change_percent", "interval_percent")
-        return {key: getattr(self, key) for key in keys}
 
 
 def across_runs(baseline: Sequence[Estimate], candidate: Sequence[Estimate]) -> tuple[Estimate, Estimate]:

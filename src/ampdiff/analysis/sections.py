@@ -101,6 +101,11 @@ def between_markers(trace: Trace) -> list[Window]:
     ]
 
 
+def has_too_many_marks(trace: Trace) -> bool:
+    """Say whether windows may have been left out, past `MOST_WINDOWS`."""
+    return sum(marker.kind != "log" for marker in trace.markers()) > MOST_WINDOWS
+
+
 def by_label(windows: Sequence[Window]) -> dict[str, list[Window]]:
     groups = defaultdict(list)
     for window in windows:

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ampdiff.analysis.activity import Activity
 from ampdiff.core.blocks import Floats
 from ampdiff.core.outline import Outline
-from ampdiff.core.units import format_duration, format_si
 
 #: A peak this many times the quiet level would flatten that level on a linear axis.
 _LOG_RATIO = 30
@@ -70,10 +68,3 @@ def merged_spans(spans: Floats, width_s: float) -> Floats:
     ends = np.maximum.accumulate(spans[:, 1])
     firsts = np.flatnonzero(np.append(True, spans[1:, 0] - ends[:-1] > width_s))
     return np.column_stack((spans[firsts, 0], ends[np.append(firsts[1:], len(spans)) - 1]))
-
-
-def activity_label(activity: Activity, unit: str) -> str:
-    when = "once"
-    if activity.period_s:
-        when = f"{'' if activity.regular else 'about '}every {format_duration(activity.period_s)}"
-    return f"{format_si(activity.peak, unit, digits=2)} for {format_duration(activity.duration_s)}, {when}"

@@ -1,11 +1,12 @@
 """Commands that put a question to a model."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ampdiff.agent.operations import list_transcripts, write_page
 from ampdiff.cli.app import command
+from ampdiff.cli.declared import Arguments, add_commands, extends
 
 Model = Annotated[str | None, typer.Option(help="openai:NAME or anthropic:NAME.", metavar="PROVIDER:NAME")]
 BaseUrl = Annotated[str | None, typer.Option(help="A local or third-party server.", metavar="URL")]
@@ -56,19 +57,14 @@ def chat(
     raise typer.Exit(conversation.chat(resume))
 
 
-@command()
+@extends(write_page)
 def transcript(
-    which: Annotated[str, typer.Argument(help="Id, file or last.", metavar="[TRANSCRIPT]")] = "last",
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: beside the transcript.", metavar="FILE")
-    ] = None,
+    arguments: Arguments,
     list_all: Annotated[bool, typer.Option("--list", help="List the saved transcripts instead.")] = False,
 ) -> None:
-    """Write an agent's conversation as an HTML page."""
-    from ampdiff.agent.page import write_page
-    from ampdiff.agent.transcript import list_transcripts
     from ampdiff.cli.output import finish, perform
 
-    if list_all:
-        finish(perform("transcripts", list_transcripts))
-    finish(perform("transcript", lambda project: write_page(project, which, output), transcript=which))
+    finish(perform(list_transcripts) if list_all else perform(write_page, **arguments))
+
+
+add_commands([write_page])

@@ -1,84 +1,62 @@
-"""Commands that explain and compare sessions."""
+"""Commands that take two sides, or that end in a chart."""
 
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ampdiff.cli.app import command, options
-from ampdiff.cli.file_flags import reads_files
-from ampdiff.cli.parameters import (
-    BaselineOption,
-    BatteryOption,
-    CandidateOption,
-    FromOption,
-    MeterOption,
-    SessionArgument,
-    ToOption,
-)
+from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
+from ampdiff.operations import analysis, files
 
 
-@command()
-@reads_files
-def analyze(
-    session: SessionArgument,
-    meter: MeterOption = None,
-    start_s: FromOption = None,
-    end_s: ToOption = None,
-    operations: Annotated[int | None, typer.Option(min=1, help="How many each marked window holds.")] = None,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Leave nothing out to keep the answer short.")
-    ] = False,
-) -> None:
-    """Say where a session's or a file's charge goes."""
+@extends(analysis.analyze)
+def analyze(arguments: Arguments) -> None:
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
-    from ampdiff.findings import analyzing
 
-    arguments: dict[str, Any] = {"session": session, "meter": meter, "start_s": start_s, "end_s": end_s}
-    operation = partial(
-        analyzing.analyze,
-        **arguments,
-        operations=operations,
-        everything=everything,
-        text_only=not options.json,
-    )
-    answer = perform("analyze_power_session", operation, **arguments)
-    finish_with_chart(answer, [session], meter=meter, start_s=start_s, end_s=end_s)
+    window = {name: arguments[name] for name in ("meter", "start_s", "end_s")}
+    finish_with_chart(perform(analysis.analyze, **arguments), [arguments["session"]], **window)
 
 
-@command()
-@reads_files
+def _with_sides(
+    arguments: Arguments, named: list[str] | None, *, fewest: int, usage: InputError
+) -> Arguments:
+    """Take the sides from one or two arguments, or else from -b and -c."""
+    flagged = [arguments["baseline"], arguments["candidate"]]
+    if named and fewest <= len(named) <= 2 and not any(flagged):
+        return arguments | {"baseline": named[:1], "candidate": named[1:]}
+    if named or not all(flagged):
+        raise usage
+    return arguments
+
+
+@extends(analysis.compare)
 def compare(
+    arguments: Arguments,
     sessions: Annotated[
         list[str] | None, typer.Argument(metavar="[BASELINE CANDIDATE]", help="One session or file a side.")
     ] = None,
-    baseline: BaselineOption = None,
-    candidate: CandidateOption = None,
-    meter: Annotated[str | None, typer.Option(help="One rail. Default: the total.")] = None,
-    min_effect: Annotated[
-        float, typer.Option(help="The least change that is better or worse, in percent.")
-    ] = 2,
-    tolerance: Annotated[float, typer.Option(help="The most change that is still the same, in percent.")] = 5,
-    operations: Annotated[
-        list[int] | None,
-        typer.Option(help="How many each marked window holds. Give it twice for baseline, then candidate."),
-    ] = None,
-    battery: BatteryOption = None,
 ) -> None:
-    """Say whether a change made the device draw more, and why."""
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
-    from ampdiff.findings import comparing
 
-    if sessions and len(sessions) == 2 and not (baseline or candidate):
-        baseline, candidate = sessions[:1], sessions[1:]
-    elif sessions or not (baseline and candidate):
-        hint = "Use `ampdiff compare A B`, or `ampdiff compare -b A1 -b A2 -c B1 -c B2`."
-        raise InputError("A comparison needs a baseline and a candidate.", hint=hint, code="bad_arguments")
-    arguments: dict[str, Any] = {"baseline": baseline, "candidate": candidate, "meter": meter}
-    rule: dict[str, Any] = {"min_effect_percent": min_effect, "tolerance_percent": tolerance}
-    operation = partial(comparing.compare, **arguments, **rule, operations=operations or (), battery=battery)
-    answer = perform("compare_power_sessions", operation, **arguments)
-    finish_with_chart(answer, [baseline[-1], candidate[-1]], meter=meter)
+    hint = "Use `ampdiff compare A B`, or `ampdiff compare -b A1 -b A2 -c B1 -c B2`."
+    usage = InputError("A comparison needs a baseline and a candidate.", hint=hint, code="bad_arguments")
+    arguments = _with_sides(arguments, sessions, fewest=2, usage=usage)
+    last_runs = [arguments["baseline"][-1], arguments["candidate"][-1]]
+    finish_with_chart(perform(analysis.compare, **arguments), last_runs, meter=arguments["meter"])
+
+
+@extends(files.report)
+def report(
+    arguments: Arguments,
+    sessions: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SESSION [CANDIDATE]]", help="One to explain, or two to compare."),
+    ] = None,
+) -> None:
+    from ampdiff.cli.output import finish, perform
+
+    hint = "Use `ampdiff report A`, `ampdiff report A B`, or `ampdiff report -b A1 -b A2 -c B1 -c B2`."
+    usage = InputError("A report is on one session, or on a comparison.", hint=hint, code="bad_arguments")
+    finish(perform(files.report, **_with_sides(arguments, sessions, fewest=1, usage=usage)))

@@ -1,7 +1,5 @@
 """The application, and the options that every command takes."""
 
-import io
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +13,7 @@ from ampdiff.core.version import __version__
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INTERRUPTED = 130
-_SHARED_FLAGS = ("--json", "--yes", "-y", "--debug")
+_SHARED_FLAGS = ("--json", "--yes", "-y", "--debug", "--all")
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -26,6 +24,9 @@ class Options:
     json: bool = False
     yes: bool = False
     debug: bool = False
+    everything: bool = False
+    #: The flags that say how a file is to be read, as `ReadOptions.typed` takes them.
+    read_flags: tuple[Any, ...] = ()
     #: What follows `record ... --`.
     command: list[str] = field(default_factory=list)
 
@@ -34,7 +35,9 @@ options = Options()
 
 
 def command(name: str | None = None) -> Callable[[Function], Function]:
-    return app.command(name, epilog="Every command also takes --config PATH, --json, --yes and --debug.")
+    return app.command(
+        name, epilog="Every command also takes --config PATH, --json, --all, --yes and --debug."
+    )
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -44,18 +47,25 @@ def _shared(
         Path | None, typer.Option(help="Default: the nearest ampdiff.toml.", metavar="PATH")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Leave nothing out to keep the answer short.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve what would be asked.")] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Log to .ampdiff/debug.log.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Read a power meter, and learn whether a change made your device draw more, and why."""
-    options.config, options.json, options.yes, options.debug = config, as_json, yes, debug
+    options.config = config
+    options.json = as_json
+    options.everything = everything
+    options.yes = yes
+    options.debug = debug
     if version or context.invoked_subcommand is None:
         print(f"ampdiff {__version__}" if version else context.get_help())
         raise typer.Exit
 
 
-def _shared_first(arguments: list[str]) -> list[str]:
+def shared_first(arguments: list[str]) -> list[str]:
     """Shared options may stand anywhere before `--`."""
     shared: list[str] = []
     own: list[str] = []
@@ -77,29 +87,3 @@ def _shared_first(arguments: list[str]) -> list[str]:
         else:
             own.append(argument)
     return shared + own
-
-
-def _usage_error(error: typer.TyperException) -> InputError:
-    path = getattr(getattr(error, "ctx", None), "command_path", "ampdiff")
-    message = " ".join(error.format_message().replace("Value error, ", "").split())
-    message += "." * (not message.endswith((".", "?")))
-    return InputError(message, hint=f"See `{path} --help`.", code="bad_arguments")
-
-
-def run_app(arguments: list[str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
-    try:
-        return int(app(_shared_first(arguments), prog_name="ampdiff", standalone_mode=False) or 0)
-    except (typer.Abort, KeyboardInterrupt):
-        return INTERRUPTED
-    except BrokenPipeError:
-        return 0
-    except Exception as error:
-        from ampdiff.cli.output import show
-        from ampdiff.operations.envelope import Envelope, as_ampdiff_error
-
-        if isinstance(error, typer.TyperException):
-            error = _usage_error(error)
-        return show(Envelope.failure(as_ampdiff_error(error)))

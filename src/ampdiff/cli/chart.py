@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from ampdiff.cli.app import options
-from ampdiff.cli.output import project, show
+from ampdiff.cli.output import context, show
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.sessions import find_session
@@ -31,7 +31,7 @@ def finish_with_chart(
     if envelope.status == "ok" and sys.stdout.isatty() and not options.json:
         # The answer stands, whatever becomes of the chart.
         with suppress(AmpdiffError):
-            sessions = [find_session(project(), name) for name in references or [envelope.data["session"]]]
+            sessions = [find_session(context(), name) for name in references or [envelope.data["session"]]]
             roles = ("before", "after") if len(sessions) == 2 else ("",)
             width = min(shutil.get_terminal_size().columns - 1, _WIDEST)
             runs = list(zip(roles, sessions, strict=True))

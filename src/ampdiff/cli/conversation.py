@@ -7,11 +7,11 @@ from pathlib import Path
 import typer
 
 from ampdiff.agent.api import Agent
-from ampdiff.agent.outcome import as_envelope
+from ampdiff.agent.outcome import as_conclusion
 from ampdiff.agent.transcript import Event, find_transcript
 from ampdiff.cli.app import options
-from ampdiff.cli.output import note, printable, project, show
-from ampdiff.core.units import parse_duration
+from ampdiff.cli.output import presented, printable, project, show, tell
+from ampdiff.core.units import counted, parse_duration
 from ampdiff.operations.declare import Approval
 
 _MARKS = {"call": "→", "result": "  ←", "waiting": "  …", "guard": "!"}
@@ -66,14 +66,14 @@ class Conversation:
         self._end_line()
         exit_code = 0
         if options.json or run.stop_reason != "answered":
-            exit_code = show(as_envelope(run))
+            exit_code = show(presented(as_conclusion(run)))
         else:
             for warning in run.warnings:
-                note(f"Warning: {warning}")
+                tell(f"Warning: {warning}")
             if run.running:
-                note(f"Still running: {', '.join(run.running)}.")
+                tell(f"Still running: {', '.join(run.running)}.")
         if not options.json:
-            note(f"({run.steps} step{'s' * (run.steps != 1)}, {run.usage}; transcript {run.transcript.stem})")
+            tell(f"({counted(run.steps, 'step')}, {run.usage}; transcript {run.transcript.stem})")
         return exit_code
 
     def chat(self, resume: str | None) -> int:
@@ -82,9 +82,9 @@ class Conversation:
             earlier = find_transcript(project(), resume)
             self._transcript = earlier.path
             for turn in earlier.turns[-3:]:
-                note(f"> {turn.question}\n{turn.answer or '(unfinished)'}")
+                tell(f"> {turn.question}\n{turn.answer or '(unfinished)'}")
         if sys.stdin.isatty():
-            note("Ask about your device's power. Ctrl-C stops a run; /exit ends the chat.")
+            tell("Ask about your device's power. Ctrl-C stops a run; /exit ends the chat.")
         exit_code = 0
         while (line := _read_line("> ")) is not None and line.strip() not in (
             "/exit",
@@ -99,8 +99,8 @@ class Conversation:
         if event.kind in _MARKS:
             self._end_line()
             self._last_call = event.text if event.kind == "call" else self._last_call
-            clipped = event.text[:_LONGEST_LINE] + "…" * (len(event.text) > _LONGEST_LINE)
-            note(f"{_MARKS[event.kind]} {' '.join(clipped.split())}")
+            clipped = f"{event.text[:_LONGEST_LINE]}…" if len(event.text) > _LONGEST_LINE else event.text
+            tell(f"{_MARKS[event.kind]} {' '.join(clipped.split())}")
         elif not options.json and (event.kind == "text" or sys.stderr.isatty()):
             if self._streaming != event.kind:
                 self._end_line()
@@ -123,8 +123,8 @@ class Conversation:
             return False
         # A diff says all that its call does; any other call is shown whole.
         if len(self._last_call) > _LONGEST_LINE and "\n" not in approval.question:
-            note(self._last_call)
-        note(approval.question)
+            tell(self._last_call)
+        tell(approval.question)
         answers = {"y": "[y]es", "n": "[n]o"} | ({} if approval.always else {"a": "[a]lways for this run"})
         while True:
             typed = (_read_line(f"{', '.join(answers.values())}: ") or "").strip().lower() or "n"

@@ -19,13 +19,13 @@ def dashboard(
     import threading
     import webbrowser
 
-    from ampdiff.cli.output import project, show
+    from ampdiff.cli.output import presented, project, show
     from ampdiff.dashboard.app import LARGE_REQUESTS, dashboard_app
-    from ampdiff.operations.envelope import Envelope
     from ampdiff.server.web import WebServer
 
-    served, server = project(for_model=True), WebServer(host, port, allow_host or (), browser=True)
-    show(Envelope.of(server.announcement("the dashboard")))
+    served = project()
+    server = WebServer(host, port, allow_host or (), browser=True)
+    show(presented(server.announcement()))
     if browser:
         threading.Thread(target=webbrowser.open, args=[server.sign_in_url], daemon=True).start()
     server.serve(dashboard_app(served), served, large_requests=LARGE_REQUESTS)

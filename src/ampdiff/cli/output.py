@@ -1,4 +1,4 @@
-"""What commands share: the project, calling a tool, asking, and printing. Import it inside a command.
+"""What commands share: the project, running an operation, asking, and printing. Import it inside a command.
 
 A command may simply raise `AmpdiffError`: it is printed as an envelope.
 """
@@ -13,34 +13,41 @@ from typing import Any, NoReturn
 
 import typer
 
+from ampdiff.answers.base import Answer
 from ampdiff.cli.app import options
 from ampdiff.core.debug import log_to_file
 from ampdiff.core.errors import DeniedError
-from ampdiff.core.result import Result
-from ampdiff.operations.audit import record_call
-from ampdiff.operations.declare import Approval
+from ampdiff.formats.capture import ReadOptions
+from ampdiff.operations.declare import Approval, Operation
 from ampdiff.operations.dispatcher import Dispatcher
-from ampdiff.operations.envelope import EXIT_CODES, Envelope, enveloped
+from ampdiff.operations.envelope import EXIT_CODES, Envelope
+from ampdiff.project.context import Caller, Context
 from ampdiff.project.project import Project
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-#: Where an answer advises a model to use a tool, a person is given the command.
-_COMMANDS = {
-    "read_power_stats": "read --window 10s",
-    "stop_power_logging": "stop",
-    "set_device_mode": "mode",
-    "get_job": "jobs --wait",
-    "cancel_job": "jobs --cancel",
-}
-_ADVISED_TOOL = re.compile(rf"\b([Uu]se|with|until) ({'|'.join(_COMMANDS)})(?: with wait)?\b")
 
 
 @cache
-def project(*, for_model: bool = False) -> Project:
-    opened = Project(options.config, for_model=for_model)
+def project() -> Project:
+    opened = Project(options.config)
     if options.debug:
         log_to_file(opened.make_data_folder() / "debug.log")
     return opened
+
+
+def caller() -> Caller:
+    is_given = any(flag is not None and flag != [] for flag in options.read_flags)
+    return Caller(
+        name="cli",
+        length="whole" if options.json or options.everything else "screen",
+        read_options=ReadOptions.typed(*options.read_flags) if is_given else None,
+        progress=progress,
+        confirm=confirm,
+    )
+
+
+def context() -> Context:
+    return Context(project(), caller())
 
 
 def printable(text: str) -> str:
@@ -48,8 +55,8 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
-def note(text: str) -> None:
-    """For a person who is watching. It stays out of the answer, which is on standard output."""
+def tell(text: str) -> None:
+    """Tell a person who is watching. It stays out of the answer, which is on standard output."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -63,20 +70,21 @@ def approve(tool: str, approval: Approval) -> bool:
         return True
     hint = "Nothing was changed."
     if not sys.stdin.isatty():
-        allow = f", or run `ampdiff allow {' '.join([tool, *approval.also])}`" * (not approval.always)
-        hint += f" With no terminal to ask at, pass --yes{allow}."
+        if approval.always:
+            hint += " With no terminal to ask at, pass --yes."
+        else:
+            tools = " ".join([tool, *approval.also])
+            hint += f" With no terminal to ask at, pass --yes, or run `ampdiff allow {tools}`."
     raise DeniedError("That was not approved.", hint=hint, code="not_approved")
 
 
-def call(tool: str, /, **arguments: Any) -> Envelope:
-    return Dispatcher(project(), caller="cli").call(tool, arguments, approve=approve)
+def perform(operation: Operation, /, **arguments: Any) -> Envelope:
+    return Dispatcher(project(), caller()).perform(operation, "command", arguments, approve=approve)
 
 
-def perform(name: str, operation: Callable[[Project], Result], /, **arguments: Any) -> Envelope:
-    """For a command that is no tool. `arguments` go to the audit log."""
-    envelope = enveloped(lambda: operation(project()))
-    record_call(project(), "cli", name, arguments, envelope, None)
-    return envelope
+def presented(answer: Answer) -> Envelope:
+    """Word what a command found by itself."""
+    return Envelope.of(answer, caller())
 
 
 def show(envelope: Envelope) -> int:
@@ -85,10 +93,11 @@ def show(envelope: Envelope) -> int:
         text = json.dumps(envelope.as_json(), ensure_ascii=False)
         print(_CONTROL_CHARACTERS.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
     else:
-        text = _ADVISED_TOOL.sub(
-            lambda match: f"{match[1]} `ampdiff {_COMMANDS[match[2]]}`", envelope.as_text()
+        print(
+            printable(envelope.as_text()),
+            file=sys.stdout if envelope.status == "ok" else sys.stderr,
+            flush=True,
         )
-        print(printable(text), file=sys.stdout if envelope.status == "ok" else sys.stderr, flush=True)
     return EXIT_CODES[envelope.status]
 
 

@@ -6,6 +6,7 @@ import typer
 
 from ampdiff.cli.app import command
 from ampdiff.core.errors import InputError
+from ampdiff.project.context import model_caller
 
 LOOPBACK = "127.0.0.1"
 _MCP_PORT = 8765
@@ -32,10 +33,9 @@ def mcp(
     allow_host: AllowHostOption = None,
 ) -> None:
     """Serve the tools to an MCP host."""
-    from ampdiff.cli.output import project, show
-    from ampdiff.operations.catalog import tools_of
+    from ampdiff.cli.output import presented, project, show
+    from ampdiff.operations.catalog import file_tools as project_file_tools
     from ampdiff.operations.dispatcher import Dispatcher
-    from ampdiff.operations.envelope import Envelope
     from ampdiff.server.app import http_app, serve_stdio
 
     if not http and (host != LOOPBACK or port != _MCP_PORT or allow_host):
@@ -45,14 +45,14 @@ def mcp(
 
         served = context.with_resource(served_demo())
     else:
-        served = project(for_model=True)
-    extra = tools_of("files") if file_tools else []
-    dispatcher = Dispatcher(served, caller="mcp", read_only=read_only, extra=extra)
+        served = project()
+    extra = project_file_tools() if file_tools else []
+    dispatcher = Dispatcher(served, model_caller("mcp"), read_only=read_only, extra=extra)
     if http:
         from ampdiff.server.web import WebServer
 
         server = WebServer(host, port, allow_host or ())
-        show(Envelope.of(server.announcement("MCP", "/mcp")))
+        show(presented(server.announcement("/mcp")))
         server.serve(http_app(dispatcher), served)
     else:
         served.keep_recorders()
@@ -72,10 +72,10 @@ def install(
     demo: _Demo = False,
 ) -> None:
     """Add ampdiff to an MCP host's settings."""
-    from ampdiff.cli.output import finish, project
-    from ampdiff.operations.envelope import Envelope
+    from ampdiff.cli.output import finish, presented, project
     from ampdiff.server import hosts
 
-    flags = ["--read-only"] * read_only + ["--file-tools"] * file_tools + ["--demo"] * demo
+    chosen = {"--read-only": read_only, "--file-tools": file_tools, "--demo": demo}
+    flags = [flag for flag, is_set in chosen.items() if is_set]
     done = hosts.install(project(), host, name=name, flags=flags, for_user=user, print_only=print_only)
-    finish(Envelope.of(done))
+    finish(presented(done))

@@ -1,38 +1,37 @@
-"""Commands that log and manage sessions."""
+"""Commands that log a session while a person watches."""
 
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ampdiff.cli.app import command, options
-from ampdiff.cli.parameters import MeterArgument, SessionArgument
+from ampdiff.answers.analysis import Analysis
+from ampdiff.cli.app import options
+from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
+from ampdiff.core.notes import note
+from ampdiff.operations import sessions
 
 if TYPE_CHECKING:
     from ampdiff.operations.envelope import Envelope
 
 
-@command()
+@extends(sessions.start)
 def record(
-    meter: MeterArgument = None,
-    duration: Annotated[
-        str | None, typer.Option("--for", help="Such as 30s or 8h. Default: until Ctrl-C.")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="A name for the session.")] = None,
+    arguments: Arguments,
     detach: Annotated[
         bool, typer.Option("--detach", help="Return at once, and log in the background.")
     ] = False,
-    summaries_only: Annotated[bool, typer.Option("--summaries-only", help="Keep no raw samples.")] = False,
 ) -> None:
     """Log a session.
 
     With `-- COMMAND` at the end, log for as long as that command runs.
     """
     from ampdiff.cli.chart import finish_with_chart
-    from ampdiff.cli.output import call, finish, note, succeeded
+    from ampdiff.cli.output import finish, perform, succeeded, tell
 
     if options.command and detach:
         raise InputError(
@@ -40,94 +39,51 @@ def record(
         )
     if options.command and not shutil.which(options.command[0]):
         raise InputError(f"There is no program {options.command[0]!r}.", hint="Check its name and your PATH.")
-    started = succeeded(
-        call("start_power_logging", meter=meter, name=name, duration=duration, summaries_only=summaries_only)
-    )
+    started = succeeded(perform(sessions.start, **arguments))
     if detach:
         finish(started)
-    note(started.as_text().replace(", in the background", ""))
+    lines = [line for line in started.reply.lines if line.topic != "background"]
+    tell(replace(started, reply=replace(started.reply, lines=lines)).as_text())
     finish_with_chart(_around_command(started) if options.command else _follow_session(started))
 
 
 def _follow_session(started: "Envelope") -> "Envelope":
     """Show a session's progress until it ends or Ctrl-C is pressed, and return its figures."""
-    from ampdiff.cli.output import call, progress, project
+    from ampdiff.cli.output import context, perform, progress
     from ampdiff.live.recording import wait_for_session
     from ampdiff.project.sessions import find_session
 
-    session, planned_s = started.data["session"], started.data["planned_s"]
-    try:
-        with progress("Logging; Ctrl-C stops") as update:
-            wait_for_session(
-                find_session(project(), session), lambda now: update(planned_s and now.duration_s / planned_s)
-            )
-    except KeyboardInterrupt:
-        pass
-    return call("stop_power_logging", session=session)
+    session = find_session(context(), started.data["session"])
+    planned_s = started.data["planned_s"]
+    with suppress(KeyboardInterrupt), progress("Logging; Ctrl-C stops") as update:
+        wait_for_session(session, lambda now: update(now.duration_s / planned_s if planned_s else None))
+    return perform(sessions.stop, session=session.id)
 
 
 def _around_command(started: "Envelope") -> "Envelope":
     import subprocess
 
-    from ampdiff.cli.output import call
+    from ampdiff.cli.output import perform, presented
 
     code = None
     try:
-        code = subprocess.run(
-            options.command, stdout=sys.stderr if options.json else None, check=False
-        ).returncode
-    except KeyboardInterrupt:
-        pass
+        with suppress(KeyboardInterrupt):
+            code = subprocess.run(
+                options.command, stdout=sys.stderr if options.json else None, check=False
+            ).returncode
     finally:
-        stopped = call("stop_power_logging", session=started.data["session"])
-    failed = (
-        [] if code == 0 else [f"The command {'was interrupted' if code is None else f'exited with {code}'}."]
+        stopped = perform(sessions.stop, session=started.data["session"])
+    if not isinstance(found := stopped.answer, Analysis):
+        return stopped
+    failures = (
+        () if code == 0 else (note("command_interrupted" if code is None else "command_failed", code=code),)
     )
-    return replace(
-        stopped, data=stopped.data | {"exit_code": code, "warnings": failed + stopped.data["warnings"]}
-    )
+    return presented(replace(found, exit_code=code, caveats=(*failures, *found.caveats)))
 
 
-@command()
-def stop(
-    session: Annotated[str | None, typer.Argument(help="Default: the one that is recording.")] = None,
-) -> None:
-    """Stop logging, and print the session's figures."""
+@extends(sessions.stop)
+def stop(arguments: Arguments) -> None:
     from ampdiff.cli.chart import finish_with_chart
-    from ampdiff.cli.output import call
+    from ampdiff.cli.output import perform
 
-    finish_with_chart(call("stop_power_logging", session=session))
-
-
-@command()
-def mark(label: Annotated[str, typer.Argument(help="What happens now.")]) -> None:
-    """Label this moment in the recording session."""
-    from ampdiff.cli.output import call, finish
-
-    finish(call("mark_power_event", label=label))
-
-
-@command()
-def sessions(limit: Annotated[int, typer.Option(help="How many.")] = 100) -> None:
-    """List sessions, newest first."""
-    from ampdiff.cli.output import call, finish
-
-    finish(call("list_power_sessions", limit=limit))
-
-
-@command()
-def baseline(session: SessionArgument) -> None:
-    """Pin the session that changes are judged against."""
-    from ampdiff.cli.output import finish, perform
-    from ampdiff.project.sessions import pin_baseline
-
-    finish(perform("baseline", lambda project: pin_baseline(project, session), session=session))
-
-
-@command()
-def delete(session: Annotated[str, typer.Argument(help="Id, name, last or previous.")]) -> None:
-    """Delete a session and its samples."""
-    from ampdiff.cli.output import finish, perform
-    from ampdiff.project.sessions import delete_session
-
-    finish(perform("delete", lambda project: delete_session(project, session), session=session))
+    finish_with_chart(perform(sessions.stop, **arguments))

@@ -1,4 +1,4 @@
-"""Commands that set a bench up and check it."""
+"""The command that sets a bench up."""
 
 import sys
 from dataclasses import replace
@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ampdiff.cli.app import command, options
-from ampdiff.cli.parameters import MeterArgument, duration_option, typed_quantity
+from ampdiff.cli.quantities import typed_quantity
 from ampdiff.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ampdiff.live.setup import Device, Entry
+    from ampdiff.answers.setup import UsbDevice
+    from ampdiff.live.setup import MeterTable
 
 
 @command()
@@ -20,20 +21,20 @@ def init(
     only_list: Annotated[bool, typer.Option("--list", help="Only list what is plugged in.")] = False,
 ) -> None:
     """Find USB meters, and write an ampdiff.toml."""
-    from ampdiff.cli.output import finish, note
+    from ampdiff.cli.output import finish, presented, tell
     from ampdiff.live import setup
-    from ampdiff.operations.envelope import Envelope
     from ampdiff.project.settings.config import CONFIG_NAME
+    from ampdiff.text.topics.setup import describe_device
 
     if only_list:
-        finish(Envelope.of(setup.list_devices()))
+        finish(presented(setup.find_devices()))
     path = (options.config or Path(CONFIG_NAME)).expanduser().absolute()
     setup.refuse_existing(path)
-    devices, warnings = setup.find_devices()
+    found = setup.find_devices()
     may_ask = sys.stdin.isatty() and not options.yes
     entries = []
-    for device in devices:
-        note(setup.describe_device(device))
+    for device in found.devices:
+        tell(describe_device(device))
         if device.driver is None:
             continue
         if may_ask and typer.confirm(
@@ -41,18 +42,18 @@ def init(
         ):
             entries.append(_interview(device))
         elif not may_ask and device.certain:
-            entries.append(setup.Entry(device))
+            entries.append(setup.MeterTable(device))
     result = setup.write_config(path, entries)
-    finish(Envelope.of(replace(result, warnings=warnings + result.warnings)))
+    finish(presented(replace(result, caveats=found.caveats + result.caveats)))
 
 
-def _interview(device: "Device") -> "Entry":
+def _interview(device: "UsbDevice") -> "MeterTable":
     """Voltages have no default: a wrong one destroys a board."""
     from ampdiff.drivers.iotpower_v1 import HIGHEST_A
-    from ampdiff.live.setup import VOLTAGE_RANGES, Entry
+    from ampdiff.live.setup import VOLTAGE_RANGES, MeterTable
 
     if device.driver not in VOLTAGE_RANGES:
-        return Entry(device)
+        return MeterTable(device)
     mode = None
     if device.driver == "ppk2":
         powers = typer.confirm(
@@ -61,16 +62,16 @@ def _interview(device: "Device") -> "Entry":
         mode = "source" if powers else "ampere"
     lowest_v, highest_v = VOLTAGE_RANGES[device.driver]
     if (voltage_v := _ask("The target's supply voltage", "V", lowest_v, highest_v)) is None:
-        return Entry(device, mode)
+        return MeterTable(device, mode)
     max_voltage_v = _ask("The most that the target may ever get", "V", voltage_v, highest_v)
     max_current_a = (
         _ask("Its current limit", "A", 0.001, HIGHEST_A) if device.driver == "iotpower-v1" else None
     )
-    return Entry(device, mode, voltage_v, max_voltage_v, max_current_a)
+    return MeterTable(device, mode, voltage_v, max_voltage_v, max_current_a)
 
 
 def _ask(question: str, unit: str, lowest: float, highest: float) -> float | None:
-    from ampdiff.cli.output import note
+    from ampdiff.cli.output import tell
 
     span = f"{lowest:g} to {highest:g} {unit}"
     while typed := typer.prompt(
@@ -82,29 +83,5 @@ def _ask(question: str, unit: str, lowest: float, highest: float) -> float | Non
             value = None
         if value is not None and lowest <= value <= highest:
             return value
-        note(f"Type a number from {span}, with a decimal point.")
+        tell(f"Type a number from {span}, with a decimal point.")
     return None
-
-
-@command()
-def doctor(
-    meter: MeterArgument = None,
-    load: Annotated[
-        str | None,
-        typer.Option(help="Compare with a resistor in the target's place, such as 1k.", metavar="OHMS"),
-    ] = None,
-    watch_s: Annotated[
-        float | None, duration_option("--for", "How long to watch. Default: 3 to 15 s.")
-    ] = None,
-) -> None:
-    """Check each meter, and say how to mend it."""
-    from ampdiff.cli.output import finish, progress, project
-    from ampdiff.live.doctor import check_meters
-    from ampdiff.live.known_load import parse_resistance
-    from ampdiff.operations.envelope import Envelope
-
-    load_ohms = None if load is None else parse_resistance(load)
-    with progress("Watching"):
-        report, problem = check_meters(project(), meter, load_ohms=load_ohms, watch_s=watch_s)
-    answer = Envelope.of(report)
-    finish(replace(Envelope.failure(problem, answer.data), summary=answer.summary) if problem else answer)

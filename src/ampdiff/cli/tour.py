@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +12,30 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from ampdiff.answers.base import Worded
+from ampdiff.answers.setup import Demo
 from ampdiff.cli.app import options
-from ampdiff.cli.output import finish, progress, succeeded
-from ampdiff.core.result import Result
+from ampdiff.cli.output import finish, presented, progress, succeeded
+from ampdiff.core.notes import note
 from ampdiff.core.units import format_si
-from ampdiff.lab.control import outcome, require_job, wait_for_job
+from ampdiff.findings.comparing import comparison_of, in_project
+from ampdiff.lab.control import require_job, wait_for_job
 from ampdiff.lab.demo.lifetime import demo_bench
 from ampdiff.lab.demo.repository import BRANCH, GOOD_TAG, check_out
 from ampdiff.lab.jobs import Job
+from ampdiff.lab.status import outcome
 from ampdiff.live.recording import wait_for_session
-from ampdiff.operations.catalog import tools_of
+from ampdiff.operations.catalog import operations_of
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.approvals import set_allowed_tools
 from ampdiff.project.checkout import git
-from ampdiff.project.checkout.provenance import commits_between
+from ampdiff.project.context import SCRIPT, Context
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import find_session
 from ampdiff.render.text_chart import session_chart
+from ampdiff.store.sessions import Session
+from ampdiff.text.reply import lines_of
 
 _WIDEST = 100
 _INDENT = 3
@@ -45,8 +52,11 @@ _STYLES = {
 @contextmanager
 def served_demo() -> Iterator[Project]:
     """For an MCP host, with the bad commit in place. Nothing real is at stake, so nobody is asked."""
-    with demo_bench(BRANCH, for_model=True) as project:
-        set_allowed_tools(project, [tool.name for tool in tools_of("lab") if tool.effect.needs_approval])
+    with demo_bench(BRANCH, is_server=True) as project:
+        set_allowed_tools(
+            project,
+            [tool.name for tool in operations_of("lab") + operations_of("jobs") if tool.needs_approval],
+        )
         yield project
 
 
@@ -55,18 +65,19 @@ def run_tour(keep: Path | None) -> None:
     with demo_bench(GOOD_TAG, keep_in=keep) as project:
         tour = _Tour(project)
         tour.introduce()
-        data = {"simulated": True} | tour.read_and_log() | tour.measure_change() | tour.bisect()
+        data = tour.read_and_log() | tour.measure_change() | tour.bisect()
         data["report"] = tour.keep_report(data) if keep else None
     seconds = time.monotonic() - began
     tour.conclude(seconds, keep)
     if options.json:
-        summary = f"On a simulated board, the bad commit is {data['first_bad_commit']} ({data['cause']})."
-        finish(Envelope.of(Result(summary, data, ["The meters, the board and its firmware are simulated."])))
+        finish(presented(Demo(**data, caveats=(note("demo_is_simulated"),))))
 
 
 class _Tour:
     def __init__(self, project: Project) -> None:
-        self._project, self._tools = project, Dispatcher(project, caller="demo")
+        self._project = project
+        # Nothing real is at stake, so nobody is asked.
+        self._tools = Dispatcher(project, replace(SCRIPT, name="demo"))
         self._console = Console(quiet=options.json, highlight=False, markup=False)
         self._console.width = min(self._console.width, _WIDEST)
 
@@ -81,13 +92,11 @@ class _Tour:
         self._command("ampdiff read")
         with progress("Starting the meters"):
             reading = self._call("read_power_now")
-        self._say(re.sub(r" (?=sensor \(|Total)", "\n", reading.summary))
+        self._say("\n".join(line.text for line in reading.reply.lines))
         self._command(f"ampdiff record --for {_LOGGED_S}s")
         name = self._call("start_power_logging", name="first-look", duration=f"{_LOGGED_S}s").data["session"]
         with progress("Logging") as update:
-            wait_for_session(
-                find_session(self._project, name), lambda now: update(now.duration_s / _LOGGED_S)
-            )
+            wait_for_session(self._session(name), lambda now: update(now.duration_s / _LOGGED_S))
         logged = self._call("analyze_power_session", session=name)
         self._say(logged.summary)
         return {"readings": reading.data["readings"], "logged": logged.data}
@@ -96,17 +105,17 @@ class _Tour:
         self._heading("2. Measure before and after a change")
         self._command(f"git checkout {GOOD_TAG} && ampdiff check")
         before = self._job("measure_power_change")
-        self._say(before.summary)
+        self._say("\n".join(line.text for line in before.lines))
         self._command(f"git checkout {BRANCH} && ampdiff check")
         check_out(self._project.root, BRANCH)
         after = self._job("measure_power_change")
         compared = after.data["against_baseline"]
-        verdict = compared["summary"].partition(" Commits between")[0]
-        self._say(
-            "\n".join([after.summary.partition("\n")[0], re.sub(r"(?<=[.)]) (?=[A-Z])", "\n", verdict)])
-        )
         sides = {"before": before.data["session"], "after": after.data["session"]}
-        runs = [(side, find_session(self._project, name)) for side, name in sides.items()]
+        runs = [(side, self._session(name)) for side, name in sides.items()]
+        baseline, candidate = ([session] for _, session in runs)
+        difference = in_project(self._project, comparison_of(baseline, candidate), baseline, candidate)
+        verdict = [line.text for line in lines_of(difference) if line.topic != "history"]
+        self._say("\n".join([after.lines[0].text, *verdict]))
         self._say("\n" + session_chart(runs, meter="main", width=self._console.width - _INDENT - 1))
         return sides | {"verdict": compared["verdict"], "cause": compared["cause"], "comparison": compared}
 
@@ -116,10 +125,7 @@ class _Tour:
         found = self._job("bisect_power_regression", good=GOOD_TAG, bad=BRANCH, duration="1s")
         culprit = found.data["first_bad_commit"]
         self._show_history(found.data["measured"], culprit)
-        lines = found.summary.splitlines()
-        self._say(
-            "\n" + "\n".join([lines[0], *(line.partition(". ")[0].rstrip(".") + "." for line in lines[1:])])
-        )
+        self._say("\n" + "\n".join(line.text for line in found.lines if line.topic != "step"))
         if culprit:
             patch = git.git(self._project.root, "diff-tree", "-U0", f"{culprit}^", culprit)
             self._say("\n" + "\n".join(re.findall(r"^[-+] .*", patch, re.MULTILINE)))
@@ -133,18 +139,17 @@ class _Tour:
                 colour = "red" if current_a > 1.2 * min(currents.values()) else "green"
                 row.append(f"{format_si(current_a, 'A', digits=3):>8} ")
                 row.append("█" * round(14 * current_a / max(currents.values())), colour)
-                row.append(" ◀ here" * (commit.hash == culprit), "bold")
+                row.append(" ◀ here" if commit.hash == culprit else "", "bold")
             else:
                 row.stylize("dim")
             self._console.print(row, no_wrap=True)
 
     def keep_report(self, data: dict[str, Any]) -> str:
-        from ampdiff.render.reporting import comparison_report
+        from ampdiff.render.report_contents import comparison_report
 
-        before, after = ([find_session(self._project, data[side])] for side in ("before", "after"))
+        before, after = ([self._session(data[side])] for side in ("before", "after"))
         path = self._project.root / "report.html"
-        commits = commits_between(self._project, before, after)
-        report = comparison_report(before, after, self._project.config.settings.battery, commits=commits)
+        report = comparison_report(self._project, before, after, self._project.config.settings.battery)
         path.write_text(report.html(), encoding="utf-8")
         return str(path)
 
@@ -162,10 +167,12 @@ class _Tour:
             self._console.print(Text.assemble(" " * _INDENT, (f"{command:<29}", "cyan"), purpose))
 
     def _call(self, tool: str, **arguments: Any) -> Envelope:
-        """Nothing real is at stake, so nobody is asked."""
-        return succeeded(self._tools.call(tool, arguments, approve=lambda *_: True))
+        return succeeded(self._tools.call(tool, arguments))
 
-    def _job(self, tool: str, **arguments: Any) -> Result:
+    def _session(self, name: str) -> Session:
+        return find_session(Context(self._project), name)
+
+    def _job(self, tool: str, **arguments: Any) -> Worded:
         job = require_job(self._project, self._call(tool, **arguments).data["job"])
         with progress("Starting") as update:
 

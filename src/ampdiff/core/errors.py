@@ -11,10 +11,14 @@ class AmpdiffError(Exception):
     status: ClassVar[Status] = "error"
     default_code: ClassVar[str] = "failed"
 
-    def __init__(self, message: str, *, hint: str = "", code: str | None = None) -> None:
+    def __init__(
+        self, message: str, *, hint: str = "", code: str | None = None, model_hint: str | None = None
+    ) -> None:
+        """Give `model_hint` where `hint` names a command, and a model should call a tool instead."""
         super().__init__(f"{message} {hint}".strip())
         self.message = message
         self.hint = hint
+        self.model_hint = hint if model_hint is None else model_hint
         self.code = code or self.default_code
 
 

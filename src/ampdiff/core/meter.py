@@ -8,6 +8,8 @@ from ampdiff.core.files import known_fields
 Quantity = Literal["current_a", "voltage_v", "power_w"]
 QUANTITIES: tuple[Quantity, ...] = ("current_a", "voltage_v", "power_w")
 UNITS: dict[Quantity, str] = {"current_a": "A", "voltage_v": "V", "power_w": "W"}
+#: The unit of each quantity's integral over time.
+CHARGE_UNITS: dict[Quantity, str] = {"current_a": "C", "power_w": "J"}
 
 OutputState = Literal["on", "off", "unknown"]
 

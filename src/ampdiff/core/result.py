@@ -1,9 +1,11 @@
-"""What every operation returns."""
+"""An answer as the Python API gives it, and its figures as JSON."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+_EXACT_KEYS = ("start_s", "end_s", "time_s", "duration_s")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,5 @@ def plain(value: Any, key: str = "") -> Any:
     if isinstance(value, float):
         if not math.isfinite(value):
             return None
-        return (
-            round(value, 6) if key in ("start_s", "end_s", "time_s", "duration_s") else float(f"{value:.6g}")
-        )
+        return round(value, 6) if key in _EXACT_KEYS else float(f"{value:.6g}")
     return value if value is None or isinstance(value, str | int) else str(value)

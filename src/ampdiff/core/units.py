@@ -71,12 +71,42 @@ def format_si(value: float | None, unit: str, *, digits: int = 4, noise: float |
     if abs(value) < _ROUNDING_ERROR:
         return f"0 {unit}"
     value = float(f"{value:.{digits}g}")
+    prefix_power, last_power = _powers_of_ten(value, digits, noise)
+    decimals = max(prefix_power - last_power, 0)
+    return f"{round(value, -last_power) / 10.0**prefix_power:.{decimals}f} {_PREFIXES[prefix_power]}{unit}"
+
+
+def _powers_of_ten(value: float, digits: int, noise: float | None) -> tuple[int, int]:
+    """Choose the power of ten of a value's prefix, and that of the last digit to show."""
     magnitude = math.floor(math.log10(abs(value)))
-    last = magnitude - digits + 1
+    last_power = magnitude - digits + 1
     if noise and math.isfinite(noise):
-        last = max(last, min(math.floor(math.log10(noise)), magnitude - 1))
-    power = min(max(magnitude // 3 * 3, -12), 12)
-    return f"{round(value, -last) / 10.0**power:.{max(power - last, 0)}f} {_PREFIXES[power]}{unit}"
+        last_power = max(last_power, min(math.floor(math.log10(noise)), magnitude - 1))
+    return min(max(magnitude // 3 * 3, -12), 12), last_power
+
+
+def format_change(change: float, margin: float, unit: str) -> str:
+    """Write a change and the ends of its interval with one prefix: `+310 µA (+290 to +330)`."""
+    prefix_power, last_power = _powers_of_ten(float(f"{change:.3g}") or _ROUNDING_ERROR, 3, margin / 2)
+    decimals = max(prefix_power - last_power, 0)
+
+    def scaled(value: float) -> str:
+        return f"{value / 10.0**prefix_power:+.{decimals}f}"
+
+    interval = f"{scaled(change - margin)} to {scaled(change + margin)}"
+    return f"{scaled(change)} {_PREFIXES[prefix_power]}{unit} ({interval})"
+
+
+def format_percent(share: float, *, signed: bool = False) -> str:
+    """Write a share with about two digits: `34%`, `2.6%`, `0.04%`."""
+    size = abs(share) * 100
+    decimals = 0
+    if 0 < size < 0.095:
+        decimals = 2
+    elif size < 9.95 or 99 < size < 99.95:
+        decimals = 1
+    sign = "+" if signed else ""
+    return f"{share * 100:{sign}.{decimals}f}%"
 
 
 def format_duration(seconds: float) -> str:
@@ -93,7 +123,8 @@ def counted(count: int, noun: str) -> str:
 
 def some_of(names: Sequence[str], most: int) -> str:
     """`a, b and 3 more`."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def iso_time(unix_s: float) -> str:

@@ -1,8 +1,9 @@
 """What the page may ask. Each answer is the usual envelope. Nothing here can reach a supply or a command."""
 
 import json
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -13,34 +14,34 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from ampdiff.agent.operations import list_transcripts
 from ampdiff.agent.page import transcript_page
-from ampdiff.agent.transcript import list_transcripts, saved_transcript
+from ampdiff.agent.transcript import saved_transcript
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import Quantity
-from ampdiff.core.result import Result
 from ampdiff.core.tables import problems
 from ampdiff.core.version import __version__
-from ampdiff.dashboard import live, records, traces
-from ampdiff.findings import analyzing, comparing
-from ampdiff.findings.battery import battery_life
-from ampdiff.findings.explanations import deadline_for
-from ampdiff.formats.capture import ReadOptions
-from ampdiff.lab.history import recent_commits
-from ampdiff.operations.audit import record_call
+from ampdiff.dashboard import live, traces
+from ampdiff.operations.catalog import built_in_operations
+from ampdiff.operations.declare import Effect, Operation
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.envelope import Envelope, as_ampdiff_error
-from ampdiff.project import importing, sessions
-from ampdiff.project.project import Project, unknown_name
+from ampdiff.operations.files import import_file
+from ampdiff.operations.parameters import parameters_of
+from ampdiff.project.context import PATIENCE_S, Caller, Context
+from ampdiff.project.names import unknown_name
+from ampdiff.project.project import Project
+from ampdiff.project.sessions import find_session
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
 
-#: Figures for drawing come as a dict, which is sent unrounded.
-Answer = Result | dict[str, Any]
+#: Figures that the page alone draws. They are sent unrounded.
+View = dict[str, Any]
 Asked = TypeVar("Asked", bound=BaseModel)
 
 IMPORT_PATH = "/api/import"
-_CALLER = "dashboard"
-_BUTTONS = {"start": "start_power_logging", "mark": "mark_power_event", "stop": "stop_power_logging"}
+_PAGE = Caller(name="dashboard", confined=True, patience_s=PATIENCE_S, audits_reads=False)
+_WAITING_PAGE = replace(_PAGE, patience_s=None)
 _FRAME_POLICY = (
     "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 )
@@ -55,55 +56,67 @@ class _Query(BaseModel):
     window_s: float = Field(10, ge=0.1, le=3600)
     points: int = Field(1000, ge=10, le=4000)
     quantity: Quantity | None = None
-    limit: int = Field(50, ge=1, le=100_000)
 
 
 class _Upload(BaseModel):
     name: str = Field(min_length=1, max_length=200, pattern=r"^[^/\\:\x00]*[^/\\:.\x00]$")
-    rate_hz: float | None = None
-    voltage_v: float | None = None
 
 
 def routes(project: Project) -> list[Route]:
-    def get(path: str, answer: Callable[[Project, Request], Answer]) -> Route:
-        return Route(f"/api/{path}", lambda request: _respond(lambda: answer(project, request)))
+    def view(path: str, draw: Callable[[Project, Request], View]) -> Route:
+        return Route(f"/api/{path}", lambda request: _respond(lambda: draw(project, request)))
 
-    def post(path: str, act: Callable[[Project, Request], Awaitable[Envelope]]) -> Route:
-        async def endpoint(request: Request) -> Response:
-            return _response(await act(project, request))
-
-        return Route(path, endpoint, methods=["POST"])
+    async def upload(request: Request) -> Response:
+        return _response(await _import(project, request))
 
     return [
-        get("project", _project),
-        get("live", _live),
-        get("sessions", lambda project, request: records.session_list(project, _query(request).limit)),
-        get("sessions/{session}", lambda project, request: traces.session_facts(_session(project, request))),
-        get("sessions/{session}/analysis", _analysis),
-        get("sessions/{session}/battery", _battery),
-        get("sessions/{session}/{rail}/trace", _trace),
-        get("sessions/{session}/{rail}/figures", _figures),
-        get("compare", _compare),
-        get("transcripts", lambda project, request: list_transcripts(project, _query(request).limit)),
+        *(_route(project, each) for each in [*built_in_operations(), list_transcripts] if each.route),
+        view("project", _project),
+        view("live", _live),
+        view("sessions/{session}", _facts),
+        view("sessions/{session}/{rail}/trace", _trace),
+        view("sessions/{session}/{rail}/figures", _figures),
         Route("/api/transcripts/{transcript}", lambda request: _transcript(project, request)),
-        get("commits", _commits),
-        get("jobs", lambda project, request: records.job_list(project, _query(request).limit)),
-        post(IMPORT_PATH, _import),
-        *(post(f"/api/{button}", partial(_press, tool)) for button, tool in _BUTTONS.items()),
+        Route(IMPORT_PATH, upload, methods=["POST"]),
     ]
 
 
-def _respond(operation: Callable[[], Answer]) -> Response:
+def _route(project: Project, operation: Operation) -> Route:
+    """One that only reads takes its arguments from the address. Any other is posted to, as JSON."""
+    dispatcher = Dispatcher(project, _WAITING_PAGE if operation.route_waits else _PAGE)
+    lists = {name for name, parameter in parameters_of(operation, "route").items() if parameter.is_list}
+
+    def get(request: Request) -> Response:
+        query = request.query_params
+        arguments = {name: query.getlist(name) if name in lists else query[name] for name in query}
+        return _response(dispatcher.perform(operation, "route", arguments | request.path_params))
+
+    async def post(request: Request) -> Response:
+        try:
+            arguments = json.loads(await request.body() or "{}")
+        except (ValueError, RecursionError):
+            return _response(Envelope.failure(InputError("The request is not JSON.", code="bad_arguments")))
+        return _response(await run_in_threadpool(dispatcher.perform, operation, "route", arguments))
+
+    if operation.effect is Effect.READ:
+        return Route(f"/api/{operation.route}", get)
+    return Route(f"/api/{operation.route}", post, methods=["POST"])
+
+
+def _respond(draw: Callable[[], View]) -> Response:
     try:
-        answer = operation()
-        return _response(Envelope.of(answer) if isinstance(answer, Result) else Envelope("ok", "", answer))
+        return _json({"status": "ok", "summary": "", "data": draw(), "error": None})
     except Exception as error:
         return _response(Envelope.failure(as_ampdiff_error(error)))
 
 
 def _response(envelope: Envelope) -> Response:
-    text = json.dumps(envelope.as_json(), allow_nan=False, separators=(",", ":"))
-    return Response(text, _HTTP_STATUS[envelope.status], media_type="application/json")
+    return _json(envelope.as_json())
+
+
+def _json(envelope: dict[str, Any]) -> Response:
+    text = json.dumps(envelope, allow_nan=False, separators=(",", ":"))
+    return Response(text, _HTTP_STATUS[envelope["status"]], media_type="application/json")
 
 
 def _parsed(request: Request, model: type[Asked]) -> Asked:
@@ -118,7 +131,7 @@ def _query(request: Request) -> _Query:
 
 
 def _session(project: Project, request: Request) -> Session:
-    return sessions.find_session(project, request.path_params["session"])
+    return find_session(Context(project, _PAGE), request.path_params["session"])
 
 
 def _stream(project: Project, request: Request) -> Stream:
@@ -128,28 +141,24 @@ def _stream(project: Project, request: Request) -> Stream:
     return streams[rail]
 
 
-def _project(project: Project, request: Request) -> Answer:
+def _project(project: Project, request: Request) -> View:
     return {"name": project.root.name, "version": __version__}
 
 
-def _live(project: Project, request: Request) -> Answer:
+def _live(project: Project, request: Request) -> View:
     asked = _query(request)
     return live.snapshot(project, asked.window_s, asked.points)
 
 
-def _analysis(project: Project, request: Request) -> Answer:
-    return analyzing.analyze_session(
-        _session(project, request), everything=True, deadline=deadline_for(project)
-    )
+def _facts(project: Project, request: Request) -> View:
+    has_battery = False
+    # A session is still shown while the configuration is broken.
+    with suppress(InputError):
+        has_battery = project.config.settings.battery.cell is not None
+    return traces.session_facts(_session(project, request)) | {"has_battery": has_battery}
 
 
-def _battery(project: Project, request: Request) -> Answer:
-    if (battery := project.config.settings.battery).cell is None:
-        return {}
-    return battery_life(_session(project, request), battery, deadline=deadline_for(project))
-
-
-def _trace(project: Project, request: Request) -> Answer:
+def _trace(project: Project, request: Request) -> View:
     asked, stream = _query(request), _stream(project, request)
     view = stream.window(asked.start_s, asked.end_s)
     width_s = max((asked.end_s or stream.end_s) - (asked.start_s or 0), 1e-9) / asked.points
@@ -157,22 +166,9 @@ def _trace(project: Project, request: Request) -> Answer:
     return drawn | {"lanes": traces.lanes(stream, view, width_s)}
 
 
-def _figures(project: Project, request: Request) -> Answer:
+def _figures(project: Project, request: Request) -> View:
     asked = _query(request)
     return traces.figures(_stream(project, request).window(asked.start_s, asked.end_s))
-
-
-def _compare(project: Project, request: Request) -> Answer:
-    return comparing.compare(project, *map(request.query_params.getlist, ("baseline", "candidate")))
-
-
-def _commits(project: Project, request: Request) -> Answer:
-    return recent_commits(_patient(project), _query(request).limit)
-
-
-def _patient(project: Project) -> Project:
-    """For a call that, like a person's, waits for its whole answer."""
-    return Project(project.config_path)
 
 
 def _transcript(project: Project, request: Request) -> Response:
@@ -185,27 +181,21 @@ def _transcript(project: Project, request: Request) -> Response:
     return HTMLResponse(page.encode(errors="replace"), headers=headers)
 
 
-async def _press(tool: str, project: Project, request: Request) -> Envelope:
-    try:
-        arguments = json.loads(await request.body() or "{}")
-    except (ValueError, RecursionError):
-        return Envelope.failure(InputError("The request is not JSON.", code="bad_arguments"))
-    return await run_in_threadpool(Dispatcher(project, caller=_CALLER).call, tool, arguments)
-
-
 async def _import(project: Project, request: Request) -> Envelope:
     """The body is the file. It is kept only until it has been read."""
+    query = request.query_params
+    arguments = {"columns": query.getlist("column"), "units": query.getlist("unit")}
+    options = {name: query.get(name) for name in ("rate_hz", "voltage_v")}
+    # The path is our own, and may lie in the user's folder rather than the project.
+    dispatcher = Dispatcher(project, replace(_WAITING_PAGE, confined=False))
     try:
-        asked, listed = _parsed(request, _Upload), request.query_params.getlist
-        options = ReadOptions.typed(listed("column"), listed("unit"), asked.rate_hz, asked.voltage_v)
+        name = _parsed(request, _Upload).name
         with TemporaryDirectory(prefix="upload-", dir=project.make_data_folder()) as folder:
-            with (path := Path(folder, asked.name)).open("wb") as file:
+            with (path := Path(folder, name)).open("wb") as file:
                 async for piece in request.stream():
                     await run_in_threadpool(file.write, piece)
-            envelope = Envelope.of(
-                await run_in_threadpool(importing.import_file, _patient(project), str(path), options=options)
+            return await run_in_threadpool(
+                dispatcher.perform, import_file, "route", {"path": path, **arguments, **options}
             )
     except (AmpdiffError, OSError) as error:
-        envelope = Envelope.failure(as_ampdiff_error(error))
-    record_call(project, _CALLER, "import_power_trace", dict(request.query_params), envelope, None)
-    return envelope
+        return Envelope.failure(as_ampdiff_error(error))

@@ -10,7 +10,7 @@ from ampdiff.core.meter import MeterInfo
 from ampdiff.core.rails import rail_shares, top_rails
 from ampdiff.core.result import plain
 from ampdiff.dashboard.traces import drawing, figures
-from ampdiff.live.readings import has_reading
+from ampdiff.live.reaching import has_reading
 from ampdiff.project.project import Project
 from ampdiff.recorder.client import MeterLink, start_recorders
 from ampdiff.recorder.control import Status
@@ -20,7 +20,7 @@ _READING_KEYS = ("current_a", "voltage_v", "power_w", "quantity", "bursty", "sta
 
 def snapshot(project: Project, window_s: float, points: int) -> dict[str, Any]:
     # Only these requests keep a recorder alive, so a meter's port is free soon after the page is closed.
-    links = project.links(use=False)
+    links = project.links(use=False, patient=False)
     start_recorders(links)
     meters = {link.name: _meter(link, window_s, points) for link in links}
     watts = {
@@ -59,7 +59,7 @@ def _meter(link: MeterLink, window_s: float, points: int) -> dict[str, Any]:
     try:
         status: Status | None = link.wait(time.monotonic(), has_reading, enough=has_reading)
         assert status and status.reading
-        meter["reading"] = plain({key: status.reading[key] for key in _READING_KEYS})
+        meter["reading"] = plain({key: getattr(status.reading, key) for key in _READING_KEYS})
         meter["state"] = "logging" if status.sessions else "live"
     except AmpdiffError as error:
         meter["state"] = {"meter_starting": "starting", "meter_busy": "busy"}.get(error.code, "unavailable")

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ampdiff.analysis.shapes import activity_label, merged_spans, scale, steps
+from ampdiff.analysis.shapes import merged_spans, scale, steps
 from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import QUANTITIES, UNITS, Quantity
 from ampdiff.core.result import plain
 from ampdiff.core.trace import Trace
 from ampdiff.findings.explanations import explained_by
+from ampdiff.render.labels import lane_label
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
 
@@ -84,7 +85,7 @@ def lanes(stream: Stream, view: Trace, width_s: float) -> list[dict[str, Any]] |
         return None
     return [
         {
-            "label": activity_label(activity, UNITS[found.quantity]),
+            "label": lane_label(activity, found.quantity),
             "share": activity.share,
             "spans": merged_spans(activity.spans(view.start_s, view.end_s), width_s).tolist(),
         }

@@ -1,77 +1,36 @@
-"""Turns a session, or a window of one, into an answer."""
+"""Analyses a session, or a window of one."""
 
-import json
-import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ampdiff.analysis.rails import summed
-from ampdiff.analysis.sections import Window, between_markers, line_states, marked_windows
+from ampdiff.analysis.sections import (
+    MOST_WINDOWS,
+    LineState,
+    Window,
+    between_markers,
+    has_too_many_marks,
+    line_states,
+    marked_windows,
+)
+from ampdiff.answers.analysis import Analysis
+from ampdiff.answers.base import ABSENT
 from ampdiff.core.errors import InputError
-from ampdiff.core.files import write_atomically
-from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import Note, note, verbatim
 from ampdiff.core.rails import top_rails
-from ampdiff.core.result import Result, plain
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration
-from ampdiff.core.version import __version__
-from ampdiff.findings.describing import WISHES, Account, adds_currents, render
-from ampdiff.findings.explanations import deadline_for, explained_by, ready_by
-from ampdiff.project.importing import how_read, source_data
-from ampdiff.project.project import Project, unknown_name
-from ampdiff.project.replies import EVERYTHING, fitted
-from ampdiff.project.sessions import find_session
+from ampdiff.findings.analysis_cache import keep_analysis, kept_analysis
+from ampdiff.findings.explanations import explained_by, ready_by
+from ampdiff.findings.figures import Evidence, as_analysis
+from ampdiff.findings.totals import session_traces, total_quantity
+from ampdiff.project.importing import how_read, source_of
 from ampdiff.store.sessions import Session
+from ampdiff.text.notes import say
 
-#: The answer for a whole, finished session, kept in its folder if it was slow to work out. Safe to delete.
-_CACHE = "analysis.json"
-_WORTH_KEEPING_S = 600
-
-
-def analyze(
-    project: Project,
-    session: str,
-    *,
-    meter: str | None = None,
-    start_s: float | None = None,
-    end_s: float | None = None,
-    operations: int | None = None,
-    everything: bool = False,
-    text_only: bool = False,
-) -> Result:
-    deadline = deadline_for(project)
-    return analyze_session(
-        find_session(project, session),
-        meter=meter,
-        start_s=start_s,
-        end_s=end_s,
-        operations=operations,
-        everything=everything,
-        text_only=text_only,
-        deadline=deadline,
-    )
-
-
-def session_traces(
-    session: Session, meter: str | None = None, start_s: float | None = None, end_s: float | None = None
-) -> dict[str, Trace]:
-    """One rail or all, cut to a window."""
-    if meter is not None and meter not in session.streams:
-        raise unknown_name("meter", meter, session.streams)
-    first_s = start_s or 0.0
-    if first_s < 0 or (first_s and first_s >= session.duration_s) or (end_s is not None and end_s <= first_s):
-        raise InputError(
-            f"That window is not inside {session.label}, which lasts {format_duration(session.duration_s)}.",
-            hint="Give a start before the end, both in seconds from the session's start.",
-        )
-    return {
-        name: stream.window(start_s, end_s)
-        for name, stream in session.streams.items()
-        if meter in (None, name)
-    }
+#: An explanation or a reading of the digital lines that covers less of its trace than this is behind it.
+_EXPLAINED_SHARE = 0.95
+_DIGITAL_SHARE = 0.98
 
 
 def analyze_session(
@@ -81,118 +40,86 @@ def analyze_session(
     start_s: float | None = None,
     end_s: float | None = None,
     operations: int | None = None,
-    everything: bool = False,
-    text_only: bool = False,
     deadline: float | None = None,
-) -> Result:
-    """`operations` is how many each marked window holds. `everything` lifts the limit on the answer's size.
-
-    With `text_only`, that limit is on the summary and warnings alone.
-    """
+) -> Analysis:
+    """`operations` is how many each marked window holds."""
     traces = session_traces(session, meter, start_s, end_s)
-    whole = (meter, start_s, end_s, operations, everything) == (None, None, None, None, False)
-    keep = whole and session.state != "recording" and session.duration_s >= _WORTH_KEEPING_S
-    stamp = [__version__, text_only, session.label, session.duration_s, time.tzname[0], time.timezone]
-    if keep:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            if (kept := json.loads((session.folder / _CACHE).read_bytes()))["stamp"] == stamp:
-                return Result(kept["summary"], kept["data"], kept["warnings"])
-    stopped = [
-        f"{name} was interrupted: {stream.reason}."
+    is_plain = (meter, start_s, end_s, operations) == (None, None, None, None)
+    if is_plain and (kept := kept_analysis(session)):
+        return kept
+    code = "finished_session" if session.state == "complete" else "unfinished_session"
+    found = analyze_traces(
+        traces,
+        {rail.name: rail.fed_by for rail in session.manifest.rails},
+        title=note(code, label=session.label, state=session.state),
+        time_zeros=dict.fromkeys(traces, session.manifest.started_at),
+        caveats=verbatim(session.manifest.warnings),
+        operations=operations,
+        deadline=deadline,
+    )
+    remarks = [
+        note("rail_interrupted", meter=name, reason=stream.reason)
         for name, stream in session.streams.items()
         if stream.state == "interrupted"
     ]
-    result = describe(
-        traces,
-        {rail.name: rail.fed_by for rail in session.manifest.rails},
-        title=session.label + ("" if session.state == "complete" else f" ({session.state})"),
-        time_zero=session.manifest.started_at,
-        data={"session": session.id, "state": session.state} | source_data(session),
-        notes=[*stopped[:2], *how_read(session)],
-        warnings=session.manifest.warnings,
-        operations=operations,
-        everything=everything,
-        text_only=text_only,
-        deadline=deadline,
+    if source := source_of(session):
+        remarks.append(how_read(source))
+    found = replace(
+        found, session=session.id, state=session.state, source=source or ABSENT, remarks=tuple(remarks)
     )
-    if keep and "pending" not in result.data:
-        kept = {
-            "stamp": stamp,
-            "summary": result.summary,
-            "data": plain(result.data),
-            "warnings": result.warnings,
-        }
-        with suppress(OSError):
-            write_atomically(session.folder / _CACHE, json.dumps(kept))
-    return result
+    if is_plain:
+        keep_analysis(session, found)
+    return found
 
 
-def total_quantity(top: Sequence[Trace]) -> Quantity:
-    """What rails that do not feed one another can be added up in."""
-    return (
-        "current_a"
-        if adds_currents(top) and all(trace.quantity == "current_a" for trace in top)
-        else "power_w"
-    )
-
-
-def describe(
+def analyze_traces(
     traces: Mapping[str, Trace],
     fed_by: Mapping[str, str | None],
     *,
-    title: str,
-    time_zero: float | Mapping[str, float] | None,
-    data: Mapping[str, Any] | None = None,
-    notes: Sequence[str] = (),
-    warnings: Sequence[str] = (),
+    title: Note,
+    time_zeros: Mapping[str, float | None],
+    caveats: Sequence[Note] = (),
     operations: int | None = None,
-    everything: bool = False,
-    text_only: bool = False,
     deadline: float | None = None,
-) -> Result:
-    """`time_zero` is the Unix time at which the traces' clock, or each one's own, reads 0.
-
-    `data`, `notes` and `warnings` are added.
-    """
+) -> Analysis:
+    """`time_zeros` holds the Unix time at which each trace's clock reads 0. `caveats` go before the traces' own."""
     if not traces:
-        raise InputError(f"{title} has no samples.", hint="Record again.", code="no_samples")
+        raise InputError(f"{say(title)} has no samples.", hint="Record again.", code="no_samples")
+    caveats = list(caveats)
     top = {name: traces[name] for name in top_rails(traces, fed_by)}
     quantity = total_quantity(list(top.values()))
-    found = {
-        name: explained_by(deadline, trace, quantity if name in top and trace.stats(quantity) else None)
-        for name, trace in traces.items()
-    }
+    explanations = {}
+    is_pending = False
+    for name, trace in traces.items():
+        found = explained_by(deadline, trace, quantity if name in top and trace.stats(quantity) else None)
+        is_pending |= found is None or found.duration_s < _EXPLAINED_SHARE * trace.duration_s
+        if found:
+            explanations[name] = found
+
     cut = marked_windows if operations else between_markers
     sections = [ready_by(deadline, trace, cut.__name__, partial(cut, trace)) for trace in top.values()]
-    wired = next((trace for trace in traces.values() if trace.info.digital_lines), None)
-    lines = ready_by(deadline, wired, "lines", partial(line_states, wired)) if wired else ([], 0.0)
-    if wired and lines and lines[0] and lines[1] < 0.98 * wired.end_s:
-        warnings = [
-            *warnings,
-            f"Digital lines were read up to {format_duration(lines[1])}: choose a window for more.",
-        ]
-    behind = [
-        each is None or each.duration_s < 0.95 * traces[name].duration_s for name, each in found.items()
-    ]
-    account = Account(
-        title=title,
+    if any(map(has_too_many_marks, top.values())):
+        caveats.append(note("too_many_marks", most=MOST_WINDOWS))
+
+    states: list[LineState] = []
+    if wired := next((trace for trace in traces.values() if trace.info.digital_lines), None):
+        lines = ready_by(deadline, wired, "lines", partial(line_states, wired))
+        is_pending |= lines is None
+        states, read_s = lines or ([], 0.0)
+        if states and read_s < _DIGITAL_SHARE * wired.end_s:
+            caveats.append(note("digital_read_in_part", end_s=read_s))
+
+    evidence = Evidence(
         traces=traces,
         fed_by=fed_by,
-        time_zeros=time_zero if isinstance(time_zero, Mapping) else dict.fromkeys(traces, time_zero),
+        time_zeros=time_zeros,
         quantity=quantity,
-        explanations={name: each for name, each in found.items() if each},
+        explanations=explanations,
         sections=_summed_sections(sections, operations),
-        states=lines[0] if lines else [],
-        pending=any(behind) or None in sections or lines is None,
-        notes=notes,
-        warnings=warnings,
-        data=data or {"session": None, "state": "recording"},
+        states=states,
+        pending=is_pending or None in sections,
     )
-    return (
-        render(account, EVERYTHING)
-        if everything
-        else fitted(partial(render, account), WISHES, text_only=text_only)
-    )
+    return as_analysis(evidence, title, caveats)
 
 
 def _summed_sections(rails: Sequence[Sequence[Window] | None], operations: int | None) -> list[Window]:

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ampdiff.analysis.estimate import Estimate, total
+from ampdiff.answers.check import BudgetRow
 from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si
-from ampdiff.findings.describing import adds_currents
 from ampdiff.findings.explanations import explained
-from ampdiff.findings.totals import top_traces, total_of
-from ampdiff.project.settings.device import BUDGET_UNITS, Budget
+from ampdiff.findings.totals import adds_currents, top_traces, total_of
+from ampdiff.project.settings.device import BUDGET_BASES, BUDGET_UNITS, Budget
 from ampdiff.store.sessions import Session
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class BudgetOutcome:
     """One limit, and how a session stands against it."""
 
     quantity: str
@@ -27,25 +26,34 @@ class Outcome:
     margin: float = 0.0
     #: None where the session cannot tell, and `doubt` says why.
     passed: bool | None = None
-    doubt: str = ""
+    doubt: Note | None = None
 
     @property
-    def name(self) -> str:
-        where = f" of {self.meter}" * bool(self.meter) + f" in mode {self.mode}" * bool(self.mode)
-        return self.quantity.replace("_", " ") + where
+    def identity(self) -> tuple[str, str | None, str | None]:
+        return self.quantity, self.meter, self.mode
 
-    @property
-    def summary(self) -> str:
+    def as_row(self) -> BudgetRow:
+        basis = BUDGET_BASES[self.quantity]
         unit = BUDGET_UNITS[self.quantity]
-        value, limit = (format_si(figure, unit, digits=3) for figure in (self.value, self.limit))
-        if self.passed is None:
-            return f"Cannot tell whether the {self.name} is within {limit}. {self.doubt}"
-        return f"The {self.name} is {value}, {'within' if self.passed else 'over'} its budget of {limit}."
-
-    def data(self) -> dict[str, Any]:
-        unit = BUDGET_UNITS[self.quantity].lower()
-        named = {key: getattr(self, key) for key in ("meter", "mode", "limit", "value", "passed")}
-        return {"basis": f"{self.quantity}_{unit}"} | named
+        summary = note(
+            "budget",
+            basis=basis,
+            meter=self.meter,
+            mode=self.mode,
+            limit=Amount(self.limit, unit),
+            value=Amount(self.value, unit),
+            passed=self.passed,
+            doubt=self.doubt,
+        )
+        return BudgetRow(
+            basis=basis,
+            meter=self.meter,
+            mode=self.mode,
+            limit=self.limit,
+            value=self.value,
+            passed=self.passed,
+            summary=summary,
+        )
 
 
 def check_budgets(
@@ -55,18 +63,18 @@ def check_budgets(
     *,
     start_s: float | None = None,
     confidence: float = 0.95,
-) -> list[Outcome]:
+) -> list[BudgetOutcome]:
     """Those that apply in `mode`. A limit holds, or breaks, only if the whole interval says so."""
     outcomes = []
     for budget in (budget for budget in budgets if budget.mode in (None, mode)):
         # A file's one rail need not be named as the bench's is.
         meter = None if session.manifest.source and len(session.streams) == 1 else budget.meter
         for quantity, limit in budget.limits.items():
-            outcome = Outcome(quantity=quantity, meter=budget.meter, mode=budget.mode, limit=limit)
+            outcome = BudgetOutcome(quantity=quantity, meter=budget.meter, mode=budget.mode, limit=limit)
             if meter is None or meter in session.streams:
                 outcomes.append(_judge(outcome, top_traces(session, meter, start_s), confidence))
             else:
-                outcomes.append(replace(outcome, doubt=f"The session does not include {meter}."))
+                outcomes.append(replace(outcome, doubt=note("rail_not_in_session", meter=meter)))
     return outcomes
 
 
@@ -87,27 +95,28 @@ def figure(name: str, top: Mapping[str, Trace]) -> Estimate | None:
     return total((rail.floor or rail.mean) if name == "sleep_current" else rail.mean for rail in rails)
 
 
-def _judge(outcome: Outcome, top: Mapping[str, Trace], confidence: float) -> Outcome:
-    found, measured = total_of(top), figure(outcome.quantity, top)
+def _judge(outcome: BudgetOutcome, top: Mapping[str, Trace], confidence: float) -> BudgetOutcome:
+    found = total_of(top)
+    measured = figure(outcome.quantity, top)
     if found.unfit:
         return replace(outcome, doubt=found.unfit)
     if measured is None:
-        return replace(outcome, doubt="These meters do not give that figure: name a meter, or its voltage.")
+        return replace(outcome, doubt=note("figure_not_measured"))
     unit = BUDGET_UNITS[outcome.quantity]
     blind = found.blind_step / 2 if (unit == "A") == (found.quantity == "current_a") else 0.0
     outcome = replace(outcome, value=measured.value, margin=max(measured.margin(confidence), blind))
     if found.too_short and outcome.quantity.startswith("mean"):
-        return replace(outcome, doubt="The session is too short for a long-run average: record ten cycles.")
+        return replace(outcome, doubt=note("too_short_for_budget"))
     if measured.value <= outcome.limit and (risen := _risen_floor(outcome, top)):
         return replace(outcome, doubt=risen)
     if abs(measured.value - outcome.limit) >= outcome.margin:
         return replace(outcome, passed=measured.value <= outcome.limit)
-    value, margin = format_si(measured.value, unit, digits=3), format_si(outcome.margin, unit, digits=2)
-    advice = "Use a finer meter." if outcome.margin == blind else "Measure for longer."
-    return replace(outcome, doubt=f"It is {value} ± {margin}. {advice}")
+    code = "needs_finer_meter" if outcome.margin == blind else "needs_longer_run"
+    doubt = note(code, value=Amount(measured.value, unit), margin=Amount(outcome.margin, unit))
+    return replace(outcome, doubt=doubt)
 
 
-def _risen_floor(outcome: Outcome, top: Mapping[str, Trace]) -> str | None:
+def _risen_floor(outcome: BudgetOutcome, top: Mapping[str, Trace]) -> Note | None:
     """A floor that ends above its budget must not pass on its average over the session."""
     if outcome.quantity != "sleep_current":
         return None
@@ -122,4 +131,4 @@ def _risen_floor(outcome: Outcome, top: Mapping[str, Trace]) -> str | None:
     later = figure(outcome.quantity, {name: trace.window(max(starts)) for name, trace in top.items()})
     if later is None or later.value <= outcome.limit:
         return None
-    return f"After {format_duration(max(starts))} it was {format_si(later.value, 'A', digits=3)}."
+    return note("floor_ended_higher", time_s=max(starts), floor=Amount(later.value, "A"))

@@ -6,42 +6,47 @@ from dataclasses import asdict, replace
 from ampdiff.analysis import compare as judging
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.explain import Explanation
-from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.rails import combined
-from ampdiff.analysis.wording import percent
+from ampdiff.answers.comparison import ChangeRow, Difference
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import Note, UnanswerableError, note, verbatim
 from ampdiff.core.rails import top_rails
-from ampdiff.core.result import Result
 from ampdiff.core.trace import Trace
-from ampdiff.findings.analyzing import session_traces, total_quantity
 from ampdiff.findings.battery import battery_change, chosen_battery
-from ampdiff.findings.explanations import deadline_for, explained_by, still_analysing
+from ampdiff.findings.caveats import simulated_label
+from ampdiff.findings.explanations import explained_by, still_analysing
+from ampdiff.findings.totals import session_traces, total_quantity
 from ampdiff.project.checkout.provenance import commits_between
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
-from ampdiff.project.replies import first_of, fitted
 from ampdiff.project.sessions import find_session
+from ampdiff.project.settings.battery import BatterySettings
 from ampdiff.store.sessions import Session
+from ampdiff.text.notes import input_error
 
 MOST_RUNS = 100
 DEFAULT_RULE = Rule()
 
-Sessions = Sequence[Session]
+#: A rail changed by itself if this share of its change is not passed on to the rails that it feeds.
+_OWN_SHARE = 0.3
+#: A flash or a switch of mode within this time of the start precedes the samples that matter.
+_OPENING_S = 0.5
 
 
-def compare(
-    project: Project,
+def compare_sessions(
+    context: Context,
     baseline: Sequence[str],
     candidate: Sequence[str],
     *,
-    meter: str | None = None,
-    min_effect_percent: float = 100 * Rule.min_effect,
-    tolerance_percent: float = 100 * Rule.tolerance,
-    operations: Sequence[int] = (),
-    battery: str | None = None,
-) -> Result:
+    meter: str | None,
+    min_effect_percent: float,
+    tolerance_percent: float,
+    operations: Sequence[int],
+    battery: str | None,
+) -> Difference:
     """`operations` is how many each marked window holds: one count for both sides, or one for each."""
-    deadline = deadline_for(project)
     if not (0 < len(baseline) <= MOST_RUNS and 0 < len(candidate) <= MOST_RUNS):
         raise InputError(
             f"A comparison takes 1 to {MOST_RUNS} runs a side.", hint="Name a baseline and a candidate."
@@ -53,41 +58,75 @@ def compare(
     if len(operations) > 2 or any(count < 1 for count in operations):
         hint = "Give one positive count for both sides, or the baseline's and then the candidate's."
         raise InputError("That is not a count of operations.", hint=hint)
-    chosen = chosen_battery(project, battery)
-    before, after = ([find_session(project, run) for run in side] for side in (baseline, candidate))
+    chosen = chosen_battery(context.project, battery)
+    before = [find_session(context, run) for run in baseline]
+    after = [find_session(context, run) for run in candidate]
     found = comparison_of(
         before,
         after,
         meter=meter,
         rule=Rule(min_effect_percent / 100, tolerance_percent / 100),
         operations=(operations[0], operations[-1]) if operations else (None, None),
-        deadline=deadline,
+        deadline=context.deadline,
     )
-    days = battery_change(found, before, after, chosen, meter)
-    return as_result(found, days, commits_between(project, before, after))
+    return in_project(context.project, found, before, after, battery=chosen, meter=meter)
 
 
-def compared(project: Project, found: Comparison, baseline: Sessions, candidate: Sessions) -> Result:
-    """A comparison with all that the project can add to it."""
-    days = battery_change(found, baseline, candidate, project.config.settings.battery)
-    return as_result(found, days, commits_between(project, baseline, candidate))
+def in_project(
+    project: Project,
+    found: Comparison,
+    baseline: Sequence[Session],
+    candidate: Sequence[Session],
+    *,
+    battery: BatterySettings | None = None,
+    meter: str | None = None,
+) -> Difference:
+    """Add to a comparison what the project knows: the battery, and the commits between the sides."""
+    answer = as_difference(found)
+    battery = battery or project.config.settings.battery
+    if battery.cell is not None:
+        days, days_note = battery_change(found, baseline[-1], candidate[-1], battery, meter)
+        answer = replace(answer, battery=days, battery_note=days_note)
+    if (commits := commits_between(project, baseline, candidate)) is not None:
+        answer = replace(
+            answer,
+            commits=tuple(commit.hash for commit in commits),
+            commit_count=len(commits),
+            commit_titles=tuple(commit.title for commit in commits),
+        )
+    return answer
 
 
-def as_result(found: Comparison, *notes: Result | None) -> Result:
-    """`notes` are what `battery_change` and `commits_between` say."""
-    data = found.data() | {key: value for note in notes if note for key, value in note.data.items()}
+def _change_row(change: Change) -> ChangeRow:
+    return ChangeRow(
+        verdict=change.verdict,
+        baseline=change.baseline,
+        candidate=change.candidate,
+        change=change.change,
+        change_percent=change.change_percent,
+        interval_percent=change.interval_percent,
+    )
 
-    def render(counts: Mapping[str, int]) -> Result:
-        shortened = replace(found, reasons=found.reasons[: 1 + counts["reasons"]])
-        summary = " ".join([shortened.summary, *(note.summary for note in notes if note)])
-        return Result(summary, data, first_of(found.warnings, counts["warnings"]))
 
-    return fitted(render, ["reasons", "warnings"] * 12)
+def as_difference(found: Comparison) -> Difference:
+    parts = sorted(found.parts.items(), key=lambda item: -abs(item[1].change))
+    return Difference(
+        **vars(_change_row(found)),
+        basis=found.basis,
+        cause=found.cause,
+        rail=found.rail,
+        advice=found.advice,
+        parts={cause: _change_row(part) for cause, part in parts},
+        headline=found.headline,
+        reasons=() if found.refusal else tuple(found.reasons),
+        caveats=tuple(found.warnings),
+        labels=simulated_label(found.simulated),
+    )
 
 
 def comparison_of(
-    baseline: Sessions,
-    candidate: Sessions,
+    baseline: Sequence[Session],
+    candidate: Sequence[Session],
     *,
     meter: str | None = None,
     rule: Rule = DEFAULT_RULE,
@@ -95,7 +134,7 @@ def comparison_of(
     different_modes: bool = False,
     deadline: float | None = None,
 ) -> Comparison:
-    """The total over the rails that all the sessions have, or one `meter`."""
+    """Compare the total over the rails that all the sessions have, or one `meter`."""
     # A run named twice is no more evidence than once.
     baseline, candidate = (list({run.folder: run for run in side}.values()) for side in (baseline, candidate))
     sessions = [*baseline, *candidate]
@@ -107,7 +146,12 @@ def comparison_of(
 
     def judge(explained: Sequence[Explanation]) -> Comparison:
         sides = explained[: len(baseline)], explained[len(baseline) :]
-        return judging.compare(*sides, **asdict(rule), operations=operations, different_modes=different_modes)
+        try:
+            return judging.compare(
+                *sides, **asdict(rule), operations=operations, different_modes=different_modes
+            )
+        except UnanswerableError as error:
+            raise input_error(error) from None
 
     found = judge([combined(same_run) for same_run in zip(*(rails[name] for name in top), strict=True)])
     if len(rails) > 1:
@@ -118,14 +162,14 @@ def comparison_of(
     simulated = any(trace.info.simulated for run in runs for trace in run.values())
     warnings = [*_differences(baseline, candidate, runs, different_modes), *found.warnings]
     if found.unit in ("W", "J") and any(run[name].voltage_assumed for run in runs for name in top):
-        warnings.append("Power and energy rest on an assumed voltage.")
-    warnings += [warning for run in runs for trace in run.values() for warning in trace.info.warnings]
-    warnings += [warning for session in sessions for warning in session.manifest.warnings]
+        warnings.append(note("energy_assumes_voltage"))
+    warnings += verbatim(text for run in runs for trace in run.values() for text in trace.info.warnings)
+    warnings += verbatim(text for session in sessions for text in session.manifest.warnings)
     rail = top[0] if len(rails) == 1 else found.rail
     return replace(found, rail=rail, name_rail=len(rails) > 1, simulated=simulated, warnings=warnings)
 
 
-def _common_rails(sessions: Sessions, meter: str | None) -> list[dict[str, Trace]]:
+def _common_rails(sessions: Sequence[Session], meter: str | None) -> list[dict[str, Trace]]:
     runs = [session_traces(session, meter) for session in sessions]
     for session, run in zip(sessions, runs, strict=True):
         if not run:
@@ -143,7 +187,7 @@ def _common_rails(sessions: Sessions, meter: str | None) -> list[dict[str, Trace
 def _explain(
     runs: Sequence[Mapping[str, Trace]], top: Sequence[str], total_in: Quantity, deadline: float | None
 ) -> dict[str, list[Explanation]]:
-    """Each rail in each run."""
+    """Explain each rail in each run."""
     found = {}
     for name in runs[0]:
         traces = [run[name] for run in runs]
@@ -165,66 +209,70 @@ def _volts(explained: Sequence[Explanation]) -> float:
 
 
 def _name_the_rail(
-    whole: Comparison,
+    total: Comparison,
     rails: Mapping[str, Comparison],
     volts: Mapping[str, float],
     fed_by: Mapping[str, str | None],
 ) -> Comparison:
-    """The rail that changed by itself, apart from what it passes on to others."""
+    """Name the rail that changed by itself, apart from what it passes on to others."""
     watts = {
         name: rail.change * (volts[name] if rail.unit in ("A", "C") else 1) if rail.is_real else 0.0
         for name, rail in rails.items()
     }
     own = {name: watts[name] - sum(watts[fed] for fed in rails if fed_by.get(fed) == name) for name in rails}
-    changed = [name for name in rails if rails[name].is_real and own[name] / watts[name] > 0.3]
-    changed.sort(key=lambda name: -own[name] * whole.change if whole.is_real else -abs(own[name]))
-    rail = changed.pop(0) if changed and whole.is_real and own[changed[0]] * whole.change > 0 else None
-    notes = [
-        f"{name} is {rails[name].verdict} by {percent(abs(rails[name].change_percent or 0) / 100)}"
-        + f" ({str(rails[name].cause).replace('_', ' ')})"
-        for name in changed[:3]
-    ]
-    reasons = [*whole.reasons, f"By itself, {'; '.join(notes)}."] if notes else whole.reasons
-    doubts = [f"{name}: {each.refusal}" for name, each in rails.items() if each.refusal and not whole.refusal]
-    found = replace(whole, rail=rail, reasons=reasons, warnings=[*doubts, *whole.warnings])
-    if found.verdict == "better" and doubts:
-        gone = [name for name, each in rails.items() if each.refusal and each.change < 0.5 * whole.change]
-        if gone:
-            return judging.refuse(
-                found, f"on {gone[0]}, {rails[gone[0]].refusal}", str(rails[gone[0]].advice)
-            )
+    changed = [name for name in rails if rails[name].is_real and own[name] / watts[name] > _OWN_SHARE]
+    changed.sort(key=lambda name: -own[name] * total.change if total.is_real else -abs(own[name]))
+    rail = changed.pop(0) if changed and total.is_real and own[changed[0]] * total.change > 0 else None
+    others = [_rail_note(name, rails[name]) for name in changed]
+    refusals = {name: each.refusal for name, each in rails.items() if each.refusal and not total.refusal}
+    doubts = [refusal.about(name) for name, refusal in refusals.items()]
+    found = replace(total, rail=rail, reasons=[*total.reasons, *others], warnings=[*doubts, *total.warnings])
+    for name, refusal in refusals.items():
+        # Most of the saving is on a rail that may have died.
+        if found.verdict == "better" and rails[name].change < total.change / 2:
+            return judging.refuse(found, note("refused_on_rail", rail=name, why=refusal), rails[name].advice)
     return found
 
 
+def _rail_note(name: str, rail: Comparison) -> Note:
+    share = abs(rail.change_percent or 0) / 100
+    return note("rail_changed", rail=name, verdict=rail.verdict, share=share, cause=rail.cause)
+
+
 def _differences(
-    baseline: Sessions, candidate: Sessions, runs: Sequence[Mapping[str, Trace]], different_modes: bool
-) -> Iterator[str]:
+    baseline: Sequence[Session],
+    candidate: Sequence[Session],
+    runs: Sequence[Mapping[str, Trace]],
+    different_modes: bool,
+) -> Iterator[Note]:
     sessions = [*baseline, *candidate]
     if {session.folder for session in baseline} & {session.folder for session in candidate}:
-        yield "The same session is on both sides."
+        yield note("same_session")
     modes = dict.fromkeys(
         str(session.manifest.provenance.get("mode") or "none stated") for session in sessions
     )
     if len(modes) > 1 and not different_modes:
-        yield f"The device's mode differs ({', '.join(list(modes)[:4])})."
+        yield note("modes_differ", modes=tuple(modes))
     for name in runs[0]:
         wiring = dict.fromkeys(mode for run in runs if (mode := run[name].info.details.get("mode")))
         if len(wiring) > 1:
-            yield f"The mode of the meter {name} differs ({', '.join(map(str, wiring))})."
+            yield note("wiring_differs", meter=name, modes=tuple(map(str, wiring)))
     if all(len(session.streams) == 1 for session in sessions):
         names = dict.fromkeys(
             name for session in sessions if not session.manifest.source for name in session.streams
         )
         if len(names) > 1:
-            yield f"The meters differ ({', '.join(list(names)[:4])})."
+            yield note("meters_differ", meters=tuple(names))
     elif len(runs[0]) < max(len(session.streams) for session in sessions):
-        yield f"Only {', '.join(list(runs[0])[:8])} is compared."
+        yield note("rails_not_shared", meters=tuple(runs[0]))
     for session in sessions:
         if session.state != "complete":
-            yield f"{session.label} {'is still recording' if session.state == 'recording' else 'was interrupted'}."
+            yield note(
+                "still_recording" if session.state == "recording" else "was_interrupted", label=session.label
+            )
         if any(
-            marker.kind in ("flash", "mode") and marker.time_s > 0.5
+            marker.kind in ("flash", "mode") and marker.time_s > _OPENING_S
             for trace in session.streams.values()
             for marker in trace.markers()
         ):
-            yield f"{session.label} holds a change of firmware or mode, and so mixes before and after."
+            yield note("mixes_firmware", label=session.label)

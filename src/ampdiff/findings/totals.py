@@ -1,16 +1,59 @@
 """A session, or part of one, as a single explanation: its rails added up."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.rails import combined
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
-from ampdiff.core.rails import top_rails
+from ampdiff.core.rails import share_voltage, top_rails
 from ampdiff.core.trace import Trace
-from ampdiff.findings.analyzing import session_traces, total_quantity
+from ampdiff.core.units import format_duration
 from ampdiff.findings.explanations import explained_by, still_analysing
+from ampdiff.project.names import unknown_name
 from ampdiff.store.sessions import Session
+
+
+def session_traces(
+    session: Session, meter: str | None = None, start_s: float | None = None, end_s: float | None = None
+) -> dict[str, Trace]:
+    """Give one rail or all, cut to a window."""
+    if meter is not None and meter not in session.streams:
+        raise unknown_name("meter", meter, session.streams)
+    first_s = start_s or 0.0
+    if first_s < 0 or (first_s and first_s >= session.duration_s) or (end_s is not None and end_s <= first_s):
+        raise InputError(
+            f"That window is not inside {session.label}, which lasts {format_duration(session.duration_s)}.",
+            hint="Give a start before the end, both in seconds from the session's start.",
+        )
+    return {
+        name: stream.window(start_s, end_s)
+        for name, stream in session.streams.items()
+        if meter in (None, name)
+    }
+
+
+def only_trace(
+    session: Session, meter: str | None, start_s: float | None, end_s: float | None
+) -> tuple[str, Trace]:
+    """Give the name and the window of the one rail that is meant."""
+    traces = session_traces(session, meter, start_s, end_s)
+    if len(traces) > 1:
+        raise InputError(f"{session.label} has several rails.", hint=f"Choose a meter: {', '.join(traces)}.")
+    if not traces:
+        raise InputError(f"{session.label} has no samples.", hint="Record it again.", code="no_samples")
+    return next(iter(traces.items()))
+
+
+def adds_currents(traces: Sequence[Trace]) -> bool:
+    volts = [trace.stats("voltage_v") for trace in traces]
+    return share_voltage([each.mean if each else None for each in volts])
+
+
+def total_quantity(top: Sequence[Trace]) -> Quantity:
+    """Say what rails that do not feed one another can be added up in."""
+    by_current = adds_currents(top) and all(trace.quantity == "current_a" for trace in top)
+    return "current_a" if by_current else "power_w"
 
 
 def top_traces(
@@ -41,5 +84,5 @@ def all_explained(
     return list(filter(None, found))
 
 
-def whole(session: Session, start_s: float | None = None, end_s: float | None = None) -> Explanation:
+def explain_total(session: Session, start_s: float | None = None, end_s: float | None = None) -> Explanation:
     return total_of(top_traces(session, None, start_s, end_s))

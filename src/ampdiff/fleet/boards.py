@@ -4,14 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any, Self
+from typing import Self
 
-from ampdiff.core.units import format_duration, format_si
+from ampdiff.answers.fleet import BoardIdentity, BoardRow
+from ampdiff.core.notes import Amount
 from ampdiff.fleet.clickhouse import Row
 from ampdiff.fleet.outliers import FEWEST_PEERS
+from ampdiff.text.notes import with_facts
 
 #: Currents at voltages further apart than this say little about which board uses more.
 _SAME_VOLTAGE = 1.1
+FIGURE_UNITS = {"mean_current_a": "A", "mean_power_w": "W", "sleep_current_a": "A"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,25 +58,29 @@ class Board:
 
     @property
     def title(self) -> str:
-        notes = ", ".join(filter(None, [self.meter, self.mode, "simulated" * self.simulated]))
-        return f"{self.board} ({notes})"
+        facts = [self.meter, self.mode, "simulated" if self.simulated else ""]
+        return with_facts(self.board, [fact for fact in facts if fact])
 
-    def line(self, basis: str) -> str:
-        sleep_a = self.figures["sleep_current_a"]
-        asleep = "" if sleep_a is None else f", {shown(sleep_a, 'sleep_current_a')} asleep"
-        seen = format_duration(self.covered_s)
-        return f"{self.title}: {shown(self.figures[basis], basis)} over {seen}{asleep}. {self.doubt}".strip()
+    def draw(self, figure: str) -> Amount:
+        return Amount(self.figures[figure], FIGURE_UNITS[figure])
 
-    def identity(self) -> dict[str, Any]:
-        return {"board": self.board, "bench": self.bench, "meter": self.meter, "mode": self.mode or None}
+    def identity(self) -> BoardIdentity:
+        return BoardIdentity(
+            board=self.board, bench=self.bench, meter=self.meter, mode=self.mode or None, title=self.title
+        )
 
-    def data(self) -> dict[str, Any]:
-        rest = {"covered_s": self.covered_s, "sessions": self.sessions, "simulated": self.simulated}
-        return self.identity() | self.figures | rest | {"doubt": self.doubt or None}
-
-
-def shown(value: float | None, figure: str) -> str:
-    return format_si(value, figure[-1].upper(), digits=3)
+    def as_row(self, basis: str) -> BoardRow:
+        return BoardRow(
+            **vars(self.identity()),
+            mean_current_a=self.figures["mean_current_a"],
+            mean_power_w=self.figures["mean_power_w"],
+            sleep_current_a=self.figures["sleep_current_a"],
+            covered_s=self.covered_s,
+            sessions=self.sessions,
+            simulated=self.simulated,
+            doubt=self.doubt or None,
+            draw=self.draw(basis),
+        )
 
 
 def basis_of(boards: Sequence[Board]) -> str:

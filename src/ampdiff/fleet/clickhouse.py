@@ -10,13 +10,13 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
+from ampdiff.core.background import within
 from ampdiff.core.credentials import secret, trusted, untrusted
-from ampdiff.core.deadline import within
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.fleet import schema
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.settings.fleet import FleetSettings
-from ampdiff.recorder.client import PATIENCE_S
 
 Row = dict[str, Any]
 Rows = NDArray[np.void]
@@ -43,11 +43,12 @@ def fleet_settings(project: Project) -> FleetSettings:
 
 
 class Database:
-    """For a model, all the calls on one of these share its 3 s."""
+    """All the requests on one of these share the caller's deadline."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, context: Context) -> None:
+        project = context.project
         self.settings = settings = fleet_settings(project)
-        self._deadline = time.monotonic() + PATIENCE_S if project.for_model else None
+        self._deadline = context.deadline
         password, is_tls = secret(settings.password_env), settings.url.startswith("https")
         self._client = httpx2.Client(
             auth=(settings.username or "default", password or ""),

@@ -8,21 +8,34 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 
+from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.detect import WAKE
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.explain import Explanation, Startup
+from ampdiff.analysis.sampling import Sampling
+from ampdiff.analysis.sections import Window
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo, Quantity
+from ampdiff.core.notes import note, verbatim
 from ampdiff.core.stats import Stats
 from ampdiff.findings.explanations import ExplainedTrace
+from ampdiff.fleet.stored import (
+    StoredActivity,
+    StoredEstimate,
+    StoredExplanation,
+    StoredMarker,
+    StoredMoments,
+    StoredRail,
+    StoredSampling,
+    StoredStartup,
+    StoredWindow,
+)
 from ampdiff.store.sessions import Manifest, Session
 from ampdiff.store.stream import State, Stream
+from ampdiff.text.notes import say
 
-#: Raised when an older ampdiff would misread the JSON. A new field with a default needs no new format.
-FORMAT = 1
-
-_MOMENTS = ("samples", "covered_s", "mean", "m2", "min", "max")
 _MOST_CHANGES = 20
 _NO_WAKES = np.empty(0, WAKE)
 
@@ -30,54 +43,187 @@ _NO_WAKES = np.empty(0, WAKE)
 def pack(manifest: Manifest, meter: str, stream: Stream, explanations: Mapping[Quantity, Explanation]) -> str:
     """Each rail carries the manifest with only its own entry, so that a row does not grow with their number."""
     kept = [rail for rail in manifest.rails if rail.name == meter]
-    measured = {
-        quantity: stream.stats(quantity) for quantity in cast(list[Quantity], [*explanations, "voltage_v"])
-    }
-    changes = [marker for marker in stream.markers() if marker.kind in ("flash", "mode")]
-    details = {
-        "manifest": asdict(replace(manifest, rails=kept)),
-        "info": asdict(stream.info),
-        "duration_s": stream.duration_s,
-        "state": stream.state,
-        "stats": {
-            q: {name: getattr(stats, name) for name in _MOMENTS} for q, stats in measured.items() if stats
+    quantities: list[Quantity] = [*explanations, "voltage_v"]
+    changes = [
+        StoredMarker(time_s=marker.time_s, label=marker.label, kind=marker.kind)
+        for marker in stream.markers()
+        if marker.kind in ("flash", "mode")
+    ]
+    stored = StoredRail(
+        manifest=asdict(replace(manifest, rails=kept)),
+        info=asdict(stream.info),
+        duration_s=stream.duration_s,
+        state=stream.state,
+        stats={
+            quantity: _stored_moments(stats) for quantity in quantities if (stats := stream.stats(quantity))
         },
-        "markers": [asdict(marker) for marker in changes[-_MOST_CHANGES:]],
-        "explanations": {quantity: _figures(each) for quantity, each in explanations.items()},
-    }
-    return json.dumps(details, separators=(",", ":"), default=lambda number: number.item())
+        markers=changes[-_MOST_CHANGES:],
+        explanations={quantity: _stored_explanation(each) for quantity, each in explanations.items()},
+    )
+    return json.dumps(stored.model_dump(), separators=(",", ":"))
 
 
-def _figures(explanation: Explanation) -> dict[str, Any]:
-    """All but the list of single wakes and the digest, which grow with time and which no comparison reads."""
-    activities = [replace(activity, wakes=_NO_WAKES) for activity in explanation.activities]
-    figures = asdict(replace(explanation, activities=activities, digest=()))
-    del figures["info"], figures["digest"]
-    for activity in figures["activities"]:
-        del activity["wakes"]
-    return figures
+def _stored_moments(stats: Stats) -> StoredMoments:
+    return StoredMoments(
+        samples=stats.samples,
+        covered_s=stats.covered_s,
+        mean=stats.mean,
+        m2=stats.m2,
+        min=stats.min,
+        max=stats.max,
+    )
+
+
+def _stats(stored: StoredMoments) -> Stats:
+    return Stats(
+        samples=stored.samples,
+        covered_s=stored.covered_s,
+        mean=stored.mean,
+        m2=stored.m2,
+        min=stored.min,
+        max=stored.max,
+    )
+
+
+def _stored_estimate(estimate: Estimate) -> StoredEstimate:
+    return StoredEstimate(value=estimate.value, error=estimate.error)
+
+
+def _estimate(stored: StoredEstimate) -> Estimate:
+    return Estimate(stored.value, stored.error)
+
+
+def _stored_activity(activity: Activity) -> StoredActivity:
+    sampling = activity.sampling
+    return StoredActivity(
+        count=activity.count,
+        period_s=activity.period_s,
+        regular=activity.regular,
+        jitter=activity.jitter,
+        stopped=activity.stopped,
+        duration_s=activity.duration_s,
+        charge=activity.charge,
+        peak=activity.peak,
+        share=activity.share,
+        rate=_stored_estimate(activity.rate),
+        excess=_stored_estimate(activity.excess),
+        bare_excess=activity.bare_excess,
+        sampling=StoredSampling(samples=sampling.samples, bias=sampling.bias, missed=sampling.missed)
+        if sampling
+        else None,
+    )
+
+
+def _activity(stored: StoredActivity) -> Activity:
+    sampling = stored.sampling
+    return Activity(
+        count=stored.count,
+        period_s=stored.period_s,
+        regular=stored.regular,
+        jitter=stored.jitter,
+        stopped=stored.stopped,
+        duration_s=stored.duration_s,
+        charge=stored.charge,
+        peak=stored.peak,
+        share=stored.share,
+        rate=_estimate(stored.rate),
+        excess=_estimate(stored.excess),
+        bare_excess=stored.bare_excess,
+        sampling=Sampling(sampling.samples, sampling.bias, sampling.missed) if sampling else None,
+        wakes=_NO_WAKES,
+    )
+
+
+def _stored_window(window: Window) -> StoredWindow:
+    return StoredWindow(
+        label=window.label,
+        start_s=window.start_s,
+        duration_s=window.duration_s,
+        coverage=window.coverage,
+        charge_c=window.charge_c,
+        energy_j=window.energy_j,
+        operations=window.operations,
+    )
+
+
+def _window(stored: StoredWindow) -> Window:
+    return Window(
+        stored.label,
+        stored.start_s,
+        stored.duration_s,
+        stored.coverage,
+        stored.charge_c,
+        stored.energy_j,
+        stored.operations,
+    )
+
+
+def _stored_explanation(found: Explanation) -> StoredExplanation:
+    startup = found.startup
+    return StoredExplanation(
+        quantity=found.quantity,
+        duration_s=found.duration_s,
+        mean=_stored_estimate(found.mean),
+        floor=_stored_estimate(found.floor) if found.floor else None,
+        activities=[_stored_activity(activity) for activity in found.activities],
+        startup=StoredStartup(end_s=startup.end_s, charge=startup.charge, share=startup.share)
+        if startup
+        else None,
+        profile=list(found.profile),
+        windows=[_stored_window(window) for window in found.windows],
+        unfit=say(found.unfit) if found.unfit else None,
+        flat=found.flat,
+        blackout_s=found.blackout_s,
+        too_short=found.too_short,
+        warnings=[say(caveat) for caveat in found.caveats],
+        voltage_v=found.voltage_v,
+        resolution=found.resolution,
+        blind_step=found.blind_step,
+        sample_s=found.sample_s,
+    )
+
+
+def _explanation(stored: StoredExplanation, info: MeterInfo) -> Explanation:
+    startup = stored.startup
+    caveats = verbatim(stored.warnings)
+    shortfall_count = 1 if stored.too_short else 0
+    return Explanation(
+        info=info,
+        quantity=stored.quantity,
+        duration_s=stored.duration_s,
+        mean=_estimate(stored.mean),
+        floor=_estimate(stored.floor) if stored.floor else None,
+        activities=[_activity(activity) for activity in stored.activities],
+        startup=Startup(startup.end_s, startup.charge, startup.share) if startup else None,
+        profile=stored.profile,
+        windows=[_window(window) for window in stored.windows],
+        unfit=note("text", text=stored.unfit) if stored.unfit else None,
+        flat=stored.flat,
+        blackout_s=stored.blackout_s,
+        too_short=stored.too_short,
+        shortfalls=caveats[:shortfall_count],
+        warnings=caveats[shortfall_count:],
+        voltage_v=stored.voltage_v,
+        resolution=stored.resolution,
+        blind_step=stored.blind_step,
+        sample_s=stored.sample_s,
+    )
 
 
 @cache
 def _reader(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
-
-
-def _checked(kind: Any, stored: Any) -> Any:
-    """Any bench can write to the fleet, so types are checked. Unknown fields are dropped."""
-    return _reader(kind).validate_python([stored])[0]
+    return TypeAdapter(kind)
 
 
 class _ShippedTrace(ExplainedTrace):
-    def __init__(self, details: dict[str, Any]) -> None:
-        super().__init__(_checked(MeterInfo, details["info"]), 0.0, float(details["duration_s"]))
-        self.state: State = _checked(State, details["state"])
-        self._changes: list[Marker] = _checked(list[Marker], details["markers"])
-        self._moments: dict[Quantity, Stats] = _checked(dict[Quantity, Stats], details["stats"])
-        for figures in details["explanations"].values():
-            figures["info"] = self.info
-            figures["activities"] = [activity | {"wakes": _NO_WAKES} for activity in figures["activities"]]
-        self.explanations = _checked(dict[Quantity, Explanation], details["explanations"])
+    def __init__(self, stored: StoredRail) -> None:
+        super().__init__(_reader(MeterInfo).validate_python(stored.info), 0.0, stored.duration_s)
+        self.state: State = stored.state
+        self.explanations = {
+            quantity: _explanation(each, self.info) for quantity, each in stored.explanations.items()
+        }
+        self._changes = [Marker(marker.time_s, marker.label, marker.kind) for marker in stored.markers]
+        self._moments = {quantity: _stats(moments) for quantity, moments in stored.stats.items()}
 
     @property
     def has_samples(self) -> bool:
@@ -101,13 +247,16 @@ class FleetSession(Session):
 
     def __init__(self, session_id: str, rails: Sequence[str]) -> None:
         """`rails` holds what `pack` gave for each. Raises `ValueError` if one cannot be read."""
-        self.id, self.folder = session_id, Path("fleet") / session_id
+        self.id = session_id
+        self.folder = Path("fleet") / session_id
         try:
-            unpacked = [json.loads(text) for text in rails]
-            manifests: list[Manifest] = [_checked(Manifest, details["manifest"]) for details in unpacked]
+            unpacked = [StoredRail.model_validate(json.loads(text)) for text in rails]
+            manifests: list[Manifest] = [
+                _reader(Manifest).validate_python(stored.manifest) for stored in unpacked
+            ]
             self.traces = {
-                manifest.rails[0].name: _ShippedTrace(details)
-                for manifest, details in zip(manifests, unpacked, strict=True)
+                manifest.rails[0].name: _ShippedTrace(stored)
+                for manifest, stored in zip(manifests, unpacked, strict=True)
             }
             self.manifest = replace(manifests[0], rails=[manifest.rails[0] for manifest in manifests])
         except (LookupError, TypeError, AttributeError, RecursionError) as error:

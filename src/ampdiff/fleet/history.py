@@ -7,14 +7,18 @@ from itertools import islice
 from pathlib import Path
 
 from ampdiff.core.errors import InputError
-from ampdiff.findings.totals import whole
-from ampdiff.fleet import details, records
+from ampdiff.core.notes import note
+from ampdiff.findings.totals import explain_total
+from ampdiff.fleet import records
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row
 from ampdiff.fleet.details import FleetSession
+from ampdiff.fleet.stored import FORMAT
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.provenance import firmware_name
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
+from ampdiff.text.notes import say
 
 _MOST_ANCESTORS = 5000
 _MOST_TRIED = 20
@@ -42,7 +46,7 @@ def earlier_sessions(
     """
     if project.config.settings.fleet is None or not session.streams:
         return None, None
-    with Database(project) as database, suppress(EmptyFleetError):
+    with Database(Context(project)) as database, suppress(EmptyFleetError):
         return _Search(database, project.root, session, is_like).run()
     return None, None
 
@@ -78,7 +82,7 @@ class _Search:
     def _fetch(self, row: Row) -> FleetSession:
         rails = self._database.select(_RAILS, session=row["session"], created_at=float(row["created_at"]))
         where = f"The fleet's session {row['session']} of {row['bench']}"
-        if any(rail["details_format"] > details.FORMAT for rail in rails):
+        if any(rail["details_format"] > FORMAT for rail in rails):
             raise InputError(
                 f"{where} comes from a newer ampdiff.", hint="Upgrade ampdiff.", code="newer_format"
             )
@@ -87,19 +91,18 @@ class _Search:
         except ValueError:
             hint = "Pin another baseline and sync, or delete that session's rows from the fleet."
             raise InputError(f"{where} cannot be read.", hint=hint, code="damaged_session") from None
-        notes = [
-            f"From the fleet: {other.label} of {row['bench']}, {firmware_name(other.manifest.provenance)}."
-        ]
+        firmware = firmware_name(other.manifest.provenance)
+        notes = [note("from_the_fleet", label=other.label, bench=row["bench"], firmware=firmware)]
         if row["board"] != self._own["board"]:
-            notes.append(
-                "That may be another board, and boards differ. Set `board` under [fleet] to compare one with itself."
-            )
-        other.manifest = replace(other.manifest, warnings=[" ".join(notes), *other.manifest.warnings])
+            notes.append(note("maybe_another_board"))
+        other.manifest = replace(
+            other.manifest, warnings=[" ".join(map(say, notes)), *other.manifest.warnings]
+        )
         return other
 
 
 def _is_fit(session: FleetSession) -> bool:
-    return all(rail.explanations for rail in session.traces.values()) and not whole(session).unfit
+    return all(rail.explanations for rail in session.traces.values()) and not explain_total(session).unfit
 
 
 def _nearest_first(rows: Sequence[Row], root: Path, commit: str | None) -> list[Row]:

@@ -8,12 +8,15 @@ from ampdiff.analysis.explain import Explanation, explain
 from ampdiff.analysis.fitness import why_unfit
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails
-from ampdiff.findings.analyzing import total_quantity
+from ampdiff.findings.figures import sleep_current_a
+from ampdiff.findings.totals import total_quantity
 from ampdiff.fleet import details
 from ampdiff.fleet.clickhouse import Row
+from ampdiff.fleet.stored import FORMAT
 from ampdiff.project.settings.fleet import FleetSettings
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
+from ampdiff.text.notes import say
 
 _YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 
@@ -29,7 +32,8 @@ def time_zero(session: Session) -> int:
     started_at = session.manifest.started_at
     if started_at is not None and _YEAR_2000 < started_at < _YEAR_2100:
         return round(started_at)
-    return max(round(session.manifest.created_at - session.duration_s * bool(session.manifest.source)), 0)
+    before_s = session.duration_s if session.manifest.source else 0.0
+    return max(round(session.manifest.created_at - before_s), 0)
 
 
 def labels(settings: FleetSettings, root: Path, session: Session | None = None) -> dict[str, str]:
@@ -58,6 +62,7 @@ def record(session: Session, meter: str) -> Row:
     current, power, volts = (stream.stats(quantity) for quantity in ("current_a", "power_w", "voltage_v"))
     own = explanations.get(stream.quantity)
     in_amperes = explanations.get("current_a")
+    unfit = own.unfit if own else why_unfit(stream, stream.quantity, flat=False)
     mean_w = power.mean if power else None
     if own and power and stream.stats(own.quantity).mean:
         mean_w = power.mean * own.mean.value / stream.stats(own.quantity).mean
@@ -78,16 +83,16 @@ def record(session: Session, meter: str) -> Row:
         "git_commit": manifest.provenance.get("commit") or "",
         "dirty": int(bool(manifest.provenance.get("dirty"))),
         "purpose": manifest.provenance.get("purpose") or "",
-        "doubt": (own.unfit if own else why_unfit(stream, stream.quantity, flat=False)) or "",
+        "doubt": say(unfit) if unfit else "",
         "charge_c": current.integral if current else None,
         "energy_j": power.integral if power else None,
         "voltage_v": volts.mean if volts else None,
         "mean_current_a": in_amperes.mean.value if in_amperes else current.mean if current else None,
         "mean_power_w": mean_w,
-        "sleep_current_a": in_amperes.floor.value if in_amperes and in_amperes.floor else None,
+        "sleep_current_a": sleep_current_a(in_amperes),
         "resolution_a": stream.info.resolution_a,
         "resolution_w": stream.info.resolution_w,
-        "details_format": details.FORMAT,
+        "details_format": FORMAT,
         "details": details.pack(manifest, meter, stream, explanations),
     }
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from filelock import FileLock, Timeout
 
+from ampdiff.answers.fleet import Synced
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
-from ampdiff.core.result import Result
-from ampdiff.core.units import counted
+from ampdiff.core.notes import Note, note
 from ampdiff.fleet import records
 from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row, Rows
 from ampdiff.fleet.schema import KEY, MINUTE, SECOND
 from ampdiff.fleet.summaries import summarise
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import pins
 from ampdiff.store.sessions import Session
@@ -46,8 +47,8 @@ class _Piece:
     row: Row
 
 
-def sync(project: Project, on_progress: Callable[[float], None] = lambda fraction: None) -> Result:
-    with Database(project) as database:
+def sync(project: Project, on_progress: Callable[[float], None] = lambda fraction: None) -> Synced:
+    with Database(Context(project)) as database:
         try:
             # Two at once would be right, but would do everything twice.
             with FileLock(project.make_data_folder() / "fleet.lock", timeout=_TURN_S):
@@ -57,7 +58,7 @@ def sync(project: Project, on_progress: Callable[[float], None] = lambda fractio
             raise UnavailableError("Another sync of this project is still running.", hint=hint) from None
 
 
-def follow(project: Project) -> Iterator[Result | AmpdiffError]:
+def follow(project: Project) -> Iterator[Synced | AmpdiffError]:
     """Sync again and again. Only a wrong configuration or login at the start ends it."""
     has_worked = False
     while True:
@@ -78,9 +79,9 @@ class _Pass:
         self._batch: list[_Piece] = []
         self._seconds = 0
         self._sessions: set[str] = set()
-        self._warnings: list[str] = []
+        self._warnings: list[Note] = []
 
-    def run(self, on_progress: Callable[[float], None]) -> Result:
+    def run(self, on_progress: Callable[[float], None]) -> Synced:
         sessions = self._project.store.sessions()
         progress = self._progress(sessions)
         total = len(sessions)
@@ -95,12 +96,12 @@ class _Pass:
                 ):
                     self._send()
         self._send()
-        url, changed = self._database.settings.url, len(self._sessions)
-        summary = (
-            f"Shipped {counted(self._seconds, 'one-second row')} of {counted(changed, 'session')} to {url}."
+        return Synced(
+            sessions=len(self._sessions),
+            seconds=self._seconds,
+            url=self._database.settings.url,
+            caveats=tuple(self._warnings),
         )
-        data = {"sessions": changed, "seconds": self._seconds}
-        return Result(summary if changed else f"The fleet at {url} is up to date.", data, self._warnings[:10])
 
     def _progress(self, sessions: Sequence[Session]) -> dict[int, Row]:
         keys = [
@@ -121,7 +122,7 @@ class _Pass:
                     session, rail.name, progress.get(records.stream_key(session, rail.name), {})
                 )
         except Exception as error:
-            self._warnings.append(f"Session {session.id} was left out. {error}")
+            self._warnings.append(note("session_not_synced", session=session.id, why=str(error)))
 
     def _pieces(self, session: Session, meter: str, held: Row) -> Iterator[_Piece]:
         pinned_at = self._pins.get(session.id, 0.0)

@@ -1,30 +1,30 @@
-"""A bisect on the real bench: builds and flashes what the search asks for, and words what it finds."""
+"""A bisect on the real bench: builds and flashes what the search asks for."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.judgement import Rule
-from ampdiff.analysis.wording import percent
+from ampdiff.answers.base import if_in
+from ampdiff.answers.lab import Bisection, MeasuredRow
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.core.result import Result
-from ampdiff.core.units import counted, some_of
-from ampdiff.findings.comparing import comparison_of
-from ampdiff.findings.totals import whole
+from ampdiff.core.meter import UNITS
+from ampdiff.core.notes import Amount, note
+from ampdiff.findings.comparing import as_difference, comparison_of
+from ampdiff.findings.totals import explain_total
 from ampdiff.lab.device import Device
 from ampdiff.lab.graph import GitGraph
-from ampdiff.lab.runs import Runs
-from ampdiff.lab.search import Finding, Search
+from ampdiff.lab.runs import RunRecorder
+from ampdiff.lab.search import Search, SearchResult
 from ampdiff.lab.worktree import Worktree, separate_checkout
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.commands import CommandError
 from ampdiff.store.sessions import Session
+from ampdiff.text.notes import say
 
 #: So many failures in a row to flash or switch are the bench's fault, and not the commits'.
 _MOST_FAILURES = 3
-_LISTED = 8
 _MOST_SUSPECTS = 1000
 _SEPARATE = (
     "Commands run in a separate checkout of that commit: give the full path of any script that it lacks."
@@ -36,23 +36,29 @@ class _Skip(Exception):
 
 
 class BenchRig:
-    def __init__(self, device: Device, worktree: Worktree, runs: Runs) -> None:
+    def __init__(self, device: Device, worktree: Worktree, runs: RunRecorder) -> None:
         self._device, self._worktree, self._runs = device, worktree, runs
         self._failures = 0
         #: Why each commit that was skipped could not be measured.
         self.skipped: dict[str, str] = {}
-        self.measured: list[dict[str, Any]] = []
+        self.measured: list[MeasuredRow] = []
 
     def measure(self, commit: str) -> Session | None:
         try:
             session = self._runs.measure(commit, commit[:7], partial(self._install, commit))
-            if unfit := (found := whole(session)).unfit:
-                raise _Skip(unfit)
+            if unfit := (found := explain_total(session)).unfit:
+                raise _Skip(say(unfit))
         except _Skip as skip:
             self.skipped[commit] = str(skip)
             return None
+        mean = Amount(found.mean.value, UNITS[found.quantity])
         self.measured.append(
-            {"commit": commit, "session": session.id, f"mean_{found.quantity}": found.mean.value}
+            MeasuredRow(
+                commit=commit,
+                session=session.id,
+                mean_current_a=if_in("A", mean),
+                mean_power_w=if_in("W", mean),
+            )
         )
         return session
 
@@ -78,26 +84,25 @@ class BenchRig:
         self._failures = 0
 
 
-def run_bisect(device: Device) -> Result:
-    root, (given, bad) = device.project.root, device.job.plan.commits
+def run_bisect(device: Device) -> Bisection:
+    root = device.project.root
+    given, bad = device.job.plan.commits
     graph = GitGraph(root)
     if (good := graph.fork_point(given, bad)) is None:
         raise InputError(
             "These commits have no history in common.", hint="Give an ancestor of the bad commit."
         )
     if good != given:
-        device.job.warnings.append(
-            f"{given[:7]} is on another branch, so {good[:7]}, where they fork, stands in."
-        )
+        device.job.warn(note("stands_in", given=given[:7], fork=good[:7]))
     device.prepare()
     # The two ends, the halvings, and the confirmation.
-    runs = Runs(device, 4 + math.ceil(math.log2(len(graph.path(good, bad)) - 1)))
+    runs = RunRecorder(device, 4 + math.ceil(math.log2(len(graph.path(good, bad)) - 1)))
     with separate_checkout(device.project) as worktree:
         rig = BenchRig(device, worktree, runs)
         search = Search(rig, graph)
         finding = search.run(good, bad)
     for commit in search.skipped:
-        rig.skipped.setdefault(commit, "It draws so little that its firmware may not be running.")
+        rig.skipped.setdefault(commit, say(note("may_not_be_running")))
     if finding.overall is None:
         was_run = any(run["key"] == finding.after for run in device.job.runs)
         raise AmpdiffError(
@@ -109,51 +114,33 @@ def run_bisect(device: Device) -> Result:
     if finding.outcome in ("commit", "range"):
         limit = 1 if finding.outcome == "commit" else _MOST_SUSPECTS
         suspects = git.commits(root, f"{finding.before}..{finding.after}", limit=limit)
-    return _as_result(finding, finding.overall, suspects, rig)
+    return _as_bisection(finding, finding.overall, suspects[::-1], rig)
 
 
-def _as_result(finding: Finding, overall: Comparison, suspects: list[git.Commit], rig: BenchRig) -> Result:
+def _as_bisection(
+    finding: SearchResult, overall: Comparison, suspects: list[git.Commit], rig: BenchRig
+) -> Bisection:
+    """`suspects` are in order, oldest first."""
     step = finding.step if suspects else None
-    files = list(dict.fromkeys(name for commit in suspects for name in commit.files))
-    lines = _conclusion(finding, overall, suspects)
-    if step:
-        against = "its parent" if finding.outcome == "commit" else finding.before[:7]
-        lines += [
-            f"Against {against}: {step.summary}",
-            f"Changed files: {some_of(files, _LISTED) or 'none'}.",
-        ]
-        if finding.share < 0.7:
-            lines.append(
-                f"That is {percent(finding.share)} of the whole rise: bisect either side for the rest."
-            )
-    data = {
-        "first_bad_commit": finding.after if finding.outcome == "commit" else None,
-        "outcome": finding.outcome,
-        "range": [commit.hash for commit in reversed(suspects)] if finding.outcome == "range" else None,
-        "steps": len(rig.measured),
-        "cause": step and step.cause,
-        "files": files[:100],
-        "comparison": (step or overall).data(),
-        "skipped": list(rig.skipped),
-        "measured": rig.measured,
-    }
-    warnings = list((step or overall).warnings)
+    comparison = as_difference(step or overall)
+    caveats = list(comparison.caveats)
     if rig.skipped:
-        names, why = (
-            some_of([commit[:7] for commit in rig.skipped], _LISTED),
-            next(iter(rig.skipped.values())),
-        )
-        warnings.insert(0, f"Skipped {counted(len(rig.skipped), 'commit')} ({names}). The first: {why}")
-    return Result("\n".join(lines), data, warnings)
-
-
-def _conclusion(finding: Finding, overall: Comparison, suspects: list[git.Commit]) -> list[str]:
-    ends = f"From {finding.before[:7]} to {finding.after[:7]}: {overall.summary}"
-    if finding.outcome == "commit":
-        return [f"The first bad commit is {suspects[0].title}"]
-    if finding.outcome == "range":
-        heading = f"The first bad commit is one of these {len(suspects)}, which could not be measured apart:"
-        return [heading, *(f"  {commit.title}" for commit in suspects[::-1][:_LISTED])]
-    if finding.outcome == "gradual":
-        return ["No one commit could be confirmed: the rise is gradual, or lost in the noise of a run.", ends]
-    return ["No commit is blamed, since the bad commit was not shown to draw more than the good one.", ends]
+        commits = tuple(commit[:7] for commit in rig.skipped)
+        why = next(iter(rig.skipped.values()))
+        caveats.insert(0, note("skipped_commits", count=len(commits), commits=commits, why=why))
+    return Bisection(
+        first_bad_commit=finding.after if finding.outcome == "commit" else None,
+        outcome=finding.outcome,
+        range=tuple(commit.hash for commit in suspects) if finding.outcome == "range" else None,
+        steps=len(rig.measured),
+        cause=step.cause if step else None,
+        files=tuple(dict.fromkeys(name for commit in reversed(suspects) for name in commit.files)),
+        comparison=comparison,
+        skipped=tuple(rig.skipped),
+        measured=tuple(rig.measured),
+        suspect_titles=tuple(commit.title for commit in suspects),
+        ends=(finding.before, finding.after),
+        share=finding.share,
+        caveats=tuple(caveats),
+        labels=comparison.labels,
+    )

@@ -3,17 +3,17 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
-from ampdiff.core.result import Result
+from ampdiff.answers.check import Check
 from ampdiff.lab import gate
 from ampdiff.lab.device import Device
-from ampdiff.lab.runs import Runs
+from ampdiff.lab.runs import RunRecorder
 from ampdiff.lab.stopping import EARLY_CONFIDENCE, early_looks, is_clear
 from ampdiff.lab.worktree import separate_checkout
 from ampdiff.live.alerts import send_alert
 from ampdiff.store.sessions import Session
 
 
-def run_check(device: Device) -> Result:
+def run_check(device: Device) -> Check:
     project, plan = device.project, device.job.plan
 
     def is_enough(session: Session) -> bool:
@@ -30,9 +30,9 @@ def run_check(device: Device) -> Result:
         device.flash(name, device.build(name))
         for mode in plan.modes:
             device.switch(mode)
-    session = Runs(device, 1).record(name, early_looks(plan.duration_s), is_enough)
+    session = RunRecorder(device, 1).record(name, early_looks(plan.duration_s), is_enough)
     result = gate.conclude(project, session)
     if plan.is_unattended and gate.is_new_failure(project, session):
         failures = send_alert(project, device.settings, "regression", result)
-        return replace(result, warnings=[*failures, *result.warnings])
+        return replace(result, caveats=(*failures, *result.caveats))
     return result

@@ -10,23 +10,27 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ampdiff.core.errors import AmpdiffError, UnavailableError
+from ampdiff.core.notes import note
 from ampdiff.core.rails import top_rails
 from ampdiff.core.units import format_duration
 from ampdiff.drivers.base import Output
 from ampdiff.drivers.serial_port import SerialPort
+from ampdiff.findings.caveats import output_notices
 from ampdiff.lab.jobs import Job
-from ampdiff.lab.plans import chosen_mode, supplies, swept_supply
+from ampdiff.lab.plans import chosen_mode
 from ampdiff.live.device_lock import watching_sessions
 from ampdiff.live.meters import check_supply, set_supply
-from ampdiff.live.readings import reach
+from ampdiff.live.reaching import reach
 from ampdiff.live.recording import note_event
-from ampdiff.project.caveats import output_notice
 from ampdiff.project.checkout.commands import CommandError, run_command
 from ampdiff.project.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings, Mode
+from ampdiff.project.supplies import supplies, swept_supply
 from ampdiff.recorder import limits
 from ampdiff.recorder.control import Status
+from ampdiff.text.notes import say
 
 T = TypeVar("T")
 
@@ -36,7 +40,7 @@ _SESSION_PATIENCE_S = 600.0
 _POWER_OFF_S = 1.0
 
 
-def patiently(action: Callable[[], T]) -> T:
+def retrying(action: Callable[[], T]) -> T:
     """A meter may drop out for a moment, as after a power cycle. That must not end a job of hours."""
     deadline = time.monotonic() + _METER_PATIENCE_S
     while True:
@@ -65,9 +69,13 @@ class Device:
             state = statuses[name].output
             if name in switched and state != "on":
                 self.supply(name, Output(on=True))
-            elif notice := output_notice(name, state):
-                hint = f"Switch it on first, with set_power_supply or `ampdiff supply {name} --on`."
-                raise UnavailableError(notice.strip(), hint=hint, code="unpowered")
+            elif notices := output_notices({name: state}):
+                raise UnavailableError(
+                    say(notices[0]),
+                    hint=f"Switch it on first, with `ampdiff supply {name} --on`.",
+                    model_hint="Switch it on first, with set_power_supply.",
+                    code="unpowered",
+                )
 
     @property
     def _cycles_power(self) -> bool:
@@ -109,7 +117,7 @@ class Device:
         with self._log_ports_lent(self.settings.flash_timeout_s):
             self._run(self.settings.flash, self.settings.flash_timeout_s, lambda: None)
         update_board_state(self.project, firmware=firmware)
-        patiently(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
+        retrying(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
         if self._cycles_power:
             self._cycle_power()
 
@@ -125,14 +133,14 @@ class Device:
             self.supply(name, output)
 
     def _output(self, meter: str) -> Output:
-        found = Output(**patiently(partial(self._statuses, meter))[meter].supply)
+        found = Output(**retrying(partial(self._statuses, meter))[meter].supply)
         return found if self.project.config.meters[meter].driver.control == "supply" else Output(on=found.on)
 
     def supply(self, meter: str, wanted: Output) -> None:
         self._await_quiet()
         self.job.owed_supplies.setdefault(meter, vars(self._output(meter)))
         self.job.save()
-        patiently(partial(set_supply, self.project, meter, wanted))
+        retrying(partial(set_supply, Context(self.project), meter, wanted))
 
     def switch(self, name: str) -> None:
         if self.job.plan.kind != "mode":
@@ -155,7 +163,7 @@ class Device:
             )
         update_board_state(self.project, mode=name)
         if self.project.config.meters:
-            patiently(partial(note_event, self.project, f"mode {name}", "mode"))
+            retrying(partial(note_event, self.project, f"mode {name}", "mode"))
 
     def _owe_mode(self, owed: bool) -> None:
         self.job.owes_mode |= owed
@@ -166,7 +174,7 @@ class Device:
         path = name if sys.platform == "win32" else str(self.project.root / name)
         deadline, reply = time.monotonic() + self.settings.mode_timeout_s, b""
         with closing(SerialPort(path, self.settings.baud)) as port:
-            port.write(line.encode() + b"\n" * (not line.endswith(("\n", "\r"))))
+            port.write((line if line.endswith(("\n", "\r")) else f"{line}\n").encode())
             while True:
                 reply = reply[-4096:] + port.read(0.05)
                 text = reply.decode(errors="replace")
@@ -228,7 +236,9 @@ class Device:
 
     def restore(self) -> None:
         """Put back what the job changed. Whatever cannot be put back becomes a warning."""
-        job, self.folder, self._restoring = self.job, self.project.root, True
+        job = self.job
+        self.folder = self.project.root
+        self._restoring = True
         if job.owes_firmware:
             self._restore_firmware()
         # The mode can be set only while the target has power.
@@ -237,26 +247,26 @@ class Device:
             self._restore_mode()
         self._restore_supplies(on=False)
 
-    def _succeeds(self, what: str, action: Callable[[], object]) -> bool:
+    def _succeeds(self, action: Callable[[], object], failure: str, **values: str) -> bool:
+        """Try `action`. If it fails, warn with the note whose code is `failure`."""
         try:
             action()
         except (AmpdiffError, OSError) as error:
-            self.job.warnings.append(f"It could not {what}. {getattr(error, 'message', error)}")
+            why = error.message if isinstance(error, AmpdiffError) else str(error)
+            self.job.warn(note(failure, why=why, **values))
             return False
         return True
 
     def _restore_firmware(self) -> None:
-        name = "your checkout"
-        if not self.job.cancel_request.exists() and self._succeeds(
-            f"flash {name} again", lambda: self.flash(name, self.build(name))
-        ):
+        def flash_checkout() -> None:
+            self.flash("your checkout", self.build("your checkout"))
+
+        if not self.job.cancel_request.exists() and self._succeeds(flash_checkout, "could_not_flash_back"):
             self.job.owes_firmware = False
-            return
-        firmware = board_state(self.project).firmware
-        held = "an unknown image" if firmware is None else firmware_name(firmware)
-        self.job.warnings.append(
-            f"The board holds {held}, and not your checkout. `ampdiff check` flashes that."
-        )
+        elif (firmware := board_state(self.project).firmware) is None:
+            self.job.warn(note("holds_unknown_image"))
+        else:
+            self.job.warn(note("holds_other_firmware", firmware=firmware_name(firmware)))
 
     def _restore_supplies(self, *, on: bool) -> None:
         def put_back(meter: str, found: Output) -> None:
@@ -265,17 +275,19 @@ class Device:
 
         for meter, stored in list(self.job.owed_supplies.items()):
             found = Output(**stored) if stored["on"] else Output(on=False)
-            what = f"put {meter} back to {limits.describe(found)}"
-            if found.on is on and self._succeeds(what, partial(put_back, meter, found)):
+            values = {"meter": meter, "setting": limits.describe(found)}
+            if found.on is on and self._succeeds(
+                partial(put_back, meter, found), "could_not_supply_back", **values
+            ):
                 del self.job.owed_supplies[meter]
 
     def _restore_mode(self) -> None:
         wanted, now = chosen_mode(self.project), board_state(self.project).mode
         if self.job.plan.kind == "mode" or (wanted is None and now is None):
-            self.job.warnings.append("The device's mode is unknown.")
+            self.job.warn(note("mode_unknown"))
         elif wanted is None:
-            self.job.warnings.append(
-                f"The device was left in mode {now}: no mode had been chosen to go back to."
-            )
-        elif now == wanted or self._succeeds(f"go back to mode {wanted}", partial(self.switch, wanted)):
+            self.job.warn(note("left_in_mode", mode=now))
+        elif now == wanted or self._succeeds(
+            partial(self.switch, wanted), "could_not_switch_back", mode=wanted
+        ):
             self.job.owes_mode = False

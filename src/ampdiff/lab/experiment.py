@@ -1,23 +1,23 @@
 """Which mode, or supply voltage, draws least: the experiment on the real bench."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
-from typing import Any
 
 from ampdiff.analysis.explain import Explanation
+from ampdiff.answers.base import ABSENT
+from ampdiff.answers.lab import Experiment, RankRow
 from ampdiff.core.meter import UNITS
-from ampdiff.core.result import Result
-from ampdiff.core.units import counted, format_si
+from ampdiff.core.notes import Amount
 from ampdiff.drivers.base import Output
 from ampdiff.findings.budgets import figure
+from ampdiff.findings.caveats import labels_of
 from ampdiff.findings.totals import top_traces, total_of
 from ampdiff.lab.device import Device
-from ampdiff.lab.plans import swept_supply
 from ampdiff.lab.ranking import Place, Ranking, rank
-from ampdiff.lab.runs import Runs
+from ampdiff.lab.runs import RunRecorder
 from ampdiff.project.checkout.provenance import board_state, firmware_caveats
+from ampdiff.project.supplies import swept_supply
 from ampdiff.store.sessions import Session
 
 
@@ -38,12 +38,12 @@ class _Setting:
         return None if None in found else fmean(each.value for each in found if each)
 
 
-def run_experiment(device: Device) -> Result:
+def run_experiment(device: Device) -> Experiment:
     plan = device.job.plan
     modes: list[str | None] = [*plan.modes] or [None]
     voltages_v: list[float | None] = [*plan.voltages_v] or [None]
     settings = [_Setting(mode, voltage_v) for voltage_v in voltages_v for mode in modes]
-    runs = Runs(device, len(settings) * plan.repeats)
+    runs = RunRecorder(device, len(settings) * plan.repeats)
 
     def set_up(setting: _Setting) -> None:
         if setting.voltage_v is not None:
@@ -58,7 +58,7 @@ def run_experiment(device: Device) -> Result:
 
     device.prepare()
     present_mode = board_state(device.project).mode
-    return _as_result(rank(len(settings), measure, plan.repeats), settings, present_mode)
+    return _as_experiment(rank(len(settings), measure, plan.repeats), settings, present_mode)
 
 
 def _total(session: Session) -> Explanation:
@@ -67,67 +67,39 @@ def _total(session: Session) -> Explanation:
     return total_of(top, quantity="power_w" if len(top) > 1 else None)
 
 
-def _as_result(ranking: Ranking, settings: list[_Setting], present_mode: str | None) -> Result:
+def _as_experiment(ranking: Ranking, settings: list[_Setting], present_mode: str | None) -> Experiment:
     first = settings[0].sessions[0]
-    quantity = _total(first).quantity
-    simulated = " (simulated)" * any(trace.info.simulated for trace in top_traces(first).values())
-    lines = [f"{_winner(ranking, settings)}, after {counted(ranking.rounds, 'round')}{simulated}."]
-    rows: list[dict[str, Any]] = []
-    for place in ranking.places:
-        setting, ties = settings[place.setting], [settings[other].label for other in place.tied_with]
-        mean = format_si(place.mean, UNITS[quantity], noise=place.margin / 2)
-        margin = format_si(place.margin, UNITS[quantity], digits=2)
-        lines.append(
-            f"{place.rank}. {setting.label}: {mean} ± {margin}{f', tied with {_and(ties)}' if ties else ''}"
-        )
-        rows.append(
-            {"mode": setting.mode or present_mode}
-            | _figures(place, setting, UNITS[quantity])
-            | {"tied_with": ties}
-        )
-    lines += [f"Not ranked: {settings[index].label}. {why}" for index, why in ranking.unfit.items()]
-    if not ranking.is_clear:
-        lines.append("Time ran out, so a tie may hide a real difference. Use longer runs, or more repeats.")
-    data = {
-        "ranking": rows,
-        "basis": f"mean_{quantity}",
-        "rounds": ranking.rounds,
-        "clear": ranking.is_clear,
-        "unranked": [settings[index].label for index in ranking.unfit],
-    }
-    warnings = [*firmware_caveats(first.manifest.provenance), *_caveats(settings)]
-    return Result("\n".join(lines), data, warnings)
-
-
-def _caveats(settings: list[_Setting]) -> list[str]:
-    """Each is said once, with the settings that it concerns."""
-    labels: dict[str, list[str]] = defaultdict(list)
+    unit = UNITS[_total(first).quantity]
+    why_unranked = {settings[index].label: why for index, why in ranking.unfit.items()}
+    caveats = firmware_caveats(first.manifest.provenance)
     for setting in settings:
-        for warning in _total(setting.sessions[-1]).warnings:
-            labels[warning].append(setting.label)
-    return [
-        warning if len(names) == len(settings) else f"{_and(names)}: {warning}"
-        for warning, names in labels.items()
-    ]
+        caveats += [caveat.about(setting.label) for caveat in _total(setting.sessions[-1]).caveats]
+    return Experiment(
+        ranking=tuple(_rank_row(place, settings, unit, present_mode) for place in ranking.places),
+        basis="mean_current_a" if unit == "A" else "mean_power_w",
+        rounds=ranking.rounds,
+        clear=ranking.is_clear,
+        unranked=tuple(why_unranked),
+        why_unranked=why_unranked,
+        caveats=tuple(caveats),
+        labels=labels_of(top_traces(first).values()),
+    )
 
 
-def _figures(place: Place, setting: _Setting, unit: str) -> dict[str, Any]:
-    return ({} if setting.voltage_v is None else {"voltage_v": setting.voltage_v}) | {
-        "rank": place.rank,
-        "mean_current_a": setting.mean_of("mean_current"),
-        "mean_power_w": setting.mean_of("mean_power"),
-        f"interval_{unit.lower()}": [place.mean - place.margin, place.mean + place.margin],
-        "sessions": [session.id for session in setting.sessions],
-    }
-
-
-def _winner(ranking: Ranking, settings: list[_Setting]) -> str:
-    if not ranking.places:
-        return "Nothing could be ranked"
-    lowest = ranking.places[0]
-    names = [settings[index].label for index in (lowest.setting, *lowest.tied_with)]
-    return f"{names[0]} draws least" if len(names) == 1 else f"{_and(names)} tie for the least"
-
-
-def _and(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _rank_row(place: Place, settings: list[_Setting], unit: str, present_mode: str | None) -> RankRow:
+    setting = settings[place.setting]
+    interval = (place.mean - place.margin, place.mean + place.margin)
+    return RankRow(
+        mode=setting.mode or present_mode,
+        voltage_v=ABSENT if setting.voltage_v is None else setting.voltage_v,
+        rank=place.rank,
+        mean_current_a=setting.mean_of("mean_current"),
+        mean_power_w=setting.mean_of("mean_power"),
+        interval_a=interval if unit == "A" else ABSENT,
+        interval_w=interval if unit == "W" else ABSENT,
+        sessions=tuple(session.id for session in setting.sessions),
+        tied_with=tuple(settings[other].label for other in place.tied_with),
+        label=setting.label,
+        mean=Amount(place.mean, unit, place.margin / 2),
+        margin=Amount(place.margin, unit),
+    )

@@ -1,35 +1,38 @@
 """Judges a session against the previous measurement, the baseline and the budgets."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from ampdiff.analysis.compare import Comparison
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.judgement import Rule
+from ampdiff.answers.base import ABSENT, if_in
+from ampdiff.answers.check import Against, Check
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
-from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, format_si
-from ampdiff.findings.budgets import Outcome, check_budgets
-from ampdiff.findings.comparing import compared, comparison_of
-from ampdiff.findings.totals import all_explained, top_traces, whole
+from ampdiff.core.notes import Amount, Note, note, one_of_each_kind
+from ampdiff.findings.budgets import BudgetOutcome, check_budgets
+from ampdiff.findings.caveats import labels_of
+from ampdiff.findings.comparing import comparison_of, in_project
+from ampdiff.findings.figures import sleep_current_a
+from ampdiff.findings.totals import all_explained, explain_total, top_traces
 from ampdiff.lab.history import is_comparable, mode_of
 from ampdiff.project.checkout.provenance import firmware_caveats, firmware_name
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
-from ampdiff.project.sessions import baseline, find_session, pin_baseline, pins
+from ampdiff.project.sessions import baseline, find_session, pin_baseline, pins, refuse_recording
 from ampdiff.store.sessions import Session
 
 #: The ids of the sessions that were checked, oldest first, a line each.
 _LEDGER = "measurements"
-_HEADLINES = {True: "Passed", False: "Failed", None: "Cannot tell"}
 
 
 @dataclass(frozen=True)
-class Against:
-    reference: Session
+class Reference:
+    """An earlier session, and how the one that is judged compares with it."""
+
+    session: Session
     comparison: Comparison
 
 
@@ -37,19 +40,21 @@ class Against:
 class Judgement:
     session: Session
     total: Explanation
-    previous: Against | None
-    baseline: Against | None
-    budgets: list[Outcome]
+    previous: Reference | None
+    baseline: Reference | None
+    budgets: list[BudgetOutcome]
 
     @property
     def comparisons(self) -> list[Comparison]:
         return [against.comparison for against in (self.previous, self.baseline) if against]
 
     @property
-    def failures(self) -> set[str]:
+    def failures(self) -> set[object]:
         sides = {"previous": self.previous, "baseline": self.baseline}
-        worse = {name for name, side in sides.items() if side and side.comparison.verdict == "worse"}
-        return worse | {outcome.name for outcome in self.budgets if outcome.passed is False}
+        worse: set[object] = {
+            name for name, side in sides.items() if side and side.comparison.verdict == "worse"
+        }
+        return worse | {outcome.identity for outcome in self.budgets if outcome.passed is False}
 
     @property
     def passed(self) -> bool | None:
@@ -60,14 +65,13 @@ class Judgement:
         return None if self.total.unfit or "inconclusive" in verdicts or None in budgets else True
 
 
-def check_session(project: Project, reference: str) -> Result:
-    session = find_session(project, reference)
-    if session.is_recording():
-        raise InputError(f"{session.label} is still recording.", hint="Stop it first, with `ampdiff stop`.")
-    return conclude(project, session)
+def check_session(context: Context, reference: str) -> Check:
+    session = find_session(context, reference)
+    refuse_recording(session)
+    return conclude(context.project, session)
 
 
-def conclude(project: Project, session: Session) -> Result:
+def conclude(project: Project, session: Session) -> Check:
     """Judge a session, and keep it as the latest measurement. The first becomes the baseline."""
     judgement = judge(project, session)
     # A board that may have crashed is no yardstick for the next measurement.
@@ -77,8 +81,8 @@ def conclude(project: Project, session: Session) -> Result:
         with (project.make_data_folder() / _LEDGER).open("a", encoding="utf-8") as ledger:
             ledger.write(f"{session.id}\n")
     if is_kept and judgement.baseline is None and baseline(project) is None:
-        pin_baseline(project, session.id)
-    return _as_result(project, judgement, is_kept)
+        pin_baseline(project, session)
+    return _as_check(project, judgement, is_kept)
 
 
 def is_new_failure(project: Project, session: Session) -> bool:
@@ -86,16 +90,18 @@ def is_new_failure(project: Project, session: Session) -> bool:
     now = judge(project, session)
     if now.previous is None or now.previous.comparison.verdict == "worse":
         return bool(now.failures)
-    return bool(now.failures - judge(project, now.previous.reference).failures)
+    return bool(now.failures - judge(project, now.previous.session).failures)
 
 
 def judge(project: Project, session: Session, confidence: float = Rule.confidence) -> Judgement:
     previous, pinned = (
-        Against(other, comparison_of([other], [session], rule=Rule(confidence=confidence))) if other else None
+        Reference(other, comparison_of([other], [session], rule=Rule(confidence=confidence)))
+        if other
+        else None
         for other in _references(project, session)
     )
     budgets = check_budgets(project.config.settings.budgets, session, mode_of(session), confidence=confidence)
-    return Judgement(session, whole(session), previous, pinned, budgets)
+    return Judgement(session, explain_total(session), previous, pinned, budgets)
 
 
 def _references(project: Project, session: Session) -> tuple[Session | None, Session | None]:
@@ -138,68 +144,61 @@ def _earlier(project: Project, session: Session, *, newest_first: bool) -> Itera
                 yield other
 
 
-def _worded(project: Project, against: Against | None, session: Session) -> dict[str, Any] | None:
-    if against is None:
+def _against(project: Project, reference: Reference | None, session: Session) -> Against | None:
+    if reference is None:
         return None
-    said = compared(project, against.comparison, [against.reference], [session])
-    return said.data | {"session": against.reference.id, "summary": said.summary}
+    difference = in_project(project, reference.comparison, [reference.session], [session])
+    return Against(**vars(difference), session=reference.session.id)
 
 
-def _as_result(project: Project, judgement: Judgement, is_kept: bool) -> Result:
-    session, total, known = judgement.session, judgement.total, judgement.session.manifest.provenance
-    previous, pinned = (_worded(project, each, session) for each in (judgement.previous, judgement.baseline))
-    lines = [f"{_HEADLINES[judgement.passed]}. {_measured(session, total)}"]
-    if pinned and pinned == previous:
-        lines.append(f"Against the baseline, which is also the previous measurement: {pinned['summary']}")
-    else:
-        lines += [f"Against the previous measurement: {previous['summary']}"] if previous else []
-        lines += [f"Against the baseline: {pinned['summary']}"] if pinned else []
-    if not judgement.comparisons:
-        alone = "It is the baseline for later measurements of its kind."
-        lines.append(total.unfit or (alone if is_kept else "There is no baseline to compare it with."))
-    lines += [outcome.summary for outcome in judgement.budgets]
-    data = {
-        "session": session.id,
-        "passed": judgement.passed,
-        "commit": known.get("commit"),
-        "mode": mode_of(session),
-        f"mean_{total.quantity}": total.mean.value,
-        f"interval_{UNITS[total.quantity].lower()}": None
-        if total.unfit
-        else total.mean.drifting().interval(),
-        "sleep_current_a": total.floor.value if total.floor and total.quantity == "current_a" else None,
-        "against_previous": previous,
-        "against_baseline": pinned,
-        "budgets": [outcome.data() | {"summary": outcome.summary} for outcome in judgement.budgets],
-    }
-    warnings = [*_left_out(project, judgement), *_shifts(session), *firmware_caveats(known), *total.warnings]
-    warnings += [warning for comparison in judgement.comparisons for warning in comparison.warnings]
-    # Each run has the same caveats, with slightly other figures.
-    distinct = {re.sub(r"[\d.]+", "", warning): warning for warning in warnings}
-    return Result("\n".join(lines), data, list(distinct.values()))
+def _as_check(project: Project, judgement: Judgement, is_kept: bool) -> Check:
+    session = judgement.session
+    total = judgement.total
+    known = session.manifest.provenance
+    unit = UNITS[total.quantity]
+    forecast = total.mean.drifting()
+    mean = Amount(total.mean.value, unit, forecast.error)
+    interval = None if total.unfit else forecast.interval()
+    alone = total.unfit or note("becomes_baseline" if is_kept else "no_baseline")
+    caveats = [*_left_out(project, judgement), *_shifts(session), *firmware_caveats(known), *total.caveats]
+    for comparison in judgement.comparisons:
+        caveats += comparison.warnings
+    return Check(
+        session=session.id,
+        passed=judgement.passed,
+        commit=known.get("commit"),
+        mode=mode_of(session),
+        mean_current_a=if_in("A", mean),
+        interval_a=interval if unit == "A" else ABSENT,
+        mean_power_w=if_in("W", mean),
+        interval_w=interval if unit == "W" else ABSENT,
+        sleep_current_a=sleep_current_a(total),
+        against_previous=_against(project, judgement.previous, session),
+        against_baseline=_against(project, judgement.baseline, session),
+        budgets=tuple(outcome.as_row() for outcome in judgement.budgets),
+        measured=firmware_name(known) if known.get("commit") else session.label,
+        duration_s=session.duration_s,
+        mean=mean,
+        floor=Amount(total.floor.value, unit) if total.floor else None,
+        alone=None if judgement.comparisons else alone,
+        # Each run has the same caveats, with slightly other figures.
+        caveats=tuple(one_of_each_kind(caveats)),
+        labels=labels_of(top_traces(session).values()),
+    )
 
 
-def _left_out(project: Project, judgement: Judgement) -> Iterator[str]:
+def _left_out(project: Project, judgement: Judgement) -> Iterator[Note]:
     """A pass must not hide what was not checked."""
-    mode, pinned = mode_of(judgement.session), baseline(project)
+    mode = mode_of(judgement.session)
+    pinned = baseline(project)
     if mode is None and any(budget.mode for budget in project.config.settings.budgets):
-        yield "The session's mode is unknown, so the budgets that name a mode were not checked."
+        yield note("mode_budgets_unchecked")
     if pinned and judgement.baseline is None and mode_of(pinned) != mode:
-        yield f"The pinned baseline is not compared: its mode was {mode_of(pinned) or 'unknown'}."
+        yield note("baseline_in_other_mode", mode=mode_of(pinned) or "unknown")
 
 
-def _shifts(session: Session) -> Iterator[str]:
+def _shifts(session: Session) -> Iterator[Note]:
     """A mean over two levels is one that the device never had."""
     for rail in all_explained(top_traces(session).values(), None):
         if shift := next((found for found in rail.digest if found.kind == "level_shift"), None):
-            yield f"After {format_duration(shift.time_s)}, {shift.text}, so these figures mix both levels."
-
-
-def _measured(session: Session, total: Explanation) -> str:
-    known, unit = session.manifest.provenance, UNITS[total.quantity]
-    what = firmware_name(known) if known.get("commit") else session.label
-    what += f" in mode {mode}" if (mode := mode_of(session)) else ""
-    what += " (simulated)" * any(trace.info.simulated for trace in top_traces(session).values())
-    floor = f", and {format_si(total.floor.value, unit, digits=3)} asleep" if total.floor else ""
-    mean = format_si(total.mean.value, unit, noise=total.mean.drifting().error)
-    return f"{what} draws {mean} over {format_duration(session.duration_s)}{floor}."
+            yield note("mixes_two_levels", time_s=shift.time_s, shift=shift.notes)

@@ -1,32 +1,30 @@
 """Each commit beside its measured power, with steps and slow creep flagged."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
 
 from ampdiff.analysis.compare import Comparison
-from ampdiff.analysis.wording import percent
+from ampdiff.answers.base import if_in
+from ampdiff.answers.lab import CommitRow, Commits
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import UNITS
+from ampdiff.core.notes import Amount, Note, error_note, note
 from ampdiff.core.rails import share_voltage
-from ampdiff.core.result import Result
-from ampdiff.core.units import format_si, iso_time
+from ampdiff.core.units import iso_time
+from ampdiff.findings.caveats import simulated_label
 from ampdiff.findings.comparing import comparison_of
-from ampdiff.findings.explanations import deadline_for
 from ampdiff.findings.totals import top_traces, total_of
 from ampdiff.project.checkout import git
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
-from ampdiff.project.replies import EVERYTHING, fitted
 from ampdiff.store.sessions import Session
 
 #: How far behind the listed commits an earlier measurement is looked for, and how many creep may span.
 _LOOK_BACK = 500
 _CREEP_SPAN = 30
-_BRIEF_FILES = 3
-_MOST_FOR_A_MODEL = 30
 
 
 def mode_of(session: Session) -> str | None:
@@ -56,14 +54,6 @@ class _Measurement:
     session: Session
     #: Whether changes that the commit lacks were measured with it.
     dirty: bool
-
-
-@dataclass
-class _Entry:
-    data: dict[str, Any]
-    files: list[str]
-    title: str
-    notes: list[str] = field(default_factory=list)
 
 
 class _Credits:
@@ -102,9 +92,9 @@ class _Credits:
 
 
 class _History:
-    def __init__(self, project: Project, commits: list[git.Commit]) -> None:
-        self._deadline = deadline_for(project)
-        self._credits = _Credits(project, commits)
+    def __init__(self, context: Context, commits: list[git.Commit]) -> None:
+        self._deadline = context.deadline
+        self._credits = _Credits(context.project, commits)
         self._compare = cache(self._comparison)
 
     def _comparison(self, before: _Measurement, after: _Measurement) -> Comparison:
@@ -114,10 +104,10 @@ class _History:
         """The comparable measurements of its ancestors, nearest first."""
         commit: str | None = latest.commit
         while commit := self._credits.parents.get(commit or ""):
-            if found := next(filter(partial(self._is_yardstick, latest), self._credits.of(commit)), None):
+            if found := next(filter(partial(self._is_fit_reference, latest), self._credits.of(commit)), None):
                 yield found
 
-    def _is_yardstick(self, latest: _Measurement, earlier: _Measurement) -> bool:
+    def _is_fit_reference(self, latest: _Measurement, earlier: _Measurement) -> bool:
         """A dead board would hide a step, and so would a trial of the very change that was then committed."""
         return (
             (latest.dirty or not earlier.dirty)
@@ -125,106 +115,81 @@ class _History:
             and not total_of(top_traces(earlier.session), self._deadline).unfit
         )
 
-    def _creep(self, latest: _Measurement) -> tuple[str, Comparison] | None:
-        """A rise since the last step, though no commit made one."""
+    def _creep(self, latest: _Measurement) -> Note | None:
+        """Find a rise since the last step, though no commit made one."""
         anchor = latest
         for _, earlier in zip(range(_CREEP_SPAN), self._earlier(latest), strict=False):
             step = self._compare(earlier, anchor)
             if step.is_real or step.refusal:
                 break
             anchor = earlier
-        if anchor is not latest and (whole := self._compare(anchor, latest)).verdict == "worse":
-            return anchor.commit, whole
+        if anchor is not latest and (overall := self._compare(anchor, latest)).verdict == "worse":
+            return note("creep", change=(overall.change_percent or 0) / 100, commit=anchor.commit[:7])
         return None
 
-    def describe(self, commit: str, entry: _Entry) -> None:
-        if not (found := self._credits.of(commit)):
-            entry.notes.append("not measured")
-            return
-        latest, top = found[0], top_traces(found[0].session)
-        total, known = total_of(top, self._deadline), latest.session.manifest.provenance
-        entry.data |= {"session": latest.session.id, f"mean_{total.quantity}": total.mean.value}
-        entry.data |= {
-            "mode": known.get("mode"),
-            "dirty": latest.dirty,
-            "verified": bool(known.get("verified")),
-            "simulated": any(trace.info.simulated for trace in top.values()),
-            "unfit": total.unfit,
-        }
-        labels = [
-            f"mode {known.get('mode')}" * bool(known.get("mode")),
-            "with uncommitted changes" * latest.dirty,
-            "firmware unverified" * (not known.get("verified")),
-            "simulated" * entry.data["simulated"],
-        ]
-        mean, caveats = (
-            format_si(total.mean.value, UNITS[total.quantity], digits=3),
-            ", ".join(filter(None, labels)),
-        )
-        entry.notes += [f"{mean} ({caveats})" if caveats else mean, *filter(None, [total.unfit])]
-        if before := next(self._earlier(latest), None):
-            self._add_verdict(entry, before, latest)
+    def is_measured(self, commit: str) -> bool:
+        return bool(self._credits.of(commit))
 
-    def _add_verdict(self, entry: _Entry, before: _Measurement, latest: _Measurement) -> None:
+    def with_measurement(self, row: CommitRow) -> CommitRow:
+        latest = self._credits.of(row.commit)[0]
+        top = top_traces(latest.session)
+        total = total_of(top, self._deadline)
+        known = latest.session.manifest.provenance
+        mean = Amount(total.mean.value, UNITS[total.quantity])
+        return replace(
+            row,
+            session=latest.session.id,
+            mean_current_a=mean.value if mean.unit == "A" else None,
+            mean_power_w=if_in("W", mean),
+            mode=known.get("mode"),
+            dirty=latest.dirty,
+            verified=bool(known.get("verified")),
+            simulated=any(trace.info.simulated for trace in top.values()),
+            unfit=total.unfit,
+            mean=mean,
+        )
+
+    def with_verdict(self, row: CommitRow) -> CommitRow:
+        latest = self._credits.of(row.commit)[0]
+        if (before := next(self._earlier(latest), None)) is None:
+            return row
         step = self._compare(before, latest)
-        entry.data |= {
-            "verdict": step.verdict,
-            "against": before.commit[:12],
-            "change_percent": step.change_percent,
-        }
-        entry.notes.append(f"{step.verdict} against {before.commit[:7]} ({_change(step)})")
-        if step.is_real:
-            entry.data |= {"flag": "step", "cause": step.cause}
-            entry.notes[-1] = f"STEP: {entry.notes[-1]}, {str(step.cause).replace('_', ' ')}"
-        elif creep := self._creep(latest):
-            entry.data["flag"] = "creep"
-            entry.notes.append(f"CREEP: {_change(creep[1])} since {creep[0][:7]}")
-
-
-def _change(comparison: Comparison) -> str:
-    return percent((comparison.change_percent or 0) / 100, signed=True)
-
-
-def recent_commits(project: Project, limit: int = 10) -> Result:
-    git.resolve(project.root, "HEAD")
-    limit = min(limit, _MOST_FOR_A_MODEL) if project.for_model else limit
-    history = _History(project, git.commits(project.root, "HEAD", limit=limit + _LOOK_BACK, files=False))
-    entries, warnings = [], []
-    for commit in git.commits(project.root, "HEAD", limit=limit):
-        data: dict[str, Any] = {
-            "commit": commit.hash,
-            "subject": commit.subject[:100],
-            "time": iso_time(commit.time),
-        }
-        data |= dict.fromkeys(("session", "mean_current_a", "verdict", "flag"))
-        entries.append(entry := _Entry(data, commit.files, commit.title))
-        try:
-            history.describe(commit.hash, entry)
-        except (InputError, UnavailableError) as error:
-            warnings.append(f"{commit.hash[:7]}: {error}")
-
-    def render(counts: Mapping[str, int]) -> Result:
-        shown = entries[: counts["commits"]]
-        lines = [_line(entry) for entry in shown]
-        lines += [f"{len(entries) - len(shown)} more are left out: `ampdiff log`."] * (
-            len(shown) < len(entries)
+        row = replace(
+            row, verdict=step.verdict, against=before.commit[:12], change_percent=step.change_percent
         )
-        rows = [_row(entry, brief=project.for_model) for entry in shown]
-        return Result("\n".join(lines), {"commits": rows}, warnings[:2])
-
-    return fitted(render, ["commits"] * len(entries)) if project.for_model else render(EVERYTHING)
-
-
-def _line(entry: _Entry) -> str:
-    more = f" +{len(entry.files) - _BRIEF_FILES}" if len(entry.files) > _BRIEF_FILES else ""
-    return f"{entry.title} [{', '.join(entry.files[:_BRIEF_FILES])}{more}]\n  {'; '.join(entry.notes)}"
+        if step.is_real:
+            return replace(row, flag="step", cause=step.cause)
+        if creep := self._creep(latest):
+            return replace(row, flag="creep", creep=creep)
+        return row
 
 
-def _row(entry: _Entry, *, brief: bool) -> dict[str, Any]:
-    """A model reads the rest in the summary."""
-    if not brief:
-        return entry.data | {"files": entry.files[:1000]}
-    keys = ("mean_current_a", "mean_power_w", "verdict", "flag")
-    return {"commit": entry.data["commit"][:12]} | {
-        key: entry.data[key] for key in keys if entry.data.get(key)
-    }
+def recent_commits(context: Context, limit: int) -> Commits:
+    root = context.project.root
+    git.resolve(root, "HEAD")
+    history = _History(context, git.commits(root, "HEAD", limit=limit + _LOOK_BACK, files=False))
+    rows = []
+    caveats = []
+    out_of_time = None
+    for commit in git.commits(root, "HEAD", limit=limit):
+        row = CommitRow(
+            commit=commit.hash,
+            subject=commit.subject,
+            time=iso_time(commit.time),
+            files=tuple(commit.files),
+            title=commit.title,
+            is_known=not history.is_measured(commit.hash),
+        )
+        try:
+            if not row.is_known and out_of_time:
+                raise out_of_time
+            if not row.is_known:
+                row = history.with_measurement(row)
+                row = history.with_verdict(row)
+        except (InputError, UnavailableError) as error:
+            caveats.append(error_note(error).about(commit.hash[:7]))
+            # Each further session would only start another analysis behind the call.
+            out_of_time = error if error.code == "pending" else None
+        rows.append(row)
+    labels = simulated_label(any(row.simulated for row in rows))
+    return Commits(commits=tuple(rows), caveats=tuple(caveats), labels=labels)

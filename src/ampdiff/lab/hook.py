@@ -4,13 +4,16 @@ import re
 import shlex
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+from ampdiff.answers.jobs import Hook, JobStatus
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
-from ampdiff.core.result import Result
-from ampdiff.lab.control import describe_job, start_job
+from ampdiff.core.notes import note
+from ampdiff.lab.control import start_job
 from ampdiff.lab.plans import actions, plan_check, require_flash
+from ampdiff.lab.status import job_status
 from ampdiff.project.approvals import allowed_tools, set_allowed_tools
 from ampdiff.project.checkout import git
 from ampdiff.project.project import Project
@@ -58,7 +61,7 @@ def _our_lines(project: Project) -> str:
 """
 
 
-def install_hook(project: Project, confirm: Callable[[str], bool]) -> Result:
+def install_hook(project: Project, confirm: Callable[[str], bool]) -> Hook:
     hook = _hook_path(project)
     require_flash(project)
     script, moved = _without_our_lines(hook), hook.with_name(_MOVED)
@@ -76,25 +79,25 @@ def install_hook(project: Project, confirm: Callable[[str], bool]) -> Result:
     shebang, _, rest = script.partition("\n")
     _write(hook, f"{shebang}\n{_our_lines(project)}{rest}")
     set_allowed_tools(project, allowed_tools(project) | {_PERMISSION})
-    summary = "Each commit will now be measured in the background. `ampdiff log` shows the results."
-    return Result(summary + " Your own hook still runs." * bool(rest), {"hook": str(hook)})
+    installed = note("hook_installed")
+    return Hook(hook=str(hook), remarks=(installed, note("own_hook_runs")) if rest else (installed,))
 
 
-def remove_hook(project: Project) -> Result:
+def remove_hook(project: Project) -> Hook:
     hook = _hook_path(project)
     set_allowed_tools(project, allowed_tools(project) - {_PERMISSION})
     if not (hook.exists() and _BEGIN.encode() in hook.read_bytes()):
-        return Result("ampdiff has no hook here.", {"hook": None})
+        return Hook(hook=None, remarks=(note("no_hook"),))
     if (script := _without_our_lines(hook)) == _EMPTY:
         hook.unlink()
     elif script == _CALLS_MOVED:
         hook.with_name(_MOVED).replace(hook)
     else:
         _write(hook, script)
-    return Result("Commits are no longer measured.", {"hook": None})
+    return Hook(hook=None, remarks=(note("hook_removed"),))
 
 
-def run_hook(project: Project, commit: str) -> Result:
+def run_hook(project: Project, commit: str) -> JobStatus:
     if _PERMISSION not in allowed_tools(project):
         raise DeniedError(
             "ampdiff did not measure this commit: the limits or commands in ampdiff.toml are not those approved.",
@@ -102,4 +105,4 @@ def run_hook(project: Project, commit: str) -> Result:
             code="not_approved",
         )
     job = start_job(project, plan_check(project, commit=commit))
-    return Result(f"ampdiff is measuring this commit, as job {job.id}.", describe_job(project, job).data)
+    return replace(job_status(job), remarks=(note("hook_measuring", job=job.id),))

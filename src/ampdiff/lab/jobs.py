@@ -5,12 +5,16 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from ampdiff.answers.base import Answer, Label, Line, Worded
+from ampdiff.answers.jobs import JobState
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.files import known_fields, write_atomically
+from ampdiff.core.notes import Note, note, verbatim
+from ampdiff.core.result import plain
 from ampdiff.drivers.base import Output
 from ampdiff.lab.plans import Plan
 from ampdiff.live.recording import stop_session
@@ -18,8 +22,8 @@ from ampdiff.project.project import Project
 from ampdiff.recorder import limits
 from ampdiff.recorder.control import pack_error
 from ampdiff.store.sessions import Session, Store
-
-State = Literal["running", "done", "failed", "cancelled"]
+from ampdiff.text.notes import say
+from ampdiff.text.reply import reply_to
 
 FORMAT_VERSION = 1
 _RECORD = "job.json"
@@ -39,7 +43,7 @@ class Job:
     device: dict[str, Any]
     started_at: float = field(default_factory=time.time)
     pid: int | None = None
-    state: State = "running"
+    state: JobState = "running"
     progress: float = 0.0
     step: str = "starting"
     #: The finished runs in order, each with the `key` of what it measured, its `session` and a `note` on it.
@@ -53,6 +57,9 @@ class Job:
     #: The folder of the run that it started last.
     latest_session: str | None = None
     summary: str = ""
+    #: The summary's lines, each as its text and topic, and the answer's labels. Older records lack them.
+    lines: list[list[str]] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
     result: dict[str, Any] | None = None
     error: dict[str, str] | None = None
     warnings: list[str] = field(default_factory=list)
@@ -89,22 +96,48 @@ class Job:
 
     def _record_death(self) -> None:
         cause = "Its process was killed, or the computer stopped." if self.pid else "It could not start."
-        self.state, self.error = "failed", pack_error(AmpdiffError(cause, code="job_killed"))
+        self.state = "failed"
+        self.error = pack_error(AmpdiffError(cause, code="job_killed"))
         if self.latest_session:
             with suppress(AmpdiffError, OSError):
                 # Part of a run must not be taken for a measurement of that commit.
                 if (session := Session(Path(self.latest_session))).is_recording():
                     Store(session.folder.parent).delete(stop_session(session))
         if self.owes_firmware:
-            self.warnings.append("It could not flash your checkout again: the board may hold another commit.")
+            self.warn(note("may_hold_other_commit"))
         if self.owes_mode:
-            self.warnings.append("It could not put the mode back: set it with set_device_mode.")
+            self.warn(note("mode_not_put_back"))
         for name, found in self.owed_supplies.items():
-            self.warnings.append(f"It could not put {name} back to {limits.describe(Output(**found))}.")
+            self.warn(
+                note("could_not_supply_back", meter=name, setting=limits.describe(Output(**found)), why="")
+            )
         if self.command:
-            self.warnings.append(f"`{self.command}` may still be running: let it end before the next job.")
+            self.warn(note("command_may_run", command=self.command))
             self.command = None
         self.save()
+
+    def warn(self, caveat: Note) -> None:
+        if (text := say(caveat)) not in self.warnings:
+            self.warnings.append(text)
+
+    def keep_answer(self, answer: Answer) -> None:
+        """Store it in words, so that the record does not depend on the types of this version."""
+        reply = reply_to(answer)
+        self.summary = reply.summary
+        self.lines = [[line.text, line.topic] for line in reply.lines]
+        self.labels = list(reply.labels)
+        self.result = plain(reply.data)
+        self.warnings = list(dict.fromkeys([*self.warnings, *reply.warnings]))
+        self.progress = 1.0
+
+    def answer(self) -> Worded:
+        """Give what `keep_answer` stored."""
+        return Worded(
+            lines=tuple(Line(*line) for line in self.lines) or (Line(self.summary),),
+            data=self.result or {},
+            caveats=tuple(verbatim(self.warnings)),
+            labels=tuple(self.labels),
+        )
 
     def lock(self) -> FileLock:
         """Its process holds this for as long as it lives."""

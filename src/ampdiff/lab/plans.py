@@ -1,29 +1,31 @@
 """What a job will do: checked before it starts, and worded for whoever must approve it."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ampdiff.core.errors import InputError
+from ampdiff.core.limits import MOST_REPEATS
 from ampdiff.core.units import format_duration
 from ampdiff.drivers.base import Output
 from ampdiff.live.meters import check_supply
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.provenance import board_state
-from ampdiff.project.project import Project, unknown_name
+from ampdiff.project.names import unknown_name
+from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings
+from ampdiff.project.supplies import supplies, swept_supply
 
-Kind = Literal["mode", "check", "experiment", "bisect"]
+JobKind = Literal["mode", "check", "experiment", "bisect"]
 
 MOST_SETTINGS = 24
-MOST_REPEATS = 30
 _SHORTEST_S, _LONGEST_S = 0.1, 86400
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    kind: Kind
+    kind: JobKind
     title: str
     #: Of one run.
     duration_s: float = 0.0
@@ -48,14 +50,14 @@ def plan_mode(project: Project, mode: str) -> Plan:
 
 
 def plan_check(
-    project: Project, duration_s: float | None = None, mode: str | None = None, commit: str | None = None
+    project: Project, duration: float | None = None, mode: str | None = None, commit: str | None = None
 ) -> Plan:
     """Measures the checkout as it is or, in the background, one `commit`."""
     commits = [git.resolve(project.root, commit)] if commit else []
     return Plan(
         kind="check",
         title=f"measure {commits[0][:7] if commits else 'the device'}",
-        duration_s=_run_length(project, duration_s),
+        duration_s=_run_length(project, duration),
         modes=_mode_to_measure(project, mode),
         commits=commits,
     )
@@ -63,16 +65,16 @@ def plan_check(
 
 def plan_experiment(
     project: Project,
-    modes: Sequence[str],
-    duration_s: float | None,
+    modes: Sequence[str] | None,
+    duration: float | None,
     repeats: int,
-    voltages_v: Sequence[float],
+    voltages_v: Sequence[float] | None,
 ) -> Plan:
     """With no `modes`: all of them, or in a sweep the present one."""
     chosen = _known_modes(
         project, modes or ([] if voltages_v else list(project.config.settings.device.modes))
     )
-    volts = list(dict.fromkeys(voltages_v))
+    volts = list(dict.fromkeys(voltages_v or ()))
     if not chosen and not volts:
         hint = "Add [device.modes.NAME] tables to ampdiff.toml, or give voltages to sweep."
         raise InputError("There are no modes to compare.", hint=hint, code="no_modes")
@@ -87,14 +89,14 @@ def plan_experiment(
     return Plan(
         kind="experiment",
         title=f"rank {' at '.join(filter(None, parts))}",
-        duration_s=_run_length(project, duration_s),
+        duration_s=_run_length(project, duration),
         modes=chosen,
         voltages_v=volts,
         repeats=repeats,
     )
 
 
-def plan_bisect(project: Project, good: str, bad: str, duration_s: float | None, mode: str | None) -> Plan:
+def plan_bisect(project: Project, good: str, bad: str, duration: float | None, mode: str | None) -> Plan:
     require_flash(project)
     old, new = (git.resolve(project.root, ref) for ref in (good, bad))
     if not git.commits(project.root, f"{old}..{new}", limit=1, files=False):
@@ -105,10 +107,19 @@ def plan_bisect(project: Project, good: str, bad: str, duration_s: float | None,
     return Plan(
         kind="bisect",
         title=f"bisect from {old[:7]} to {new[:7]}",
-        duration_s=_run_length(project, duration_s),
+        duration_s=_run_length(project, duration),
         modes=_mode_to_measure(project, mode),
         commits=[old, new],
     )
+
+
+#: Each takes the project, and the arguments of the operation that starts that kind of job.
+PLANNERS: dict[JobKind, Callable[..., Plan]] = {
+    "mode": plan_mode,
+    "check": plan_check,
+    "experiment": plan_experiment,
+    "bisect": plan_bisect,
+}
 
 
 def require_flash(project: Project) -> None:
@@ -145,26 +156,6 @@ def _mode_to_measure(project: Project, mode: str | None) -> list[str]:
 def chosen_mode(project: Project) -> str | None:
     mode = board_state(project).chosen_mode
     return mode if mode in project.config.settings.device.modes else None
-
-
-def supplies(project: Project) -> list[str]:
-    """The meters that the operator lets power the target."""
-    return [
-        name
-        for name, meter in project.config.meters.items()
-        if meter.driver.control and meter.settings.max_voltage_v is not None
-    ]
-
-
-def swept_supply(project: Project) -> str:
-    found = [name for name in supplies(project) if project.config.meters[name].driver.control == "supply"]
-    if len(found) != 1:
-        raise InputError(
-            f"A sweep needs exactly one adjustable supply, and there are {len(found)}.",
-            hint="Give max_voltage_v to the one meter whose voltage may change.",
-            code="no_supply",
-        )
-    return found[0]
 
 
 def actions(project: Project, plan: Plan) -> list[str]:

@@ -9,6 +9,7 @@ from statistics import fmean, stdev
 from ampdiff.analysis.estimate import RUN_DRIFT, Estimate
 from ampdiff.analysis.explain import Explanation
 from ampdiff.analysis.judgement import ENOUGH_RUNS, Rule, Verdict, judge
+from ampdiff.core.notes import Note
 
 #: An experiment's time is spent after this many times the rounds that were asked for.
 OVERTIME = 3
@@ -33,7 +34,7 @@ class Ranking:
     #: Lowest first.
     places: list[Place]
     #: Why each of the other settings has no place.
-    unfit: dict[int, str]
+    unfit: dict[int, Note]
     rounds: int
     #: False where time ran out with a tie that may hide a difference of more than the tolerance.
     is_clear: bool
@@ -42,7 +43,7 @@ class Ranking:
 def rank(count: int, measure: Callable[[int], Explanation], repeats: int) -> Ranking:
     """Each round measures every setting, in the reverse of the last round's order, so that drift cancels."""
     runs: dict[int, list[Explanation]] = {setting: [] for setting in range(count)}
-    unfit: dict[int, str] = {}
+    unfit: dict[int, Note] = {}
     verdicts: dict[tuple[int, int], Verdict] = {}
     for rounds in range(1, OVERTIME * repeats + 1):
         for setting in sorted(runs, reverse=rounds % 2 == 0):

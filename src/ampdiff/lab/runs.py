@@ -9,12 +9,14 @@ from functools import partial
 from ampdiff.analysis.fitness import LEAST_COVERAGE
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
+from ampdiff.core.notes import note
 from ampdiff.core.units import format_si
-from ampdiff.findings.totals import top_traces, whole
-from ampdiff.lab.device import Device, patiently
+from ampdiff.findings.totals import explain_total, top_traces
+from ampdiff.lab.device import Device, retrying
 from ampdiff.lab.stopping import has_settled
 from ampdiff.live.recording import start_logging, stop_session
 from ampdiff.project.checkout.provenance import provenance
+from ampdiff.project.context import Context
 from ampdiff.store.sessions import Session
 
 _ATTEMPTS = 3
@@ -24,7 +26,7 @@ _STRETCH = 4
 _FEWEST_SAMPLES = 15
 
 
-class Runs:
+class RunRecorder:
     def __init__(self, device: Device, expected: int) -> None:
         """`expected` is about how many there will be, for the job's progress."""
         self._device, self._job, self._project = device, device.job, device.project
@@ -38,13 +40,13 @@ class Runs:
         if session is None:
             set_up()
             session = self.record(label)
-            if whole(session).too_short and self._duration_s == self._job.plan.duration_s:
+            if explain_total(session).too_short and self._duration_s == self._job.plan.duration_s:
                 self._project.store.delete(session)
                 self._duration_s *= _STRETCH
                 session = self.record(label)
-            found = whole(session)
-            note = f"{label}: {format_si(found.mean.value, UNITS[found.quantity], digits=3)}"
-            self._job.runs.append({"key": key, "session": session.id, "note": note})
+            found = explain_total(session)
+            mean = format_si(found.mean.value, UNITS[found.quantity], digits=3)
+            self._job.runs.append({"key": key, "session": session.id, "note": f"{label}: {mean}"})
             self._job.save()
         self._taken[key] += 1
         return session
@@ -64,7 +66,7 @@ class Runs:
             if is_whole and _is_settled(session):
                 return session
             if is_whole and not attempts_left:
-                self._job.warnings.append(f"The level of {label} was still moving: raise settle_s.")
+                self._job.warn(note("still_settling", label=label))
                 return session
             self._project.store.delete(session)
         raise UnavailableError(
@@ -77,10 +79,13 @@ class Runs:
         kind = self._job.plan.kind
         known = {"verified": False} | provenance(self._project) | {"job": self._job.id, "purpose": kind}
         name = None if kind == "check" else f"{kind} {label}"
-        started = patiently(
-            partial(start_logging, self._project, name=name, duration_s=self._duration_s, known=known)
+        started = retrying(
+            partial(
+                start_logging, Context(self._project), name=name, duration_s=self._duration_s, known=known
+            )
         )
-        folder, began = self._project.store.folder / started.data["session"], time.monotonic()
+        folder = self._project.store.folder / started.session
+        began = time.monotonic()
         try:
             self._job.latest_session = str(folder)
             self._job.save()
@@ -92,10 +97,10 @@ class Runs:
                     if is_enough(session):
                         break
                 self._job.pause(0.1)
-            return patiently(partial(stop_session, session))
+            return retrying(partial(stop_session, session))
         except BaseException:
             with suppress(AmpdiffError, OSError):
-                self._project.store.delete(patiently(partial(stop_session, Session(folder))))
+                self._project.store.delete(retrying(partial(stop_session, Session(folder))))
             raise
 
 
@@ -112,9 +117,11 @@ def _is_whole(session: Session, meters: Iterable[str], least_s: float) -> bool:
 
 
 def _is_settled(session: Session) -> bool:
-    found = whole(session)
+    found = explain_total(session)
     start_s = found.startup.end_s if found.startup else 0.0
     third_s = (session.duration_s - start_s) / 3
     if found.unfit or third_s < _FEWEST_SAMPLES * found.sample_s:
         return True
-    return has_settled(whole(session, start_s, start_s + third_s), whole(session, start_s + 2 * third_s))
+    return has_settled(
+        explain_total(session, start_s, start_s + third_s), explain_total(session, start_s + 2 * third_s)
+    )

@@ -32,7 +32,7 @@ class Graph(Protocol):
 
 
 @dataclass(frozen=True)
-class Finding:
+class SearchResult:
     #: `range`: it lies after `before` and no later than `after`. `gradual`: no one commit made a real step.
     outcome: Literal["commit", "range", "gradual", "no_regression", "unusable"]
     before: str
@@ -52,20 +52,20 @@ class Search(Generic[Run]):
         #: Set where the average hides a rise in the sleep floor.
         self._follows_floor = False
 
-    def run(self, good: str, bad: str) -> Finding:
+    def run(self, good: str, bad: str) -> SearchResult:
         for least_runs in (1, 2):
             # A culprit that is not confirmed means that noise misled a step: search again, with more runs.
             overall = self._contrast(good, bad, fresh=True, choose_signal=True)
             if overall is None:
-                return Finding("unusable", good, good if good in self.skipped else bad)
+                return SearchResult("unusable", good, good if good in self.skipped else bad)
             if self._signal(overall).verdict != "worse":
-                return Finding("no_regression", good, bad, overall)
+                return SearchResult("no_regression", good, bad, overall)
             before, after, is_exact = self._narrow(good, bad, least_runs)
             step = self._contrast(before, after, fresh=True)
             if step and self._signal(step).verdict == "worse":
                 share = self._signal(step).change / self._signal(overall).change
-                return Finding("commit" if is_exact else "range", before, after, overall, step, share)
-        return Finding("gradual", good, bad, overall, step)
+                return SearchResult("commit" if is_exact else "range", before, after, overall, step, share)
+        return SearchResult("gradual", good, bad, overall, step)
 
     def _signal(self, comparison: Comparison) -> Change:
         return comparison.parts.get("sleep_floor", comparison) if self._follows_floor else comparison

@@ -6,15 +6,17 @@ import signal
 from collections.abc import Callable
 from functools import cached_property
 
+from ampdiff.answers.base import Answer
+from ampdiff.answers.jobs import JobState, ModeSet
 from ampdiff.core.errors import AmpdiffError
+from ampdiff.core.notes import note
 from ampdiff.core.processes import TIED_TO_HOST
-from ampdiff.core.result import Result, plain
 from ampdiff.lab.bisect import run_bisect
 from ampdiff.lab.check import run_check
 from ampdiff.lab.device import Device
 from ampdiff.lab.experiment import run_experiment
-from ampdiff.lab.jobs import Cancelled, Job, State, all_jobs, jobs_folder
-from ampdiff.lab.plans import Kind
+from ampdiff.lab.jobs import Cancelled, Job, all_jobs, jobs_folder
+from ampdiff.lab.plans import JobKind
 from ampdiff.live.device_lock import driving, watching_sessions
 from ampdiff.project.checkout.provenance import update_board_state
 from ampdiff.project.project import Project
@@ -22,8 +24,6 @@ from ampdiff.project.settings.config import Config
 from ampdiff.project.settings.device import DeviceSettings
 from ampdiff.recorder.awake import StayAwake
 from ampdiff.recorder.control import pack_error
-
-_MOST_WARNINGS = 6
 
 
 class _PinnedProject(Project):
@@ -34,19 +34,18 @@ class _PinnedProject(Project):
         return super().config
 
 
-def _run_mode(device: Device) -> Result:
+def _run_mode(device: Device) -> ModeSet:
     (mode,) = device.job.plan.modes
     device.switch(mode)
     device.job.owes_mode = False
     update_board_state(device.project, chosen_mode=mode)
-    warnings = [
-        f"Session {session.label} is recording, and has a marker at this change."
-        for session in watching_sessions(device.project)
-    ]
-    return Result(f"The device is in mode {mode}.", {"mode": mode}, warnings)
+    caveats = tuple(
+        note("marked_in_session", label=session.label) for session in watching_sessions(device.project)
+    )
+    return ModeSet(mode=mode, caveats=caveats)
 
 
-_WORK: dict[Kind, Callable[[Device], Result]] = {
+_WORK: dict[JobKind, Callable[[Device], Answer]] = {
     "mode": _run_mode,
     "check": run_check,
     "experiment": run_experiment,
@@ -62,21 +61,19 @@ def work(config_path: str, job_id: str) -> None:
     with job.lock():
         job.pid = os.getpid()
         if TIED_TO_HOST in os.environ:
-            job.warnings.append(
-                "Windows ends this job with its host. Start it from a terminal to avoid that."
-            )
+            job.warn(note("job_tied_to_host"))
         job.save()
         awake.set(job.plan.kind != "mode")
         try:
             state = _attempt(project, job)
         finally:
             awake.set(False)
-        job.state, job.step = state, "ended"
-        job.warnings = list(dict.fromkeys(job.warnings))[:_MOST_WARNINGS]
+        job.state = state
+        job.step = "ended"
         job.save()
 
 
-def _attempt(project: Project, job: Job) -> State:
+def _attempt(project: Project, job: Job) -> JobState:
     def wait_in_line() -> None:
         job.report("waiting for another job")
         job.pause(0.3)
@@ -88,7 +85,7 @@ def _attempt(project: Project, job: Job) -> State:
             project.keep_recorders()
             device = Device(project, job, DeviceSettings.model_validate(job.device))
             try:
-                result = _WORK[job.plan.kind](device)
+                answer = _WORK[job.plan.kind](device)
             finally:
                 device.restore()
     except Cancelled:
@@ -100,6 +97,5 @@ def _attempt(project: Project, job: Job) -> State:
             error = AmpdiffError(f"{type(error).__name__}: {str(error)[:300]}.", hint=hint, code="internal")
         job.error = pack_error(error)
         return "failed"
-    job.summary, job.result, job.progress = result.summary, plain(result.data), 1.0
-    job.warnings += result.warnings
+    job.keep_answer(answer)
     return "done"

@@ -1,1 +1,1 @@
-"""Work on meters: finding, checking, reading and logging them."""
+"""Work on meters as they are now: finding, checking, reading and logging them."""

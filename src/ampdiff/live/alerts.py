@@ -5,21 +5,25 @@ import tempfile
 import time
 from typing import Literal
 
-from ampdiff.core.result import Result, plain
+from ampdiff.answers.base import Answer
+from ampdiff.core.notes import Note, error_note, note
+from ampdiff.core.result import plain
 from ampdiff.core.units import iso_time
 from ampdiff.project.checkout.commands import CommandError, run_command
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings
+from ampdiff.text.reply import reply_to
 
-Event = Literal["regression", "budget", "level_shift", "meter_lost"]
+AlertEvent = Literal["regression", "budget", "level_shift", "meter_lost"]
 
 _TIMEOUT_S = 60
 
 
-def send_alert(project: Project, device: DeviceSettings, event: Event, news: Result) -> list[str]:
+def send_alert(project: Project, device: DeviceSettings, event: AlertEvent, answer: Answer) -> list[Note]:
     """The command reads an envelope on its standard input. Returns why it failed, if it did."""
     if device.on_alert is None:
         return []
+    news = reply_to(answer)
     data = {"event": event, "time": iso_time(time.time())} | plain(news.data) | {"warnings": news.warnings}
     log = project.make_data_folder() / "alerts.log"
     with tempfile.TemporaryFile() as envelope:
@@ -38,5 +42,5 @@ def send_alert(project: Project, device: DeviceSettings, event: Event, news: Res
         except CommandError as error:
             with log.open("a", encoding="utf-8") as output:
                 print(f"The alert was not delivered ({error.message}): {news.summary}", file=output)
-            return [f"on_alert failed: {error}"]
+            return [note("alert_failed", error=error_note(error))]
     return []

@@ -19,7 +19,8 @@ _HOLDER = "device.json"
 def device_busy(job: str) -> UnavailableError:
     return UnavailableError(
         f"Job {job} is using the device.",
-        hint="Nothing was changed. Wait for it with get_job, or stop it with cancel_job.",
+        hint="Nothing was changed. Wait for it with `ampdiff jobs --wait`, or stop it with `ampdiff jobs --cancel`.",
+        model_hint="Nothing was changed. Wait for it with get_job, or stop it with cancel_job.",
         code="device_busy",
     )
 

@@ -1,27 +1,26 @@
 """Checks each meter through its recorder, so that no session is disturbed and no power is switched."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ampdiff.answers.setup import Checkup, CheckupRow, Fault
 from ampdiff.core.blocks import Floats
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.meter import UNITS, Quantity
-from ampdiff.core.result import Result
+from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si
+from ampdiff.findings.caveats import output_notices
 from ampdiff.live.known_load import check_load
-from ampdiff.live.readings import has_reading
-from ampdiff.project.caveats import labelled, output_notice
+from ampdiff.live.reaching import STREAM_HZ, has_reading
 from ampdiff.project.project import Project
 from ampdiff.recorder.client import PATIENCE_S, MeterLink, start_recorders
 
 LONGEST_WATCH_S = 60.0
 _SHORTEST_WATCH_S, _LONGEST_DEFAULT_S = 3.0, 15.0
-_STREAM_HZ = 20
 #: How far a stream's samples may trail the host's clock without any being lost.
 _LAG_S = 0.3
 _ENOUGH = 0.9
@@ -29,13 +28,11 @@ _NOISE_SAMPLES = 1_000_000
 _SLEEP_CURRENT_A = 10e-6
 
 
-@dataclass
-class Checkup:
-    name: str
-    lines: list[str] = field(default_factory=list)
-    figures: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    problem: AmpdiffError | None = None
+@dataclass(frozen=True)
+class _Examination:
+    row: CheckupRow
+    caveats: list[Note]
+    problem: AmpdiffError | None
 
 
 def check_meters(
@@ -44,8 +41,7 @@ def check_meters(
     *,
     load_ohms: float | None = None,
     watch_s: float | None = None,
-) -> tuple[Result, AmpdiffError | None]:
-    """The report, and the first problem in it."""
+) -> Checkup:
     links = project.links(meter)
     if load_ohms is not None and len(links) > 1:
         names = ", ".join(link.name for link in links)
@@ -54,43 +50,29 @@ def check_meters(
         raise InputError(f"A meter is watched for 1 s to {LONGEST_WATCH_S:g} s.", hint="Try --for 10s.")
     start_recorders(links)
     with ThreadPoolExecutor(len(links)) as pool:
-        checkups = list(pool.map(lambda link: _check(link, load_ohms, watch_s), links))
-    problems = [checkup.problem for checkup in checkups if checkup.problem]
-    return _report(checkups), next(iter(problems), None)
+        found = list(pool.map(lambda link: _examine(link, load_ohms, watch_s), links))
+    return Checkup(
+        meters=tuple(each.row for each in found),
+        first_problem=next((each.problem for each in found if each.problem), None),
+        caveats=tuple(caveat.about(each.row.name) for each in found for caveat in each.caveats),
+    )
 
 
-def _report(checkups: list[Checkup]) -> Result:
-    failing = [checkup.name for checkup in checkups if checkup.problem]
-    lines = [
-        f"{', '.join(failing)} need{'s' * (len(failing) == 1)} attention." if failing else "No problem found."
-    ]
-    rows = []
-    for checkup in checkups:
-        problem = checkup.problem
-        lines += [
-            f"{checkup.name}: {'PROBLEM' if problem else 'ok'}",
-            *(f"  {line}" for line in checkup.lines),
-        ]
-        lines += [f"  {problem.message}", f"  To mend it: {problem.hint}"] if problem else []
-        detail = problem and {"code": problem.code, "message": problem.message, "hint": problem.hint}
-        figures = dict.fromkeys(("rate_hz", "refresh_hz", "coverage", "noise_a", "noise_w")) | checkup.figures
-        rows.append({"name": checkup.name, "problem": detail, **figures})
-    warnings = [f"{checkup.name}: {warning}" for checkup in checkups for warning in checkup.warnings]
-    return Result("\n".join(lines), {"meters": rows}, warnings)
-
-
-def _check(link: MeterLink, load_ohms: float | None, watch_s: float | None) -> Checkup:
-    checkup = Checkup(link.name)
+def _examine(link: MeterLink, load_ohms: float | None, watch_s: float | None) -> _Examination:
+    row = CheckupRow(name=link.name, problem=None)
+    caveats: list[Note] = []
     try:
         trace, elapsed_s = _watch(link, watch_s)
-        checkup.warnings = _advice(link, trace)
-        _describe(checkup, link, trace, elapsed_s)
+        caveats = list(_advice(link, trace))
+        row = _describe(link, trace, elapsed_s)
         if load_ohms is not None:
-            checkup.lines.append(check_load(link.name, trace, load_ohms, link.meter.settings.voltage_v))
-        _require_coverage(trace, checkup.figures["coverage"])
+            agrees = check_load(link.name, trace, load_ohms, link.meter.settings.voltage_v)
+            row = replace(row, observations=(*row.observations, (agrees,)))
+        _require_coverage(trace, row.coverage or 0.0)
     except AmpdiffError as error:
-        checkup.problem = error
-    return checkup
+        fault = Fault(code=error.code, message=error.message, hint=error.hint)
+        return _Examination(replace(row, problem=fault), caveats, error)
+    return _Examination(row, caveats, None)
 
 
 def _watch(link: MeterLink, watch_s: float | None) -> tuple[Trace, float]:
@@ -115,29 +97,34 @@ def _watch(link: MeterLink, watch_s: float | None) -> tuple[Trace, float]:
     return trace, elapsed_s
 
 
-def _describe(checkup: Checkup, link: MeterLink, trace: Trace, elapsed_s: float) -> None:
-    info, stats, unit = trace.info, trace.stats(trace.quantity), UNITS[trace.quantity]
+def _describe(link: MeterLink, trace: Trace, elapsed_s: float) -> CheckupRow:
+    info = trace.info
+    stats = trace.stats(trace.quantity)
+    unit = UNITS[trace.quantity]
     # A stream that runs slow covers less time than has passed.
     watched_s = max(trace.duration_s, elapsed_s - _LAG_S)
-    rate_hz, coverage = stats.samples / watched_s, min(stats.covered_s / watched_s, 1.0)
-    is_polled = link.meter.driver.poll_interval_s is not None
-    rate = format_si(rate_hz, "S/s", digits=2) if rate_hz >= 1 else f"{rate_hz:.2g} S/s"
-    line = f"{labelled(info.model, info)}: {rate} over {format_duration(watched_s)}."
+    rate_hz = stats.samples / watched_s
+    timing = [
+        note("sample_rate", model=info.model, simulated=info.simulated, rate_hz=rate_hz, watched_s=watched_s)
+    ]
     refresh_hz: float | None = rate_hz
-    if is_polled or rate_hz < _STREAM_HZ:
-        refresh_hz, sentence = _refresh(trace, rate_hz, watched_s)
-        line += sentence
+    if link.meter.driver.poll_interval_s is not None or rate_hz < STREAM_HZ:
+        refresh_hz, refresh = _refresh(trace, rate_hz, watched_s)
+        timing.append(refresh)
     recent = trace.window(trace.end_s - _NOISE_SAMPLES / rate_hz) if stats.samples > _NOISE_SAMPLES else trace
     noise = _noise(recent, repeats=refresh_hz != rate_hz)
-    step = info.resolution_a if unit == "A" else info.resolution_w
-    checkup.lines += [
-        line,
-        f"{output_notice(link.name, trace.output)}Mean {format_si(stats.mean, unit, digits=3)}, "
-        f"noise {format_si(noise, unit, digits=2) if noise else 'not seen'}"
-        + (f", resolution {format_si(step, unit, digits=2)}." if step else "."),
-    ]
-    checkup.figures = {"rate_hz": rate_hz, "refresh_hz": refresh_hz, "coverage": coverage}
-    checkup.figures[f"noise_{unit.lower()}"] = noise
+    step = Amount(info.resolution_a if unit == "A" else info.resolution_w, unit)
+    level = note("mean_and_noise", mean=Amount(stats.mean, unit), noise=Amount(noise, unit), step=step)
+    return CheckupRow(
+        name=link.name,
+        problem=None,
+        rate_hz=rate_hz,
+        refresh_hz=refresh_hz,
+        coverage=min(stats.covered_s / watched_s, 1.0),
+        noise_a=noise if unit == "A" else None,
+        noise_w=noise if unit == "W" else None,
+        observations=(tuple(timing), (*output_notices({link.name: trace.output}), level)),
+    )
 
 
 def _require_coverage(trace: Trace, coverage: float) -> None:
@@ -160,15 +147,15 @@ def _samples(trace: Trace, quantity: Quantity) -> Floats:
     return np.concatenate(parts)
 
 
-def _refresh(trace: Trace, rate_hz: float, watched_s: float) -> tuple[float | None, str]:
+def _refresh(trace: Trace, rate_hz: float, watched_s: float) -> tuple[float | None, Note]:
     """A meter that is asked faster than it measures repeats itself, which only its values show."""
     table = np.nan_to_num([_samples(trace, quantity) for quantity in trace.info.quantities])
     is_new = (np.diff(table) != 0).any(axis=0)
     if (changes := int(is_new.sum())) < 2:
-        return None, " Its value hardly changed, so its refresh rate is unknown: try a load that varies."
+        return None, note("refresh_unknown")
     if is_new.mean() >= 0.8:
-        return rate_hz, " Each reading is new."
-    return changes / watched_s, f" Its value changes only about every {watched_s / changes:.2g} s."
+        return rate_hz, note("each_reading_new")
+    return changes / watched_s, note("refreshes_slowly", every_s=watched_s / changes)
 
 
 def _noise(trace: Trace, *, repeats: bool) -> float | None:
@@ -181,21 +168,18 @@ def _noise(trace: Trace, *, repeats: bool) -> float | None:
     return float(np.sqrt(np.mean(np.square(steps, dtype=np.float64)) / 2))
 
 
-def _advice(link: MeterLink, trace: Trace) -> list[str]:
-    info, settings = trace.info, link.meter.settings
-    advice = list(info.warnings)
+def _advice(link: MeterLink, trace: Trace) -> Iterator[Note]:
+    settings = link.meter.settings
+    yield from verbatim(trace.info.warnings)
     if trace.output and settings.max_voltage_v is None:
-        advice.append("nothing may switch it on until max_voltage_v is set.")
+        yield note("needs_voltage_limit")
     elif trace.output == "off":
-        advice.append(f"`ampdiff supply {link.name} --on` powers the target.")
+        yield note("switch_on", meter=link.name)
     if not trace.stats("power_w"):
-        advice.append("it measures no voltage, so power and energy need voltage_v.")
-    if info.mains or (info.resolution_a or 0) >= _SLEEP_CURRENT_A:
-        advice.append("it is too coarse to judge a sleep current of microamps.")
-    if settings.log_port:
-        lines = [marker.label for marker in link.view().markers() if marker.kind == "log"]
-        if not lines:
-            advice.append(f"the firmware has printed nothing on {settings.log_port} so far.")
-        elif lines[-1].startswith("(no firmware log"):
-            advice.append(lines[-1][1:-1])
-    return advice
+        yield note("needs_voltage")
+    if trace.info.mains or (trace.info.resolution_a or 0) >= _SLEEP_CURRENT_A:
+        yield note("too_coarse")
+    if (status := link.status()) and status.log_fault:
+        yield note("log_is_unreadable", fault=status.log_fault)
+    elif settings.log_port and not any(marker.kind == "log" for marker in link.view().markers()):
+        yield note("log_is_silent", port=str(settings.log_port))

@@ -4,8 +4,10 @@ import math
 import re
 
 from ampdiff.core.errors import InputError
+from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
 from ampdiff.core.units import format_si
+from ampdiff.text.notes import say
 
 #: A PPK2 is good to 10%, and a common resistor to 5%.
 TOLERANCE = 0.15
@@ -25,8 +27,8 @@ def parse_resistance(text: str) -> float:
     raise InputError(f"{text[:40]!r} is not a resistance.", hint="Write it as 330, 4.7k or 1M.")
 
 
-def check_load(name: str, trace: Trace, ohms: float, nominal_v: float | None) -> str:
-    """Says that the meter agrees with the resistor, or raises with the likely cause."""
+def check_load(name: str, trace: Trace, ohms: float, nominal_v: float | None) -> Note:
+    """Say that the meter agrees with the resistor, or raise with the likely cause."""
     if trace.output in ("off", "unknown"):
         raise InputError(
             f"The output is {trace.output}, so the resistor may have no power.",
@@ -47,11 +49,11 @@ def check_load(name: str, trace: Trace, ohms: float, nominal_v: float | None) ->
             hint="Check that the supply is on, and the unit stated for the voltage.",
             code="wrong_reading",
         )
-    resistor = f"{format_si(ohms, 'Ω', digits=3)} at {format_si(volts, 'V', digits=3)}"
-    resistor += " (assumed)" * ("voltage_v" not in trace.info.quantities)
-    sentences = []
+    code = "resistor" if "voltage_v" in trace.info.quantities else "resistor_at_assumed"
+    resistor = note(code, ohms=Amount(ohms, "Ω"), voltage=Amount(volts, "V"))
+    agreements = []
     if current := trace.stats("current_a"):
-        sentences.append(_compare(current.mean, volts / ohms, "A", trace.info.resolution_a, resistor))
+        agreements.append(_compare(current.mean, volts / ohms, "A", trace.info.resolution_a, resistor))
     if "power_w" in trace.info.quantities and (power := trace.stats("power_w")):
         # A sketch prints power in coarse steps, and does not say how coarse.
         step_w = trace.info.resolution_w or (trace.info.resolution_a or 0) * volts * 20
@@ -60,8 +62,8 @@ def check_load(name: str, trace: Trace, ohms: float, nominal_v: float | None) ->
             or volts**2 / ohms >= _FEWEST_STEPS * step_w
             or _unit_slip(power.mean * ohms / volts**2)
         ):
-            sentences.append(_compare(power.mean, volts**2 / ohms, "W", trace.info.resolution_w, resistor))
-    return sentences[0]
+            agreements.append(_compare(power.mean, volts**2 / ohms, "W", trace.info.resolution_w, resistor))
+    return agreements[0]
 
 
 def _unit_slip(ratio: float) -> str | None:
@@ -72,17 +74,18 @@ def _unit_slip(ratio: float) -> str | None:
     return None
 
 
-def _compare(measured: float, expected: float, unit: str, step: float | None, resistor: str) -> str:
+def _compare(measured: float, expected: float, unit: str, step: float | None, resistor: Note) -> Note:
     ratio = measured / expected
-    reads = f"It reads {format_si(measured, unit, digits=3)}, where {resistor} draws "
-    reads += format_si(expected, unit, digits=3)
+    reads = note(
+        "reads_resistor", measured=Amount(measured, unit), resistor=resistor, expected=Amount(expected, unit)
+    )
     if step and abs(expected) < _FEWEST_STEPS * step and not _unit_slip(ratio):
         cause, hint = (
             f"its steps of {format_si(step, unit, digits=2)} are too coarse to tell",
             "Use a smaller resistor.",
         )
     elif abs(ratio - 1) <= TOLERANCE:
-        return f"{reads}: they agree within {max(math.ceil(abs(ratio - 1) * 100), 1)}%."
+        return note("load_agrees", reads=reads, percent=max(math.ceil(abs(ratio - 1) * 100), 1))
     elif slip := _unit_slip(ratio):
         cause, hint = (
             slip,
@@ -97,4 +100,4 @@ def _compare(measured: float, expected: float, unit: str, step: float | None, re
         hint = (
             "Check the resistor's value, that nothing else is connected, and any shunt value in the sketch."
         )
-    raise InputError(f"{reads}: {cause}.", hint=hint, code="wrong_reading")
+    raise InputError(f"{say(reads)}: {cause}.", hint=hint, code="wrong_reading")

@@ -4,22 +4,23 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from typing import Any
 
+from ampdiff.answers.meters import MeterRow, Meters, MeterState, Release, Supply
 from ampdiff.core.errors import DeniedError, InputError
-from ampdiff.core.result import Result
+from ampdiff.core.notes import note
 from ampdiff.drivers.base import Output
+from ampdiff.findings.caveats import simulated_label
 from ampdiff.live.device_lock import refuse_under_job
-from ampdiff.live.readings import has_reading, reach
-from ampdiff.project.caveats import labelled
+from ampdiff.live.reaching import has_reading, reach
 from ampdiff.project.checkout.provenance import board_state, update_board_state
+from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.recorder import limits
 from ampdiff.recorder.client import HUNG_AFTER_S, PATIENCE_S, MeterLink
 from ampdiff.recorder.control import Status
 
 
-def _state(link: MeterLink, status: Status | None) -> str:
+def _state(link: MeterLink, status: Status | None) -> MeterState:
     if status is None:
         return "idle"
     if not link.is_ours(status):
@@ -29,34 +30,26 @@ def _state(link: MeterLink, status: Status | None) -> str:
     return "logging" if status.sessions else "live" if has_reading(status) else "starting"
 
 
-def list_meters(project: Project) -> Result:
-    """Opens no meter."""
-    if not project.config.meters:
-        summary = "No meter is configured. Saved files can be analyzed; `ampdiff init` sets up a meter."
-        return Result(summary, {"meters": []})
-    rows: list[dict[str, Any]] = []
-    lines = []
-    for link in project.links(use=False):
-        status, settings, driver = link.status(), link.meter.settings, link.meter.driver
-        row = {
-            "name": link.name,
-            "driver": settings.driver,
-            "description": settings.description,
-            "state": _state(link, status),
-            "output": status.output if status else "unknown" if driver.control else None,
-            "pid": status and status.pid,
-            "simulated": driver.info.simulated,
-        }
-        facts = [settings.driver, "simulated" * driver.info.simulated, str(row["state"])]
-        facts += [
-            f"output {row['output']}" * bool(row["output"]),
-            f"fed by {settings.fed_by}" * bool(settings.fed_by),
-        ]
-        rows.append(row)
-        lines.append(
-            f"{link.name} ({', '.join(filter(None, facts))}): {settings.description}".removesuffix(": ")
-        )
-    return Result("\n".join(lines), {"meters": rows})
+def list_meters(project: Project) -> Meters:
+    """List them without opening any."""
+    links = project.links(use=False) if project.config.meters else []
+    return Meters(meters=tuple(map(_meter_row, links)))
+
+
+def _meter_row(link: MeterLink) -> MeterRow:
+    status = link.status()
+    settings = link.meter.settings
+    unopened_output = "unknown" if link.meter.driver.control else None
+    return MeterRow(
+        name=link.name,
+        driver=settings.driver,
+        description=settings.description,
+        state=_state(link, status),
+        output=status.output if status else unopened_output,
+        pid=status.pid if status else None,
+        simulated=link.meter.driver.info.simulated,
+        fed_by=settings.fed_by,
+    )
 
 
 def check_supply(project: Project, meter: str, wanted: Output) -> Output:
@@ -68,24 +61,33 @@ def check_supply(project: Project, meter: str, wanted: Output) -> Output:
     return limits.permitted(link.meter, wanted) if wanted.on else Output(on=False)
 
 
-def set_supply(project: Project, meter: str, wanted: Output) -> Result:
+def set_supply(context: Context, meter: str, wanted: Output) -> Supply:
     """The caller has obtained approval."""
+    project = context.project
     check_supply(project, meter, wanted)
-    (link,) = project.links(meter)
+    (link,) = context.links(meter)
     reach([link], lambda status: status.connected, lambda status: False, PATIENCE_S)
     output = Output(**link.send("switch", **asdict(wanted))())
     if not wanted.on and board_state(project).mode:
         update_board_state(project, mode=None)
     warnings = []
     if wanted.on and output.current_limit_a is None and link.meter.settings.max_current_a:
-        warnings.append(f"{meter} cannot limit current, so max_current_a does not protect the target.")
+        warnings.append(note("cannot_limit_current", meter=meter))
     if wanted.on and link.meter.driver.closing_cuts_power:
-        warnings.append("The target stays powered until the output is switched off, or `ampdiff release`.")
-    summary = f"{labelled(meter, link.meter.driver.info)}: {limits.describe(output)}."
-    return Result(summary, {"meter": meter, "output": limits.state_of(output)} | asdict(output), warnings)
+        warnings.append(note("stays_powered"))
+    return Supply(
+        meter=meter,
+        output=limits.state_of(output),
+        on=output.on,
+        voltage_v=output.voltage_v,
+        current_limit_a=output.current_limit_a,
+        setting=limits.describe(output),
+        caveats=tuple(warnings),
+        labels=simulated_label(link.meter.driver.info.simulated),
+    )
 
 
-def release(project: Project, meter: str | None = None, *, confirm: Callable[[str], bool]) -> Result:
+def release(project: Project, meter: str | None = None, *, confirm: Callable[[str], bool]) -> Release:
     """Stop this project's recorders, or whichever holds the named meter. The configuration may be broken."""
     links = [link for link in project.recorders() if meter in (None, link.name)]
     if meter and not links:
@@ -98,11 +100,12 @@ def release(project: Project, meter: str | None = None, *, confirm: Callable[[st
     ]
     if busy and not confirm(f"{' '.join(busy)} Release anyway?"):
         raise DeniedError(
-            " ".join(busy), hint="Nothing was released. Pass --yes to end that.", code="not_approved"
+            " ".join(busy),
+            hint="Nothing was released. To end that, pass --yes to the command, or force=True in Python.",
+            code="not_approved",
         )
     with ThreadPoolExecutor(len(running) or 1) as pool:
         gone = list(pool.map(lambda link: link.stop_recorder(even_if_busy=bool(busy)), running))
     released = [link.name for link, has_gone in zip(running, gone, strict=True) if has_gone]
-    warnings = [f"{link.name} is still in use." for link in running if link.name not in released]
-    summary = f"Released {', '.join(released)}." if released else "No recorder was released."
-    return Result(summary if running else "No recorder is running.", {"released": released}, warnings)
+    caveats = tuple(note("still_in_use", meter=link.name) for link in running if link.name not in released)
+    return Release(released=tuple(released), were_running=bool(running), caveats=caveats)

@@ -8,25 +8,31 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from ampdiff.answers.analysis import Analysis
+from ampdiff.answers.sessions import Logging, Mark
 from ampdiff.core.blocks import FAST_INTERVAL_S, MarkerKind
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
+from ampdiff.core.limits import LONGEST_LABEL
 from ampdiff.core.meter import MeterInfo
+from ampdiff.core.notes import Amount, error_note, note
 from ampdiff.core.processes import spawn_detached
-from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, format_si, some_of
 from ampdiff.findings.analyzing import analyze_session
-from ampdiff.findings.explanations import deadline_for
-from ampdiff.live.readings import has_reading, outdated, reach
-from ampdiff.project.caveats import labelled, output_notice
+from ampdiff.findings.caveats import output_notices, simulated_label
+from ampdiff.live.reaching import has_reading, outdated, reach
 from ampdiff.project.checkout.provenance import firmware_caveats, provenance
+from ampdiff.project.context import Context
+from ampdiff.project.names import check_name
 from ampdiff.project.project import Project
-from ampdiff.project.sessions import check_name, recording_sessions, stored_session
+from ampdiff.project.sessions import recording_sessions, stored_session
 from ampdiff.recorder.client import PATIENCE_S, MeterLink, RecorderLink, running_recorders
 from ampdiff.recorder.control import Status
 from ampdiff.store.sessions import Manifest, Rail, Session
+from ampdiff.text.notes import say
 
-LONGEST_SESSION_S = 366 * 86400
-LONGEST_LABEL = 200
+_HOUR_S = 3600
+_DAY_S = 86400
+LONGEST_SESSION_S = 366 * _DAY_S
+#: From this length on, a session's size on disk is worth saying.
 _LONG_S = 600
 # Until a recorder has measured its own stream's size.
 _BYTES_PER_VALUE = 1.3
@@ -37,21 +43,22 @@ _SLOW_SAMPLE_BYTES = 25
 
 
 def start_logging(
-    project: Project,
+    context: Context,
     meter: str | None = None,
     *,
     name: str | None = None,
     duration_s: float | None = None,
     summaries_only: bool = False,
     known: dict[str, Any] | None = None,
-) -> Result:
+) -> Logging:
     """`known` is provenance that the caller has, in place of what is looked up."""
+    project = context.project
     check_name(name)
     if duration_s is not None and not 0 < duration_s <= LONGEST_SESSION_S:
         raise InputError(
             "A session lasts more than 0 s, and at most a year.", hint="Give a duration such as 30s."
         )
-    links = project.links(meter)
+    links = context.links(meter)
     with ThreadPoolExecutor(1) as pool:
         looked_up = pool.submit(lambda: provenance(project) if known is None else known)
         statuses, errors = reach(
@@ -59,24 +66,23 @@ def start_logging(
         )
     links = [link for link in links if link.name in statuses or _joins_as_gap(link, errors[link.name])]
     joined = {link.name for link in links}
-    warnings = [
-        f"{error} {'The session logs it once it answers' if name in joined else 'It is not in this session'}."
-        for name, error in errors.items()
+    caveats = [
+        note("joins_later" if rail in joined else "not_in_session", error=error_note(error))
+        for rail, error in errors.items()
     ]
-    warnings += outdated(links, statuses)
-    warnings += [
-        f"Session {other} is also recording." for other in {s for x in statuses.values() for s in x.sessions}
+    caveats += outdated(links, statuses)
+    caveats += [
+        note("also_recording", session=other) for status in statuses.values() for other in status.sessions
     ]
     project.make_data_folder()
-    monotonic, started_at = time.monotonic(), time.time()
-    rails = [_rail(link) for link in links]
+    monotonic = time.monotonic()
     manifest = Manifest(
-        rails=rails,
+        rails=[_rail(link) for link in links],
         name=name,
-        started_at=started_at,
+        started_at=time.time(),
         planned_s=duration_s,
         provenance=looked_up.result() | (fleet.labels if (fleet := project.config.settings.fleet) else {}),
-        warnings=firmware_caveats(looked_up.result()),
+        warnings=[say(caveat) for caveat in firmware_caveats(looked_up.result())],
     )
     session = project.store.create(manifest)
     keeps = {link.name: link.meter.settings.keep_samples and not summaries_only for link in links}
@@ -85,22 +91,27 @@ def start_logging(
     if known is None and project.config.settings.device.on_alert:
         arguments = [str(project.config_path), str(project.root), session.id]
         spawn_detached("ampdiff.live.watcher", arguments, project.data_folder / "alerts.log")
-    meters = some_of([labelled(name, MeterInfo._from_json(each.info)) for name, each in statuses.items()], 8)
-    until = f"for {format_duration(length_s)}" if length_s else "until it is stopped"
-    summary = f"Logging {meters} as session {session.id} {until}, in the background."
-    summary += " It has no figures yet: to get them, call get_job with wait." * bool(
-        length_s and project.for_model
-    )
-    bytes_per_s = sum(_bytes_per_s(status, keep_samples=keeps[name]) for name, status in statuses.items())
+    bytes_per_s = sum(_bytes_per_s(status, keep_samples=keeps[rail]) for rail, status in statuses.items())
+    disk = None
     if length_s is None or length_s >= _LONG_S:
-        summary += _disk_notice(session, bytes_per_s, length_s, warnings)
+        free = shutil.disk_usage(session.folder).free
+        size = Amount(bytes_per_s * (length_s or _HOUR_S), "B")
+        disk = note("disk_for_all" if length_s else "disk_an_hour", size=size, free=Amount(free, "B"))
+        if free / bytes_per_s < (length_s or _DAY_S):
+            caveats.append(note("disk_fills", lasts_s=free / bytes_per_s))
     if any(status.tied_to_host for status in statuses.values()):
-        warnings.append(
-            "Windows would not let the recorder leave this host, so the session ends when the host does. To avoid"
-            " that, run `ampdiff release`, then `ampdiff record --detach`, in a terminal."
-        )
-    data = {"session": session.id, "planned_s": length_s, "disk_bytes_per_hour": round(bytes_per_s * 3600)}
-    return Result("".join(output_notice(n, s.output) for n, s in statuses.items()) + summary, data, warnings)
+        caveats.append(note("recorder_tied_to_host"))
+    meters = {rail: MeterInfo._from_json(status.info).simulated for rail, status in statuses.items()}
+    return Logging(
+        session=session.id,
+        planned_s=length_s,
+        disk_bytes_per_hour=round(bytes_per_s * _HOUR_S),
+        meters=meters,
+        disk=disk,
+        notices=output_notices({rail: status.output for rail, status in statuses.items()}),
+        caveats=tuple(caveats),
+        labels=simulated_label(any(meters.values())),
+    )
 
 
 def _joins_as_gap(link: MeterLink, error: AmpdiffError) -> bool:
@@ -160,19 +171,7 @@ def _bytes_per_s(status: Status, *, keep_samples: bool) -> float:
     if rate_hz and rate_hz < 1 / FAST_INTERVAL_S:
         return float(_SLOW_SUMMARY_BYTES_PER_S + rate_hz * _SLOW_SAMPLE_BYTES)
     samples = status.sample_bytes_per_s or (rate_hz or 1) * len(status.info["quantities"]) * _BYTES_PER_VALUE
-    return (status.summary_bytes_per_s or _SUMMARY_BYTES_PER_S) + samples * keep_samples
-
-
-def _disk_notice(session: Session, bytes_per_s: float, length_s: float | None, warnings: list[str]) -> str:
-    free = shutil.disk_usage(session.folder).free
-    if (lasts_s := free / bytes_per_s) < (length_s or 86400):
-        warnings.append(
-            f"The disk will be full in about {format_duration(lasts_s)}, which stops the session. Free some"
-            " space, or keep summaries only."
-        )
-    size = format_si(bytes_per_s * (length_s or 3600), "B", digits=2)
-    per = "" if length_s else " an hour"
-    return f" It will take about {size} of disk{per}; {format_si(free, 'B', digits=2)} is free."
+    return (status.summary_bytes_per_s or _SUMMARY_BYTES_PER_S) + (samples if keep_samples else 0)
 
 
 def _stop_rails(session: Session) -> None:
@@ -196,9 +195,9 @@ def stop_session(session: Session) -> Session:
     return Session(session.folder)
 
 
-def stop_logging(project: Project, reference: str | None = None) -> Result:
-    deadline = deadline_for(project)
-    candidates = recording_sessions(project) if reference is None else [stored_session(project, reference)]
+def stop_logging(context: Context, reference: str | None = None) -> Analysis:
+    project = context.project
+    candidates = recording_sessions(project) if reference is None else [stored_session(context, reference)]
     if not candidates:
         raise InputError("No session is recording.", hint=_nothing_to_stop(project), code="not_recording")
     if len(candidates) > 1:
@@ -207,9 +206,11 @@ def stop_logging(project: Project, reference: str | None = None) -> Result:
             f"{len(candidates)} sessions are recording.", hint=f"Name the one to stop: {labels}."
         )
     session = stop_session(candidates[0])
-    result = analyze_session(session, deadline=deadline)
+    found = analyze_session(session, deadline=context.deadline)
+    if not session.manifest.name:
+        return found
     # Names can be used again, and some hosts show a model only the text.
-    return replace(result, summary=result.summary + f"\nSession {session.id}." * bool(session.manifest.name))
+    return replace(found, remarks=(*found.remarks, note("session_id", session=session.id)))
 
 
 def _nothing_to_stop(project: Project) -> str:
@@ -236,15 +237,14 @@ def note_event(project: Project, label: str, kind: MarkerKind, **window: Any) ->
     return {session: time_s for reply in replies for session, time_s in reply().items()}
 
 
-def mark_event(project: Project, label: str) -> Result:
+def mark_event(project: Project, label: str) -> Mark:
     if not 0 < len(label.strip()) <= LONGEST_LABEL:
         raise InputError(f"A label has 1 to {LONGEST_LABEL} characters.", hint="Say briefly what happened.")
     times = note_event(project, label, "user")
     if not times:
         raise InputError("No session is recording.", hint="Start logging, then mark.", code="not_recording")
     session, time_s = max(times.items())
-    places = ", ".join(f"{at_s:.2f} s into session {name}" for name, at_s in times.items())
-    return Result(f"Marked {label!r} at {places}.", {"session": session, "label": label, "time_s": time_s})
+    return Mark(session=session, label=label, time_s=time_s, times_s=times)
 
 
 def wait_for_session(

@@ -2,35 +2,25 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
+from ampdiff.answers.setup import NewConfig, NewMeter, UsbDevice, UsbDevices
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.files import write_atomically
-from ampdiff.core.result import Result
+from ampdiff.core.notes import error_note, note
 from ampdiff.drivers import iotpower_cc, iotpower_v1, joulescope
 from ampdiff.drivers.ppk2 import driver as ppk2
 from ampdiff.drivers.serial_port import usb_ports
 from ampdiff.drivers.usb_device import usb_devices
+from ampdiff.findings.caveats import simulated_label
 
 
 @dataclass(frozen=True)
-class Device:
-    description: str
-    usb_id: str
-    #: None for a serial port that no meter's id explains.
-    driver: str | None = None
-    #: False where other products share the id.
-    certain: bool = True
-    port: str | None = None
-    serial: str | None = None
-
-
-@dataclass(frozen=True)
-class Entry:
+class MeterTable:
     """One meter's table. None is a question that nobody has answered."""
 
-    device: Device
+    device: UsbDevice
     mode: str | None = None
     voltage_v: float | None = None
     max_voltage_v: float | None = None
@@ -43,7 +33,9 @@ VOLTAGE_RANGES = {
     "iotpower-v1": (0.001, iotpower_v1.HIGHEST_V),
     "joulescope": (0.001, 15.0),
 }
-_SIMULATED = Entry(Device("Simulated board", "", "sim"), voltage_v=3.3, max_voltage_v=3.6)
+_SIMULATED = MeterTable(
+    UsbDevice(description="Simulated board", usb_id="", driver="sim"), voltage_v=3.3, max_voltage_v=3.6
+)
 _PORTLESS = {
     iotpower_cc.USB_ID: ("IoT Power CC", "iotpower-cc"),
     **{
@@ -64,41 +56,48 @@ _OTHER_METERS = """
 """
 
 
-def find_devices() -> tuple[list[Device], list[str]]:
-    """What is plugged in, judged by USB ids alone, and any warnings."""
-    devices: list[Device] = []
+def find_devices() -> UsbDevices:
+    """List what is plugged in, judged by USB ids alone."""
+    devices: list[UsbDevice] = []
     for port in usb_ports():
-        usb_id, shown_id = (port.vid, port.pid), f"{port.vid:04x}:{port.pid:04x}"
-        if usb_id == ppk2.USB_ID:
+        usb_id = _usb_id(port.vid, port.pid)
+        if (port.vid, port.pid) == ppk2.USB_ID:
             # Its two ports are one device.
-            if (unit := Device("Nordic PPK2", shown_id, "ppk2", serial=port.serial_number)) not in devices:
-                devices.append(unit)
-        elif usb_id == iotpower_v1.USB_ID:
-            devices.append(Device("IoT Power V1", shown_id, "iotpower-v1", False, port.device))
+            if not any(each.driver == "ppk2" and each.serial == port.serial_number for each in devices):
+                devices.append(
+                    UsbDevice(
+                        description="Nordic PPK2", usb_id=usb_id, driver="ppk2", serial=port.serial_number
+                    )
+                )
+        elif (port.vid, port.pid) == iotpower_v1.USB_ID:
+            devices.append(
+                UsbDevice(
+                    description="IoT Power V1",
+                    usb_id=usb_id,
+                    driver="iotpower-v1",
+                    certain=False,
+                    port=port.device,
+                )
+            )
         else:
-            devices.append(Device(port.product or "Serial port", shown_id, port=port.device))
+            devices.append(
+                UsbDevice(description=port.product or "Serial port", usb_id=usb_id, port=port.device)
+            )
     try:
         for found in usb_devices(*_PORTLESS):
             model, driver = _PORTLESS[found.idVendor, found.idProduct]
-            devices.append(Device(model, f"{found.idVendor:04x}:{found.idProduct:04x}", driver))
+            devices.append(
+                UsbDevice(description=model, usb_id=_usb_id(found.idVendor, found.idProduct), driver=driver)
+            )
     except UnavailableError as error:
-        return devices, [f"Only serial ports were searched. {error}"]
-    return devices, []
+        return UsbDevices(
+            devices=tuple(devices), caveats=(note("only_serial_ports", error=error_note(error)),)
+        )
+    return UsbDevices(devices=tuple(devices))
 
 
-def describe_device(device: Device) -> str:
-    where = f" on {device.port}" if device.port else f", serial {device.serial}" if device.serial else ""
-    if device.driver is None:
-        use = "no known meter, but perhaps a serial-lines sketch or a firmware log"
-    else:
-        use = f"driver {device.driver}" if device.certain else "or any other board with a CP2102 bridge"
-    return f"{'Perhaps an ' * (not device.certain)}{device.description} ({device.usb_id}){where}: {use}."
-
-
-def list_devices() -> Result:
-    devices, warnings = find_devices()
-    summary = "\n".join(map(describe_device, devices)) or "No USB meter or serial port is plugged in."
-    return Result(summary, {"devices": [asdict(device) for device in devices]}, warnings)
+def _usb_id(vendor: int | None, product: int | None) -> str:
+    return f"{vendor:04x}:{product:04x}"
 
 
 def refuse_existing(path: Path) -> None:
@@ -107,37 +106,42 @@ def refuse_existing(path: Path) -> None:
         raise InputError(f"{path} exists already.", hint=hint, code="config_exists")
 
 
-def write_config(path: Path, entries: Sequence[Entry]) -> Result:
+def write_config(path: Path, entries: Sequence[MeterTable]) -> NewConfig:
     """With no entry, the file gets a simulated meter, so that every command can be tried."""
     refuse_existing(path)
     named = {
         "main" if number == 1 else f"rail{number}": entry
         for number, entry in enumerate(entries or [_SIMULATED], 1)
     }
-    devices = [entry.device for entry in entries]
-    tables = [_table(name, entry, devices.count(entry.device) > 1) for name, entry in named.items()]
+    devices = [vars(entry.device) for entry in entries]
+    twins = [name for name, entry in named.items() if devices.count(vars(entry.device)) > 1]
+    tables = [_table(name, entry, name in twins) for name, entry in named.items()]
     write_atomically(path, _HEADER + "".join(tables) + _OTHER_METERS)
     warnings = []
     for name, entry in named.items():
         if entry.device.driver in VOLTAGE_RANGES and entry.max_voltage_v is None:
-            warnings.append(f"Nothing may switch {name} on until its voltage_v and max_voltage_v are set.")
-        if devices.count(entry.device) > 1:
-            warnings.append(f"Set {name}'s `serial`: `ampdiff doctor` lists the numbers to choose from.")
-    listed = ", ".join(f"{name} ({entry.device.description})" for name, entry in named.items())
-    lead = "" if entries else "No USB meter was found or chosen. "
-    meters = [{"name": name, "driver": entry.device.driver} for name, entry in named.items()]
-    summary = f"{lead}Wrote {path} with {listed}. Next: `ampdiff doctor`."
-    return Result(summary, {"path": str(path), "meters": meters}, warnings)
+            warnings.append(note("limits_missing", meter=name))
+        if name in twins:
+            warnings.append(note("serial_missing", meter=name))
+    meters = tuple(
+        NewMeter(name=name, driver=entry.device.driver, description=entry.device.description)
+        for name, entry in named.items()
+    )
+    return NewConfig(
+        path=str(path), meters=meters, caveats=tuple(warnings), labels=simulated_label(not entries)
+    )
 
 
 def _line(key: str, value: str | float | None, comment: str = "", example: str | float = "") -> str:
     """A key with no value is commented out, with an example."""
     # A JSON string is a TOML string.
-    text = f"{'# ' * (value is None)}{key} = {json.dumps(example if value is None else value, ensure_ascii=False)}"
+    text = f"{key} = {json.dumps(example if value is None else value, ensure_ascii=False)}"
+    if value is None:
+        text = f"# {text}"
     return f"{text:<30} # {comment}\n" if comment else f"{text}\n"
 
 
-def _table(name: str, entry: Entry, has_twin: bool) -> str:
+def _table(name: str, entry: MeterTable, has_twin: bool) -> str:
     device = entry.device
     lines = [
         f"\n[meters.{name}]\n",

@@ -31,7 +31,6 @@ def _faults(session: "Session") -> dict[str, str]:
 
 def watch_session(config_path: str, session_id: str) -> None:
     from ampdiff.core.errors import InputError
-    from ampdiff.core.result import Result
     from ampdiff.live.alerts import send_alert
     from ampdiff.live.watching import Watch
     from ampdiff.project.checkout.provenance import board_state
@@ -42,14 +41,12 @@ def watch_session(config_path: str, session_id: str) -> None:
     settings = project.config.settings
     watch = Watch(settings)
     while session := project.store.get(session_id):
-        began, is_last = time.monotonic(), not session.is_recording()
-        simulated = " (simulated)" * any(stream.info.simulated for stream in session.streams.values())
+        began = time.monotonic()
+        is_last = not session.is_recording()
         # A rail that has only just started has no samples yet.
         with suppress(InputError):
-            for event, news in watch.look(session, board_state(project).mode, _faults(session)):
-                data = news.data | {"session": session.id, "time_s": session.duration_s}
-                summary = f"Session {session.label}{simulated}: {news.summary}"
-                send_alert(project, settings.device, event, Result(summary, data))
+            for event, alert in watch.look(session, board_state(project).mode, _faults(session)):
+                send_alert(project, settings.device, event, alert)
         if is_last:
             return
         busy_s = time.monotonic() - began

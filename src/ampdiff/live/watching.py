@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import Explanation
-from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, format_si
-from ampdiff.findings.budgets import Outcome, check_budgets
-from ampdiff.findings.totals import whole
-from ampdiff.live.alerts import Event
+from ampdiff.answers.check import Alert
+from ampdiff.core.notes import Amount, Note, note
+from ampdiff.findings.budgets import BudgetOutcome, check_budgets
+from ampdiff.findings.caveats import simulated_label
+from ampdiff.findings.comparing import as_difference
+from ampdiff.findings.totals import explain_total
+from ampdiff.live.alerts import AlertEvent
 from ampdiff.project.settings.config import Settings
 from ampdiff.store.sessions import Session
 
@@ -21,7 +23,7 @@ _CLEAR_LOOKS = 3
 #: Multiples of the first window, for a device whose wakes are too rare to be judged in it.
 _WINDOWS = (1, 4, 16, 64)
 
-News = tuple[Event, Result]
+News = tuple[AlertEvent, Alert]
 
 
 class Watch:
@@ -31,13 +33,14 @@ class Watch:
         #: Since when nothing was changed on purpose, and since when the level has been what it is.
         self._undisturbed_s = self._level_s = self._settle_s
         #: For each limit that is broken, the looks in a row at which it has clearly held again.
-        self._broken: dict[tuple[str, float], int] = {}
+        self._broken: dict[object, int] = {}
         self._lost: set[str] = set()
 
     def look(self, session: Session, mode: str | None, faults: dict[str, str]) -> Iterator[News]:
         """`faults` says why each meter that is lost now gives nothing."""
         for meter in faults.keys() - self._lost:
-            yield "meter_lost", Result(f"The meter {meter} was lost: {faults[meter]}", {"meter": meter})
+            lost = _alert(session, note("meter_lost", meter=meter, reason=faults[meter]))
+            yield "meter_lost", replace(lost, meter=meter)
         self._lost = set(faults)
         if faults or not session.streams:
             self._start_afresh(session.duration_s)
@@ -66,13 +69,14 @@ class Watch:
                 self._budgets, session, mode, start_s=start_s, confidence=_CONFIDENCE
             ):
                 if self._is_new_breach(outcome):
-                    summary = f"{outcome.summary} That is over the last {format_duration(length_s)}."
-                    yield "budget", Result(summary, {"budget": outcome.data()})
-            if not whole(session, start_s).too_short:
+                    row = outcome.as_row()
+                    broken = _alert(session, note("budget_broken", budget=row.summary, window_s=length_s))
+                    yield "budget", replace(broken, budget=row)
+            if not explain_total(session, start_s).too_short:
                 return
 
-    def _is_new_breach(self, outcome: Outcome) -> bool:
-        key = outcome.name, outcome.limit
+    def _is_new_breach(self, outcome: BudgetOutcome) -> bool:
+        key = outcome.identity, outcome.limit
         if outcome.passed is False and key not in self._broken:
             self._broken[key] = 0
             return True
@@ -86,27 +90,37 @@ class Watch:
 
     def _shifts(self, session: Session) -> Iterator[News]:
         for length_s in self._lengths((session.duration_s - self._level_s) / 2):
-            usual = whole(session, self._level_s, self._level_s + length_s)
-            latest = whole(session, session.duration_s - length_s)
+            usual = explain_total(session, self._level_s, self._level_s + length_s)
+            latest = explain_total(session, session.duration_s - length_s)
             if usual.unfit:
                 self._level_s += length_s
             elif usual.too_short or latest.too_short:
                 continue
-            elif shift := _shift(usual, latest):
+            elif shift := _shift(session, usual, latest):
                 self._level_s = session.duration_s + self._settle_s
                 yield "level_shift", shift
             return
 
 
-def _shift(usual: Explanation, latest: Explanation) -> Result | None:
+def _alert(session: Session, news: Note) -> Alert:
+    labels = simulated_label(any(stream.info.simulated for stream in session.streams.values()))
+    return Alert(session=session.id, time_s=session.duration_s, label=session.label, news=news, labels=labels)
+
+
+def _shift(session: Session, usual: Explanation, latest: Explanation) -> Alert | None:
     if latest.flat:
-        return Result(f"The level fell to nothing. {latest.unfit}")
+        return _alert(session, note("level_gone", why=latest.unfit))
     sides = ([replace(side, windows=())] for side in (usual, latest))
     found = compare(*sides, min_effect=_LEAST_SHIFT, confidence=_CONFIDENCE, different_modes=True)
     floor = found.parts.get("sleep_floor")
     if found.is_real:
-        return Result(f"The level shifted. {found.summary}", {"comparison": found.data()})
-    if floor and floor.is_real:
-        was, now = (format_si(level, found.unit, digits=3) for level in (floor.baseline, floor.candidate))
-        return Result(f"The sleep floor shifted, from {was} to {now}.", {"comparison": found.data()})
-    return None
+        news = note("level_shifted")
+    elif floor and floor.is_real:
+        news = note(
+            "floor_shifted",
+            before=Amount(floor.baseline, found.unit),
+            after=Amount(floor.candidate, found.unit),
+        )
+    else:
+        return None
+    return replace(_alert(session, news), comparison=as_difference(found))

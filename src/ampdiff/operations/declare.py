@@ -1,16 +1,19 @@
-"""How a tool is declared: one typed function with a docstring, described parameters and an effect."""
+"""How an operation is declared: one typed function, with its effect and its name in each front end."""
+
+from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from ampdiff.project.project import Project
+if TYPE_CHECKING:
+    from ampdiff.project.project import Project
 
 
 class Effect(enum.Enum):
-    """What a tool does to the world. Its need for approval follows from this."""
+    """What an operation does to the world. A tool's need for approval follows from this."""
 
     #: Changes nothing.
     READ = "read"
@@ -22,10 +25,6 @@ class Effect(enum.Enum):
     HARDWARE = "hardware"
     #: Changes a user's files.
     WRITE = "write"
-
-    @property
-    def needs_approval(self) -> bool:
-        return self in (Effect.HARDWARE, Effect.WRITE)
 
 
 @dataclass(frozen=True)
@@ -39,62 +38,69 @@ class Approval:
     always: bool = False
 
 
-@dataclass(frozen=True)
-class Choices:
-    """Annotates a string that must be one of the project's own names. Maps each name to what it means."""
+@dataclass(frozen=True, kw_only=True)
+class Operation:
+    """It is offered in each front end for which it has a name."""
 
-    of: Callable[[Project], Mapping[str, str]]
-
-
-#: Annotates an option that few calls need. A small model is not shown it, since it fills in all that it sees.
-RARE = object()
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
     function: Callable[..., Any]
     effect: Effect
-    #: Whether the configuration can serve it.
+    tool: str | None = None
+    command: str | None = None
+    #: Of `Bench`.
+    method: str | None = None
+    #: The dashboard's, under `/api/`. A part in braces is a parameter.
+    route: str | None = None
+    #: What a model chooses the tool by. Default: the docstring.
+    for_models: str = ""
+    #: Whether the configuration can serve the tool.
     listed: Callable[[Project], object] | None = None
     #: Words the question for one call, or returns None where this call needs no approval.
     approval: Callable[[Project, dict[str, Any]], Approval | None] | None = None
+    #: Whether its command takes the flags that say how a file is to be read.
+    reads_files: bool = False
+    #: Whether it looks at a job, so that asking again is no repetition.
+    polls: bool = False
+    #: Whether its route waits for the whole answer, as a person does.
+    route_waits: bool = False
+
+    @property
+    def name(self) -> str:
+        """Give its name in the audit log."""
+        return self.tool or self.command or self.method or self.function.__name__
+
+    @property
+    def help(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.for_models or self.help).split())
+
+    @property
+    def needs_approval(self) -> bool:
+        """What is no tool can only be a person's own act."""
+        return self.tool is not None and self.effect in (Effect.HARDWARE, Effect.WRITE)
 
 
-def declare(
-    *,
-    effect: Effect,
-    listed: Callable[[Project], object] | None = None,
-    approval: Callable[[Project, dict[str, Any]], Approval | None] | None = None,
-) -> Callable[[Callable[..., Any]], Tool]:
-    """A parameter of type `Project` is supplied. Describe each other one as `Annotated[type, "text"]`."""
+def operation(effect: Effect, **names: Any) -> Callable[[Callable[..., Any]], Operation]:
+    """Declare a function as an operation. `names` are the other fields of `Operation`.
 
-    def make(function: Callable[..., Any]) -> Tool:
-        description = " ".join((inspect.getdoc(function) or "").split())
-        if not description:
+    A parameter of type `Context` is supplied, and `operations.parameters` says how to describe the others.
+    """
+
+    def declare(function: Callable[..., Any]) -> Operation:
+        if not inspect.getdoc(function):
             raise TypeError(f"The tool {function.__name__} needs a docstring: a model chooses by it.")
-        return Tool(function.__name__, description, function, Effect(effect), listed, approval)
+        return Operation(function=function, effect=effect, **names)
 
-    return make
+    return declare
 
 
-def tool(*, effect: Effect | str) -> Callable[[Callable[..., Any]], Tool]:
+def tool(*, effect: Effect | str) -> Callable[[Callable[..., Any]], Operation]:
     """Make a function a tool for an `Agent`. Its docstring and parameters are what the model sees.
 
     Describe each parameter as `Annotated[type, "text"]`. The function returns text, a dict or a `Result`.
     `effect` is `read`, `record`, `stop`, `hardware` or `write`; the last two need approval.
     """
-    return declare(effect=Effect(effect))
-
-
-def has_meters(project: Project) -> bool:
-    return bool(project.config.meters)
-
-
-def meter_choices(project: Project) -> dict[str, str]:
-    return {name: meter.settings.description for name, meter in project.config.meters.items()}
-
-
-AnyMeter = Annotated[str | None, "Which one; omit only to get all", Choices(meter_choices)]
-SessionName = Annotated[str, "A saved session's name or id, a capture file, or last"]
+    chosen = Effect(effect)
+    return lambda function: operation(chosen, tool=function.__name__)(function)

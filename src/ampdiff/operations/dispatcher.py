@@ -1,19 +1,24 @@
-"""Runs tools for MCP, the command line and the agent alike."""
+"""Runs operations for every front end: it validates, obtains approval, words the answer and audits."""
 
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from ampdiff.answers.base import Answer, Line, Worded
 from ampdiff.core.errors import DeniedError, InputError
+from ampdiff.core.notes import verbatim
 from ampdiff.core.result import Result, plain
 from ampdiff.operations.audit import record_call
 from ampdiff.operations.catalog import built_in_tools, meter_tools
-from ampdiff.operations.declare import Approval, Effect, Tool
+from ampdiff.operations.declare import Approval, Effect, Operation
 from ampdiff.operations.envelope import Envelope, enveloped
+from ampdiff.operations.parameters import Interface
 from ampdiff.operations.schema import Signature
 from ampdiff.project.approvals import allowed_tools
-from ampdiff.project.project import Project, unknown_name
+from ampdiff.project.context import Caller, Context
+from ampdiff.project.names import unknown_name
+from ampdiff.project.project import Project
 from ampdiff.project.settings.config import Config
 
 #: Asks a person about a call of the named tool.
@@ -22,26 +27,35 @@ Approver = Callable[[str, Approval], bool]
 
 class Dispatcher:
     def __init__(
-        self, project: Project, *, caller: str, read_only: bool = False, extra: Iterable[Tool] = ()
+        self, project: Project, caller: Caller, *, read_only: bool = False, extra: Iterable[Operation] = ()
     ) -> None:
         self.project = project
-        self._caller, self._read_only, self._extra = caller, read_only, list(extra)
+        self.caller = caller
+        self._read_only = read_only
+        self._extra = list(extra)
         self._built: tuple[Config | None, dict[str, Signature], dict[str, Signature]] | None = None
 
     @property
     def listed(self) -> dict[str, Signature]:
-        """The tools to offer. With a broken configuration that is all of them, and their answers explain it."""
+        """Give the tools to offer. With a broken configuration that is all of them, and their answers explain it."""
         return self._tools()[0]
 
     def only_reads(self, name: str) -> bool:
         signature = self.listed.get(name)
-        return signature is not None and signature.tool.effect is Effect.READ
+        return signature is not None and signature.operation.effect is Effect.READ
+
+    def polls(self, name: str) -> bool:
+        signature = self.listed.get(name)
+        return signature is not None and signature.operation.polls
+
+    def _usable_config(self) -> Config | None:
+        try:
+            return self.project.config
+        except InputError:
+            return None
 
     def _tools(self) -> tuple[dict[str, Signature], dict[str, Signature]]:
-        try:
-            config = self.project.config
-        except InputError:
-            config = None
+        config = self._usable_config()
         if self._built is None or self._built[0] is not config:
             project = self.project if config else None
             declared = [*built_in_tools(), *(meter_tools(self.project) if project else ()), *self._extra]
@@ -49,12 +63,12 @@ class Dispatcher:
             listed = {
                 name: signature
                 for name, signature in every.items()
-                if self._is_listed(signature.tool, project)
+                if self._is_listed(signature.operation, project)
             }
             self._built = config, listed, every
         return self._built[1:]
 
-    def _is_listed(self, tool: Tool, project: Project | None) -> bool:
+    def _is_listed(self, tool: Operation, project: Project | None) -> bool:
         servable = project is None or tool.listed is None or bool(tool.listed(project))
         return servable and (tool.effect is Effect.READ or not self._read_only)
 
@@ -64,13 +78,13 @@ class Dispatcher:
         if name not in every:
             self.project.config  # noqa: B018 - a broken file is the likelier cause, so let that be said
             raise unknown_name("tool", name, listed)
-        if self._read_only and every[name].tool.effect is not Effect.READ:
+        if self._read_only and every[name].operation.effect is not Effect.READ:
             hint = "Restart it without --read-only to change things."
             raise DeniedError("This server is read-only.", hint=hint, code="read_only")
         return every[name]
 
-    def _approval(self, tool: Tool, arguments: dict[str, Any]) -> Approval | None:
-        if not tool.effect.needs_approval:
+    def _approval(self, tool: Operation, arguments: dict[str, Any]) -> Approval | None:
+        if not (tool.needs_approval and self.caller.asks_approval):
             return None
         if tool.approval:
             return tool.approval(self.project, arguments)
@@ -81,32 +95,58 @@ class Dispatcher:
         return not approval.always and {name, *approval.also} <= allowed_tools(self.project)
 
     def pending_approval(self, name: str, arguments: Any) -> Approval | None:
-        """What `call` would have to ask, for a caller that must ask first and call later."""
+        """Say what `call` would have to ask, for a caller that must ask first and call later."""
         with suppress(Exception):  # `call` will report it
             signature = self._find(name)
-            if signature.tool.effect.needs_approval:
-                approval = self._approval(signature.tool, signature.validate(arguments))
+            if signature.operation.needs_approval:
+                approval = self._approval(signature.operation, signature.validate(arguments))
                 return None if approval is None or self._is_allowed(name, approval) else approval
         return None
 
     def call(self, name: str, arguments: Any, *, approve: Approver | None = None) -> Envelope:
-        """Never raises. With no `approve`, only what a person allowed beforehand may change things."""
+        """Run a tool by its name. With no `approve`, only what a person allowed beforehand may change things."""
+        return self._dispatch(name, lambda: self._find(name), arguments, approve)
+
+    def perform(
+        self, operation: Operation, interface: Interface, arguments: Any, *, approve: Approver | None = None
+    ) -> Envelope:
+        """Run an operation with the parameters of a command, a method or a route."""
+
+        def signature() -> Signature:
+            return Signature(operation, self.project if self._usable_config() else None, interface)
+
+        is_audited = self.caller.audits_reads or operation.effect is not Effect.READ
+        return self._dispatch(operation.name, signature, arguments, approve, is_audited=is_audited)
+
+    def _dispatch(
+        self,
+        name: str,
+        find: Callable[[], Signature],
+        arguments: Any,
+        approve: Approver | None,
+        *,
+        is_audited: bool = True,
+    ) -> Envelope:
+        """A failure is an envelope too, so this never raises."""
         granted: str | None = None
 
-        def run() -> Result:
+        def run() -> Answer:
             nonlocal granted
-            signature = self._find(name)
+            signature = find()
+            operation = signature.operation
             valid = signature.validate(arguments)
-            if (approval := self._approval(signature.tool, valid)) is not None:
+            if (approval := self._approval(operation, valid)) is not None:
                 granted = self._obtain(name, approval, approve)
-                if granted == "asked" and self._approval(signature.tool, valid) != approval:
-                    hint = "Nothing was changed. Call again, to be asked about what would happen now."
+                if granted == "asked" and self._approval(operation, valid) != approval:
+                    hint = "Nothing was changed. Try again, to be asked about what would happen now."
                     raise DeniedError("Things changed while you were asked.", hint=hint, code="not_approved")
-            supplied = {signature.project_parameter: self.project} if signature.project_parameter else {}
-            return _as_result(signature.tool.function(**supplied, **valid))
+            if signature.context_parameter:
+                valid[signature.context_parameter] = Context(self.project, self.caller)
+            return _as_answer(operation.function(**valid))
 
-        envelope = enveloped(run)
-        record_call(self.project, self._caller, name, arguments, envelope, granted)
+        envelope = enveloped(run, self.caller)
+        if is_audited:
+            record_call(self.project, self.caller.name, name, arguments, envelope, granted)
         return envelope
 
     def _obtain(self, name: str, approval: Approval, approve: Approver | None) -> str:
@@ -128,10 +168,17 @@ class Dispatcher:
         return "asked"
 
 
-def _as_result(value: Any) -> Result:
-    """A user's own tool may return text, or any JSON value."""
-    if isinstance(value, Result):
+def _as_answer(value: Any) -> Answer:
+    """A user's own tool may return a `Result`, text, or any JSON value."""
+    if isinstance(value, Answer):
         return value
     if isinstance(value, str):
-        return Result(value)
-    return Result(json.dumps(plain(value), ensure_ascii=False), value if isinstance(value, dict) else {})
+        value = Result(value)
+    elif not isinstance(value, Result):
+        value = Result(json.dumps(plain(value), ensure_ascii=False), value if isinstance(value, dict) else {})
+    return Worded(
+        lines=(Line(value.summary),),
+        data=value.data,
+        image=value.image,
+        caveats=tuple(verbatim(value.warnings)),
+    )

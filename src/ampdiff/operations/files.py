@@ -1,69 +1,160 @@
-"""Tools for the project's files. MCP hosts have their own, so these are offered only on request."""
+"""Operations that read captures, and write exports, pictures and reports."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from annotated_types import MaxLen
 
-from ampdiff.core.result import Result
-from ampdiff.operations.declare import RARE, Approval, Effect, declare
-from ampdiff.project.checkout import diffs, files
-from ampdiff.project.checkout.git import is_repository
-from ampdiff.project.project import Project
+from ampdiff.answers.files import Exported, Imported, Importing, Picture, Report
+from ampdiff.core.errors import InputError
+from ampdiff.core.limits import MOST_PLOTTED
+from ampdiff.operations.common import (
+    BASELINE_FLAG,
+    CANDIDATE_FLAG,
+    AssumedVoltage,
+    BatteryName,
+    Columns,
+    From,
+    OneRail,
+    Rail,
+    Rate,
+    SessionName,
+    To,
+    Units,
+)
+from ampdiff.operations.declare import Effect, operation
+from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, DefaultIn, Flag
+from ampdiff.project.context import Context
 
-FilePath = Annotated[str, "Relative to the project, such as src/main.c"]
-StartLine = Annotated[int, "For a later page", Field(ge=1)]
-
-
-@declare(effect=Effect.READ)
-def read_file(project: Project, file_path: FilePath, start_line: StartLine = 1) -> Result:
-    """Read a text file, such as source code or notes, with line numbers. For a capture use analyze_power_session."""
-    return files.read_file(project, file_path, start_line)
-
-
-@declare(effect=Effect.READ)
-def list_files(
-    project: Project,
-    folder: Annotated[str, "Its path, such as src; . for the top"] = ".",
-    start_line: StartLine = 1,
-) -> Result:
-    """List the files in one folder of the project. To see a file use read_file."""
-    return files.list_files(project, folder, start_line)
-
-
-@declare(effect=Effect.READ, listed=lambda project: is_repository(project.root))
-def read_commit_diff(
-    project: Project,
-    commit: Annotated[str, "Hash, tag or HEAD", Field(max_length=200)],
-    file_path: Annotated[str | None, "Omit for all files", RARE] = None,
-    start_line: StartLine = 1,
-) -> Result:
-    """Show the lines that a git commit changed. For its power use get_recent_commits."""
-    return diffs.read_commit_diff(project, commit, file_path, start_line)
+_OUTPUT = ("--output", "-o")
+_PICTURE_FORMATS = {".png": "png", ".svg": "svg"}
+_REPORT_FORMATS = {".html": "html", ".htm": "html", ".md": "markdown"}
+#: A picture that is written to a file is sharper than one that a model must pay for.
+_FILE_DPI = 150
 
 
-def _showing_diff(plan: Callable[..., files.Change]) -> Callable[[Project, dict[str, Any]], Approval]:
-    def ask(project: Project, arguments: dict[str, Any]) -> Approval:
-        change = plan(project, **arguments)
-        is_script = files.is_named_by_command(project, change.path)
-        notice = "A configured command runs this file. " * is_script
-        return Approval(f"{change.diff()}{notice}Write {change.name}?", always=is_script)
+@operation(
+    Effect.RECORD,
+    tool="import_power_trace",
+    command="import",
+    method="import_file",
+    for_models="""Keep a file as a session, or settle one refused as ambiguous. Never guess a unit: ask. To only
+    look, use analyze_power_session.""",
+)
+def import_file(
+    context: Context,
+    path: Annotated[
+        str,
+        "CSV, xlsx, ppk2, jls and more",
+        NAMES_FILE,
+        Flag(help="CSV, TSV, xlsx, Parquet, JSON Lines, .ppk2, .ppk, .jls and more."),
+    ],
+    *,
+    name: Annotated[str | None, "Default: the file's, without its ending", NOT_FOR_MODELS] = None,
+    columns: Columns = None,
+    units: Units = None,
+    rate_hz: Rate = None,
+    voltage_v: AssumedVoltage = None,
+) -> Imported | Importing:
+    """Keep a file as a session."""
+    from ampdiff.formats.capture import ReadOptions
+    from ampdiff.project import importing
 
-    return ask
+    return importing.import_file(context, path, ReadOptions.typed(columns, units, rate_hz, voltage_v), name)
 
 
-@declare(effect=Effect.WRITE, approval=_showing_diff(files.plan_write))
-def write_file(project: Project, file_path: FilePath, content: Annotated[str, "Its whole text"]) -> Result:
-    """Create or replace a text file. Needs approval. To change a part use edit_file."""
-    return files.plan_write(project, file_path, content).apply()
+@operation(Effect.WRITE, command="export", method="export", reads_files=True)
+def export(
+    context: Context,
+    session: SessionName,
+    path: Annotated[Path, "Ends in .csv, .csv.gz, .parquet, .jsonl or .ppk2", Flag(_OUTPUT)],
+    *,
+    meter: OneRail = None,
+    start_s: From = None,
+    end_s: To = None,
+    max_rows: Annotated[int | None, "Average down to this many rows; 1000000 fits a spreadsheet"] = None,
+) -> Exported:
+    """Write a session, or a window of it, to a file."""
+    from ampdiff.render import exporting
+
+    return exporting.export(
+        context, session, path.expanduser(), meter=meter, start_s=start_s, end_s=end_s, max_rows=max_rows
+    )
 
 
-@declare(effect=Effect.WRITE, approval=_showing_diff(files.plan_edit))
-def edit_file(
-    project: Project,
-    file_path: FilePath,
-    old_text: Annotated[str, "Exact text that occurs once"],
-    new_text: Annotated[str, "What replaces it"],
-) -> Result:
-    """Replace a passage in a text file. Needs approval. Use read_file first."""
-    return files.plan_edit(project, file_path, old_text, new_text).apply()
+@operation(
+    Effect.READ,
+    tool="plot_power_session",
+    command="plot",
+    method="plot",
+    reads_files=True,
+    for_models="A PNG of the draw over time, with gaps, markers and wakes. For figures use analyze_power_session.",
+)
+def plot(
+    context: Context,
+    sessions: Annotated[list[str], "Sessions or files to overlay", NAMES_FILE, MaxLen(MOST_PLOTTED)],
+    path: Annotated[
+        Path | None,
+        "A .png or .svg file",
+        NOT_FOR_MODELS,
+        Flag(_OUTPUT),
+        DefaultIn("command", Path("plot.png")),
+    ] = None,
+    *,
+    meter: Rail = None,
+    start_s: Annotated[From, RARE] = None,
+    end_s: Annotated[To, RARE] = None,
+) -> Picture:
+    """Draw sessions as a PNG or an SVG."""
+    from ampdiff.project.sessions import find_session
+    from ampdiff.render import pictures
+
+    image_format = "png" if path is None else pictures.file_format(path, _PICTURE_FORMATS)
+    found = [find_session(context, session) for session in sessions]
+    if path is None:
+        return pictures.plot(found, meter=meter, start_s=start_s, end_s=end_s, deadline=context.deadline)
+    drawn = pictures.plot(
+        found, meter=meter, start_s=start_s, end_s=end_s, image_format=image_format, dpi=_FILE_DPI
+    )
+    return replace(drawn, path=pictures.save(path, drawn.image))
+
+
+@operation(Effect.WRITE, command="report", reads_files=True)
+def report(
+    context: Context,
+    baseline: Annotated[list[str], "The session to explain, or the runs before", NAMES_FILE, BASELINE_FLAG],
+    candidate: Annotated[list[str] | None, "The runs after", NAMES_FILE, CANDIDATE_FLAG] = None,
+    *,
+    output: Annotated[Path | None, "An .html or .md file. Default: report.html", Flag(_OUTPUT)] = None,
+    markdown: Annotated[bool, "Print Markdown, for a pull request"] = False,
+    meter: Rail = None,
+    battery: BatteryName = None,
+) -> Report:
+    """Write a report on a session or a comparison."""
+    from ampdiff.findings.battery import chosen_battery
+    from ampdiff.project.sessions import find_session
+    from ampdiff.render.pictures import file_format, save
+    from ampdiff.render.report_contents import comparison_report, session_report
+
+    path = output or Path("report.html")
+    if markdown and output and _REPORT_FORMATS.get(output.suffix.lower()) == "html":
+        hint = "Leave out --markdown, or end the name in .md."
+        raise InputError(f"--markdown cannot write {output.name!r}.", hint=hint, code="bad_arguments")
+    as_markdown = markdown or file_format(path, _REPORT_FORMATS) == "markdown"
+    chosen = chosen_battery(context.project, battery)
+    before = [find_session(context, run) for run in baseline]
+    if after := [find_session(context, run) for run in candidate or ()]:
+        document = comparison_report(context.project, before, after, chosen, meter=meter)
+    else:
+        document = session_report(before[0], chosen, meter=meter)
+    text = document.markdown() if as_markdown else document.html()
+    if markdown and output is None:
+        # Its warnings are in the text.
+        return Report(subject=document.answer, text=text.rstrip())
+    return Report(
+        subject=document.answer,
+        text=document.conclusion,
+        path=save(path, text),
+        caveats=document.answer.caveats,
+    )

@@ -1,157 +1,249 @@
-"""Tools that drive the device, and that follow their jobs."""
+"""Operations that drive the device, and the history that they leave."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from annotated_types import Ge, Le
 
-from ampdiff.core.result import Result
-from ampdiff.core.units import parse_duration
-from ampdiff.lab import control, history, plans
-from ampdiff.lab.plans import Plan
-from ampdiff.operations.declare import RARE, Approval, Choices, Effect, declare, has_meters
-from ampdiff.project.checkout.git import is_repository
-from ampdiff.project.project import Project
+from ampdiff.answers.base import Worded
+from ampdiff.answers.check import Check
+from ampdiff.answers.jobs import Hook, JobStatus
+from ampdiff.answers.lab import Commits
+from ampdiff.core.errors import InputError
+from ampdiff.core.limits import (
+    MOST_LISTED,
+    MOST_REPEATS,
+)
+from ampdiff.operations.common import (
+    has_meters,
+)
+from ampdiff.operations.declare import Approval, Effect, operation
+from ampdiff.operations.parameters import (
+    DURATION,
+    NAMES_FILE,
+    RARE,
+    Choices,
+    DefaultIn,
+    Flag,
+)
+from ampdiff.project.context import Context
 
-_TOOLS: dict[plans.Kind, str] = {
-    "mode": "set_device_mode",
-    "check": "measure_power_change",
-    "experiment": "run_power_experiment",
-    "bisect": "bisect_power_regression",
-}
+if TYPE_CHECKING:
+    from ampdiff.lab.plans import JobKind, Plan
+    from ampdiff.project.project import Project
 
 
-def _modes(project: Project) -> dict[str, str]:
+def _modes(project: "Project") -> dict[str, str]:
     return {name: mode.description for name, mode in project.config.settings.device.modes.items()}
 
 
-def _can_experiment(project: Project) -> bool:
-    return has_meters(project) and bool(_modes(project) or plans.supplies(project))
+def can_experiment(project: "Project") -> bool:
+    from ampdiff.project.supplies import supplies
+
+    return has_meters(project) and bool(_modes(project) or supplies(project))
 
 
-def _has_history(project: Project) -> bool:
+def _has_history(project: "Project") -> bool:
+    from ampdiff.project.checkout.git import is_repository
+
     return has_meters(project) and is_repository(project.root)
 
 
-def _can_bisect(project: Project) -> bool:
+def can_bisect(project: "Project") -> bool:
     return _has_history(project) and project.config.settings.device.flash is not None
 
 
-RunLength = Annotated[str | None, "Of one run, such as 30s"]
-AnyMode = Annotated[str | None, "Omit to keep the mode", Choices(_modes)]
-JobName = Annotated[str, "Its id, or last"]
+RunLength = Annotated[
+    float | None,
+    "Of one run, such as 30s",
+    DURATION,
+    Flag(("--for",), "Each run's length. Default: measure_s, or 30s."),
+]
+CheckLength = Annotated[
+    float | None, "At most, such as 30s", DURATION, Flag(("--for",), "At most. Default: measure_s, or 30s.")
+]
+AnyMode = Annotated[str | None, "Omit to keep the mode", Choices(_modes), Flag(help="Measure in this mode.")]
 
 
-def _seconds(duration: str | None) -> float | None:
-    return None if duration is None else parse_duration(duration)
+def approval_of(project: "Project", plan: "Plan", *also: str) -> Approval | None:
+    from ampdiff.lab.plans import question
+
+    if plan.voltages_v:
+        also = (*also, "set_power_supply")
+    asked = question(project, plan)
+    return Approval(asked, also) if asked else None
 
 
-def _approval(project: Project, plan: Plan, *also: str) -> Approval | None:
-    question = plans.question(project, plan)
-    return Approval(question, also + ("set_power_supply",) * bool(plan.voltages_v)) if question else None
+def _plan(kind: "JobKind", project: "Project", **arguments: Any) -> "Plan":
+    from ampdiff.lab.plans import PLANNERS
+
+    return PLANNERS[kind](project, **arguments)
 
 
-def _asking(make: Callable[..., Plan]) -> Callable[[Project, dict[str, Any]], Approval | None]:
-    return lambda project, arguments: _approval(project, make(project, **arguments))
+def _asking(kind: "JobKind") -> Callable[["Project", dict[str, Any]], Approval | None]:
+    return lambda project, arguments: approval_of(project, _plan(kind, project, **arguments))
 
 
-def _started(project: Project, plan: Plan) -> Result:
-    return control.describe_job(project, control.start_job(project, plan))
+def _start(kind: "JobKind", context: Context, **arguments: Any) -> JobStatus:
+    from ampdiff.lab.control import start_job
+    from ampdiff.lab.status import job_status
+
+    return job_status(start_job(context.project, _plan(kind, context.project, **arguments)))
 
 
-def _check(project: Project, duration: str | None, mode: str | None) -> Plan:
-    return plans.plan_check(project, _seconds(duration), mode)
+@operation(
+    Effect.HARDWARE,
+    tool="set_device_mode",
+    command="mode",
+    method="set_mode",
+    listed=_modes,
+    approval=_asking("mode"),
+    for_models="Put the device in one of its modes. Needs approval. To compare modes use run_power_experiment.",
+)
+def set_mode(
+    context: Context, mode: Annotated[str, "Which", Choices(_modes), Flag(help="One of [device.modes].")]
+) -> JobStatus:
+    """Put the device in a mode."""
+    from ampdiff.lab import status
+
+    return status.set_mode(context, _plan("mode", context.project, mode=mode))
 
 
-def _experiment(
-    project: Project,
-    modes: list[str] | None,
-    duration: str | None,
-    repeats: int,
-    voltages_v: list[float] | None,
-) -> Plan:
-    return plans.plan_experiment(project, modes or [], _seconds(duration), repeats, voltages_v or [])
-
-
-def _bisect(project: Project, good: str, bad: str, duration: str | None, mode: str | None) -> Plan:
-    return plans.plan_bisect(project, good, bad, _seconds(duration), mode)
-
-
-def _ask_resume(project: Project, arguments: dict[str, Any]) -> Approval | None:
-    plan = control.resumable_job(project, arguments["job"]).plan
-    return _approval(project, plan, _TOOLS[plan.kind])
-
-
-@declare(effect=Effect.HARDWARE, listed=_modes, approval=_asking(plans.plan_mode))
-def set_device_mode(project: Project, mode: Annotated[str, "Which", Choices(_modes)]) -> Result:
-    """Put the device in one of its modes. Needs approval. To compare modes use run_power_experiment."""
-    return control.set_mode(project, plans.plan_mode(project, mode))
-
-
-@declare(effect=Effect.HARDWARE, listed=has_meters, approval=_asking(_check))
-def measure_power_change(
-    project: Project, duration: Annotated[str | None, "At most, such as 30s"] = None, mode: AnyMode = None
-) -> Result:
+@operation(
+    Effect.HARDWARE,
+    tool="measure_power_change",
+    command="check",
+    listed=has_meters,
+    approval=_asking("check"),
+    reads_files=True,
+)
+def start_check(context: Context, *, duration: CheckLength = None, mode: AnyMode = None) -> JobStatus:
     """Build and flash the code as it is now, record a new session, and judge it against the last one, the
     baseline and the budgets (A). Starts a job: use get_job. For saved sessions use compare_power_sessions."""
-    return _started(project, _check(project, duration, mode))
+    return _start("check", context, duration=duration, mode=mode)
 
 
-@declare(effect=Effect.HARDWARE, listed=_can_experiment, approval=_asking(_experiment))
-def run_power_experiment(
-    project: Project,
+@operation(Effect.HARDWARE, method="check")
+def check(
+    context: Context,
+    session: Annotated[str | None, "Judge this session or file, and measure nothing", NAMES_FILE] = None,
+    *,
+    duration: CheckLength = None,
+    mode: AnyMode = None,
+) -> Check | Worded:
+    """Build, flash and measure, then judge the change; or judge a saved session."""
+    from ampdiff.lab.control import finish_job, start_job
+    from ampdiff.lab.gate import check_session
+    from ampdiff.lab.status import outcome
+
+    if session is None:
+        job = start_job(context.project, _plan("check", context.project, duration=duration, mode=mode))
+        return outcome(finish_job(job))
+    if duration or mode:
+        hint = "Leave out the session, to measure now."
+        raise InputError(
+            "A length or a mode cannot apply to a saved session.", hint=hint, code="bad_arguments"
+        )
+    return check_session(context, session)
+
+
+@operation(
+    Effect.HARDWARE,
+    tool="run_power_experiment",
+    command="experiment",
+    listed=can_experiment,
+    approval=_asking("experiment"),
+    for_models="""Rank modes or supply voltages by mean current (A), with ties. Needs approval. Starts a job: use
+    get_job.""",
+)
+def experiment(
+    context: Context,
     modes: Annotated[list[str] | None, "Omit for all", Choices(_modes)] = None,
+    *,
     duration: RunLength = None,
-    repeats: Annotated[int, "Least rounds; default 3", Field(ge=1, le=plans.MOST_REPEATS), RARE] = 3,
-    voltages_v: Annotated[list[float] | None, "Supply volts to sweep"] = None,
-) -> Result:
-    """Rank modes or supply voltages by mean current (A), with ties. Needs approval. Starts a job: use get_job."""
-    return _started(project, _experiment(project, modes, duration, repeats, voltages_v))
+    repeats: Annotated[
+        int,
+        "Least rounds; default 3",
+        Ge(1),
+        Le(MOST_REPEATS),
+        RARE,
+        Flag(help="Rounds at least; up to three times as many."),
+    ] = 3,
+    voltages_v: Annotated[
+        list[float] | None,
+        "Supply volts to sweep",
+        Flag(("--voltage",), "A supply voltage to sweep; repeat it.", unit="V"),
+    ] = None,
+) -> JobStatus:
+    """Rank modes, or supply voltages, by what they draw."""
+    return _start(
+        "experiment", context, modes=modes, duration=duration, repeats=repeats, voltages_v=voltages_v
+    )
 
 
-@declare(effect=Effect.READ, listed=_has_history)
-def get_recent_commits(
-    project: Project, limit: Annotated[int, "How many; default 10", Field(ge=1, le=1000), RARE] = 10
-) -> Result:
-    """List commits with their files, measured current (A) and verdict. Flags steps and creep. To measure now use
-    measure_power_change."""
-    return history.recent_commits(project, limit)
+@operation(
+    Effect.READ,
+    tool="get_recent_commits",
+    command="log",
+    route="commits",
+    route_waits=True,
+    listed=_has_history,
+    for_models="""List commits with their files, measured current (A) and verdict. Flags steps and creep. To
+    measure now use measure_power_change.""",
+)
+def recent_commits(
+    context: Context,
+    *,
+    limit: Annotated[
+        int,
+        "How many; default 10",
+        Ge(1),
+        Le(MOST_LISTED),
+        RARE,
+        DefaultIn("tool", 10),
+        Flag(help="How many commits."),
+    ] = 20,
+) -> Commits:
+    """List commits with their measured power."""
+    from ampdiff.lab import history
+
+    return history.recent_commits(context, limit)
 
 
-@declare(effect=Effect.HARDWARE, listed=_can_bisect, approval=_asking(_bisect))
-def bisect_power_regression(
-    project: Project,
+@operation(
+    Effect.HARDWARE,
+    tool="bisect_power_regression",
+    command="bisect",
+    listed=can_bisect,
+    approval=_asking("bisect"),
+    for_models="""Find the commit that raised the draw, by flashing and measuring. Look at get_recent_commits
+    first. Needs approval. Starts a job: use get_job.""",
+)
+def bisect(
+    context: Context,
     good: Annotated[str, "Older git ref that drew less"],
     bad: Annotated[str, "Git ref that draws more"],
+    *,
     duration: RunLength = None,
     mode: AnyMode = None,
-) -> Result:
-    """Find the commit that raised the draw, by flashing and measuring. Look at get_recent_commits first. Needs
-    approval. Starts a job: use get_job."""
-    return _started(project, _bisect(project, good, bad, duration, mode))
+) -> JobStatus:
+    """Find the commit that made the device draw more."""
+    return _start("bisect", context, good=good, bad=bad, duration=duration, mode=mode)
 
 
-@declare(effect=Effect.READ, listed=has_meters)
-def get_job(
-    project: Project,
-    job: Annotated[str, "Id of a job or timed session"],
-    wait: Annotated[bool, "Hold the call up to 25 s for its end"] = False,
-) -> Result:
-    """A job's progress, or its result. To stop it use cancel_job."""
-    return control.get_job(project, job, wait=wait)
+@operation(Effect.WRITE, command="hook")
+def hook(
+    context: Context,
+    action: Annotated[
+        Literal["install", "remove", "run"], "`install` or `remove`. The hook itself calls `run`"
+    ],
+    commit: Annotated[str, "For `run`"] = "HEAD",
+) -> Hook | JobStatus:
+    """Install a git hook that measures each commit."""
+    from ampdiff.lab.hook import install_hook, remove_hook, run_hook
 
-
-@declare(effect=Effect.STOP, listed=has_meters)
-def cancel_job(project: Project, job: JobName) -> Result:
-    """Stop a job and put the device back. For a session use stop_power_logging."""
-    return control.cancel_job(project, job)
-
-
-@declare(
-    effect=Effect.HARDWARE,
-    listed=lambda project: _can_experiment(project) or _can_bisect(project),
-    approval=_ask_resume,
-)
-def resume_job(project: Project, job: JobName) -> Result:
-    """Go on with a failed or cancelled job, keeping its runs. Needs approval. Then use get_job."""
-    return control.describe_job(project, control.resume_job(project, job))
+    if action == "install":
+        return install_hook(context.project, context.caller.confirm)
+    if action == "remove":
+        return remove_hook(context.project)
+    return run_hook(context.project, commit)

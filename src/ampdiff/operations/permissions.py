@@ -1,24 +1,37 @@
-"""Granting and revoking standing permission. No tool does this: only a person's command."""
+"""The operation that grants and revokes standing permission. It is no tool: only a person's command."""
 
-from ampdiff.core.result import Result
+from typing import Annotated
+
+from ampdiff.answers.setup import Permissions
 from ampdiff.operations.catalog import every_tool
-from ampdiff.project.approvals import allowed_tools, set_allowed_tools
-from ampdiff.project.project import Project, unknown_name
+from ampdiff.operations.declare import Effect, operation
+from ampdiff.project.context import Context
 
 
-def change_allowed(project: Project, names: list[str], *, revoke: bool) -> Result:
+@operation(Effect.WRITE, command="allow")
+def allow(
+    context: Context,
+    tools: Annotated[list[str] | None, "Omit to see what is allowed"] = None,
+    *,
+    revoke: Annotated[bool, "Ask again for these tools, or for all"] = False,
+) -> Permissions:
+    """Let tools run in this project without asking.
+
+    This lapses when the limits or commands in ampdiff.toml change.
+    """
+    from ampdiff.project.approvals import allowed_tools, set_allowed_tools
+    from ampdiff.project.names import unknown_name
+
+    project = context.project
     known = {tool.name: tool for tool in every_tool()}
-    for name in names:
+    for name in tools or ():
         if name not in known:
-            raise unknown_name(
-                "tool", name, [name for name, tool in known.items() if tool.effect.needs_approval]
-            )
+            raise unknown_name("tool", name, [tool.name for tool in known.values() if tool.needs_approval])
     allowed = allowed_tools(project)
-    if names or revoke:
-        allowed = allowed - set(names or allowed) if revoke else allowed | set(names)
+    if revoke:
+        allowed -= set(tools or allowed)
+    else:
+        allowed |= set(tools or ())
+    if tools or revoke:
         set_allowed_tools(project, allowed)
-    listed = ", ".join(sorted(allowed))
-    summary = f"Allowed in {project.root}, until its limits or commands change: {listed}."
-    return Result(
-        summary if allowed else "No tool is allowed to run without asking.", {"allowed": sorted(allowed)}
-    )
+    return Permissions(allowed=tuple(sorted(allowed)), project=str(project.root))

@@ -1,1 +1,1 @@
-"""A project: its configuration, meters and sessions, and what can be done with them."""
+"""A project: its configuration, its sessions and its git checkout, and who is calling on it."""

@@ -4,146 +4,121 @@ import hashlib
 import json
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ampdiff.answers.files import Imported, Importing
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.meter import UNITS
-from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, format_si, iso_time
+from ampdiff.core.notes import Amount, Note, note, verbatim
+from ampdiff.core.units import iso_time
 from ampdiff.core.version import __version__
 from ampdiff.formats.capture import Capture, Progress, ReadOptions, has_valid, no_samples, quoted
 from ampdiff.formats.catalog import READER_VERSION, open_capture
 from ampdiff.formats.mlperf import timestamps_beside
-from ampdiff.project.caveats import labelled
+from ampdiff.project.context import Context
+from ampdiff.project.names import check_name
 from ampdiff.project.project import Project
-from ampdiff.project.sessions import check_name
+from ampdiff.project.tasks import Task, forget, named_task, start_once
 from ampdiff.store.sessions import MANIFEST, Manifest, Rail, Session, Store, new_id
 from ampdiff.store.writer import StreamWriter
 
 RAIL = "main"
 CACHE_BYTES = 2 << 30
 CACHE_FILES = 100
-#: How long a model's call waits for a file. The reading then goes on behind it.
-PATIENCE_S = 2.5
+#: A file up to this size is read in a moment.
+_SMALL_BYTES = 5_000_000
 _IN_USE_S = 600
 _CACHED = "file-"
 _COMMIT_SAMPLES = 1_000_000
 _TOOL_HINT = "A tool gives these as import_power_trace's columns, units and rate_hz."
 
 
-@dataclass
-class _Import:
-    """One that runs behind a model's call."""
-
-    session_id: str
-    file_name: str
-    done: Future[Session] = field(default_factory=Future)
-    progress: float = 0.0
-
-    def running(self) -> str:
-        return f"{self.file_name} is large, and {self.progress:.0%} read."
-
-
-_running: dict[tuple[Path, str], _Import] = {}
-_running_lock = threading.Lock()
-
-
 def import_file(
-    project: Project, typed: str, *, name: str | None = None, options: ReadOptions | None = None
-) -> Result:
-    path, options = project.readable_path(typed), options or project.read_options or ReadOptions()
+    context: Context, typed: str, options: ReadOptions, name: str | None = None
+) -> Imported | Importing:
+    project = context.project
+    path = context.readable_path(typed)
     name = check_name(name) or _default_name(path)
     session_id = new_id()
 
     def work(progress: Progress) -> Session:
         return _store(project, project.store, session_id, path, name, options, progress)
 
-    found = _run(project, f"{_fingerprint(path, options)} {name}", _Import(session_id, path.name), work)
-    if isinstance(found, _Import):
-        return Result(
-            f"{found.running()} It becomes session {found.session_id}: ask for that in a few seconds.",
-            {"session": found.session_id, "state": "importing", "progress": found.progress},
-        )
+    found = _read(context, path, f"{_fingerprint(path, options)} {name}", session_id, work)
+    if isinstance(found, Task):
+        return Importing(session=found.name, progress=found.progress, file_name=path.name)
     return _imported(found)
 
 
-def open_file(project: Project, path: Path) -> Session:
-    """A file's session in the cache, where it is neither listed nor `last`."""
-    options, cache = project.read_options or ReadOptions(), _cache(project)
+def open_file(context: Context, path: Path) -> Session:
+    """Give a file's session in the cache, where it is neither listed nor `last`."""
+    options = context.caller.read_options or ReadOptions()
+    cache = _cache(context.project)
     session_id = _CACHED + _fingerprint(path, options)
     if cached := _from_cache(cache, session_id):
         return cached
 
     def work(progress: Progress) -> Session:
-        session = _store(project, cache, session_id, path, path.name, options, progress)
+        session = _store(context.project, cache, session_id, path, path.name, options, progress)
         _trim(cache)
         return session
 
     try:
-        return _finished(_run(project, session_id, _Import(session_id, path.name), work))
+        return _finished(_read(context, path, session_id, session_id, work), path.name)
     except InputError as error:
-        if not project.for_model or error.code != "ambiguous_file":
-            raise
-        raise InputError(error.message, hint=f"{error.hint} {_TOOL_HINT}", code=error.code) from error
+        if error.code == "ambiguous_file":
+            error.model_hint = f"{error.hint} {_TOOL_HINT}"
+        raise
 
 
-def find_import(project: Project, session_id: str) -> Session | None:
-    """By the id that an answer gave: a file in the cache, or an import that outlasted its call."""
-    for key, running in list(_running.items()):
-        if running.session_id == session_id and key[0] == project.data_folder:
-            return _finished(_collect(key, running))
-    return _from_cache(_cache(project), session_id) if session_id.startswith(_CACHED) else None
+def find_import(context: Context, session_id: str) -> Session | None:
+    """Find by the id that an answer gave: a file in the cache, or an import that outlasted its call."""
+    if session_id and (task := named_task(session_id)):
+        return _finished(_collect(context, task), session_id)
+    return _from_cache(_cache(context.project), session_id) if session_id.startswith(_CACHED) else None
 
 
-def source_data(session: Session) -> dict[str, Any]:
-    """How a session's file was read, for an answer's data. Empty for a recording."""
-    source = session.manifest.source
-    return {"source": {key: value for key, value in source.items() if key != "path"}} if source else {}
+def source_of(session: Session) -> dict[str, Any]:
+    """Say how a session's file was read. It is empty for a recording."""
+    return {key: value for key, value in (session.manifest.source or {}).items() if key != "path"}
 
 
-def how_read(session: Session) -> list[str]:
-    """The same, as a sentence."""
-    if not (source := session.manifest.source):
-        return []
+def how_read(source: dict[str, Any]) -> Note:
     units = source.get("units", {})
-    parts = [
-        f"{role} {quoted(name)} in {units[role]}"
-        if role != "time"
-        else f"time {quoted(name)} as {units[role]}"
-        for role, name in source.get("columns", {}).items()
-    ]
-    parts += [source["energy"]] if "energy" in source else []
-    parts += ["decimal commas"] if "decimal" in source else []
-    parts += [format_si(source["rate_hz"], "Hz") if source["rate_hz"] else "uneven times"]
-    return [f"Read as {source['format']}: {', '.join(parts)}."]
-
-
-def _imported(session: Session) -> Result:
-    stream, manifest = session.streams[RAIL], session.manifest
-    stats, source = stream.stats(stream.quantity), manifest.source or {}
-    started_at = None if manifest.started_at is None else iso_time(manifest.started_at)
-    named = f" ({manifest.name})" if manifest.name else ""
-    summary = (
-        f"Imported {labelled(Path(source['path']).name, stream.info)} as session {session.id}{named}: "
-        f"{stats.samples:,} samples over {format_duration(stream.duration_s)}, "
-        f"mean {format_si(stats.mean, UNITS[stream.quantity])}, start {started_at or 'unknown'}."
+    return note(
+        "how_read",
+        format=source["format"],
+        columns=tuple((role, quoted(name), units[role]) for role, name in source.get("columns", {}).items()),
+        energy=source.get("energy"),
+        decimal_commas="decimal" in source,
+        rate_hz=source["rate_hz"],
     )
-    data: dict[str, Any] = {
-        "session": session.id,
-        "state": "complete",
-        "name": manifest.name,
-        "started_at": started_at,
-    }
-    figures = {"samples": stats.samples, "duration_s": stream.duration_s, "coverage": stream.coverage}
-    data |= figures | source_data(session)
-    return Result("\n".join([summary, *how_read(session)]), data, list(stream.info.warnings))
+
+
+def _imported(session: Session) -> Imported:
+    stream = session.streams[RAIL]
+    manifest = session.manifest
+    stats = stream.stats(stream.quantity)
+    source = source_of(session)
+    return Imported(
+        session=session.id,
+        name=manifest.name,
+        started_at=None if manifest.started_at is None else iso_time(manifest.started_at),
+        samples=stats.samples,
+        duration_s=stream.duration_s,
+        coverage=stream.coverage,
+        source=source,
+        file_name=Path((manifest.source or {})["path"]).name,
+        mean=Amount(stats.mean, UNITS[stream.quantity]),
+        how_read=how_read(source),
+        caveats=tuple(verbatim(stream.info.warnings)),
+        labels=("simulated",) if stream.info.simulated else (),
+    )
 
 
 def _default_name(path: Path) -> str | None:
@@ -162,35 +137,38 @@ def _fingerprint(path: Path, options: ReadOptions) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _run(project: Project, key: str, new: _Import, work: Callable[[Progress], Session]) -> Session | _Import:
-    if not project.for_model:
-        with project.progress(f"Reading {new.file_name}") as progress:
+def _read(
+    context: Context, path: Path, key: str, session_id: str, work: Callable[[Progress], Session]
+) -> Session | Task[Session]:
+    """Give the session or, once the caller's time is up, the task that goes on reading it."""
+    if context.deadline is None:
+        # On this thread, where Ctrl-C ends the reading and clears it away.
+        with context.caller.progress(f"Reading {path.name}") as progress:
             return work(progress)
-
-    def behind() -> None:
-        try:
-            new.done.set_result(work(lambda share: setattr(new, "progress", share)))
-        except Exception as error:
-            new.done.set_exception(error)
-
-    with _running_lock:
-        running = _running.setdefault((project.data_folder, key), new)
-    if running is new:
-        threading.Thread(target=behind, name="import", daemon=True).start()
-    return _collect((project.data_folder, key), running)
+    is_small = path.is_file() and path.stat().st_size <= _SMALL_BYTES
+    task = Task(work, name=session_id, small=is_small)
+    # A failure that came after the last call is still owed to the caller.
+    return _collect(context, start_once((context.project.data_folder, key), task, retry=False))
 
 
-def _collect(key: tuple[Path, str], running: _Import) -> Session | _Import:
-    if not wait([running.done], PATIENCE_S).done:
-        return running
-    _running.pop(key, None)
-    return running.done.result()
+def _collect(context: Context, task: Task[Session]) -> Session | Task[Session]:
+    try:
+        session = task.outcome(context.deadline)
+    except Exception:
+        forget(task)
+        raise
+    if session is None:
+        return task
+    forget(task)
+    return session
 
 
-def _finished(found: Session | _Import) -> Session:
-    if isinstance(found, _Import):
+def _finished(found: Session | Task[Session], name: str) -> Session:
+    if isinstance(found, Task):
         hint = "The reading goes on: ask again in a few seconds."
-        raise UnavailableError(found.running(), hint=hint, code="still_importing")
+        raise UnavailableError(
+            f"{name} is large, and {found.progress:.0%} read.", hint=hint, code="still_importing"
+        )
     return found
 
 

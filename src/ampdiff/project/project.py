@@ -1,16 +1,13 @@
 """One configuration file, and the meters, sessions and folders that go with it."""
 
-import difflib
 import os
 import threading
 import time
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from ampdiff.core.errors import AmpdiffError, DeniedError, InputError
+from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import user_folder
-from ampdiff.formats.capture import ReadOptions
+from ampdiff.project.names import unknown_name
 from ampdiff.project.settings.config import CONFIG_NAME, Config, find_config, load_config
 from ampdiff.recorder.client import MeterLink, RecorderLink, running_recorders
 from ampdiff.store.sessions import Store
@@ -19,15 +16,10 @@ _RING_EVERY_S = 15
 
 
 class Project:
-    def __init__(self, config_path: str | os.PathLike[str] | None = None, *, for_model: bool = False) -> None:
-        """Nothing is read or made until it is needed.
-
-        `for_model` is for callers that act on a model's or a browser's word: their paths are confined to the
-        project, and their calls answer within 3 s.
-        """
+    def __init__(self, config_path: str | os.PathLike[str] | None = None) -> None:
+        """Nothing is read or made until it is needed."""
         found = find_config(Path.cwd()) if config_path is None else Path(config_path).expanduser()
         self.config_path = found and found.resolve()
-        self.for_model = for_model
         home = user_folder().resolve()
         is_personal = self.config_path is None or self.config_path.parent == home
         self.root = (
@@ -35,10 +27,6 @@ class Project:
         )
         self.data_folder = home if is_personal else self.root / ".ampdiff"
         self.store = Store(self.data_folder / "sessions")
-        #: How a command's flags say that files are to be read.
-        self.read_options: ReadOptions | None = None
-        #: Given a label for slow work, yields a function that is told the share done. A terminal draws a bar.
-        self.progress: Callable[[str], AbstractContextManager[Callable[[float], None]]] = _unwatched
         self._loaded: tuple[object, Config] | None = None
         self._used: dict[str, MeterLink] = {}
 
@@ -60,8 +48,8 @@ class Project:
             ignore.write_text("*\n", encoding="utf-8")
         return self.data_folder
 
-    def links(self, meter: str | None = None, *, use: bool = True) -> list[MeterLink]:
-        """To one meter's recorder, or to all. `use=False` only looks, and keeps none of them alive."""
+    def links(self, meter: str | None = None, *, use: bool = True, patient: bool = True) -> list[MeterLink]:
+        """Link to one meter's recorder, or to all. `use=False` only looks, and keeps none of them alive."""
         meters = self.config.meters
         if not meters:
             if self.config_path:
@@ -71,10 +59,7 @@ class Project:
             raise InputError(f"No {CONFIG_NAME} was found.", hint=hint, code="no_meters")
         if meter is not None and meter not in meters:
             raise unknown_name("meter", meter, meters)
-        links = {
-            name: MeterLink(meters[name], patient=not self.for_model)
-            for name in ([meter] if meter else meters)
-        }
+        links = {name: MeterLink(meters[name], patient=patient) for name in ([meter] if meter else meters)}
         self._used |= links if use else {}
         return list(links.values())
 
@@ -94,9 +79,8 @@ class Project:
 
         threading.Thread(target=ring, name="keep recorders", daemon=True).start()
 
-    def readable_path(self, typed: str, *, confined: bool = False) -> Path:
-        """A path as a user or a model gave it, with `~` and links resolved. A model's is always `confined`."""
-        confined = confined or self.for_model
+    def readable_path(self, typed: str, *, confined: bool) -> Path:
+        """Resolve `~` and links. A `confined` path starts at the project's root, and must stay inside it."""
         try:
             path = ((self.root if confined else Path.cwd()) / Path(typed).expanduser()).resolve()
         except (OSError, ValueError, RuntimeError) as error:
@@ -116,15 +100,3 @@ class Project:
         ]
         # Some MCP hosts start a server in the file system's root, which is nobody's project.
         return allowed if self.root == self.root.parent else [self.root, *allowed]
-
-
-def _unwatched(label: str) -> AbstractContextManager[Callable[[float], None]]:
-    return nullcontext(lambda share: None)
-
-
-def unknown_name(noun: str, name: str, known: Collection[str]) -> AmpdiffError:
-    near = difflib.get_close_matches(name[:100], known, 3, 0.5)
-    hint = f"Did you mean {' or '.join(near)}?" if near else f"Use one of: {', '.join(list(known)[:30])}."
-    return InputError(
-        f"There is no {noun} {name[:100]!r}.", hint=hint if known else "", code=f"unknown_{noun}"
-    )

@@ -2,39 +2,36 @@
 
 import difflib
 import time
-from typing import Any
+from dataclasses import replace
 
+from ampdiff.answers.base import if_in
+from ampdiff.answers.sessions import Deleted, Pinned, RailMean, SessionRow, Sessions
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.meter import UNITS
-from ampdiff.core.result import Result
-from ampdiff.core.units import format_duration, format_si, iso_time
+from ampdiff.core.notes import Amount
+from ampdiff.core.units import iso_time
+from ampdiff.project.context import Context
+from ampdiff.project.importing import find_import, open_file
+from ampdiff.project.names import LONGEST_NAME, RESERVED_NAMES
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
+from ampdiff.store.stream import Stream
 
-RESERVED_NAMES = ("last", "previous", "baseline")
 #: A line for each pinned session: its id, and the Unix time.
 _PINS = "baseline"
-_LONGEST_NAME = 100
-_POOR_COVERAGE = 0.9
+#: A list gives the means of this many rails of a session.
+_LISTED_RAILS = 2
 
 
-def check_name(name: str | None) -> str | None:
-    if name is not None and (
-        not 0 < len(name) <= _LONGEST_NAME or name in RESERVED_NAMES or not name.isprintable()
-    ):
-        hint = f"Use 1 to {_LONGEST_NAME} printable characters, other than {', '.join(RESERVED_NAMES)}."
-        raise InputError(f"{name[:_LONGEST_NAME]!r} cannot name a session.", hint=hint)
-    return name
-
-
-def find_session(project: Project, reference: str) -> Session:
-    """By id, by name (the newest that has it), as `last`, `previous` or `baseline`, or as a file's path."""
+def find_session(context: Context, reference: str) -> Session:
+    """Find it by id, by name (the newest that has it), as `last`, `previous` or `baseline`, or as a file's path."""
+    project = context.project
     if reference == "baseline":
         if (pinned := baseline(project)) is None:
-            names = ", ".join(session.label for session in project.store.sessions()[:5])
-            hint = f"Call again with a session's own name, such as: {names}. " * bool(names)
-            hint += "To pin one, run `ampdiff baseline SESSION`."
+            hint = "To pin one, run `ampdiff baseline SESSION`."
+            if names := ", ".join(session.label for session in project.store.sessions()[:5]):
+                hint = f"Give a session's own name, such as: {names}. {hint}"
             raise InputError("No baseline is pinned.", hint=hint, code="unknown_session")
         return pinned
     if (session := project.store.get(reference)) is not None:
@@ -43,12 +40,10 @@ def find_session(project: Project, reference: str) -> Session:
     recent = dict(zip(("last", "previous"), sessions, strict=False))
     if found := recent.get(reference) or next((s for s in sessions if s.manifest.name == reference), None):
         return found
-    from ampdiff.project.importing import find_import, open_file
-
-    if found := find_import(project, reference):
+    if found := find_import(context, reference):
         return found
-    if reference and reference not in RESERVED_NAMES and (path := project.readable_path(reference)).exists():
-        return open_file(project, path)
+    if reference and reference not in RESERVED_NAMES and (path := context.readable_path(reference)).exists():
+        return open_file(context, path)
     raise InputError(
         f"There is no session or file {reference[:200]!r}.",
         hint=_likely(reference, sessions),
@@ -60,17 +55,17 @@ def _likely(reference: str, sessions: list[Session]) -> str:
     labels = list(dict.fromkeys(session.label for session in sessions))
     if not labels:
         return "Record or import one, or give a file's path."
-    typed = reference[:_LONGEST_NAME].casefold()
+    typed = reference[:LONGEST_NAME].casefold()
     near = [label for label in labels if typed and typed in label.casefold()]
     if near := near[:3] or difflib.get_close_matches(typed, labels, 3, 0.8):
         return f"Did you mean {' or '.join(near)}?"
     return f"The newest sessions are: {', '.join(labels[:5])}."
 
 
-def stored_session(project: Project, reference: str) -> Session:
-    """As `find_session`, for what cannot be done to a mere file."""
-    session = find_session(project, reference)
-    if session.folder.parent != project.store.folder:
+def stored_session(context: Context, reference: str) -> Session:
+    """Do as `find_session`, for what cannot be done to a mere file."""
+    session = find_session(context, reference)
+    if session.folder.parent != context.project.store.folder:
         raise InputError(
             f"{reference} is a file, not a session.", hint="Import it first, with `ampdiff import`."
         )
@@ -96,67 +91,67 @@ def baseline(project: Project) -> Session | None:
     return next(map(project.store.get, pins(project)), None)
 
 
-def pin_baseline(project: Project, reference: str) -> Result:
-    session = stored_session(project, reference)
+def pin_baseline(project: Project, session: Session) -> Pinned:
     earlier = [f"{other} {at}" for other, at in pins(project).items() if other != session.id]
     write_atomically(project.make_data_folder() / _PINS, "\n".join([f"{session.id} {time.time()}", *earlier]))
-    return Result(f"The baseline is now {session.label}.", {"session": session.id})
+    return Pinned(session=session.id, label=session.label)
 
 
-def delete_session(project: Project, reference: str) -> Result:
+def delete_session(context: Context, reference: str) -> Deleted:
+    store = context.project.store
     try:
-        session = stored_session(project, reference)
+        session = stored_session(context, reference)
     except InputError as error:
-        if error.code != "damaged_session" or not project.store.has(reference):
+        if error.code != "damaged_session" or not store.has(reference):
             raise
-        project.store.delete_by_id(reference)
-        return Result(f"Deleted the damaged session {reference}.", {"session": reference})
+        store.delete_by_id(reference)
+        return Deleted(session=reference, label=None)
+    refuse_recording(session)
+    store.delete(session)
+    return Deleted(session=session.id, label=session.label)
+
+
+def refuse_recording(session: Session) -> None:
     if session.is_recording():
         raise InputError(f"{session.label} is still recording.", hint="Stop it first, with `ampdiff stop`.")
-    project.store.delete(session)
-    return Result(f"Deleted session {session.label}.", {"session": session.id})
 
 
-def list_sessions(project: Project, limit: int = 8) -> Result:
+def list_sessions(project: Project, limit: int) -> Sessions:
     sessions = project.store.sessions()
-    if not sessions:
-        return Result("There are no sessions yet.", {"sessions": [], "total": 0})
-    shown = sessions[:limit] + _recording(sessions[limit:])
-    rows, lines = zip(*map(_entry, shown), strict=True)
-    lines = (lines[0] + " (the newest)" * (project.for_model and len(lines) > 1), *lines[1:])
-    heading = f"{len(shown)} of {len(sessions)} sessions" if len(shown) < len(sessions) else "Sessions"
-    lines += (
-        "For a session's sleep current or other figures, call analyze_power_session.",
-    ) * project.for_model
-    return Result(
-        "\n".join([f"{heading}, newest first:", *lines]), {"sessions": list(rows), "total": len(sessions)}
-    )
+    rows = tuple(_session_row(session) for session in sessions[:limit] + _recording(sessions[limit:]))
+    is_simulated = any(rail.simulated for row in rows for rail in row.means)
+    return Sessions(sessions=rows, total=len(sessions), labels=("simulated",) if is_simulated else ())
 
 
-def _entry(session: Session) -> tuple[dict[str, Any], str]:
+def _session_row(session: Session) -> SessionRow:
     manifest = session.manifest
-    row: dict[str, Any] = {
-        "session": session.id,
-        "name": manifest.name,
-        "started_at": None if manifest.started_at is None else iso_time(manifest.started_at),
-        "meters": [rail.name for rail in manifest.rails],
-    }
+    damaged = SessionRow(
+        session=session.id,
+        name=manifest.name,
+        started_at=None if manifest.started_at is None else iso_time(manifest.started_at),
+        meters=tuple(rail.name for rail in manifest.rails),
+        state="interrupted",
+        duration_s=None,
+        commit=manifest.provenance.get("commit"),
+        means=(),
+    )
     try:
-        row |= {"state": session.state, "duration_s": session.duration_s}
-        facts = [session.state, format_duration(session.duration_s)]
-        for name, stream in list(session.streams.items())[:2]:
-            if not (stats := stream.stats(stream.quantity)):
-                facts.append(f"{name} no samples")
-                continue
-            mean = format_si(stats.mean, UNITS[stream.quantity], digits=3)
-            output = stream.output
-            caveats = [
-                "simulated" * stream.info.simulated,
-                f"output {output}" * (output in ("off", "unknown")),
-            ]
-            caveats += [f"coverage {stream.coverage:.0%}" * (stream.coverage < _POOR_COVERAGE)]
-            facts.append(f"{name} averaged {mean} ({', '.join(filter(None, caveats))})".removesuffix(" ()"))
+        streams = list(session.streams.items())[:_LISTED_RAILS]
+        means = tuple(_rail_mean(name, stream) for name, stream in streams)
+        return replace(damaged, state=session.state, duration_s=session.duration_s, means=means)
     except InputError:
-        row |= {"state": "interrupted", "duration_s": None}
-        facts = ["damaged"]
-    return row, f"{session.id}{f' {manifest.name!r}' if manifest.name else ''}: {', '.join(facts)}"
+        return damaged
+
+
+def _rail_mean(name: str, stream: Stream) -> RailMean:
+    stats = stream.stats(stream.quantity)
+    mean = Amount(stats.mean if stats else None, UNITS[stream.quantity])
+    return RailMean(
+        meter=name,
+        mean_current_a=if_in("A", mean),
+        mean_power_w=if_in("W", mean),
+        coverage=stream.coverage,
+        simulated=stream.info.simulated,
+        output=stream.output,
+        mean=mean,
+    )

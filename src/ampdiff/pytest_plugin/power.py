@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import pytest
 
@@ -13,14 +12,18 @@ from ampdiff.core.result import Result
 from ampdiff.core.units import parse_quantity
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.budgets import check_budgets, figure
-from ampdiff.findings.comparing import compared, comparison_of
-from ampdiff.findings.totals import top_traces, whole
+from ampdiff.findings.comparing import comparison_of, in_project
+from ampdiff.findings.totals import explain_total, top_traces
 from ampdiff.live.device_lock import refuse_under_job
 from ampdiff.live.recording import start_logging, stop_session
-from ampdiff.project.project import Project, unknown_name
+from ampdiff.project.context import Context
+from ampdiff.project.names import unknown_name
+from ampdiff.project.project import Project
 from ampdiff.project.sessions import find_session
 from ampdiff.project.settings.device import BUDGET_UNITS, Budget
 from ampdiff.store.sessions import Session
+from ampdiff.text.notes import say
+from ampdiff.text.reply import reply_to, summary_of
 
 __tracebackhide__ = True
 
@@ -43,11 +46,11 @@ class Run:
         self.session = session
 
     def __repr__(self) -> str:
-        session = find_session(self._project, self.session)
+        session = find_session(Context(self._project), self.session)
         return f"<run {self.session}{'' if session.is_recording() else f': {self.result.summary}'}>"
 
     def _ended(self) -> Session:
-        session = find_session(self._project, self.session)
+        session = find_session(Context(self._project), self.session)
         if session.is_recording():
             pytest.fail("A run's figures are known only after its `with` block.")
         return session
@@ -55,8 +58,8 @@ class Run:
     def _fit(self) -> Session:
         """A board without power must not pass for a thrifty one."""
         with _plain_failures():
-            if unfit := whole(session := self._ended()).unfit:
-                raise AssertionError(f"The run cannot be judged. {unfit}")
+            if unfit := explain_total(session := self._ended()).unfit:
+                raise AssertionError(f"The run cannot be judged. {say(unfit)}")
         return session
 
     def _known(self, name: str, value: float | None) -> float:
@@ -68,13 +71,10 @@ class Run:
         found = figure(name, top_traces(self._fit()))
         return self._known(name.replace("_", " "), found.value if found else None)
 
-    def _total(self, key: str) -> Any:
-        return analyze_session(self._fit()).data[key]
-
     @property
     def result(self) -> Result:
         """All that `ampdiff analyze` says."""
-        return analyze_session(self._ended())
+        return reply_to(analyze_session(self._ended())).as_result()
 
     @property
     def mean_current_a(self) -> float:
@@ -94,11 +94,11 @@ class Run:
 
     @property
     def charge_c(self) -> float:
-        return self._known("charge", self._total("charge_c"))
+        return self._known("charge", analyze_session(self._fit()).charge_c)
 
     @property
     def energy_j(self) -> float:
-        return self._known("energy", self._total("energy_j"))
+        return self._known("energy", analyze_session(self._fit()).energy_j)
 
     @property
     def duration_s(self) -> float:
@@ -126,7 +126,7 @@ class Run:
         outcomes = check_budgets(budgets, session, session.manifest.provenance.get("mode"))
         if not outcomes:
             raise AssertionError("No budget in ampdiff.toml applies to this run.")
-        if faults := [outcome.summary for outcome in outcomes if not outcome.passed]:
+        if faults := [say(outcome.as_row().summary) for outcome in outcomes if not outcome.passed]:
             raise AssertionError("\n".join([*faults, self.result.summary]))
 
     def assert_no_worse_than(self, other: "Run | str | os.PathLike[str]" = "baseline") -> None:
@@ -134,11 +134,13 @@ class Run:
         session = self._fit()
         with _plain_failures():
             reference = (
-                other._fit() if isinstance(other, Run) else find_session(self._project, os.fspath(other))
+                other._fit()
+                if isinstance(other, Run)
+                else find_session(Context(self._project), os.fspath(other))
             )
             found = comparison_of([reference], [session])
         if found.verdict not in ("same", "better"):
-            raise AssertionError(compared(self._project, found, [reference], [session]).summary)
+            raise AssertionError(summary_of(in_project(self._project, found, [reference], [session])))
 
 
 class Power:
@@ -151,10 +153,10 @@ class Power:
         """Log a session, named after the test, for as long as the block runs."""
         with _plain_failures():
             refuse_under_job(self._project)
-            session = start_logging(self._project, meter, name=name or self._name).data["session"]
+            session = start_logging(Context(self._project), meter, name=name or self._name).session
         self._properties.append(("ampdiff_session", session))
         try:
             yield Run(self._project, session)
         finally:
             with _plain_failures():
-                stop_session(find_session(self._project, session))
+                stop_session(find_session(Context(self._project), session))

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from ampdiff.core.errors import AmpdiffError, DeniedError, InputError, UnavailableError
 from ampdiff.core.files import known_fields, user_folder
+from ampdiff.recorder.latest import LatestReading
 
 #: Raised when a client and a recorder of different versions would misread each other.
 PROTOCOL = 1
@@ -47,14 +48,16 @@ class Status:
     output: str | None = None
     #: What the supply is set to, as the fields of `Output`.
     supply: dict[str, Any] = field(default_factory=dict)
-    #: See `LiveReading.snapshot`. It counts as current until `fresh_until`.
-    reading: dict[str, Any] | None = None
+    #: It counts as current until `fresh_until`.
+    reading: LatestReading | None = None
     fresh_until: float = 0.0
     sessions: list[str] = field(default_factory=list)
     powering: bool = False
     sample_bytes_per_s: float = 0.0
     summary_bytes_per_s: float = 0.0
     tied_to_host: bool = False
+    #: Why the firmware's log port cannot be read.
+    log_fault: str | None = None
 
     @property
     def busy(self) -> bool:
@@ -76,12 +79,17 @@ class Command:
 
 
 def pack_error(error: AmpdiffError) -> dict[str, str]:
-    return {"status": error.status, "message": error.message, "hint": error.hint, "code": error.code}
+    return {name: getattr(error, name) for name in ("status", "message", "hint", "model_hint", "code")}
 
 
 def unpack_error(packed: dict[str, Any], prefix: str = "") -> AmpdiffError:
     kind = _ERRORS.get(packed["status"], AmpdiffError)
-    return kind(prefix + packed["message"], hint=packed["hint"], code=packed["code"])
+    return kind(
+        prefix + packed["message"],
+        hint=packed["hint"],
+        code=packed["code"],
+        model_hint=packed.get("model_hint"),
+    )
 
 
 class Control:
@@ -151,12 +159,17 @@ class Control:
 
     def publish(self, status: Status) -> None:
         with self._connect() as db:
-            db.execute("REPLACE INTO status VALUES (1, ?)", (json.dumps(vars(status)),))
+            db.execute("REPLACE INTO status VALUES (1, ?)", (json.dumps(status, default=vars),))
 
     def status(self) -> Status | None:
         with self._connect() as db:
             row = db.execute("SELECT json FROM status").fetchone()
-        return Status(**known_fields(Status, json.loads(row[0]))) if row else None
+        if row is None:
+            return None
+        known = known_fields(Status, json.loads(row[0]))
+        if reading := known.get("reading"):
+            known["reading"] = LatestReading(**known_fields(LatestReading, reading))
+        return Status(**known)
 
     def send(self, name: str, arguments: dict[str, Any], lifetime_s: float) -> int:
         expiry = (time.monotonic() + lifetime_s, time.time() + lifetime_s)

@@ -4,13 +4,13 @@ import math
 from array import array
 from collections import deque
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from ampdiff.core.blocks import Block, Floats, durations, values
 from ampdiff.core.meter import QUANTITIES, Quantity
 from ampdiff.drivers.base import Reading
+from ampdiff.recorder.latest import LatestReading
 
 SMOOTHED_TICKS = 5
 _TICK_S = 0.1
@@ -85,7 +85,7 @@ class LiveReading:
         self._missing: str | None = None
         self._latest_s = self._stuck_s = 0.0
         self._standing_w: float | None = None
-        self._figures: dict[str, Any] | None = None
+        self._figures: LatestReading | None = None
         self._counter = EnergyCounter()
         self._counted_j: float | None = None
         self._integrated_j = 0.0
@@ -139,23 +139,23 @@ class LiveReading:
         if self._integrated_since_s is None:
             self._integrated_since_s = since_s
 
-    def snapshot(self, epoch: float, *, mains: bool) -> dict[str, Any] | None:
-        """As JSON values. `noise`, `step` and the `recent_` figures are of `quantity`."""
+    def snapshot(self, epoch: float, *, mains: bool) -> LatestReading | None:
         if not self._ticks:
             return None
         self._figures = self._figures or self._work_out(mains=mains)
         since_s = None if self._counted_j is not None else self._integrated_since_s
         stamped = self._previous is not None and self._previous.stamp is not None
-        return self._figures | {
-            "time": epoch + self._latest_s,
-            "energy_j": self._counted_j if since_s is None else self._integrated_j,
-            "energy_since": None if since_s is None else epoch + since_s,
-            "stamp_stuck_s": self._stuck_s * stamped,
-            "stale": self._stale,
-            "missing": self._missing,
-        }
+        return replace(
+            self._figures,
+            time=epoch + self._latest_s,
+            energy_j=self._counted_j if since_s is None else self._integrated_j,
+            energy_since=None if since_s is None else epoch + since_s,
+            stamp_stuck_s=self._stuck_s if stamped else 0.0,
+            stale=self._stale,
+            missing=self._missing,
+        )
 
-    def _work_out(self, *, mains: bool) -> dict[str, Any]:
+    def _work_out(self, *, mains: bool) -> LatestReading:
         ticks = list(self._ticks)
         table = np.frombuffer(b"".join([tick.sums for tick in ticks])).reshape(-1, len(QUANTITIES), 4)
         new = np.array([tick.is_new for tick in ticks])
@@ -170,27 +170,28 @@ class LiveReading:
             # The ticks on either side of a step may hold part of each level.
             first = max(first, at + 1)
             steady = slice(at + 1, None) if new[at + 1 :].sum() >= _ENOUGH_FOR_NOISE else slice(at - 1)
-            step = {"from": _mean(recent[:, : at - 1]), "age_s": self._latest_s - ticks[at].time_s}
+            step = {"from": _mean(recent[:, : at - 1]) or 0.0, "age_s": self._latest_s - ticks[at].time_s}
         evidence = table[steady][new[steady]]
         noise = _noise(_sums(evidence, quantity))
         weights, totals = table[first:, :, :2].sum(axis=0).T.tolist()
-        return {
-            **{
-                name: total / n if n else None
-                for name, total, n in zip(QUANTITIES, totals, weights, strict=True)
-            },
-            "noise_a": noise if quantity == "current_a" else _noise(_sums(evidence, "current_a")),
-            "quantity": quantity,
-            "noise": noise,
-            "noise_ticks": len(evidence),
-            "ticks": len(ticks),
-            "repeated": len(ticks) >= SMOOTHED_TICKS and not new[-SMOOTHED_TICKS:].any(),
-            "recent_s": self._latest_s - ticks[0].time_s,
-            "recent_mean": _mean(recent),
-            "recent_peak": float(recent[3].max()) if recent.size else None,
-            "step": step,
-            "bursty": step is None and _is_bursty(recent),
-        }
+        means = [total / weight if weight else None for total, weight in zip(totals, weights, strict=True)]
+        current_a, voltage_v, power_w = means
+        return LatestReading(
+            current_a=current_a,
+            voltage_v=voltage_v,
+            power_w=power_w,
+            noise_a=noise if quantity == "current_a" else _noise(_sums(evidence, "current_a")),
+            quantity=quantity,
+            noise=noise,
+            noise_ticks=len(evidence),
+            ticks=len(ticks),
+            repeated=len(ticks) >= SMOOTHED_TICKS and not new[-SMOOTHED_TICKS:].any(),
+            recent_s=self._latest_s - ticks[0].time_s,
+            recent_mean=_mean(recent),
+            recent_peak=float(recent[3].max()) if recent.size else None,
+            step=step,
+            bursty=step is None and _is_bursty(recent),
+        )
 
 
 def _noise(sums: Floats) -> float | None:

@@ -152,6 +152,7 @@ class Source:
             try:
                 if self._wants_log():
                     log.open()
+                    self._post(setattr, self._status, "log_fault", None)
                 while self._wants_log():
                     for line in log.read_lines(0.1):
                         now_s, complaint = self.clock.now(), None
@@ -162,6 +163,7 @@ class Source:
                             )
                             self._post(self.mark, Marker(now_s, label, "log"))
             except AmpdiffError as error:
+                self._post(setattr, self._status, "log_fault", str(error))
                 if str(error) != complaint:
                     complaint = str(error)
                     self._post(self.mark, Marker(self.clock.now(), f"(no firmware log: {complaint})", "log"))

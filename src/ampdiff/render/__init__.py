@@ -1,1 +1,1 @@
-"""Sessions as plots, charts and reports."""
+"""Sessions and answers as plots, charts, reports, exports and the files that CI systems read."""

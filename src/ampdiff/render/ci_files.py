@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
+from ampdiff.answers.base import Line
 from ampdiff.core.markup import markdown_text
-from ampdiff.core.result import Result
+from ampdiff.text.reply import Reply
 
 _VERDICTS = {"better": True, "same": True, "worse": False, "inconclusive": None}
 _WORDS = {True: "passed", False: "**failed**", None: "cannot tell"}
@@ -22,13 +23,18 @@ class _Case:
     text: str
 
 
-def unjudged(reason: str) -> Result:
-    """Stands in for a result, so that a CI system never reads an earlier run's files."""
-    nothing = dict.fromkeys(("against_previous", "against_baseline", "interval_w"))
-    return Result(f"Nothing was judged. {reason}", nothing | {"budgets": [], "passed": False})
+def unjudged(reason: str) -> Reply:
+    """Stand in for a result, so that a CI system never reads an earlier run's files."""
+    data: dict[str, Any] = {
+        "against_previous": None,
+        "against_baseline": None,
+        "budgets": [],
+        "passed": False,
+    }
+    return Reply(lines=[Line(f"Nothing was judged. {reason}")], data=data)
 
 
-def _cases(result: Result) -> Iterator[_Case]:
+def _cases(result: Reply) -> Iterator[_Case]:
     data = result.data
     for name in ("previous", "baseline"):
         if against := data[f"against_{name}"]:
@@ -40,7 +46,7 @@ def _cases(result: Result) -> Iterator[_Case]:
         yield _Case("measurement", data["passed"], result.summary)
 
 
-def junit(result: Result) -> str:
+def junit(result: Reply) -> str:
     """A case that cannot tell is skipped."""
     cases = list(_cases(result))
     verdicts = [case.passed for case in cases]
@@ -66,8 +72,8 @@ def junit(result: Result) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
 
 
-def markdown(result: Result) -> str:
-    lines = ["### Power check", "", markdown_text(result.summary.partition("\n")[0]), ""]
+def markdown(result: Reply) -> str:
+    lines = ["### Power check", "", markdown_text(result.lines[0].text), ""]
     lines += ["| Check | Result | Detail |", "|---|---|---|"]
     lines += [
         f"| {markdown_text(case.name)} | {_WORDS[case.passed]} | {markdown_text(case.text)} |"
@@ -79,12 +85,12 @@ def markdown(result: Result) -> str:
     )
 
 
-def bencher(result: Result) -> str:
+def bencher(result: Reply) -> str:
     """Bencher Metric Format: one benchmark for the mode. A session that may be of a dead board gives none."""
     data: Mapping[str, Any] = result.data
     measures = {}
     key = "mean_current_a" if "mean_current_a" in data else "mean_power_w"
-    if interval := data[f"interval{key[-2:]}"]:
+    if interval := data.get("interval_a") or data.get("interval_w"):
         low, high = interval
         measures[key] = {"value": data[key], "lower_value": low, "upper_value": high}
         if data["sleep_current_a"] is not None:

@@ -16,12 +16,12 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.shapes import activity_label, merged_spans, scale, steps
-from ampdiff.analysis.wording import percent
+from ampdiff.analysis.shapes import merged_spans, scale, steps
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_si
+from ampdiff.core.units import format_percent, format_si
+from ampdiff.render.labels import lane_label
 
 _POINTS = 900
 _WIDTH_IN, _PANEL_IN, _LANE_IN = 10.0, 2.9, 0.34
@@ -229,16 +229,14 @@ def _draw_lanes(axes: Axes, panel: Panel) -> None:
     for row, (activity, colour) in enumerate(panel.lanes):
         bars = _bars(activity.spans(start_s, end_s), 1.5 * (end_s - start_s) / _POINTS)
         axes.broken_barh(bars, (row + 0.6, 0.3), color=colour, alpha=0.75, linewidth=0)
-        axes.text(
-            start_s, row + 0.48, activity_label(activity, UNITS[panel.quantity]), size=7.5, color=_FAINT
-        )
+        axes.text(start_s, row + 0.48, lane_label(activity, panel.quantity), size=7.5, color=_FAINT)
         share: Any = {
             "transform": axes.get_yaxis_transform(),
             "ha": "right",
             "color": colour,
             "weight": "bold",
         }
-        axes.text(-0.01, row + 0.85, percent(activity.share), size=8.5, **share)
+        axes.text(-0.01, row + 0.85, format_percent(activity.share), size=8.5, **share)
     axes.set_ylim(len(panel.lanes) + 0.1, 0)
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)

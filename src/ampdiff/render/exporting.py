@@ -5,17 +5,19 @@ import gzip
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
+from ampdiff.answers.base import ABSENT, Absent
+from ampdiff.answers.files import Exported
 from ampdiff.core.errors import InputError
-from ampdiff.core.result import Result
+from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import counted, format_duration, format_si
-from ampdiff.findings.analyzing import session_traces
+from ampdiff.findings.caveats import labels_of, output_notices
+from ampdiff.findings.totals import only_trace
 from ampdiff.formats.capture import Progress
-from ampdiff.project.caveats import labelled, output_notice
-from ampdiff.project.project import Project
+from ampdiff.project.context import Context
 from ampdiff.project.sessions import find_session
 
 _SPREADSHEET_ROWS = 1_048_575
@@ -31,8 +33,16 @@ _FORMATS = {
 }
 
 
+@dataclass(frozen=True)
+class _Contents:
+    rows: int
+    caveats: list[Note]
+    averaged: bool = False
+    rate_hz: float | Absent = ABSENT
+
+
 def export(
-    project: Project,
+    context: Context,
     reference: str,
     path: Path,
     *,
@@ -40,7 +50,7 @@ def export(
     start_s: float | None = None,
     end_s: float | None = None,
     max_rows: int | None = None,
-) -> Result:
+) -> Exported:
     """The format follows from the name. With `max_rows`, a longer window is averaged down to fit."""
     kind = next((kind for suffix, kind in _FORMATS.items() if path.name.lower().endswith(suffix)), None)
     if kind is None:
@@ -50,34 +60,33 @@ def export(
     if max_rows is not None and (kind == "ppk2" or not _FEWEST_ROWS <= max_rows <= _MOST_AVERAGED_ROWS):
         hint = f"Give {_FEWEST_ROWS} to {_MOST_AVERAGED_ROWS:,}, for CSV, Parquet or JSON Lines."
         raise InputError(f"--max-rows {max_rows} cannot be used here.", hint=hint)
-    session = find_session(project, reference)
+    session = find_session(context, reference)
     if str(path.resolve()) == (session.manifest.source or {}).get("path"):
         raise InputError(f"{path.name} is the file that this was read from.", hint="Choose another name.")
-    traces = session_traces(session, meter, start_s, end_s)
-    if len(traces) > 1:
-        raise InputError(
-            f"{session.label} has several rails.", hint=f"Choose with --meter: {', '.join(traces)}."
-        )
-    name, trace = next(iter(traces.items()), ("", None))
-    if trace is None or not trace.stats("current_a" if kind == "ppk2" else trace.quantity):
+    name, trace = only_trace(session, meter, start_s, end_s)
+    if not trace.stats("current_a" if kind == "ppk2" else trace.quantity):
         lacks = "current, which is all that a .ppk2 holds" if kind == "ppk2" else "samples"
         raise InputError(
             f"That window has no {lacks}.", hint="Choose another window or format.", code="no_samples"
         )
-    with project.progress(f"Writing {path.name}") as progress, _replacing(path) as file:
+    with context.caller.progress(f"Writing {path.name}") as progress, _replacing(path) as file:
         if kind == "ppk2":
-            data, warnings = _ppk2(file, trace, session.manifest.started_at, progress)
+            written = _ppk2(file, trace, session.manifest.started_at, progress)
         else:
-            data, warnings = _table(file, kind, trace, session.manifest.started_at, max_rows, progress)
-    what = counted(
-        data["rows"], "sample" if kind == "ppk2" else "averaged row" if data["averaged"] else "row"
-    )
-    return Result(
-        f"{output_notice(name, trace.output)}Wrote {format_duration(trace.duration_s)} of "
-        f"{labelled(session.label, trace.info)} to {path}: {what}.",
-        {"session": session.id, "path": str(path.resolve()), "format": kind, "duration_s": trace.duration_s}
-        | data,
-        [*warnings, *trace.info.warnings],
+            written = _table(file, kind, trace, session.manifest.started_at, max_rows, progress)
+    return Exported(
+        session=session.id,
+        path=str(path.resolve()),
+        format=kind,
+        duration_s=trace.duration_s,
+        rows=written.rows,
+        averaged=written.averaged,
+        rate_hz=written.rate_hz,
+        label=session.label,
+        typed_path=str(path),
+        notices=output_notices({name: trace.output}),
+        caveats=(*written.caveats, *verbatim(trace.info.warnings)),
+        labels=labels_of([trace]),
     )
 
 
@@ -110,14 +119,14 @@ def _table(
     time_zero: float | None,
     max_rows: int | None,
     progress: Progress,
-) -> tuple[dict[str, Any], list[str]]:
+) -> _Contents:
     from ampdiff.formats import table_writers
     from ampdiff.formats.export_rows import MOST_MARKERS_A_ROW, ExportRows
 
     warnings = []
     if not trace.has_samples:
         max_rows = max_rows or _SPREADSHEET_ROWS
-        warnings.append("Only summaries were kept of this session, so the rows are averages.")
+        warnings.append(note("only_summaries"))
     elif max_rows and _fits(trace, max_rows):
         max_rows = None
     rows = ExportRows(trace, time_zero, max_rows)
@@ -136,13 +145,10 @@ def _table(
         file.write(codecs.BOM_UTF8)  # Without it, Excel reads the labels in a local code page.
     writers[kind](file, rows.schema, batches())
     if kind == "csv" and rows.rows > _SPREADSHEET_ROWS:
-        warnings.append(
-            f"A spreadsheet shows only {_SPREADSHEET_ROWS:,} rows: pass --max-rows 1000000 to fit one."
-        )
+        warnings.append(note("beyond_spreadsheet", rows=_SPREADSHEET_ROWS))
     if rows.markers_left_out:
-        left_out = counted(rows.markers_left_out, "marker")
-        warnings.append(f"Left out {left_out}: a row holds at most {MOST_MARKERS_A_ROW}.")
-    return {"rows": rows.rows, "averaged": max_rows is not None}, warnings
+        warnings.append(note("markers_left_out", count=rows.markers_left_out, most=MOST_MARKERS_A_ROW))
+    return _Contents(rows.rows, warnings, averaged=max_rows is not None)
 
 
 def _fits(trace: Trace, max_rows: int) -> bool:
@@ -150,9 +156,7 @@ def _fits(trace: Trace, max_rows: int) -> bool:
     return all((rows := rows + len(block)) <= max_rows for block in trace.blocks())
 
 
-def _ppk2(
-    file: IO[bytes], trace: Trace, time_zero: float | None, progress: Progress
-) -> tuple[dict[str, Any], list[str]]:
+def _ppk2(file: IO[bytes], trace: Trace, time_zero: float | None, progress: Progress) -> _Contents:
     from ampdiff.formats.ppk2_writer import write_ppk2
 
     if not trace.has_samples:
@@ -160,12 +164,10 @@ def _ppk2(
     count, rate_hz = write_ppk2(file, trace, time_zero, progress)
     warnings = []
     if volts := trace.stats("voltage_v"):
-        warnings.append(f"A .ppk2 holds no voltage: read it with --voltage {volts.mean:.4g} to get power.")
+        warnings.append(note("ppk2_has_no_voltage", voltage_v=volts.mean))
     if trace.markers():
-        warnings.append("A .ppk2 holds no markers.")
+        warnings.append(note("ppk2_has_no_markers"))
     current = trace.stats("current_a")
     if abs(current.covered_s * rate_hz / max(current.samples, 1) - 1) > 0.01:
-        warnings.append(
-            f"A .ppk2 has one even rate, so the samples were spread over {format_si(rate_hz, 'Hz')}."
-        )
-    return {"rows": count, "averaged": False, "rate_hz": rate_hz}, warnings
+        warnings.append(note("ppk2_has_even_rate", rate=Amount(rate_hz, "Hz")))
+    return _Contents(count, warnings, rate_hz=rate_hz)

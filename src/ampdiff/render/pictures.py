@@ -1,20 +1,24 @@
 """Pictures of sessions, alone or laid over one another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ampdiff.answers.files import Curve, Picture
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
+from ampdiff.core.limits import MOST_PLOTTED
 from ampdiff.core.meter import UNITS, Quantity
-from ampdiff.core.result import Result
+from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration, format_si
-from ampdiff.findings.analyzing import session_traces
+from ampdiff.findings.caveats import labels_of, output_notices
 from ampdiff.findings.explanations import explained_by
-from ampdiff.project.caveats import labelled, output_notice
+from ampdiff.findings.figures import FULL_COVERAGE
+from ampdiff.findings.totals import session_traces
 from ampdiff.store.sessions import Session
+from ampdiff.text.topics.files import curve_label, picture_title
 
-MOST_SESSIONS = 6
+#: Of a session's name, in a title or a legend.
+_LONGEST_LABEL = 40
 _MOST_PANELS = 4
 
 
@@ -28,45 +32,59 @@ def plot(
     dpi: int = 100,
     roles: Sequence[str] = (),
     deadline: float | None = None,
-) -> Result:
-    """The picture is the result's `image`. `roles` go before the sessions' names, such as "before"."""
-    if not 0 < len(sessions) <= MOST_SESSIONS:
-        raise InputError(f"A plot holds 1 to {MOST_SESSIONS} sessions.", hint="Choose the ones that matter.")
+) -> Picture:
+    """`roles` go before the sessions' names, such as "before"."""
+    if not 0 < len(sessions) <= MOST_PLOTTED:
+        raise InputError(f"A plot holds 1 to {MOST_PLOTTED} sessions.", hint="Choose the ones that matter.")
     runs = [session_traces(session, meter, start_s, end_s) for session in sessions]
     for session, run in zip(sessions, runs, strict=True):
         if not any(trace.stats(trace.quantity) for trace in run.values()):
             hint = "Choose another window, or record again."
             raise InputError(f"{session.label} has no samples there.", hint=hint, code="no_samples")
     groups = _by_rail(runs)
-    warnings = [f"{len(groups) - _MOST_PANELS} more rails are not drawn: name one."] * (
-        len(groups) > _MOST_PANELS
-    )
+    caveats = []
+    if len(groups) > _MOST_PANELS:
+        caveats.append(note("rails_not_drawn", count=len(groups) - _MOST_PANELS))
+
     from ampdiff.render.drawing import Panel, Series, draw
 
-    panels, sentences = [], []
+    panels = []
+    curves = []
+    outputs = {}
     for group in groups[:_MOST_PANELS]:
-        quantity, series = _shared_quantity([trace for _, _, trace in group]), []
+        quantity = _shared_quantity([trace for _, _, trace in group])
+        series = []
         for number, rail, trace in group:
             session = sessions[number]
             found = explained_by(deadline, session.streams[rail], quantity)
             if found is None:
-                warnings.append("Activities are not drawn: the analysis is still running. Ask again shortly.")
-            whose = " ".join([*roles[number : number + 1], session.label[:40]]) if len(sessions) > 1 else ""
-            name = " ".join(filter(None, [whose, rail * (len(groups) > 1 or not whose)]))
-            label = f"{labelled(name, trace.info)}: {_figures(trace, quantity)}"
-            series.append(Series(label, trace, found.activities if found else (), number))
-            sentences.append(f"{output_notice(name, trace.output)}{label}.")
-            warnings += _caveats(name, trace, quantity)
+                caveats.append(note("activities_not_drawn"))
+            names = [*roles[number : number + 1], session.label[:_LONGEST_LABEL]] if len(sessions) > 1 else []
+            if len(groups) > 1 or not names:
+                names.append(rail)
+            curve = _curve(" ".join(filter(None, names)), trace, quantity)
+            curves.append(curve)
+            outputs[curve.name] = trace.output
+            series.append(Series(curve_label(curve), trace, found.activities if found else (), number))
+            caveats += _caveats(curve.name, trace, quantity)
         panels.append(Panel(quantity, series))
     drawn = [one.trace for panel in panels for one in panel.series]
-    first_s, last_s = min(trace.start_s for trace in drawn), max(trace.end_s for trace in drawn)
-    title = " and ".join(dict.fromkeys(session.label[:40] for session in sessions))
-    title += f", {format_duration(last_s - first_s)}" + f" from {first_s:.9g} s" * (first_s > 0)
-    if any(trace.output in ("off", "unknown") for trace in drawn):
-        title = f"Target may be unpowered: {title}"
-    data = {"sessions": [session.id for session in sessions], "start_s": first_s, "end_s": last_s}
-    image = draw(title, panels, image_format, dpi=dpi)
-    return Result(" ".join([f"{title}.", *sentences[:6]]), data, list(dict.fromkeys(warnings))[:5], image)
+    first_s = min(trace.start_s for trace in drawn)
+    last_s = max(trace.end_s for trace in drawn)
+    notices = output_notices(outputs)
+    labels = list(dict.fromkeys(session.label[:_LONGEST_LABEL] for session in sessions))
+    title = picture_title(labels, first_s, last_s, may_be_unpowered=bool(notices))
+    return Picture(
+        sessions=tuple(session.id for session in sessions),
+        start_s=first_s,
+        end_s=last_s,
+        title=title,
+        curves=tuple(curves),
+        image=draw(title, panels, image_format, dpi=dpi),
+        notices=notices,
+        caveats=tuple(caveats),
+        labels=labels_of(drawn),
+    )
 
 
 def _by_rail(runs: Sequence[dict[str, Trace]]) -> list[list[tuple[int, str, Trace]]]:
@@ -89,20 +107,22 @@ def _shared_quantity(traces: Sequence[Trace]) -> Quantity:
     return "power_w"
 
 
-def _figures(trace: Trace, quantity: Quantity) -> str:
-    if not (stats := trace.stats(quantity)):
-        return "no samples"
-    mean, peak = (format_si(level, UNITS[quantity], digits=3) for level in (stats.mean, stats.max))
-    return f"mean {mean}, peak {peak}"
+def _curve(name: str, trace: Trace, quantity: Quantity) -> Curve:
+    stats = trace.stats(quantity)
+    return Curve(
+        name=name,
+        simulated=trace.info.simulated,
+        mean=Amount(stats.mean if stats else None, UNITS[quantity]),
+        peak=Amount(stats.max if stats else None, UNITS[quantity]),
+    )
 
 
-def _caveats(name: str, trace: Trace, quantity: Quantity) -> list[str]:
-    caveats = list(trace.info.warnings)
-    if trace.coverage < 0.99:
-        caveats.append(f"{name}: samples cover {trace.coverage:.0%} of the time.")
+def _caveats(name: str, trace: Trace, quantity: Quantity) -> Iterator[Note]:
+    yield from verbatim(trace.info.warnings)
+    if trace.coverage < FULL_COVERAGE:
+        yield note("curve_has_gaps", coverage=trace.coverage).about(name)
     if quantity == "power_w" and trace.voltage_assumed:
-        caveats.append(f"{name}: power rests on an assumed voltage.")
-    return caveats
+        yield note("curve_assumes_voltage").about(name)
 
 
 def file_format(path: Path, known: dict[str, str]) -> str:
@@ -115,13 +135,12 @@ def file_format(path: Path, known: dict[str, str]) -> str:
     return found
 
 
-def save(path: Path, content: str | bytes, about: Result) -> Result:
+def save(path: Path, content: str | bytes) -> str:
+    """Write the file, and return its whole path."""
     try:
         write_atomically(path, content)
     except OSError as error:
         raise InputError(
             f"{path} cannot be written: {error.strerror}.", hint="Choose another path."
         ) from error
-    return Result(
-        f"{about.summary}\nWrote {path}.", about.data | {"path": str(path.resolve())}, about.warnings
-    )
+    return str(path.resolve())

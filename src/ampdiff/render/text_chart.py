@@ -10,7 +10,7 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.outline import Outline
 from ampdiff.core.trace import Trace
 from ampdiff.core.units import format_duration, format_si
-from ampdiff.findings.analyzing import session_traces
+from ampdiff.findings.totals import session_traces
 from ampdiff.store.sessions import Session
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -33,7 +33,7 @@ def session_chart(
         rails = list(session_traces(session, meter, start_s, end_s).items())
         for name, trace in rails[: _MOST_RAILS if len(runs) == 1 else 1]:
             whose = f"{role}: {session.label}" if role else ""
-            title = ", ".join(filter(None, [whose, name * (len(rails) > 1)]))
+            title = ", ".join(filter(None, [whose, name if len(rails) > 1 else ""]))
             traces.append(("".join(filter(str.isprintable, title))[:60], trace))
     return text_chart(traces, width) if traces else ""
 
@@ -43,13 +43,17 @@ def text_chart(traces: Sequence[tuple[str, Trace]], width: int = 72) -> str:
     quantity, columns = traces[0][1].quantity, max(width - _MARGIN - 1, 20)
     drawn = [(title, trace) for title, trace in traces if trace.stats(quantity)]
     envelopes = [trace.envelope(quantity, columns) for _, trace in drawn]
-    axis, rows, lines = scale(envelopes), 6 if len(drawn) == 1 else 4, []
+    axis = scale(envelopes)
+    rows = 6 if len(drawn) == 1 else 4
+    lines = []
+    has_gap = False
     if filled := [bins for bins in envelopes if len(bins)]:
         # With so few rows, the top label should be the peak itself.
         axis = axis._replace(top=max(float(bins["max"].max()) for bins in filled))
     labels = {0: axis.bottom, rows - 1: axis.top}
     for (title, trace), bins in zip(drawn, envelopes, strict=True):
         means, peaks = (_heights(levels, axis) * rows for levels in _columns(trace, bins, columns))
+        has_gap |= bool(np.isnan(means).any())
         lines += [f"{'':{_MARGIN + 1}}{title}"] if title else []
         for row in reversed(range(rows)):
             label = format_si(labels[row], UNITS[quantity], digits=3) if row in labels else ""
@@ -59,13 +63,12 @@ def text_chart(traces: Sequence[tuple[str, Trace]], width: int = 72) -> str:
             lines.append(f"{label:>{_MARGIN - 1}} {'┤' if label else '│'}{cells}".rstrip())
         start, end = (format_duration(edge_s) for edge_s in (trace.start_s, trace.end_s))
         lines.append(f"{'':{_MARGIN}}└{start + ' ':─<{columns - len(end) - 1}} {end}")
-    key = [
-        "█ mean",
-        f"{_PEAK} peak",
-        f"{_GAP} no data" * any(_GAP in line for line in lines),
-        "log scale" * axis.log,
-    ]
-    return "\n".join([*lines, f"{'':{_MARGIN + 1}}{'   '.join(filter(None, key))}"]) if lines else ""
+    key = ["█ mean", f"{_PEAK} peak"]
+    if has_gap:
+        key.append(f"{_GAP} no data")
+    if axis.log:
+        key.append("log scale")
+    return "\n".join([*lines, f"{'':{_MARGIN + 1}}{'   '.join(key)}"]) if lines else ""
 
 
 def _columns(trace: Trace, bins: Outline, columns: int) -> tuple[Floats, Floats]:

@@ -80,7 +80,7 @@ class Guard:
         host = Authority.of(",".join(request.headers.getlist("host")))
         dialled_address = (request.scope.get("server") or [None])[0]
         if host.name not in self._names and host.name != dialled_address:
-            hint = f" If that name is meant, restart it with --allow-host {host.name}." * bool(host.name)
+            hint = f" If that name is meant, restart it with --allow-host {host.name}." if host.name else ""
             return PlainTextResponse(f"This server does not answer to that Host.{hint}\n", 421)
         for text in request.headers.getlist("origin"):
             origin = Authority.of(re.sub("^https?://", "", text))

@@ -10,16 +10,18 @@ import time
 import tomllib
 from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from ampdiff.answers.setup import Installation
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
-from ampdiff.core.result import Result
-from ampdiff.project.project import Project, unknown_name
+from ampdiff.core.notes import Note, error_note, note
+from ampdiff.project.names import unknown_name
+from ampdiff.project.project import Project
 
 # Left in an entry, these would make a host dial an address instead of starting the command.
 _REMOTE_KEYS = ("type", "url", "headers", "http_headers", "env_http_headers", "bearer_token_env_var")
@@ -135,7 +137,7 @@ def _table(parent: MutableMapping[str, Any], key: str) -> MutableMapping[str, An
 
 def install(
     project: Project, host_name: str, *, name: str, flags: Sequence[str], for_user: bool, print_only: bool
-) -> Result:
+) -> Installation:
     """Add an entry that starts this installation's server for this project. `flags` go to `ampdiff mcp`."""
     host = HOSTS[host_name := _known_host(host_name)]
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,24}", name):
@@ -148,23 +150,15 @@ def install(
     path = project.root / host.project_file if host.project_file and not for_user else host.user_file()
     fields = ({"type": "stdio"} if host.names_transport else {}) | _launch(project, flags)
     entry = _Entry(path, host.key, name, fields)
-    data = {
-        "host": host_name,
-        "path": str(path),
-        "name": name,
-        "entry": fields,
-        "backup": None,
-        "changed": False,
-    }
+    answer = Installation(host=host_name, path=str(path), name=name, entry=fields, host_title=host.title)
     if print_only:
-        return Result(entry.as_text(), data)
+        return replace(answer, printed=entry.as_text())
     changed, backup = _write(entry)
-    if not changed:
-        return Result(f"{path} already has this entry, as {name}.", data, _warnings(project, flags))
-    kept = f" The earlier file is kept as {backup.name}." if backup else ""
-    summary = f"Wrote {name} to {path}.{kept} Restart {host.title} to load it."
-    return Result(
-        summary, data | {"backup": backup and str(backup), "changed": True}, _warnings(project, flags)
+    return replace(
+        answer,
+        changed=changed,
+        backup=str(backup) if backup else None,
+        caveats=tuple(_warnings(project, flags)),
     )
 
 
@@ -212,17 +206,16 @@ def _back_up(path: Path) -> Path:
     return Path(shutil.copy2(path, backup))
 
 
-def _warnings(project: Project, flags: Sequence[str]) -> list[str]:
+def _warnings(project: Project, flags: Sequence[str]) -> list[Note]:
     if "--demo" in flags:
         return []
     if project.config_path is None:
-        return ["No ampdiff.toml was found. Run `ampdiff init`, then this again."]
+        return [note("no_config")]
     try:
         variables = sorted(_variables(project.config.settings.model_dump(exclude_unset=True)))
     except InputError as error:
-        return [f"The server will start, but its tools will answer with this: {error}"]
-    named = f"ampdiff.toml names {', '.join(variables)}. Hosts drop most variables, so set them in the entry's `env`."
-    return [named] if variables else []
+        return [note("broken_config", error=error_note(error))]
+    return [note("variables_dropped", names=tuple(variables))] if variables else []
 
 
 def _variables(table: dict[str, Any]) -> set[str]:

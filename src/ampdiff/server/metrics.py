@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import MeterInfo
-from ampdiff.live.readings import has_reading, reach
+from ampdiff.live.reaching import has_reading, reach
 from ampdiff.project.project import Project
 from ampdiff.recorder.client import PATIENCE_S, MeterLink
 from ampdiff.recorder.control import Status
@@ -24,13 +24,6 @@ _HELP = {
     "current_noise_amperes": "Scatter of one reading of current.",
     "energy_joules_total": "Energy so far. Its rate is the mean power, with every wake between scrapes.",
 }
-_READING_KEYS = {
-    "current_amperes": "current_a",
-    "voltage_volts": "voltage_v",
-    "power_watts": "power_w",
-    "current_noise_amperes": "noise_a",
-    "energy_joules_total": "energy_j",
-}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
@@ -43,7 +36,7 @@ async def scrape(project: Project) -> Response:
 
 
 def _exposition(project: Project) -> str:
-    links = project.links() if project.config.meters else []
+    links = project.links(patient=False) if project.config.meters else []
     if links:
         with suppress(AmpdiffError):  # each meter's own state is what gets reported
             reach(links, has_reading, has_reading, PATIENCE_S)
@@ -79,13 +72,21 @@ def _identity(link: MeterLink, status: Status | None) -> dict[str, str]:
 def _figures(status: Status | None) -> dict[str, float | None]:
     if status is None:
         return {"meter_up": 0, "logging": 0}
-    reading = status.reading or {}
-    is_up = has_reading(status) and not reading["stale"] and not status.error
-    return {
-        "meter_up": is_up,
+    reading = status.reading if has_reading(status) and not status.error else None
+    figures: dict[str, float | None] = {
+        "meter_up": bool(reading and not reading.stale),
         "logging": bool(status.sessions),
         "output_on": {"on": 1, "off": 0}.get(status.output or ""),
-    } | {name: reading[key] for name, key in _READING_KEYS.items() if is_up}
+    }
+    if reading is None or reading.stale:
+        return figures
+    return figures | {
+        "current_amperes": reading.current_a,
+        "voltage_volts": reading.voltage_v,
+        "power_watts": reading.power_w,
+        "current_noise_amperes": reading.noise_a,
+        "energy_joules_total": reading.energy_j,
+    }
 
 
 def _labels(labels: dict[str, str]) -> str:

@@ -9,9 +9,9 @@ import mcp.types as types
 from mcp.shared.exceptions import MCPError
 
 from ampdiff.core.errors import InputError
-from ampdiff.live.readings import last_hour
 from ampdiff.operations.dispatcher import Dispatcher
-from ampdiff.operations.envelope import Envelope, enveloped
+from ampdiff.operations.envelope import Envelope
+from ampdiff.operations.meters import last_hour
 
 _SESSIONS = "ampdiff://sessions"
 _LAST_HOUR = "ampdiff://meters/{}/last-hour"
@@ -62,7 +62,7 @@ def _read(dispatcher: Dispatcher, uri: str) -> Envelope | None:
         if parent == _SESSIONS and dispatcher.project.store.get(session):
             return dispatcher.call("analyze_power_session", {"session": session})
     meter = next((name for name in _meter_names(dispatcher) if uri == _LAST_HOUR.format(name)), None)
-    return None if meter is None else enveloped(lambda: last_hour(dispatcher.project, meter))
+    return None if meter is None else dispatcher.perform(last_hour, "tool", {"meter": meter})
 
 
 async def read_resource(

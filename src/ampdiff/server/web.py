@@ -12,8 +12,9 @@ import uvicorn
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ampdiff.answers.setup import Serving
 from ampdiff.core.errors import InputError
-from ampdiff.core.result import Result
+from ampdiff.core.notes import note
 from ampdiff.project.project import Project
 from ampdiff.server import login, metrics
 from ampdiff.server.guard import Authority, Guard
@@ -53,25 +54,22 @@ class WebServer:
         """Holds the token: hand it to a browser, and print it only through `announcement`."""
         return f"{self.url}{login.PATH}#token={quote(self._token, safe='')}"
 
-    def announcement(self, what: str, path: str = "") -> Result:
-        """Names the token only if it was made here: one from the environment stays out of logs."""
-        url, token = self.url + path, self._token if self._token_is_made else None
-        lines = [
-            f"Serving {what} at {url}",
-            f"Token: {token}" if token else f"The token is in {TOKEN_VARIABLE}.",
-        ]
-        if token and self._browser:
-            lines.append(f"To sign in, open {self.sign_in_url}")
-        warnings = []
+    def announcement(self, path: str = "") -> Serving:
+        """Name the token only if it was made here: one from the environment stays out of logs."""
+        token = self._token if self._token_is_made else None
+        caveats = []
         if not self._is_loopback:
-            warnings.append(
-                "Other machines can connect, and nothing is encrypted. Prefer an SSH tunnel or TLS."
-            )
+            caveats.append(note("open_to_network"))
         if len(self._token) < _SHORTEST_GOOD_TOKEN:
-            warnings.append(
-                f"{TOKEN_VARIABLE} is short enough to guess. Use {_SHORTEST_GOOD_TOKEN} characters or more."
-            )
-        return Result("\n".join(lines), {"url": url, "token": token}, warnings)
+            caveats.append(note("short_token", variable=TOKEN_VARIABLE, length=_SHORTEST_GOOD_TOKEN))
+        return Serving(
+            url=self.url + path,
+            token=token,
+            service="dashboard" if self._browser else "mcp",
+            token_variable=TOKEN_VARIABLE,
+            sign_in_url=self.sign_in_url if token and self._browser else None,
+            caveats=tuple(caveats),
+        )
 
     def serve(
         self, app: ASGIApp, project: Project, *, large_requests: Mapping[str, int] | None = None

@@ -11,8 +11,8 @@ from urllib.parse import quote, urlencode
 import httpx2
 from filelock import FileLock
 
+from ampdiff.core.background import within
 from ampdiff.core.credentials import secret, trusted, untrusted
-from ampdiff.core.deadline import within
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers.network.fields import ABSENT, MAX_DOCUMENT_BYTES, MismatchError, lookup, parse

@@ -12,8 +12,8 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from ampdiff.core.background import within
 from ampdiff.core.credentials import secret, trusted, untrusted
-from ampdiff.core.deadline import within
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.network.settings import NetworkSettings
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from ampdiff.core.deadline import within
+from ampdiff.core.background import within
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers.profile import fill

@@ -211,7 +211,7 @@ class Layout:
         return parse_unit(self.dialect.units.get(role, ""))
 
     def no_unit(self, role: str, column: int) -> InputError:
-        others = " (s, us, min, or d for a spreadsheet's serial dates)" * (role == "time")
+        others = " (s, us, min, or d for a spreadsheet's serial dates)" if role == "time" else ""
         return ambiguous(
             f"The column {quoted(self.names[column])} gives no unit that ampdiff knows.",
             f"Pass --unit {role}={_EXAMPLE_UNITS[role]}, or whichever unit it is in{others}."

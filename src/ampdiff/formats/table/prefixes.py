@@ -40,7 +40,7 @@ class Prefix:
         if not (found := self._form.match(line)):
             return "", None, line
         stamp = found["stamp"].replace(",", "")
-        return stamp + "ms" * stamp.isdecimal(), found["tag"], line[found.end() :]
+        return f"{stamp}ms" if stamp.isdecimal() else stamp, found["tag"], line[found.end() :]
 
     def messages(self, text: str) -> str:
         """Line for line, without prefixes and other sources. A header may have been printed with no prefix."""

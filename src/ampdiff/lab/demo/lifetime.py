@@ -24,7 +24,7 @@ _ENDINGS = [number for name in ("SIGTERM", "SIGHUP") if (number := getattr(signa
 
 
 @contextmanager
-def demo_bench(ref: str, *, keep_in: Path | None = None, for_model: bool = False) -> Iterator[Project]:
+def demo_bench(ref: str, *, keep_in: Path | None = None, is_server: bool = False) -> Iterator[Project]:
     """A project with `ref` checked out and on the board. Call it on the main thread."""
     if keep_in and keep_in.exists() and any(keep_in.iterdir()):
         raise InputError(f"{keep_in} is not empty.", hint="Name a new folder.")
@@ -33,7 +33,7 @@ def demo_bench(ref: str, *, keep_in: Path | None = None, for_model: bool = False
         None if keep_in else tempfile.TemporaryDirectory(prefix="ampdiff-demo-", ignore_cleanup_errors=True)
     )
     folder = Path(scratch.name if scratch else str(keep_in)).resolve()
-    project = Project(folder / CONFIG_NAME, for_model=for_model)
+    project = Project(folder / CONFIG_NAME)
 
     def clear_up() -> None:
         for number in handlers:
@@ -55,7 +55,7 @@ def demo_bench(ref: str, *, keep_in: Path | None = None, for_model: bool = False
 
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, *_ENDINGS)}
     try:
-        for number in [*_ENDINGS, *[signal.SIGINT] * for_model]:
+        for number in list(handlers) if is_server else _ENDINGS:
             signal.signal(number, end)
         folder.mkdir(parents=True, exist_ok=True)
         make_repository(folder)

@@ -1,7 +1,10 @@
 """A commit's diff, as far as the file tools may see it."""
 
+from dataclasses import replace
+
+from ampdiff.answers.files import Page
 from ampdiff.core.errors import InputError
-from ampdiff.core.result import Result
+from ampdiff.core.notes import note
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.files import PROTECTED, page, permitted_path, split_lines
 from ampdiff.project.project import Project
@@ -15,7 +18,7 @@ _SHOW = (
 _LARGEST_FILE = "core.bigFileThreshold=2m"
 
 
-def read_commit_diff(project: Project, ref: str, file_path: str | None, start_line: int) -> Result:
+def read_commit_diff(project: Project, ref: str, file_path: str | None, start_line: int) -> Page:
     commit = git.resolve(project.root, ref)
     hidden = [*PROTECTED, *([project.config_path.name] if project.config_path else [])]
     paths = [f":(literal){permitted_path(project, file_path or '.')}"]
@@ -26,5 +29,5 @@ def read_commit_diff(project: Project, ref: str, file_path: str | None, start_li
         raise InputError(
             f"Commit {commit[:10]} does not change {file_path[:200]}.", hint=hint, code="no_match"
         )
-    result = page(f"The diff of commit {commit[:10]} (- removed, + added)", split_lines(shown), start_line)
-    return Result(result.summary, {"commit": commit} | result.data)
+    title = note("diff_title", commit=commit[:10])
+    return replace(page(title, split_lines(shown), start_line), commit=commit)

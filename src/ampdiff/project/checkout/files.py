@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+from ampdiff.answers.files import Page, Written
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
-from ampdiff.core.result import Result
+from ampdiff.core.notes import Note, note
 from ampdiff.project.project import Project
 from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.text.notes import say
 
 #: Patterns of the files and folders that are never read, listed or written: limits, history and secrets.
 PROTECTED = (CONFIG_NAME, ".git", ".ampdiff", ".env", ".env.*", "*.env", ".envrc")
@@ -71,10 +73,10 @@ def split_lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def page(title: str, lines: list[str], start_line: int, *, numbered: bool = False) -> Result:
-    """As many lines from `start_line` on as fit in one answer."""
+def page(title: Note, lines: list[str], start_line: int, *, numbered: bool = False) -> Page:
+    """Take as many lines from `start_line` on as fit in one answer."""
     if start_line > max(len(lines), 1):
-        raise InputError(f"{title} has only {len(lines)} lines.", hint="Give a smaller start_line.")
+        raise InputError(f"{say(title)} has only {len(lines)} lines.", hint="Give a smaller start_line.")
     shown: list[str] = []
     size = 0
     for number in range(start_line, len(lines) + 1):
@@ -88,39 +90,36 @@ def page(title: str, lines: list[str], start_line: int, *, numbered: bool = Fals
         shown.append(line)
     end_line = start_line + len(shown) - 1
     next_line = end_line + 1 if end_line < len(lines) else None
-    heading = title if lines else f"{title} is empty"
-    heading += f", lines {start_line}-{end_line} of {len(lines)}" * (len(shown) < len(lines))
-    heading += f"; for more, call again with start_line={next_line}" if next_line else ""
-    return Result(
-        "\n".join([heading + ":" if lines else heading + ".", *shown]),
-        {"total_lines": len(lines), "next_line": next_line},
+    return Page(
+        total_lines=len(lines), next_line=next_line, title=title, start_line=start_line, lines=tuple(shown)
     )
 
 
-def read_file(project: Project, typed: str, start_line: int) -> Result:
+def read_file(project: Project, typed: str, start_line: int) -> Page:
     path = permitted_path(project, typed)
     name = _shown(project, path)
-    return page(name, split_lines(_read_text(path, name).removeprefix("\ufeff")), start_line, numbered=True)
+    lines = split_lines(_read_text(path, name).removeprefix("\ufeff"))
+    return page(note("file_title", name=name), lines, start_line, numbered=True)
 
 
-def list_files(project: Project, typed: str, start_line: int) -> Result:
+def list_files(project: Project, typed: str, start_line: int) -> Page:
     folder = permitted_path(project, typed)
     if not folder.is_dir():
         raise InputError(f"{typed[:200]} is not a folder.", hint="Omit it to list the project's own.")
-    return page(f"Folder {_shown(project, folder)}", entries(project, folder), start_line)
+    return page(note("folder_title", name=_shown(project, folder)), entries(project, folder), start_line)
 
 
 def entries(project: Project, folder: Path) -> list[str]:
     """Paths from the project's root. A folder's ends in a slash."""
     return [
-        (PurePath(_shown(project, folder)) / entry.name).as_posix() + "/" * entry.is_dir()
+        (PurePath(_shown(project, folder)) / entry.name).as_posix() + ("/" if entry.is_dir() else "")
         for entry in sorted(folder.iterdir())
         if not _is_protected(project, entry)
     ]
 
 
 @dataclass(frozen=True)
-class Change:
+class FileEdit:
     """A file's new text, checked but not yet written."""
 
     path: Path
@@ -136,11 +135,9 @@ class Change:
             line.removesuffix("\n").removesuffix("\r") + "\n" for line in heading + _hunks(old, new)
         )
 
-    def apply(self) -> Result:
+    def apply(self) -> Written:
         write_atomically(self.path, self.after)
-        lines = len(split_lines(self.after))
-        summary = f"Wrote {lines} line{'s' * (lines != 1)} to {self.name}."
-        return Result(summary, {"file_path": self.name, "lines": lines})
+        return Written(file_path=self.name, lines=len(split_lines(self.after)))
 
 
 def _hunks(old: list[str], new: list[str]) -> list[str]:
@@ -157,21 +154,21 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
     return [heading, *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
 
 
-def _change(path: Path, name: str, before: str | None, after: str) -> Change:
+def _change(path: Path, name: str, before: str | None, after: str) -> FileEdit:
     if re.search("[\0\ud800-\udfff]", after):
         raise InputError("The new text is binary, or not valid Unicode.", hint="Write plain text.")
     if before is not None and not os.access(path, os.W_OK):
         raise DeniedError(f"{name} is read-only.", hint="Ask the user.", code="protected_path")
-    return Change(path, name, before, after)
+    return FileEdit(path, name, before, after)
 
 
-def plan_write(project: Project, file_path: str, content: str) -> Change:
+def plan_write(project: Project, file_path: str, content: str) -> FileEdit:
     path = permitted_path(project, file_path)
     name = _shown(project, path)
     return _change(path, name, _read_text(path, name) if path.exists() else None, content)
 
 
-def plan_edit(project: Project, file_path: str, old_text: str, new_text: str) -> Change:
+def plan_edit(project: Project, file_path: str, old_text: str, new_text: str) -> FileEdit:
     path = permitted_path(project, file_path)
     name = _shown(project, path)
     before = _read_text(path, name)

@@ -9,14 +9,15 @@ from typing import Any
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import known_fields, write_atomically
-from ampdiff.core.result import Result
+from ampdiff.core.notes import Note, note
 from ampdiff.project.checkout import git
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
 
 _BOARD = "board.json"
 _QUICK_S = 1.0
-_MOST_COMMITS = 1000
+#: Git lists this many in about a second.
+_MOST_COMMITS = 100_000
 
 
 @dataclass(frozen=True)
@@ -65,34 +66,27 @@ def provenance(project: Project) -> dict[str, Any]:
 def firmware_name(known: Mapping[str, Any]) -> str:
     if not known.get("commit"):
         return "firmware of no known commit"
-    return f"{known['commit'][:7]}{' with uncommitted changes' * bool(known.get('dirty'))}"
+    commit: str = known["commit"][:7]
+    return f"{commit} with uncommitted changes" if known.get("dirty") else commit
 
 
-def firmware_caveats(known: Mapping[str, Any]) -> list[str]:
-    if known.get("verified") is False:
-        guess = f" The checkout was {firmware_name(known)}." if known.get("commit") else ""
-        return [f"The firmware is unverified: ampdiff did not flash it.{guess}"]
-    return []
+def firmware_caveats(known: Mapping[str, Any]) -> list[Note]:
+    if known.get("verified") is not False:
+        return []
+    if known.get("commit"):
+        return [note("firmware_guessed", firmware=firmware_name(known))]
+    return [note("firmware_unverified")]
 
 
 def commits_between(
     project: Project, baseline: Sequence[Session], candidate: Sequence[Session]
-) -> Result | None:
-    """The commits that one side's firmware has and the other's lacks, newest first."""
+) -> list[git.Commit] | None:
+    """List the commits that one side's firmware has and the other's lacks, newest first, where that is known."""
     ends = [{run.manifest.provenance.get("commit") for run in side} for side in (baseline, candidate)]
     if ends[0] == ends[1] or any(len(end) > 1 or None in end for end in ends):
         return None
     try:
         old, new = (git.resolve(project.root, str(end.pop())) for end in ends)
-        found = git.commits(project.root, f"{old}...{new}", limit=_MOST_COMMITS, files=False)
+        return git.commits(project.root, f"{old}...{new}", limit=_MOST_COMMITS, files=False)
     except InputError:
         return None
-    shown = found[: 3 if project.for_model else 5]
-    more = f"; and {len(found) - len(shown)}{'+' * (len(found) == _MOST_COMMITS)} more" * (
-        len(shown) < len(found)
-    )
-    titles = "; ".join(commit.title.rstrip(".") for commit in shown)
-    listed = (
-        [commit.hash[:12] for commit in shown] if project.for_model else [each.hash for each in found[:10]]
-    )
-    return Result(f"Commits between them: {titles}{more}.", {"commits": listed, "commit_count": len(found)})

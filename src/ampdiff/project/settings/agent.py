@@ -22,6 +22,8 @@ class AgentSettings(Section):
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,47}$")
     temperature: float | None = Field(default=None, ge=0, le=2)
     context_tokens: int | None = Field(default=None, ge=1024)
+    #: Whether to give the help that a small model needs. Default: if its context is 16,384 tokens or less.
+    small_model: bool | None = None
     max_reply_tokens: int = Field(default=8192, ge=64)
     price_per_million: ModelPrice | None = None
     # The limits of one question.

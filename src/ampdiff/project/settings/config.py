@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from ampdiff.analysis.cells import parse_battery
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import user_folder
 from ampdiff.core.tables import Section, read_toml, validate_table
 from ampdiff.drivers.meters import Meter, parse_meter
 from ampdiff.project.settings.agent import AgentSettings
+from ampdiff.project.settings.battery import BatterySettings
 from ampdiff.project.settings.device import Budget, DeviceSettings
 from ampdiff.project.settings.fleet import FleetSettings
 
@@ -25,24 +25,6 @@ _ON_WINDOWS = sys.platform == "win32"
 class FileSettings(Section):
     #: Folders outside the project that a model may read from and, with approval, write to.
     allow: list[str] = Field(default_factory=list)
-
-
-class BatterySettings(Section):
-    #: Such as "cr2032", "2xaa" or "lipo 500mAh". With it, comparisons say how many days were won or lost.
-    cell: str | None = None
-    #: Where the device stops working.
-    cutoff_v: float | None = Field(default=None, gt=0)
-    #: Of a switching converter between the battery and the measured rails.
-    efficiency: float | None = Field(default=None, gt=0, le=1)
-
-    @field_validator("cell")
-    @classmethod
-    def _is_known(cls, cell: str) -> str:
-        try:
-            parse_battery(cell)
-        except InputError as error:
-            raise ValueError(str(error)) from None
-        return cell
 
 
 class Settings(Section):

@@ -11,6 +11,8 @@ from ampdiff.core.units import parse_quantity
 
 #: What a budget may limit, and in which unit.
 BUDGET_UNITS = {"mean_current": "A", "sleep_current": "A", "peak_current": "A", "mean_power": "W"}
+#: The same, as keys of `data`.
+BUDGET_BASES = {name: f"{name}_{unit.lower()}" for name, unit in BUDGET_UNITS.items()}
 
 
 def _argument_list(value: object) -> object:

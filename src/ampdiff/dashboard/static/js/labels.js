@@ -23,3 +23,7 @@ export const caveats = rail => [
 
 export const stateBadge = state =>
   state !== "complete" && badge(state, state === "recording" ? "recording" : "bad");
+
+export function sessionLabel(row) {
+  return row.name ?? row.session;
+}

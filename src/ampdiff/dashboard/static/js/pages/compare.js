@@ -16,14 +16,14 @@ import {
   warnings,
 } from "../dom.js";
 import {dateTime, percent, si, signed, words} from "../format.js";
-import {traceTone} from "../labels.js";
+import {traceTone, sessionLabel} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
 
 const PARTS = {wake_charge: "Charge per wake"};
 
 function picker(side, runs, sessions, choose) {
-  const known = sessions.map(row => [row.session, `${row.label} · ${dateTime(row.started_at)}`]);
+  const known = sessions.map(row => [row.session, `${sessionLabel(row)} · ${dateTime(row.started_at)}`]);
   const current = runs.join(" "),
     isKnown = known.some(([id]) => id === current);
   const own = [current, runs.length > 1 ? `${runs.length} runs` : current || "Choose a session"];

@@ -6,7 +6,7 @@ import {dateTime, percent} from "../format.js";
 
 const TONES = {running: "warn", failed: "bad"};
 
-function card({job, title, started_at, state, progress, step, outcome, session, runs, warnings: cautions}) {
+function card({job, title, started_at, state, progress, step, summary, session, runs, warnings: cautions}) {
   return [
     h(
       ".row",
@@ -18,7 +18,7 @@ function card({job, title, started_at, state, progress, step, outcome, session, 
     ),
     state === "running"
       ? h(".row", h("progress", {value: progress}), percent(progress), h("span.faint", step))
-      : h("p.outcome", outcome),
+      : h("p.outcome", summary),
     warnings(cautions),
     session && h("p", h("a", {href: link(["sessions", session])}, "See its session")),
     runs.length > 0 &&

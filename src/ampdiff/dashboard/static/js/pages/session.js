@@ -154,11 +154,12 @@ function railPicker(session, shown) {
   );
 }
 
-async function keepAnalysed(path, show, signal) {
+async function keepAnalysed(path, hasBattery, show, signal) {
   for (;;) {
     const analysis = await get([...path, "analysis"], {}, signal);
     show(analysis);
     if (!analysis.pending) {
+      if (!hasBattery) return;
       const battery = await get([...path, "battery"], {}, signal).catch(error => ({summary: error.message}));
       return show(analysis, battery);
     }
@@ -234,6 +235,7 @@ export default async function sessionPage(root, {id, query, signal}) {
   const analyse = () =>
     keepAnalysed(
       path,
+      session.has_battery,
       (analysis, battery) => {
         fill(figures, headline(session, analysis, battery));
         fill(cautions, warnings(analysis.warnings));

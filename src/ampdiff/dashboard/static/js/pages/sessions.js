@@ -4,9 +4,13 @@ import {get, link} from "../api.js";
 import {button, empty, fill, h, table} from "../dom.js";
 import {dateTime, duration, si} from "../format.js";
 import {importFile} from "../importing.js";
-import {caveats, shortHash, stateBadge} from "../labels.js";
+import {caveats, sessionLabel, shortHash, stateBadge} from "../labels.js";
 
 const PAGE = 100;
+
+function railMean(rail) {
+  return "mean_power_w" in rail ? si(rail.mean_power_w, "W") : si(rail.mean_current_a, "A");
+}
 
 export default async function sessionsPage(root, {query, signal}) {
   const limit = Number(query.get("limit")) || PAGE;
@@ -20,7 +24,7 @@ export default async function sessionsPage(root, {query, signal}) {
     },
   });
   const boxes = sessions.map(row =>
-    h("input", {type: "checkbox", value: row.session, "aria-label": `Choose ${row.label}`, onchange: chosen}),
+    h("input", {type: "checkbox", value: row.session, "aria-label": `Choose ${sessionLabel(row)}`, onchange: chosen}),
   );
   const compare = button(
     "Compare two",
@@ -41,13 +45,13 @@ export default async function sessionsPage(root, {query, signal}) {
 
   const rows = sessions.map((row, n) => [
     boxes[n],
-    h("span.row", h("a.label", {href: link(["sessions", row.session])}, row.label), stateBadge(row.state)),
+    h("span.row", h("a.label", {href: link(["sessions", row.session])}, sessionLabel(row)), stateBadge(row.duration_s === null ? "damaged" : row.state)),
     dateTime(row.started_at),
     duration(row.duration_s),
     h(
       "span.row",
-      row.rails.map(rail => [
-        h("span", h("span.faint", `${rail.name} `), h("span.figure", si(rail.mean, rail.unit))),
+      row.means.map(rail => [
+        h("span", h("span.faint", `${rail.meter} `), h("span.figure", railMean(rail))),
         caveats(rail),
       ]),
     ),

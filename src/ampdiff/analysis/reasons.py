@@ -1,0 +1,137 @@
+"""Picks out what explains a comparison's verdict, and what usually causes such a change."""
+
+import math
+from statistics import fmean
+
+from ampdiff.analysis.families import Members, seen
+from ampdiff.analysis.judgement import Change, Rule
+from ampdiff.analysis.parts import Cause, Pair, Split
+from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
+from ampdiff.core.notes import Amount, Note, note
+
+#: A floor that rises by less than this has a leak. A peripheral or a clock takes more.
+_LEAK_A = 30e-6
+
+_USUAL_CAUSES: dict[Cause, Note] = {
+    "wake_rate": note("like_shorter_timer"),
+    "new_activity": note("like_new_task"),
+    "level": note("like_faster_clock"),
+}
+
+
+def headline(change: Change, basis: str, unit: str, rail: str | None = None) -> Note:
+    """Gather a verdict and its figures. Name `rail` only where there are several."""
+    return note(
+        "verdict",
+        verdict=change.verdict,
+        basis=basis,
+        unit=unit,
+        rail=rail,
+        baseline=change.baseline,
+        candidate=change.candidate,
+        margin=change.margin,
+        change_percent=change.change_percent,
+        interval_percent=change.interval_percent,
+    )
+
+
+def reasons(change: Change, cause: Cause | None, found: Split, quantity: Quantity, rule: Rule) -> list[Note]:
+    """List the cause, and any other part that really changed."""
+    if "level" in found.parts:
+        return [note("steady_level_moved")] if cause else []
+    notes = []
+    if cause:
+        share = found.parts[cause].change / change.change
+        notes.append(note("main_cause", cause=cause, share=share, detail=_detail(cause, found, quantity)))
+    for other, part in sorted(found.parts.items(), key=lambda item: -abs(item[1].change)):
+        matters = abs(part.change) >= max(rule.tolerance * abs(part.baseline), 1.3 * part.margin)
+        if other != cause and part.is_real and matters:
+            notes.append(note("also" if notes else "but", detail=_detail(other, found, quantity)))
+    return notes
+
+
+def _mover(cause: Cause, found: Split) -> Pair:
+    direction = found.parts[cause].change
+    movers = [pair for pair in found.pairs if pair.shared != (cause == "new_activity")]
+    return max(movers, key=lambda pair: pair.moved(cause) * direction)
+
+
+def _mean(members: Members, figure: str) -> float:
+    return fmean(getattr(activity, figure) for activity in seen(members))
+
+
+def _never_sleeps(found: Split) -> bool:
+    return not any(pair.after.present for pair in found.pairs)
+
+
+def _detail(cause: Cause, found: Split, quantity: Quantity) -> Note:
+    unit = UNITS[quantity]
+    if cause == "sleep_floor":
+        return _floor_detail(found, unit)
+    pair = _mover(cause, found)
+    old = pair.family.baseline
+    new = pair.family.candidate
+    peak = Amount(_mean(old if seen(old) else new, "peak"), unit)
+    if cause == "new_activity":
+        return _activity_detail(pair, peak)
+    if cause == "wake_rate" or not (seen(old) and seen(new)):
+        return note("rate_changed", peak=peak, before_s=1 / pair.before.rate, after_s=1 / pair.after.rate)
+    charges = {
+        "before": Amount(_mean(old, "charge"), CHARGE_UNITS[quantity]),
+        "after": Amount(_mean(new, "charge"), CHARGE_UNITS[quantity]),
+    }
+    if _lasts_differently(pair):
+        lengths = {"before_s": _mean(old, "duration_s"), "after_s": _mean(new, "duration_s")}
+        return note("length_changed", peak=peak, **charges, **lengths)
+    if math.isclose(_mean(old, "peak"), _mean(new, "peak"), rel_tol=0.02):
+        return note("charge_changed", peak=peak, **charges)
+    return note("peak_changed", peak=peak, new_peak=Amount(_mean(new, "peak"), unit), **charges)
+
+
+def _floor_detail(found: Split, unit: str) -> Note:
+    floor = found.parts["sleep_floor"]
+    code = "floor_rose" if floor.change > 0 else "floor_fell"
+    if _never_sleeps(found):
+        code = "no_longer_sleeps"
+    return note(code, before=Amount(floor.baseline, unit), after=Amount(floor.candidate, unit))
+
+
+def _activity_detail(pair: Pair, peak: Amount) -> Note:
+    is_new = bool(seen(pair.family.candidate))
+    members = pair.family.candidate if is_new else pair.family.baseline
+    duration_s = _mean(members, "duration_s")
+    if _mean(members, "count") <= 1:
+        return note("new_lone_wake" if is_new else "lone_wake_gone", peak=peak, duration_s=duration_s)
+    period_s = 1 / (pair.after.rate if is_new else pair.before.rate)
+    return note("new_wake" if is_new else "wake_gone", peak=peak, duration_s=duration_s, period_s=period_s)
+
+
+def _lasts_differently(pair: Pair) -> bool:
+    """Whether its length, more than its height, changed its charge."""
+    if not (seen(pair.family.baseline) and seen(pair.family.candidate)):
+        return False
+    longer = _mean(pair.family.candidate, "duration_s") / _mean(pair.family.baseline, "duration_s") - 1
+    return longer / (pair.after.charge / pair.before.charge - 1 or 1.0) > 0.5
+
+
+def usual_cause(cause: Cause | None, change: Change, found: Split) -> Note | None:
+    if cause is None or change.verdict != "worse":
+        return None
+    if cause == "sleep_floor":
+        if _never_sleeps(found):
+            return note("like_busy_loop")
+        return note("like_leak" if found.parts[cause].change < _LEAK_A else "like_peripheral_on")
+    if cause == "wake_charge":
+        return note("like_longer_wake" if _lasts_differently(_mover(cause, found)) else "like_higher_wake")
+    return _USUAL_CAUSES[cause]
+
+
+def time_and_draw(energy: Change, time: Change) -> list[Note]:
+    """Say whether marked work changed in cost through its length or its draw."""
+    if not (energy.is_real and energy.baseline > 0):
+        return []
+    stretch = time.candidate / time.baseline
+    draw = energy.candidate / energy.baseline / stretch - 1
+    return [
+        note("time_and_draw", before_s=time.baseline, after_s=time.candidate, longer=stretch - 1, draw=draw)
+    ]

@@ -1,0 +1,1 @@
+"""What each operation answers, as types. Their fields are the keys of `data`."""

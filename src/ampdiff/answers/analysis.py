@@ -1,0 +1,143 @@
+"""Where a session's charge goes."""
+
+from typing import Annotated, Any
+
+from ampdiff.answers.base import ABSENT, Absent, Answer, Record, SessionState, Unlisted
+from ampdiff.core.notes import Amount, Note
+
+
+class Spread(Record):
+    """Statistics over time. Of several rails' sum, only the mean is known."""
+
+    mean: float
+    std: float | None
+    min: float | None
+    max: float | None
+    p50: float | None
+    p99: float | None
+
+
+class ActivityRow(Record):
+    """One kind of wake."""
+
+    count: int
+    period_s: Annotated[float | None, "Null if it came once"]
+    duration_s: float
+    charge_c: Annotated[float | None, "Of one wake, with the floor beneath it"]
+    peak_a: float | None
+    energy_j: Annotated[float | Absent, "By power"] = ABSENT
+    peak_w: Annotated[float | Absent, "By power"] = ABSENT
+    share: Annotated[float, "Of all the charge"]
+    regular: Unlisted[bool]
+    cost: Unlisted[Amount]
+    peak: Unlisted[Amount]
+
+
+class StartupRow(Record):
+    """The opening stretch that is unlike the rest."""
+
+    end_s: float
+    charge_c: float | Absent = ABSENT
+    energy_j: Annotated[float | Absent, "By power"] = ABSENT
+    cost: Unlisted[Amount]
+
+
+class RailRow(Record):
+    """One rail's means."""
+
+    current_a: float | None
+    power_w: float | None
+    sleep_current_a: Annotated[float | Absent | None, "With several rails"] = ABSENT
+    share: Annotated[float | None, "Of the total, less what it passes on"]
+    draw: Unlisted[Amount]
+    feeds_others: Unlisted[bool]
+
+
+class FindingRow(Record):
+    """One departure from routine."""
+
+    kind: str
+    time_s: float
+    time: str | None
+    meter: Annotated[str | Absent, "With several rails"] = ABSENT
+    notes: Unlisted[tuple[Note, ...]]
+    unix_s: Unlisted[float | None]
+
+
+class MarkerRow(Record):
+    """The stretches of one label. The figures are those of one, on average."""
+
+    label: str
+    count: int
+    start_s: Annotated[float, "Of the first"]
+    duration_s: float
+    charge_c: float | Absent = ABSENT
+    energy_j: float | Absent = ABSENT
+    operations: float | Absent = ABSENT
+    current_a: float | Absent = ABSENT
+    power_w: Annotated[float | Absent, "Where there is no current"] = ABSENT
+    coverage: Annotated[float | Absent, "Where it has gaps"] = ABSENT
+    energy_per_operation_j: float | Absent = ABSENT
+
+
+class DigitalRow(Record):
+    """The time for which the digital lines were in one state."""
+
+    bits: Annotated[int, "Bit 0 is D0"]
+    duration_s: float
+    current_a: float | Absent = ABSENT
+    power_w: Annotated[float | Absent, "By power"] = ABSENT
+    draw: Unlisted[Amount]
+
+
+class Breakdown(Record):
+    """How sure the floor and the long-run average are."""
+
+    mains: bool
+    #: None for a steady load.
+    floor: Amount | None
+    floor_margin: float
+    floor_share: float
+    #: None where it would only repeat the mean, or the capture is too short.
+    long_run: Amount | None
+    long_run_margin_share: float
+
+
+class Analysis(Answer):
+    """With several rails the top level is their total, and has a current only if they share a voltage."""
+
+    session: Annotated[str | None, "Null for a live window"]
+    state: SessionState
+    source: Annotated[dict[str, Any] | Absent, "How a file was read"] = ABSENT
+    window_s: Annotated[float | Absent, "The live window that was asked for"] = ABSENT
+    started_at: str | None
+    samples: int
+    duration_s: float
+    coverage: Annotated[float, "The share of the time that has samples"]
+    charge_c: float | None
+    energy_j: float | None
+    current_a: Spread | None
+    voltage_v: Spread | None
+    power_w: Spread | None
+    long_run_current_a: Annotated[float | Absent | None, "Null if the capture is too short"] = ABSENT
+    long_run_power_w: Annotated[float | Absent | None, "In its place, by power"] = ABSENT
+    sleep_current_a: Annotated[float | None, "Null for a steady load"]
+    sleep_power_w: Annotated[float | Absent, "By power"] = ABSENT
+    activities: Annotated[tuple[ActivityRow, ...], "The costliest first"]
+    startup: StartupRow | Absent = ABSENT
+    rails: Annotated[dict[str, RailRow], "By name, the largest first"]
+    digest: Annotated[tuple[FindingRow, ...] | Absent, "What was unusual, the weightiest first"] = ABSENT
+    markers: tuple[MarkerRow, ...] | Absent = ABSENT
+    digital: Annotated[tuple[DigitalRow, ...] | Absent, "The costliest first"] = ABSENT
+    pending: Annotated[bool | Absent, "While the analysis is still running"] = ABSENT
+    exit_code: Annotated[int | Absent | None, "Of the command after `record --`"] = ABSENT
+
+    title: Unlisted[Note]
+    #: The rails whose sum is the total, and those of them that have no samples.
+    top_rails: Unlisted[tuple[str, ...]]
+    empty_rails: Unlisted[tuple[str, ...]]
+    #: Its value is None where the rails cannot be added up.
+    mean: Unlisted[Amount]
+    breakdown: Unlisted[Breakdown | None]
+    #: These close the summary.
+    remarks: Unlisted[tuple[Note, ...]] = ()

@@ -1,0 +1,63 @@
+"""A session, judged against earlier ones and the budgets."""
+
+from typing import Annotated
+
+from ampdiff.answers.base import ABSENT, Absent, Answer, OwnSummary, Record, SessionId, Unlisted
+from ampdiff.answers.comparison import Difference
+from ampdiff.core.notes import Amount, Note
+
+
+class Against(Difference):
+    """A comparison with an earlier session."""
+
+    session: Annotated[str, "The earlier session"]
+    summary: OwnSummary = OwnSummary()
+
+
+class BudgetRow(Record):
+    """One limit, and how the session stands against it."""
+
+    basis: Annotated[str, "What is limited, such as `mean_current_a`"]
+    meter: str | None
+    mode: str | None
+    limit: float
+    value: float | None
+    passed: Annotated[bool | None, "Null if it cannot tell"]
+    summary: Note
+
+
+class Check(Answer):
+    """A session, judged against earlier ones and the budgets."""
+
+    session: SessionId
+    passed: Annotated[bool | None, "Null if it cannot tell"]
+    commit: str | None
+    mode: str | None
+    mean_current_a: float | Absent = ABSENT
+    interval_a: Annotated[tuple[float, float] | Absent | None, "Null if the board may be dead"] = ABSENT
+    mean_power_w: Annotated[float | Absent, "In its place, by power"] = ABSENT
+    interval_w: tuple[float, float] | Absent | None = ABSENT
+    sleep_current_a: float | None
+    against_previous: Against | None
+    against_baseline: Against | None
+    budgets: tuple[BudgetRow, ...]
+
+    #: The firmware's name, or else the session's.
+    measured: Unlisted[str]
+    duration_s: Unlisted[float]
+    mean: Unlisted[Amount]
+    floor: Unlisted[Amount | None]
+    #: Why there is no comparison.
+    alone: Unlisted[Note | None]
+
+
+class Alert(Answer):
+    """What `on_alert` is told of a running session, beside `event` and `time`."""
+
+    session: SessionId
+    time_s: float
+    meter: Annotated[str | Absent, "The one that was lost"] = ABSENT
+    budget: Annotated[BudgetRow | Absent, "The one that was broken"] = ABSENT
+    comparison: Annotated[Difference | Absent, "Of the level before and after its shift"] = ABSENT
+    label: Unlisted[str]
+    news: Unlisted[Note]

@@ -1,0 +1,73 @@
+"""Sessions as they are logged, listed and kept."""
+
+from typing import Annotated
+
+from ampdiff.answers.base import ABSENT, Absent, Answer, Record, SessionId, SessionState, Unlisted
+from ampdiff.core.notes import Amount, Note
+
+
+class Logging(Answer):
+    """The session has started, and goes on in the background."""
+
+    session: SessionId
+    planned_s: Annotated[float | None, "Null until it is stopped"]
+    disk_bytes_per_hour: int
+    #: Each meter, and whether it is simulated.
+    meters: Unlisted[dict[str, bool]]
+    disk: Unlisted[Note | None]
+
+
+class Mark(Answer):
+    """Every session that is recording has the mark."""
+
+    session: Annotated[str, "The newest of them"]
+    label: str
+    time_s: float
+    times_s: Unlisted[dict[str, float]]
+
+
+class RailMean(Record):
+    """A rail's plain mean."""
+
+    meter: str
+    mean_current_a: float | Absent | None = ABSENT
+    mean_power_w: Annotated[float | Absent | None, "In its place, by power"] = ABSENT
+    coverage: float
+    simulated: bool
+    output: str | None
+    mean: Unlisted[Amount]
+
+
+class SessionRow(Record):
+    """One session."""
+
+    session: SessionId
+    name: str | None
+    started_at: str | None
+    meters: tuple[str, ...]
+    state: SessionState
+    duration_s: Annotated[float | None, "Null if it is damaged"]
+    commit: str | None
+    means: Annotated[tuple[RailMean, ...], "Of its first two rails"]
+
+
+class Sessions(Answer):
+    """Those that are recording are listed even beyond the limit."""
+
+    sessions: Annotated[tuple[SessionRow, ...], "Newest first"]
+    total: Annotated[int, "How many there are"]
+
+
+class Pinned(Answer):
+    """The session is the baseline for its mode."""
+
+    session: SessionId
+    label: Unlisted[str]
+
+
+class Deleted(Answer):
+    """The session and its samples are gone."""
+
+    session: SessionId
+    #: None for a damaged one.
+    label: Unlisted[str | None]

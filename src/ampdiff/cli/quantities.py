@@ -1,0 +1,19 @@
+"""How a quantity that is typed with its unit is read."""
+
+import re
+
+from ampdiff.core.errors import InputError
+from ampdiff.core.units import parse_quantity
+
+
+def typed_quantity(text: str, unit: str) -> float:
+    """`3.3`, `3.3v` or `3300 mV`. Rounded, or the last of those would lie above a limit of 3.3."""
+    # Whoever types `mhz` means megahertz, so that spelling is left to be refused.
+    number = re.sub(f"(?!(?<=m)hz)(?i:{unit})$", "", text.strip())
+    try:
+        return float(f"{parse_quantity(number + unit, unit):.12g}")
+    except InputError:
+        hint = f"Write a number with a decimal point, such as 2.5 or '2.5 {unit}'."
+        raise InputError(
+            f"{text[:64]!r} is not a quantity in {unit}.", hint=hint, code="bad_arguments"
+        ) from None

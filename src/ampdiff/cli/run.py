@@ -1,0 +1,55 @@
+"""Builds the commands, and runs the one that was typed."""
+
+import io
+import sys
+from functools import cache
+from importlib import import_module
+
+import typer
+
+from ampdiff.cli.app import INTERRUPTED, app, shared_first
+from ampdiff.cli.declared import add_commands
+from ampdiff.core.errors import InputError
+from ampdiff.operations.catalog import built_in_operations
+
+#: Modules of this package. The declared commands are listed between the first and the last.
+_FIRST = ("demo", "setup")
+_EXTENDING = ("meters", "sessions", "analysis", "lab", "fleet")
+_LAST = ("agent", "serve", "dashboard", "registry")
+
+
+@cache
+def load_commands() -> None:
+    for module in (*_FIRST, *_EXTENDING):
+        import_module(f"ampdiff.cli.{module}")
+    add_commands(built_in_operations())
+    for module in _LAST:
+        import_module(f"ampdiff.cli.{module}")
+
+
+def _usage_error(error: typer.TyperException) -> InputError:
+    path = getattr(getattr(error, "ctx", None), "command_path", "ampdiff")
+    message = " ".join(error.format_message().replace("Value error, ", "").split())
+    if not message.endswith((".", "?")):
+        message = f"{message}."
+    return InputError(message, hint=f"See `{path} --help`.", code="bad_arguments")
+
+
+def run_app(arguments: list[str]) -> int:
+    load_commands()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        return int(app(shared_first(arguments), prog_name="ampdiff", standalone_mode=False) or 0)
+    except (typer.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    except BrokenPipeError:
+        return 0
+    except Exception as error:
+        from ampdiff.cli.output import show
+        from ampdiff.operations.envelope import Envelope, as_ampdiff_error
+
+        if isinstance(error, typer.TyperException):
+            error = _usage_error(error)
+        return show(Envelope.failure(as_ampdiff_error(error)))

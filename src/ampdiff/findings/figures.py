@@ -1,0 +1,305 @@
+"""Fills in an `Analysis` from what is known about one or more rails."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.rails import combined
+from ampdiff.analysis.sections import LineState, Window, by_label
+from ampdiff.answers.analysis import (
+    ActivityRow,
+    Analysis,
+    Breakdown,
+    DigitalRow,
+    FindingRow,
+    MarkerRow,
+    RailRow,
+    Spread,
+    StartupRow,
+)
+from ampdiff.answers.base import ABSENT, Absent, if_in
+from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
+from ampdiff.core.notes import Amount, Note, note, verbatim
+from ampdiff.core.rails import rail_shares, top_rails
+from ampdiff.core.trace import Trace
+from ampdiff.core.units import iso_time
+from ampdiff.findings.caveats import labels_of, output_notices
+from ampdiff.findings.totals import adds_currents
+
+#: A coverage below this is worth saying.
+FULL_COVERAGE = 0.99
+#: The mean of the samples is exact, so it shows this share of itself however unsure the long-run average is.
+_MEAN_PRECISION = 0.005
+_SHARE_DECIMALS = 4
+_TIME_DECIMALS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """All that is known about some rails over one window. A rail still being worked on has no explanation."""
+
+    traces: Mapping[str, Trace]
+    fed_by: Mapping[str, str | None]
+    #: Unix time at which each trace's clock reads 0.
+    time_zeros: Mapping[str, float | None]
+    #: What the rails at the top are added up in.
+    quantity: Quantity
+    explanations: Mapping[str, Explanation]
+    sections: Sequence[Window]
+    states: Sequence[LineState]
+    pending: bool
+
+    @cached_property
+    def top(self) -> dict[str, Trace]:
+        return {name: self.traces[name] for name in top_rails(self.traces, self.fed_by)}
+
+    @cached_property
+    def total(self) -> Explanation | None:
+        found = [self.explanations[name] for name in self.top if name in self.explanations]
+        summable = len(found) == len(self.top) and all(each.quantity == self.quantity for each in found)
+        return combined(found) if summable else None
+
+    def mean(self, quantity: Quantity) -> float | None:
+        """Give the total's, unless a rail lacks the quantity, or currents at different voltages would be added."""
+        if quantity != "power_w" and not adds_currents(list(self.top.values())):
+            return None
+        means = [trace.stats(quantity).mean for trace in self.top.values()]
+        return _known(fmean(means) if quantity == "voltage_v" else sum(means))
+
+    def integral(self, quantity: Quantity) -> float | None:
+        return _known(sum(trace.stats(quantity).integral for trace in self.top.values()))
+
+    def unix_s(self, rail: str, time_s: float) -> float | None:
+        time_zero = self.time_zeros[rail]
+        return None if time_zero is None else time_zero + time_s
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+def _iso_time(unix_s: float | None) -> str | None:
+    return None if unix_s is None else iso_time(unix_s)
+
+
+def as_analysis(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> Analysis:
+    """Give the analysis of a live window. For a session, the caller adds its id and state."""
+    total = evidence.total
+    unit = UNITS[evidence.quantity]
+    first_name, first = next(iter(evidence.top.items()))
+    has_long_run = total is not None and not total.too_short and not total.unfit
+    long_run = Amount(total.mean.value if total and has_long_run else None, unit)
+    floor = total.floor.value if total and total.floor else None
+    current = _spread(evidence, "current_a")
+    return Analysis(
+        session=None,
+        state="recording",
+        started_at=_iso_time(evidence.unix_s(first_name, first.start_s)),
+        samples=sum(trace.stats(trace.quantity).samples for trace in evidence.traces.values()),
+        duration_s=max(trace.duration_s for trace in evidence.top.values()),
+        coverage=min(trace.coverage for trace in evidence.traces.values()),
+        charge_c=evidence.integral("current_a") if current else None,
+        energy_j=evidence.integral("power_w"),
+        current_a=current,
+        voltage_v=_spread(evidence, "voltage_v"),
+        power_w=_spread(evidence, "power_w"),
+        long_run_current_a=if_in("A", long_run),
+        long_run_power_w=if_in("W", long_run),
+        sleep_current_a=floor if unit == "A" else None,
+        sleep_power_w=floor if unit == "W" and floor is not None else ABSENT,
+        activities=tuple(_activity(each, evidence.quantity) for each in total.activities) if total else (),
+        startup=_startup(total),
+        rails=_rails(evidence),
+        digest=_digest(evidence) or ABSENT,
+        markers=tuple(_marker(label, windows) for label, windows in by_label(evidence.sections).items())
+        or ABSENT,
+        digital=tuple(_digital(state, unit) for state in evidence.states) or ABSENT,
+        pending=evidence.pending or ABSENT,
+        title=title,
+        top_rails=tuple(evidence.top),
+        empty_rails=tuple(name for name, trace in evidence.top.items() if not trace.coverage),
+        mean=_mean(evidence),
+        breakdown=_breakdown(total) if total and not total.flat and total.sample_s else None,
+        notices=_notices(evidence),
+        caveats=(*caveats, *_caveats(evidence)),
+        labels=labels_of(evidence.top.values()),
+    )
+
+
+def _spread(evidence: Evidence, quantity: Quantity) -> Spread | None:
+    first, *others = evidence.top.values()
+    if others:
+        # Rails are not sampled in step, so of their sum only the mean is known.
+        mean = evidence.mean(quantity)
+        return None if mean is None else Spread(mean=mean, std=None, min=None, max=None, p50=None, p99=None)
+    stats = first.stats(quantity)
+    if math.isnan(stats.mean):
+        return None
+    return Spread(
+        mean=stats.mean,
+        std=stats.std,
+        min=stats.min,
+        max=stats.max,
+        p50=stats.percentile(50),
+        p99=stats.percentile(99),
+    )
+
+
+def _mean(evidence: Evidence) -> Amount:
+    mean = evidence.mean(evidence.quantity)
+    noise = None
+    if evidence.total and mean is not None:
+        noise = min(evidence.total.mean.error, abs(mean) * _MEAN_PRECISION)
+    return Amount(mean, UNITS[evidence.quantity], noise)
+
+
+def _activity(activity: Activity, quantity: Quantity) -> ActivityRow:
+    cost = Amount(activity.charge, CHARGE_UNITS[quantity])
+    peak = Amount(activity.peak, UNITS[quantity])
+    by_current = quantity == "current_a"
+    return ActivityRow(
+        count=activity.count,
+        period_s=activity.period_s,
+        duration_s=activity.duration_s,
+        charge_c=activity.charge if by_current else None,
+        peak_a=activity.peak if by_current else None,
+        energy_j=if_in("J", cost),
+        peak_w=if_in("W", peak),
+        share=round(activity.share, _SHARE_DECIMALS),
+        regular=activity.regular,
+        cost=cost,
+        peak=peak,
+    )
+
+
+def _startup(total: Explanation | None) -> StartupRow | Absent:
+    if total is None or total.startup is None:
+        return ABSENT
+    cost = Amount(total.startup.charge, CHARGE_UNITS[total.quantity])
+    return StartupRow(
+        end_s=total.startup.end_s, charge_c=if_in("C", cost), energy_j=if_in("J", cost), cost=cost
+    )
+
+
+def _breakdown(total: Explanation) -> Breakdown:
+    unit = UNITS[total.quantity]
+    differs_from_mean = bool(total.activities or total.startup)
+    return Breakdown(
+        mains=total.info.mains,
+        floor=Amount(total.floor.value, unit, total.floor.error) if total.floor else None,
+        floor_margin=total.floor.margin() if total.floor else 0.0,
+        floor_share=total.floor_share,
+        long_run=Amount(total.mean.value, unit, total.mean.error)
+        if differs_from_mean and not total.too_short
+        else None,
+        long_run_margin_share=total.mean.margin() / abs(total.mean.value or 1.0),
+    )
+
+
+def _rails(evidence: Evidence) -> dict[str, RailRow]:
+    traces = evidence.traces
+    by: Quantity = "power_w" if all(trace.stats("power_w") for trace in traces.values()) else "current_a"
+    draws = {name: trace.stats(by).mean for name, trace in traces.items() if trace.stats(by)}
+    shares = rail_shares(draws, evidence.fed_by)
+    rails = {}
+    for name in sorted(traces, key=lambda name: -(shares.get(name) or 0)):
+        trace = traces[name]
+        share = shares.get(name)
+        rails[name] = RailRow(
+            current_a=_known(trace.stats("current_a").mean),
+            power_w=_known(trace.stats("power_w").mean),
+            sleep_current_a=sleep_current_a(evidence.explanations.get(name)) if len(traces) > 1 else ABSENT,
+            share=None if share is None else round(share, _SHARE_DECIMALS),
+            draw=Amount(_known(trace.stats(trace.quantity).mean), UNITS[trace.quantity]),
+            feeds_others=name in evidence.fed_by.values(),
+        )
+    return rails
+
+
+def sleep_current_a(found: Explanation | None) -> float | None:
+    return found.floor.value if found and found.floor and found.quantity == "current_a" else None
+
+
+def _digest(evidence: Evidence) -> tuple[FindingRow, ...]:
+    findings = [(name, finding) for name, each in evidence.explanations.items() for finding in each.digest]
+    findings.sort(key=lambda pair: -pair[1].weight)
+    rows = []
+    for name, finding in findings:
+        unix_s = evidence.unix_s(name, finding.time_s)
+        row = FindingRow(
+            kind=finding.kind,
+            time_s=round(finding.time_s, _TIME_DECIMALS),
+            time=_iso_time(unix_s),
+            meter=name if len(evidence.traces) > 1 else ABSENT,
+            notes=finding.notes,
+            unix_s=unix_s,
+        )
+        rows.append(row)
+    return tuple(rows)
+
+
+def _average(figures: Sequence[float | None]) -> float | Absent:
+    known = [figure for figure in figures if figure is not None]
+    return fmean(known) if len(known) == len(figures) else ABSENT
+
+
+def _ratio(amount: float | Absent, per: float | Absent) -> float | Absent:
+    return ABSENT if amount is ABSENT or per is ABSENT else amount / per
+
+
+def _marker(label: str, windows: Sequence[Window]) -> MarkerRow:
+    duration_s = fmean(window.duration_s for window in windows)
+    coverage = fmean(window.coverage for window in windows)
+    charge_c = _average([window.charge_c for window in windows])
+    energy_j = _average([window.energy_j for window in windows])
+    operations = _average([window.operations for window in windows])
+    return MarkerRow(
+        label=label,
+        count=len(windows),
+        start_s=round(windows[0].start_s, _TIME_DECIMALS),
+        duration_s=duration_s,
+        charge_c=charge_c,
+        energy_j=energy_j,
+        operations=operations,
+        current_a=_ratio(charge_c, duration_s),
+        power_w=_ratio(energy_j, duration_s) if charge_c is ABSENT else ABSENT,
+        coverage=coverage if coverage < FULL_COVERAGE else ABSENT,
+        energy_per_operation_j=_ratio(energy_j, operations),
+    )
+
+
+def _digital(state: LineState, unit: str) -> DigitalRow:
+    draw = Amount(state.mean, unit)
+    return DigitalRow(
+        bits=state.bits,
+        duration_s=state.duration_s,
+        current_a=if_in("A", draw),
+        power_w=if_in("W", draw),
+        draw=draw,
+    )
+
+
+def _notices(evidence: Evidence) -> tuple[Note, ...]:
+    notices = output_notices({name: trace.output for name, trace in evidence.traces.items()})
+    total = evidence.total
+    if total and total.flat and total.unfit and not notices:
+        return (total.unfit,)
+    return notices
+
+
+def _caveats(evidence: Evidence) -> Iterator[Note]:
+    for name, trace in evidence.traces.items():
+        found = evidence.explanations.get(name)
+        own = found.caveats if found else []
+        # An output that is off has its notice already.
+        if found and found.unfit and trace.output not in ("off", "unknown"):
+            own.insert(0, found.unfit)
+        elif trace.coverage < FULL_COVERAGE:
+            own.insert(0, note("has_gaps", coverage=trace.coverage))
+        yield from (caveat.about(name if len(evidence.traces) > 1 else "") for caveat in own)
+    for trace in evidence.traces.values():
+        yield from verbatim(trace.info.warnings)

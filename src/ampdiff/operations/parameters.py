@@ -1,0 +1,139 @@
+"""How an operation's parameters are described.
+
+Each is `Annotated[type, "what it means", marks…]`. The type is str, int, float, bool, Path, a Literal, or a list of
+one of those. Limits are those of `annotated_types`. One before the `*` is a command's argument, and one after it
+an option.
+"""
+
+from __future__ import annotations
+
+import enum
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from ampdiff.operations.declare import Operation
+from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.project.project import Project
+
+Interface = Literal["tool", "command", "method", "route"]
+Mark = TypeVar("Mark")
+
+_TYPES = (str, int, float, bool, Path)
+
+
+class Trait(enum.Enum):
+    #: Few calls need it. A small model is not shown it, since it fills in all that it sees.
+    RARE = enum.auto()
+    #: Seconds, which are typed as text such as `30s`.
+    DURATION = enum.auto()
+    #: It may be a file's path, which a confined caller cannot point outside the project.
+    NAMES_FILE = enum.auto()
+    #: Texts such as `current=mA`, for which Python may give a mapping.
+    PAIRS = enum.auto()
+
+
+RARE, DURATION, NAMES_FILE, PAIRS = Trait
+
+
+class Only:
+    """Offers a parameter in these front ends alone."""
+
+    def __init__(self, *interfaces: Interface) -> None:
+        self.interfaces = interfaces
+
+
+NOT_FOR_MODELS = Only("command", "method")
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a command spells a parameter, where the declaration's own name or words will not do."""
+
+    names: tuple[str, ...] = ()
+    help: str = ""
+    metavar: str | None = None
+    #: It may be typed with this unit and a prefix. `s` takes a duration.
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
+class DefaultIn:
+    """Gives one front end a default of its own, such as a shorter list for a model."""
+
+    interface: Interface
+    value: object
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Marks a string that must be one of the project's own names. Maps each name to what it means."""
+
+    of: Callable[[Project], Mapping[str, str]]
+
+
+class Parameter:
+    """One parameter, as one front end offers it."""
+
+    def __init__(self, declared: inspect.Parameter, hint: Any, interface: Interface) -> None:
+        self.name = declared.name
+        self.hint = hint
+        self.is_positional = declared.kind is not declared.KEYWORD_ONLY
+        self.type, *self.marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        item = self.type
+        if get_origin(item) in (Union, UnionType):
+            (item,) = (option for option in get_args(item) if option is not NoneType)
+        self.is_list = get_origin(item) is list
+        #: The type of its value, or of each item.
+        self.kind = get_args(item)[0] if self.is_list else item
+        # Users may describe theirs with pydantic's `Field`.
+        texts = [getattr(mark, "description", mark) for mark in self.marks]
+        self.description = next((text for text in texts if isinstance(text, str)), "")
+        own = self.mark(DefaultIn)
+        self.default = own.value if own and own.interface == interface else declared.default
+        if not self.description or not (self.kind in _TYPES or get_origin(self.kind) is Literal):
+            raise TypeError(
+                f"Declare the parameter {self.name!r} as Annotated[type, 'what it means'], where the type is str,"
+                " int, float, bool, a Literal, or a list of one of those."
+            )
+
+    @property
+    def required(self) -> bool:
+        return self.default is inspect.Parameter.empty
+
+    def has(self, trait: Trait) -> bool:
+        return any(mark is trait for mark in self.marks)
+
+    def mark(self, kind: type[Mark]) -> Mark | None:
+        return next((mark for mark in reversed(self.marks) if isinstance(mark, kind)), None)
+
+
+def parameters_of(operation: Operation, interface: Interface) -> dict[str, Parameter]:
+    hints = get_type_hints(operation.function, include_extras=True)
+    offered = {}
+    for name, declared in inspect.signature(operation.function).parameters.items():
+        if hints.get(name) is not Context:
+            parameter = Parameter(declared, hints.get(name), interface)
+            only = parameter.mark(Only)
+            if only is None or interface in only.interfaces:
+                offered[name] = parameter
+    return offered
+
+
+def context_parameter(operation: Operation) -> str | None:
+    return next((name for name, hint in get_type_hints(operation.function).items() if hint is Context), None)

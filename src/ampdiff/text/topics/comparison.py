@@ -1,0 +1,193 @@
+"""Words a verdict, its causes, and what to do about it."""
+
+from collections.abc import Iterator, Sequence
+
+from ampdiff.answers.base import Line
+from ampdiff.answers.comparison import Difference
+from ampdiff.core.notes import Note
+from ampdiff.core.units import format_change, format_percent, format_si
+from ampdiff.text.notes import Minor, Reader, Sentence, say
+from ampdiff.text.reply import Detail, words
+
+#: What each figure that may be judged or limited is called.
+BASES = {
+    "mean_current_a": "mean current",
+    "mean_power_w": "mean power",
+    "sleep_current_a": "sleep current",
+    "peak_current_a": "peak current",
+    "energy_per_operation_j": "energy per operation",
+    "energy_per_window_j": "energy per window",
+    "charge_per_operation_c": "charge per operation",
+    "charge_per_window_c": "charge per window",
+}
+CAUSES = {
+    "sleep_floor": "sleep floor",
+    "wake_rate": "wake rate",
+    "wake_charge": "wake charge",
+    "new_activity": "new activity",
+    "level": "level",
+}
+_PLACES = {
+    "sleep_floor": "the sleep floor",
+    "wake_rate": "the wake rate",
+    "wake_charge": "the charge per wake",
+    "new_activity": "one activity",
+}
+_NAMED_COMMITS = 3
+
+
+def _verdict(
+    *,
+    verdict: str,
+    basis: str,
+    unit: str,
+    rail: str | None,
+    baseline: float,
+    candidate: float,
+    margin: float,
+    change_percent: float | None,
+    interval_percent: tuple[float, float] | None,
+) -> str:
+    """Write `Worse: +310 µA (+290 to +330), mean current 152 µA to 462 µA (+204%).`"""
+    is_real = verdict in ("better", "worse")
+    noise = min(margin / 2, abs(baseline) / 100)
+    # Where a rail is named there are several, and the figures are those of all together.
+    judged = f"total {BASES[basis]}" if rail else BASES[basis]
+    figures = (
+        f"{judged} {format_si(baseline, unit, noise=noise)} to {format_si(candidate, unit, noise=noise)}"
+    )
+    heading = f"{verdict.capitalize()} on {rail}" if rail and is_real else verdict.capitalize()
+    if change_percent is None or interval_percent is None:
+        return f"{heading}: {figures}."
+    relative = signed_percent(change_percent)
+    if is_real:
+        return f"{heading}: {format_change(candidate - baseline, margin, unit)}, {figures} ({relative})."
+    low, high = interval_percent
+    return f"{heading}: {figures}, {relative} ({signed_percent(low)} to {signed_percent(high)})."
+
+
+def signed_percent(percent: float) -> str:
+    return format_percent(percent / 100, signed=True)
+
+
+def _main_cause(*, cause: str, share: float, detail: Note) -> str:
+    if share > 0.95:
+        return f"All of it is in {_PLACES[cause]}: {say(detail)}"
+    if share > 0.5:
+        return f"Most of it is in {_PLACES[cause]}: {say(detail)}"
+    return f"The largest part is in {_PLACES[cause]}: {say(detail)}"
+
+
+def _rail_changed(*, rail: str, verdict: str, share: float, cause: str) -> str:
+    return f"By itself, {rail} is {verdict} by {format_percent(share)} ({CAUSES[cause]})."
+
+
+SENTENCES: dict[str, Sentence] = {
+    "verdict": _verdict,
+    "main_cause": _main_cause,
+    "rail_changed": _rail_changed,
+    "also": "Also {detail}",
+    "but": "But {detail}",
+    "steady_level_moved": "The load is steady, and its whole level moved.",
+    "over_the_whole_run": "Over the whole run, though: {verdict}",
+    "floor_beside_work": "The sleep floor went from {before} to {after}.",
+    "time_and_draw": "It takes {after_s:duration} instead of {before_s:duration} ({longer:signed}), and the draw"
+    " meanwhile is {draw:signed}.",
+    # What changed, after a colon.
+    "no_longer_sleeps": "it no longer sleeps at {before}, and draws a steady {after}.",
+    "new_wake": "there is a new {peak:2} wake of {duration_s:duration} every {period_s:duration}.",
+    "new_lone_wake": "there is a new {peak:2} wake of {duration_s:duration}.",
+    "wake_gone": "the {peak:2} wake of {duration_s:duration} every {period_s:duration} is gone.",
+    "lone_wake_gone": "the {peak:2} wake of {duration_s:duration} is gone.",
+    "rate_changed": "the {peak:2} wake comes every {after_s:duration} instead of {before_s:duration}.",
+    "charge_changed": "the {peak:2} wake takes {after} instead of {before}.",
+    "length_changed": "the {peak:2} wake takes {after} instead of {before}, and lasts {after_s:duration} instead"
+    " of {before_s:duration}.",
+    "peak_changed": "the {peak:2} wake takes {after} instead of {before}, and peaks at {new_peak} instead of {peak}.",
+    # Usual causes.
+    "like_busy_loop": "A busy loop, a held wake lock or an attached debugger looks like this.",
+    "like_leak": "A floating pin, a pull resistor, retained RAM or a sensor left in standby looks like this.",
+    "like_peripheral_on": "A peripheral or clock left on, or a lighter sleep mode, looks like this.",
+    "like_longer_wake": "A busy wait, logging, retries or a longer packet looks like this.",
+    "like_higher_wake": "More transmit power, a faster clock or another peripheral on while awake looks like this.",
+    "like_shorter_timer": "A shorter timer or advertising interval, or a noisy interrupt, looks like this.",
+    "like_new_task": "A new timer, task or sensor poll looks like this.",
+    "like_faster_clock": "A faster clock, less idle time or a peripheral left on looks like this.",
+    # Refusals.
+    "refused": "Inconclusive: {why}",
+    "baseline_unfit": "the baseline cannot be judged. {why}",
+    "candidate_unfit": "the candidate cannot be judged. {why}",
+    "refused_on_rail": "on {rail}, {why}",
+    "candidate_blackout": "the candidate reads nothing for {duration_s:duration}, so the target may have lost power.",
+    "wakes_stop": "the candidate's wakes stop part way, so the target may have died.",
+    "wakes_begin_late": "the candidate's wakes begin only part way, so the target may have hung.",
+    "hardly_wakes": "the baseline wakes but the candidate hardly ever does, so the target may be dead.",
+    "falls_to_nothing": "the candidate falls to under 0.5% of the baseline, so the target may be unpowered or dead.",
+    "mixed_quantities": "Some of these runs have only a current, and others only a power.",
+    "no_common_windows": "A count of operations needs marked windows, and these runs have none in common.",
+    # Advice.
+    "state_the_voltage": "State the voltage of those with a current, with --voltage.",
+    "mark_the_work": "Mark the work in every run, as `NAME start` and `NAME end`.",
+    "check_the_bench": "Check the power, the wiring and the meter's link, then measure it again.",
+    "check_it_runs": "Check that the firmware still runs, and record for longer: a crash also saves power.",
+    "use_finer_meter": "The meter resolves only {step:2}: use a finer one.",
+    "record_ten_cycles": "Record ten cycles a side (at least {needed_s:duration}), or three runs a side.",
+    "measure_longer": "Measure each side for {needed_s:duration} instead of {shortest_s:duration}.",
+    "measure_more_runs": "Measure {runs} runs a side of {length_s:duration} each, in alternation.",
+    "mark_more_windows": "Mark five windows or more in each run.",
+    "wakes_between_samples": "The wakes last a single sample, and some may fall between samples: use a faster meter.",
+    "samples_in_step": "The samples fall in step with the wakes, and catch one more or fewer by luck: use a faster"
+    " meter, or a sample rate that does not fit their period.",
+    # Caveats.
+    "rate_unknown": "A wake comes once in each run, so its rate is unknown: both sides are taken at one every"
+    " {every_s:duration}.",
+    "windows_differ": "Not every run marks the same windows, so the average is judged.",
+    "startup_left_out": "Start-up (up to {end_s:duration}) is left out.",
+    "in_the_baseline": "In the baseline, at {time_s:duration}: {finding}",
+    "in_the_candidate": "In the candidate, at {time_s:duration}: {finding}",
+    "models_differ": "The meters differ ({models:3}), and so may their calibration.",
+    "serials_differ": "The meters differ in serial number, and so may their calibration.",
+    "rates_differ": "The sample rates differ, so brief wakes may be seen differently.",
+    "voltage_differs": "The voltage differs ({low} to {high}), which changes the draw by itself.",
+    "one_run_a_side": Minor(
+        "With one run a side, the interval allows for {drift:.2%} of drift between runs."
+    ),
+    "same_work_assumed": "Each window is taken to hold the same work. If not, state each side's count of operations.",
+    "energy_assumes_voltage": "Power and energy rest on an assumed voltage.",
+    "same_session": "The same session is on both sides.",
+    "modes_differ": "The device's mode differs ({modes:4}).",
+    "wiring_differs": "The mode of the meter {meter} differs ({modes}).",
+    "meters_differ": "The meters differ ({meters:4}).",
+    "rails_not_shared": "Only {meters:8} is compared.",
+    "still_recording": "{label} is still recording.",
+    "was_interrupted": "{label} was interrupted.",
+    "mixes_firmware": "{label} holds a change of firmware or mode, and so mixes before and after.",
+}
+
+_DETAILS = {
+    "parts": Detail("parts", 2),
+    "commits": Detail("commits"),
+    "reasons": Detail("further reasons", 4),
+}
+
+
+@words(Difference, separator=" ", details=_DETAILS, gist=lambda answer: say(answer.headline))
+def _difference(answer: Difference, reader: Reader) -> Iterator[Line]:
+    yield Line(say(answer.headline), "headline")
+    for number, reason in enumerate(answer.reasons):
+        yield Line(say(reason), "reasons" if number else "cause")
+    if answer.advice:
+        yield Line(say(answer.advice), "advice")
+    if answer.is_simulated:
+        yield Line("(Simulated meter.)", "simulated")
+    if answer.battery_note:
+        yield Line(say(answer.battery_note), "battery")
+    if answer.commit_count:
+        yield Line(_commits(answer.commit_titles[:_NAMED_COMMITS], answer.commit_count), "history")
+
+
+def _commits(titles: Sequence[str], count: int) -> str:
+    listed = "; ".join(title.rstrip(".") for title in titles)
+    if count > len(titles):
+        return f"Commits between them: {listed}; and {count - len(titles)} more."
+    return f"Commits between them: {listed}."
