@@ -33,7 +33,7 @@ modes.active.command = ["make", "active"]
 [fleet]
 url = "http://127.0.0.1:8123"
 """
-ROUNDS = 9
+ROUNDS = 21
 
 
 def server(*arguments):

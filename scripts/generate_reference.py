@@ -25,6 +25,7 @@ from ampdiff.operations.catalog import built_in_operations, every_tool, file_too
 from ampdiff.operations.parameters import DURATION, NAMES_FILE, PAIRS, parameters_of
 from ampdiff.operations.permissions import allow
 from ampdiff.operations.schema import Signature
+from ampdiff.text.notes import catalogue
 
 ROOT = Path(__file__).parents[1]
 GENERATED = "<!-- Made by scripts/generate_reference.py. -->"
@@ -127,6 +128,8 @@ def options_of(hint):
 
 def answer_sources():
     """Map each type of answer to the tools, commands and methods that give it."""
+    catalogue()  # this imports every type of answer
+    answers = {kind.__name__: kind for kind in Answer.__subclasses__()}
     sources = {}
     for operation in [*built_in_operations(), *file_tools(), allow, write_page]:
         names = [
@@ -134,7 +137,7 @@ def answer_sources():
             operation.command and f"`ampdiff {operation.command}`",
             operation.method and f"`Bench.{operation.method}`",
         ]
-        for kind in options_of(get_type_hints(operation.function)["return"]):
+        for kind in options_of(get_type_hints(operation.function, localns=answers)["return"]):
             if kind is not Worded:
                 sources.setdefault(kind, []).extend(filter(None, names))
     for kind, names in OTHER_SOURCES.items():

@@ -1,21 +1,23 @@
 """Operations on the agent's transcripts."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Ge, Le
 
-from ampdiff.answers.agent import TranscriptPage, Transcripts
 from ampdiff.core.limits import MOST_LISTED
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.operations.parameters import Flag
 from ampdiff.project.context import Context
 
+if TYPE_CHECKING:
+    from ampdiff.answers.agent import TranscriptPage, Transcripts
+
 
 @operation(Effect.READ, route="transcripts")
 def list_transcripts(
     context: Context, *, limit: Annotated[int, "How many", Ge(1), Le(MOST_LISTED)] = 50
-) -> Transcripts:
+) -> "Transcripts":
     """List the saved transcripts."""
     from ampdiff.agent import transcript
 
@@ -30,7 +32,7 @@ def write_page(
     output: Annotated[
         Path | None, "Default: beside the transcript", Flag(("--output", "-o"), metavar="FILE")
     ] = None,
-) -> TranscriptPage:
+) -> "TranscriptPage":
     """Write an agent's conversation as an HTML page."""
     from ampdiff.agent import page
 

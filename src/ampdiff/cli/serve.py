@@ -1,5 +1,6 @@
 """Commands that serve MCP, and that tell a host about it."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -33,11 +34,15 @@ def mcp(
     allow_host: AllowHostOption = None,
 ) -> None:
     """Serve the tools to an MCP host."""
+    # The host is waiting, and imports make no garbage: looking for some would take a tenth of the start.
+    gc.disable()
     from ampdiff.cli.output import presented, project, show
     from ampdiff.operations.catalog import file_tools as project_file_tools
     from ampdiff.operations.dispatcher import Dispatcher
     from ampdiff.server.app import http_app, serve_stdio
 
+    gc.freeze()
+    gc.enable()
     if not http and (host != LOOPBACK or port != _MCP_PORT or allow_host):
         raise InputError("--host, --port and --allow-host need --http.", hint="Add it.", code="bad_arguments")
     if demo:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ampdiff.answers.analysis import Analysis
 from ampdiff.cli.app import options
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
@@ -63,6 +62,7 @@ def _follow_session(started: "Envelope") -> "Envelope":
 def _around_command(started: "Envelope") -> "Envelope":
     import subprocess
 
+    from ampdiff.answers.analysis import Analysis
     from ampdiff.cli.output import perform, presented
 
     code = None

@@ -1,13 +1,9 @@
 """Operations that explain and compare sessions."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Ge, Gt, Le
 
-from ampdiff.answers.analysis import Analysis
-from ampdiff.answers.battery import BatteryLife
-from ampdiff.answers.comparison import Difference
-from ampdiff.answers.files import Samples
 from ampdiff.core.limits import (
     MIN_EFFECT_PERCENT,
     TOLERANCE_PERCENT,
@@ -25,6 +21,12 @@ from ampdiff.operations.common import (
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, Flag
 from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.answers.analysis import Analysis
+    from ampdiff.answers.battery import BatteryLife
+    from ampdiff.answers.comparison import Difference
+    from ampdiff.answers.files import Samples
 
 
 @operation(
@@ -45,7 +47,7 @@ def analyze(
     start_s: From = None,
     end_s: To = None,
     operations: Annotated[int | None, "How many each marked window holds", Ge(1), NOT_FOR_MODELS] = None,
-) -> Analysis:
+) -> "Analysis":
     """Say where a session's or a file's charge goes."""
     from ampdiff.findings.analyzing import analyze_session
     from ampdiff.project.sessions import find_session
@@ -87,7 +89,7 @@ def compare(
         Flag(help="How many each marked window holds. Give it twice for baseline, then candidate."),
     ] = None,
     battery: Annotated[BatteryName, NOT_FOR_MODELS] = None,
-) -> Difference:
+) -> "Difference":
     """Say whether a change made the device draw more, and why."""
     from ampdiff.findings.comparing import compare_sessions
 
@@ -129,7 +131,7 @@ def battery_life(
     efficiency: Annotated[
         float | None, "Of a converter before the meter, such as 0.9", Ge(0.01), Le(1), NOT_FOR_MODELS
     ] = None,
-) -> BatteryLife:
+) -> "BatteryLife":
     """Estimate how long a battery lasts."""
     from ampdiff.findings import battery as batteries
     from ampdiff.project.sessions import find_session
@@ -143,7 +145,7 @@ def battery_life(
 @operation(Effect.READ, method="samples")
 def samples(
     context: Context, session: SessionName, *, meter: OneRail = None, start_s: From = None, end_s: To = None
-) -> Samples:
+) -> "Samples":
     """Give one rail's samples as NumPy arrays."""
     from ampdiff.findings.samples import read_samples
     from ampdiff.project.sessions import find_session

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import MaxLen
 
-from ampdiff.answers.files import Exported, Imported, Importing, Picture, Report
 from ampdiff.core.errors import InputError
 from ampdiff.core.limits import MOST_PLOTTED
 from ampdiff.operations.common import (
@@ -26,6 +25,10 @@ from ampdiff.operations.common import (
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, DefaultIn, Flag
 from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.answers.files import Exported, Imported, Importing, Picture, Report
+
 
 _OUTPUT = ("--output", "-o")
 _PICTURE_FORMATS = {".png": "png", ".svg": "svg"}
@@ -56,7 +59,7 @@ def import_file(
     units: Units = None,
     rate_hz: Rate = None,
     voltage_v: AssumedVoltage = None,
-) -> Imported | Importing:
+) -> "Imported | Importing":
     """Keep a file as a session."""
     from ampdiff.formats.capture import ReadOptions
     from ampdiff.project import importing
@@ -74,7 +77,7 @@ def export(
     start_s: From = None,
     end_s: To = None,
     max_rows: Annotated[int | None, "Average down to this many rows; 1000000 fits a spreadsheet"] = None,
-) -> Exported:
+) -> "Exported":
     """Write a session, or a window of it, to a file."""
     from ampdiff.render import exporting
 
@@ -105,7 +108,7 @@ def plot(
     meter: Rail = None,
     start_s: Annotated[From, RARE] = None,
     end_s: Annotated[To, RARE] = None,
-) -> Picture:
+) -> "Picture":
     """Draw sessions as a PNG or an SVG."""
     from ampdiff.project.sessions import find_session
     from ampdiff.render import pictures
@@ -130,8 +133,9 @@ def report(
     markdown: Annotated[bool, "Print Markdown, for a pull request"] = False,
     meter: Rail = None,
     battery: BatteryName = None,
-) -> Report:
+) -> "Report":
     """Write a report on a session or a comparison."""
+    from ampdiff.answers.files import Report
     from ampdiff.findings.battery import chosen_battery
     from ampdiff.project.sessions import find_session
     from ampdiff.render.pictures import file_format, save

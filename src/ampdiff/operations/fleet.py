@@ -1,13 +1,15 @@
 """Operations on the database that many benches share."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Ge
 
-from ampdiff.answers.fleet import FleetRanking, Outliers, Synced
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.operations.parameters import DURATION, NOT_FOR_MODELS, Flag
 from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.answers.fleet import FleetRanking, Outliers, Synced
 
 
 @operation(
@@ -32,7 +34,7 @@ def query(
         Flag(help="How far back. Default: 24h; all for a batch or commit."),
     ] = None,
     limit: Annotated[int, "How many to list", Ge(1), NOT_FOR_MODELS] = 20,
-) -> FleetRanking | Outliers:
+) -> "FleetRanking | Outliers":
     """Ship summaries to the fleet, or compare its boards."""
     from ampdiff.fleet.questions import ask
 
@@ -40,7 +42,7 @@ def query(
 
 
 @operation(Effect.RECORD)
-def fleet_sync(context: Context) -> Synced:
+def fleet_sync(context: Context) -> "Synced":
     """Ship what the fleet lacks."""
     from ampdiff.fleet.sync import sync
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from annotated_types import Ge, Le
 
-from ampdiff.answers.jobs import Jobs, JobStatus
 from ampdiff.core.limits import (
     MOST_LISTED,
 )
@@ -16,6 +15,7 @@ from ampdiff.operations.declare import Approval, Effect, operation
 from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
+    from ampdiff.answers.jobs import Jobs, JobStatus
     from ampdiff.project.project import Project
 
 
@@ -32,7 +32,7 @@ _STARTED_BY = {
 @operation(Effect.READ, command="jobs", route="jobs")
 def list_jobs(
     context: Context, *, limit: Annotated[int, "How many to list", Ge(1), Le(MOST_LISTED)] = 50
-) -> Jobs:
+) -> "Jobs":
     """List jobs, or show, follow, cancel or resume one."""
     from ampdiff.lab import status
 
@@ -44,7 +44,7 @@ def get_job(
     context: Context,
     job: Annotated[str, "Id of a job or timed session"],
     wait: Annotated[bool, "Hold the call up to 25 s for its end"] = False,
-) -> JobStatus:
+) -> "JobStatus":
     """A job's progress, or its result. To stop it use cancel_job."""
     from ampdiff.lab import status
 
@@ -52,7 +52,7 @@ def get_job(
 
 
 @operation(Effect.STOP, tool="cancel_job", listed=has_meters)
-def cancel_job(context: Context, job: JobName) -> JobStatus:
+def cancel_job(context: Context, job: JobName) -> "JobStatus":
     """Stop a job and put the device back. For a session use stop_power_logging."""
     from ampdiff.lab import status
 
@@ -72,7 +72,7 @@ def _ask_resume(project: "Project", arguments: dict[str, Any]) -> Approval | Non
     listed=lambda project: lab.can_experiment(project) or lab.can_bisect(project),
     approval=_ask_resume,
 )
-def resume_job(context: Context, job: JobName) -> JobStatus:
+def resume_job(context: Context, job: JobName) -> "JobStatus":
     """Go on with a failed or cancelled job, keeping its runs. Needs approval. Then use get_job."""
     from ampdiff.lab import control, status
 

@@ -5,10 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
-from ampdiff.answers.base import Worded
-from ampdiff.answers.check import Check
-from ampdiff.answers.jobs import Hook, JobStatus
-from ampdiff.answers.lab import Commits
 from ampdiff.core.errors import InputError
 from ampdiff.core.limits import (
     MOST_LISTED,
@@ -29,6 +25,10 @@ from ampdiff.operations.parameters import (
 from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
+    from ampdiff.answers.base import Worded
+    from ampdiff.answers.check import Check
+    from ampdiff.answers.jobs import Hook, JobStatus
+    from ampdiff.answers.lab import Commits
     from ampdiff.lab.plans import JobKind, Plan
     from ampdiff.project.project import Project
 
@@ -84,7 +84,7 @@ def _asking(kind: "JobKind") -> Callable[["Project", dict[str, Any]], Approval |
     return lambda project, arguments: approval_of(project, _plan(kind, project, **arguments))
 
 
-def _start(kind: "JobKind", context: Context, **arguments: Any) -> JobStatus:
+def _start(kind: "JobKind", context: Context, **arguments: Any) -> "JobStatus":
     from ampdiff.lab.control import start_job
     from ampdiff.lab.status import job_status
 
@@ -102,7 +102,7 @@ def _start(kind: "JobKind", context: Context, **arguments: Any) -> JobStatus:
 )
 def set_mode(
     context: Context, mode: Annotated[str, "Which", Choices(_modes), Flag(help="One of [device.modes].")]
-) -> JobStatus:
+) -> "JobStatus":
     """Put the device in a mode."""
     from ampdiff.lab import status
 
@@ -117,7 +117,7 @@ def set_mode(
     approval=_asking("check"),
     reads_files=True,
 )
-def start_check(context: Context, *, duration: CheckLength = None, mode: AnyMode = None) -> JobStatus:
+def start_check(context: Context, *, duration: CheckLength = None, mode: AnyMode = None) -> "JobStatus":
     """Build and flash the code as it is now, record a new session, and judge it against the last one, the
     baseline and the budgets (A). Starts a job: use get_job. For saved sessions use compare_power_sessions."""
     return _start("check", context, duration=duration, mode=mode)
@@ -130,7 +130,7 @@ def check(
     *,
     duration: CheckLength = None,
     mode: AnyMode = None,
-) -> Check | Worded:
+) -> "Check | Worded":
     """Build, flash and measure, then judge the change; or judge a saved session."""
     from ampdiff.lab.control import finish_job, start_job
     from ampdiff.lab.gate import check_session
@@ -174,7 +174,7 @@ def experiment(
         "Supply volts to sweep",
         Flag(("--voltage",), "A supply voltage to sweep; repeat it.", unit="V"),
     ] = None,
-) -> JobStatus:
+) -> "JobStatus":
     """Rank modes, or supply voltages, by what they draw."""
     return _start(
         "experiment", context, modes=modes, duration=duration, repeats=repeats, voltages_v=voltages_v
@@ -203,7 +203,7 @@ def recent_commits(
         DefaultIn("tool", 10),
         Flag(help="How many commits."),
     ] = 20,
-) -> Commits:
+) -> "Commits":
     """List commits with their measured power."""
     from ampdiff.lab import history
 
@@ -226,7 +226,7 @@ def bisect(
     *,
     duration: RunLength = None,
     mode: AnyMode = None,
-) -> JobStatus:
+) -> "JobStatus":
     """Find the commit that made the device draw more."""
     return _start("bisect", context, good=good, bad=bad, duration=duration, mode=mode)
 
@@ -238,7 +238,7 @@ def hook(
         Literal["install", "remove", "run"], "`install` or `remove`. The hook itself calls `run`"
     ],
     commit: Annotated[str, "For `run`"] = "HEAD",
-) -> Hook | JobStatus:
+) -> "Hook | JobStatus":
     """Install a git hook that measures each commit."""
     from ampdiff.lab.hook import install_hook, remove_hook, run_hook
 

@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Ge, Gt
 
-from ampdiff.answers.analysis import Analysis
-from ampdiff.answers.meters import LastHour, Meters, Readings, Release, Supply
 from ampdiff.core.units import parse_duration
 from ampdiff.operations.common import AnyMeter, has_meters, meter_choices
 from ampdiff.operations.declare import Approval, Effect, operation
@@ -13,6 +11,8 @@ from ampdiff.operations.parameters import DURATION, NOT_FOR_MODELS, RARE, Choice
 from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
+    from ampdiff.answers.analysis import Analysis
+    from ampdiff.answers.meters import LastHour, Meters, Readings, Release, Supply
     from ampdiff.project.project import Project
 
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     for_models="""List the power meters: what each measures, its state and its output. Gives no values: for those
     use read_power_now.""",
 )
-def list_meters(context: Context) -> Meters:
+def list_meters(context: Context) -> "Meters":
     """List the meters and their states."""
     from ampdiff.live import meters
 
@@ -47,7 +47,7 @@ def read_now(
     window: Annotated[
         float | None, "Statistics over this time past, such as 10s or 5m", DURATION, Gt(0), NOT_FOR_MODELS
     ] = None,
-) -> Readings | Analysis:
+) -> "Readings | Analysis":
     """Read the meters now, or over a window."""
     from ampdiff.live import readings, windows
 
@@ -61,7 +61,7 @@ def read_stats(
     context: Context,
     meter: AnyMeter = None,
     window: Annotated[Literal["10s", "1m", "5m", "30m"], "How far back; default 10s"] = "10s",
-) -> Analysis:
+) -> "Analysis":
     """A live meter's average current, sleep current (休眠电流), peak (A), power (W) and wakes over the time just
     past. For a saved session use analyze_power_session."""
     from ampdiff.live.windows import read_window
@@ -70,7 +70,7 @@ def read_stats(
 
 
 @operation(Effect.READ)
-def last_hour(context: Context, meter: Annotated[str, "Which"]) -> LastHour:
+def last_hour(context: Context, meter: Annotated[str, "Which"]) -> "LastHour":
     """Give a meter's last hour in bins, for an MCP resource."""
     from ampdiff.live import windows
 
@@ -124,7 +124,7 @@ def set_supply(
         RARE,
         Flag(("--current-limit",), "Such as 0.1 or 100mA. Default: its max_current_a.", unit="A"),
     ] = None,
-) -> Supply:
+) -> "Supply":
     """Switch a supply, within the operator's limits."""
     from ampdiff.drivers.base import Output
     from ampdiff.live import meters
@@ -140,7 +140,7 @@ def release(
     meter: Annotated[str | None, "Omit for all meters"] = None,
     *,
     force: Annotated[bool, "Even one that is logging or powering a target", Only("method")] = False,
-) -> Release:
+) -> "Release":
     """Stop recorders and free their ports."""
     from ampdiff.live import meters
 

@@ -12,7 +12,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -123,8 +123,17 @@ class Parameter:
         return next((mark for mark in reversed(self.marks) if isinstance(mark, kind)), None)
 
 
+def _hints(operation: Operation) -> dict[str, Any]:
+    """Resolve the parameters' annotations. The answer's type is left alone, so that it need not be imported."""
+    function = inspect.unwrap(operation.function)
+    own = {name: hint for name, hint in inspect.get_annotations(function).items() if name != "return"}
+    return get_type_hints(
+        SimpleNamespace(__annotations__=own), getattr(function, "__globals__", {}), include_extras=True
+    )
+
+
 def parameters_of(operation: Operation, interface: Interface) -> dict[str, Parameter]:
-    hints = get_type_hints(operation.function, include_extras=True)
+    hints = _hints(operation)
     offered = {}
     for name, declared in inspect.signature(operation.function).parameters.items():
         if hints.get(name) is not Context:
@@ -136,4 +145,4 @@ def parameters_of(operation: Operation, interface: Interface) -> dict[str, Param
 
 
 def context_parameter(operation: Operation) -> str | None:
-    return next((name for name, hint in get_type_hints(operation.function).items() if hint is Context), None)
+    return next((name for name, hint in _hints(operation).items() if hint is Context), None)

@@ -1,11 +1,13 @@
 """The operation that grants and revokes standing permission. It is no tool: only a person's command."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from ampdiff.answers.setup import Permissions
 from ampdiff.operations.catalog import every_tool
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.answers.setup import Permissions
 
 
 @operation(Effect.WRITE, command="allow")
@@ -14,11 +16,12 @@ def allow(
     tools: Annotated[list[str] | None, "Omit to see what is allowed"] = None,
     *,
     revoke: Annotated[bool, "Ask again for these tools, or for all"] = False,
-) -> Permissions:
+) -> "Permissions":
     """Let tools run in this project without asking.
 
     This lapses when the limits or commands in ampdiff.toml change.
     """
+    from ampdiff.answers.setup import Permissions
     from ampdiff.project.approvals import allowed_tools, set_allowed_tools
     from ampdiff.project.names import unknown_name
 

@@ -1,11 +1,10 @@
 """Tools for the project's files. MCP hosts have their own, so these are offered only on request."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from annotated_types import Ge, MaxLen
 
-from ampdiff.answers.files import Page, Written
 from ampdiff.operations.declare import Approval, Effect, operation
 from ampdiff.operations.parameters import NAMES_FILE, RARE
 from ampdiff.project.checkout import diffs, files
@@ -13,12 +12,16 @@ from ampdiff.project.checkout.git import is_repository
 from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 
+if TYPE_CHECKING:
+    from ampdiff.answers.files import Page, Written
+
+
 FilePath = Annotated[str, "Relative to the project, such as src/main.c", NAMES_FILE]
 StartLine = Annotated[int, "For a later page", Ge(1)]
 
 
 @operation(Effect.READ, tool="read_file")
-def read_file(context: Context, file_path: FilePath, start_line: StartLine = 1) -> Page:
+def read_file(context: Context, file_path: FilePath, start_line: StartLine = 1) -> "Page":
     """Read a text file, such as source code or notes, with line numbers. For a capture use analyze_power_session."""
     return files.read_file(context.project, file_path, start_line)
 
@@ -28,7 +31,7 @@ def list_files(
     context: Context,
     folder: Annotated[str, "Its path, such as src; . for the top", NAMES_FILE] = ".",
     start_line: StartLine = 1,
-) -> Page:
+) -> "Page":
     """List the files in one folder of the project. To see a file use read_file."""
     return files.list_files(context.project, folder, start_line)
 
@@ -39,7 +42,7 @@ def read_commit_diff(
     commit: Annotated[str, "Hash, tag or HEAD", MaxLen(200)],
     file_path: Annotated[str | None, "Omit for all files", RARE, NAMES_FILE] = None,
     start_line: StartLine = 1,
-) -> Page:
+) -> "Page":
     """Show the lines that a git commit changed. For its power use get_recent_commits."""
     return diffs.read_commit_diff(context.project, commit, file_path, start_line)
 
@@ -55,7 +58,7 @@ def _showing_diff(plan: Callable[..., files.FileEdit]) -> Callable[[Project, dic
 
 
 @operation(Effect.WRITE, tool="write_file", approval=_showing_diff(files.plan_write))
-def write_file(context: Context, file_path: FilePath, content: Annotated[str, "Its whole text"]) -> Written:
+def write_file(context: Context, file_path: FilePath, content: Annotated[str, "Its whole text"]) -> "Written":
     """Create or replace a text file. Needs approval. To change a part use edit_file."""
     return files.plan_write(context.project, file_path, content).apply()
 
@@ -66,6 +69,6 @@ def edit_file(
     file_path: FilePath,
     old_text: Annotated[str, "Exact text that occurs once"],
     new_text: Annotated[str, "What replaces it"],
-) -> Written:
+) -> "Written":
     """Replace a passage in a text file. Needs approval. Use read_file first."""
     return files.plan_edit(context.project, file_path, old_text, new_text).apply()

@@ -1,12 +1,10 @@
 """Operations that log and manage sessions."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Ge, Le, MaxLen
 
-from ampdiff.answers.analysis import Analysis
-from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, Sessions
 from ampdiff.core.limits import LONGEST_LABEL, MOST_LISTED
 from ampdiff.operations.common import (
     AnyMeter,
@@ -15,6 +13,11 @@ from ampdiff.operations.common import (
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.operations.parameters import DURATION, RARE, DefaultIn, Flag
 from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.answers.analysis import Analysis
+    from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, Sessions
+
 
 NewName = Annotated[
     str | None, "A name for the session, if one is wanted", Flag(help="A name for the session.")
@@ -43,7 +46,7 @@ def start(
         Flag(("--for",), "Such as 30s or 8h. Default: until Ctrl-C."),
     ] = None,
     summaries_only: Annotated[bool, "Drop raw samples, to save disk", RARE] = False,
-) -> Logging:
+) -> "Logging":
     """Start logging a session, which outlives this process."""
     from ampdiff.live.recording import start_logging
 
@@ -57,7 +60,7 @@ def record(
     *,
     duration: Annotated[float, "How long", DURATION],
     name: NewName = None,
-) -> Analysis:
+) -> "Analysis":
     """Log for a time, wait, and analyze."""
     from ampdiff.findings.analyzing import analyze_session
     from ampdiff.live.recording import start_logging, wait_for_session
@@ -80,7 +83,7 @@ def record(
 )
 def stop(
     context: Context, session: Annotated[str | None, "Id or name; omit for the one that is recording"] = None
-) -> Analysis:
+) -> "Analysis":
     """Stop logging, and give the session's figures."""
     from ampdiff.live.recording import stop_logging
 
@@ -97,7 +100,7 @@ def stop(
     for_models="""Label this moment in the recording session, to get figures between markers. Use
     start_power_logging first.""",
 )
-def mark(context: Context, label: Annotated[str, "What happens now", MaxLen(LONGEST_LABEL)]) -> Mark:
+def mark(context: Context, label: Annotated[str, "What happens now", MaxLen(LONGEST_LABEL)]) -> "Mark":
     """Label this moment in the recording session."""
     from ampdiff.live.recording import mark_event
 
@@ -119,7 +122,7 @@ def list_sessions(
     limit: Annotated[
         int, "How many; default 6", Ge(1), Le(MOST_LISTED), RARE, DefaultIn("tool", 6), Flag(help="How many.")
     ] = 1000,
-) -> Sessions:
+) -> "Sessions":
     """List sessions, newest first."""
     from ampdiff.project import sessions
 
@@ -127,7 +130,7 @@ def list_sessions(
 
 
 @operation(Effect.RECORD, command="baseline", method="baseline")
-def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> Pinned:
+def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> "Pinned":
     """Pin the session that changes are judged against."""
     from ampdiff.project import sessions
 
@@ -135,7 +138,7 @@ def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or pr
 
 
 @operation(Effect.WRITE, command="delete", method="delete")
-def delete(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> Deleted:
+def delete(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> "Deleted":
     """Delete a session and its samples."""
     from ampdiff.project.sessions import delete_session
 

@@ -1,12 +1,14 @@
 """The operation that checks a bench."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from ampdiff.answers.setup import Checkup
 from ampdiff.operations.common import AnyMeter
 from ampdiff.operations.declare import Effect, operation
 from ampdiff.operations.parameters import Flag
 from ampdiff.project.context import Context
+
+if TYPE_CHECKING:
+    from ampdiff.answers.setup import Checkup
 
 
 @operation(Effect.READ, command="doctor")
@@ -20,7 +22,7 @@ def doctor(
     watch_s: Annotated[
         float | None, "How long to watch. Default: 3 to 15 s", Flag(("--for",), unit="s")
     ] = None,
-) -> Checkup:
+) -> "Checkup":
     """Check each meter, and say how to mend it."""
     from ampdiff.live.doctor import check_meters
     from ampdiff.live.known_load import parse_resistance
