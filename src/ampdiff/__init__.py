@@ -18,6 +18,7 @@ if _TYPE_CHECKING:
     from ampdiff.core.meter import MeterInfo
     from ampdiff.core.result import Result
     from ampdiff.drivers.base import Driver, MeterSettings, Output, Reading
+    from ampdiff.drivers.offer import Question, UsbModel
     from ampdiff.operations.bench import Bench, analyze, compare
     from ampdiff.operations.declare import Approval, tool
 
@@ -33,6 +34,7 @@ _HOMES = {
     "core.meter": ("MeterInfo",),
     "core.result": ("Result",),
     "drivers.base": ("Driver", "MeterSettings", "Output", "Reading"),
+    "drivers.offer": ("Question", "UsbModel"),
     "operations.declare": ("Approval", "tool"),
 }
 
@@ -50,11 +52,13 @@ __all__ = [
     "MeterInfo",
     "MeterSettings",
     "Output",
+    "Question",
     "Reading",
     "Result",
     "ScriptedModel",
     "UnavailableError",
     "Usage",
+    "UsbModel",
     "__version__",
     "analyze",
     "compare",

@@ -115,6 +115,63 @@ def test_init_with_no_meter_writes_a_simulated_one_and_never_overwrites(init, tm
     assert path.read_text(encoding="utf-8").endswith("# mine")
 
 
+ACME = """
+import ampdiff
+
+class Acme(ampdiff.Driver):
+    class Settings(ampdiff.MeterSettings):
+        port: str
+        shunt_ohm: float
+        label: str = ""
+
+    usb_models = (
+        ampdiff.UsbModel(name="Acme One", usb_id=(1, 2)),
+        ampdiff.UsbModel(name="Acme Lite", usb_id=(0x10C4, 0xEA60), shares_id=True),
+    )
+    questions = (
+        ampdiff.Question(key="shunt_ohm", example=0.1, prompt="Its shunt", unit="Ω", lowest=0.001),
+        ampdiff.Question(key="label", example="A", prompt="Its label"),
+    )
+"""
+
+
+@pytest.fixture
+def third_parties(tmp_path, monkeypatch):
+    """One package with a driver, and one that raises on import."""
+    (record := tmp_path / "site" / "acme-1.dist-info").mkdir(parents=True)
+    files = {
+        record / "METADATA": "Name: acme\nVersion: 1\n",
+        record / "entry_points.txt": "[ampdiff.drivers]\nacme = acme_meter:Acme\nbroken = broken_meter:X\n",
+        record.parent / "acme_meter.py": ACME,
+        record.parent / "broken_meter.py": "raise OSError('no DLL')",
+    }
+    for path, text in files.items():
+        path.write_text(text, encoding="utf-8")
+    monkeypatch.syspath_prepend(record.parent)
+
+
+def test_init_offers_a_third_partys_driver_and_asks_its_questions(
+    init, crowded_bench, third_parties, tmp_path
+):
+    # The bridge is taken for the first driver that claims it, so it is not offered as a V1.
+    lite, one = ["y", "0", "inf", "0.1 Ω", "left"], ["", "2", ""]
+    answer = init(typed=["n", *lite, *one, "n", "n"])
+    assert written(tmp_path) == {
+        "main": {"driver": "acme", "port": crowded_bench, "shunt_ohm": 0.1, "label": "left"},
+        "rail2": {"driver": "acme", "port": str(tmp_path / "c0"), "shunt_ohm": 2},
+    }
+    assert "'broken' cannot load: OSError: no DLL" in answer["data"]["warnings"][0]
+
+
+def test_init_names_a_needed_key_that_nobody_answered(init, crowded_bench, third_parties):
+    assert any("'meters.rail2.shunt_ohm' is missing" in warning for warning in init()["data"]["warnings"])
+
+
+def test_init_asks_for_serial_numbers_where_one_driver_has_two_devices(init, monkeypatch):
+    plug_usb(monkeypatch, Cc(usb_id=(0x16D0, 0x0E88)), Cc(usb_id=(0x16D0, 0x10BA)))
+    assert sum("`serial`" in warning for warning in init()["data"]["warnings"]) == 2
+
+
 def test_doctor_measures_each_meter_and_one_fault_hides_no_other(bench, tmp_path):
     polls = itertools.count()
     lazy = {

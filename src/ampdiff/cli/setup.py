@@ -1,5 +1,6 @@
 """The command that sets a bench up."""
 
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,13 @@ import typer
 from ampdiff.cli.app import command, options
 from ampdiff.cli.quantities import typed_quantity
 from ampdiff.core.errors import InputError
+from ampdiff.core.units import unit_scale
 
 if TYPE_CHECKING:
     from ampdiff.answers.setup import UsbDevice
+    from ampdiff.drivers.offer import Question, Value
     from ampdiff.live.setup import MeterTable
+    from ampdiff.live.usb_search import Candidates
 
 
 @command()
@@ -21,67 +25,81 @@ def init(
     only_list: Annotated[bool, typer.Option("--list", help="Only list what is plugged in.")] = False,
 ) -> None:
     """Find USB meters, and write an ampdiff.toml."""
-    from ampdiff.cli.output import finish, presented, tell
+    from ampdiff.cli.output import finish, presented
     from ampdiff.live import setup
+    from ampdiff.live.usb_search import search_usb
     from ampdiff.project.settings.config import CONFIG_NAME
-    from ampdiff.text.topics.setup import describe_device
 
     if only_list:
-        finish(presented(setup.find_devices()))
+        finish(presented(search_usb().listing()))
     path = (options.config or Path(CONFIG_NAME)).expanduser().absolute()
     setup.refuse_existing(path)
-    found = setup.find_devices()
+    search = search_usb()
     may_ask = sys.stdin.isatty() and not options.yes
     entries = []
-    for device in found.devices:
+    for candidates in search.found:
+        if device := _choose(candidates, may_ask):
+            table = setup.blank_table(device)
+            entries.append(_interview(table) if may_ask else table)
+    result = setup.write_config(path, entries)
+    finish(presented(replace(result, caveats=search.caveats + result.caveats)))
+
+
+def _choose(candidates: "Candidates", may_ask: bool) -> "UsbDevice | None":
+    from ampdiff.cli.output import tell
+    from ampdiff.text.topics.setup import describe_device
+
+    for device in candidates:
         tell(describe_device(device))
         if device.driver is None:
             continue
-        if may_ask and typer.confirm(
-            "Use it?" if device.certain else "Is it a V1?", device.certain, err=True
-        ):
-            entries.append(_interview(device))
-        elif not may_ask and device.certain:
-            entries.append(setup.MeterTable(device))
-    result = setup.write_config(path, entries)
-    finish(presented(replace(result, caveats=found.caveats + result.caveats)))
+        question = "Use it?" if device.certain else "Is that what it is?"
+        is_wanted = typer.confirm(question, device.certain, err=True) if may_ask else device.certain
+        if is_wanted:
+            return device
+    return None
 
 
-def _interview(device: "UsbDevice") -> "MeterTable":
-    """Voltages have no default: a wrong one destroys a board."""
-    from ampdiff.drivers.iotpower_v1 import HIGHEST_A
-    from ampdiff.live.setup import VOLTAGE_RANGES, MeterTable
-
-    if device.driver not in VOLTAGE_RANGES:
-        return MeterTable(device)
-    mode = None
-    if device.driver == "ppk2":
-        powers = typer.confirm(
-            "Does it power the target (source mode), with no other supply?", None, err=True
-        )
-        mode = "source" if powers else "ampere"
-    lowest_v, highest_v = VOLTAGE_RANGES[device.driver]
-    if (voltage_v := _ask("The target's supply voltage", "V", lowest_v, highest_v)) is None:
-        return MeterTable(device, mode)
-    max_voltage_v = _ask("The most that the target may ever get", "V", voltage_v, highest_v)
-    max_current_a = (
-        _ask("Its current limit", "A", 0.001, HIGHEST_A) if device.driver == "iotpower-v1" else None
-    )
-    return MeterTable(device, mode, voltage_v, max_voltage_v, max_current_a)
+def _interview(table: "MeterTable") -> "MeterTable":
+    """No question has a default: a wrong voltage destroys a board."""
+    answers: dict[str, Value] = {}
+    for question in table.questions:
+        if question.at_least:
+            if question.at_least not in answers:
+                continue
+            question = replace(question, lowest=float(answers[question.at_least]))
+        if question.prompt and (answer := _ask(question)) is not None:
+            answers[question.key] = answer
+    return replace(table, answers=answers)
 
 
-def _ask(question: str, unit: str, lowest: float, highest: float) -> float | None:
+def _ask(question: "Question") -> "Value | None":
+    if question.yes_no:
+        if_yes, if_no = question.yes_no
+        return if_yes if typer.confirm(question.prompt, None, err=True) else if_no
+    if question.unit is not None:
+        return _ask_number(question, question.unit)
+    return _typed(f"{question.prompt} (Enter skips)") or None
+
+
+def _ask_number(question: "Question", unit: str) -> float | None:
     from ampdiff.cli.output import tell
 
-    span = f"{lowest:g} to {highest:g} {unit}"
-    while typed := typer.prompt(
-        f"{question} ({span}; Enter skips)", "", show_default=False, err=True
-    ).strip():
+    span = f"{question.lowest:g} to {question.highest:g} {unit}"
+    if math.isinf(question.highest):
+        span = f"{question.lowest:g} {unit} up"
+    while typed := _typed(f"{question.prompt} (from {span}; Enter skips)"):
         try:
-            value = typed_quantity(typed, unit)
-        except InputError:
-            value = None
-        if value is not None and lowest <= value <= highest:
+            # A unit that has no known prefixes, such as Ω, takes a plain number.
+            value = typed_quantity(typed, unit) if unit_scale(unit) else float(typed.removesuffix(unit))
+        except (InputError, ValueError):
+            value = math.nan
+        if math.isfinite(value) and question.lowest <= value <= question.highest:
             return value
         tell(f"Type a number from {span}, with a decimal point.")
     return None
+
+
+def _typed(prompt: str) -> str:
+    text: str = typer.prompt(prompt, "", show_default=False, err=True)
+    return text.strip()

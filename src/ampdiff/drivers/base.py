@@ -11,6 +11,7 @@ from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.tables import Section
+from ampdiff.drivers.offer import Question, UsbModel
 
 
 class MeterSettings(Section):
@@ -70,6 +71,9 @@ class Driver(ABC):
     """
 
     Settings: ClassVar[type[MeterSettings]] = MeterSettings
+    #: The devices for which `ampdiff init` offers this driver, and what it then asks.
+    usb_models: ClassVar[tuple[UsbModel, ...]] = ()
+    questions: ClassVar[tuple[Question, ...]] = ()
 
     info: MeterInfo
     #: For a meter that answers requests: the recorder calls `read` this often. None for one that sends.

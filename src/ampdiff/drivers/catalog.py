@@ -21,18 +21,28 @@ BUILT_IN = {
 }
 
 
+def driver_names() -> list[str]:
+    """The built-in drivers, and those that other packages have installed."""
+    return sorted({*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names})
+
+
 def driver_class(name: str) -> type[Driver]:
     if name in BUILT_IN:
         entry = EntryPoint(name, BUILT_IN[name], ENTRY_POINT_GROUP)
     else:
         installed = entry_points(group=ENTRY_POINT_GROUP)
         if name not in installed.names:
-            known = sorted({*BUILT_IN, *installed.names})
+            known = driver_names()
             choices = difflib.get_close_matches(name, known) or known
             raise InputError(f"There is no driver {name!r}.", hint=f"Use one of: {', '.join(choices)}.")
         entry = installed[name]
     try:
-        found: type[Driver] = entry.load()
+        found = entry.load()
     except ImportError as error:
         raise InputError(f"The driver {name!r} cannot load: {error}.", hint="Install its package.") from error
+    except Exception as error:  # Another package's code can raise anything.
+        message = f"The driver {name!r} cannot load: {type(error).__name__}: {error}."
+        raise InputError(message, hint="Update or remove its package.") from error
+    if not (isinstance(found, type) and issubclass(found, Driver)):
+        raise InputError(f"The driver {name!r} is no ampdiff.Driver.", hint="Update or remove its package.")
     return found

@@ -19,6 +19,7 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.framing import Framer, GarbleWatch
+from ampdiff.drivers.offer import UsbModel
 from ampdiff.drivers.usb_device import access_hint, usb_devices
 
 USB_ID = (0x1209, 0x7301)
@@ -90,6 +91,7 @@ class IotPowerCcSettings(MeterSettings):
 class IotPowerCcDriver(Driver):
     Settings = IotPowerCcSettings
     settings: IotPowerCcSettings
+    usb_models = (UsbModel(name="IoT Power CC", usb_id=USB_ID, has_port=False),)
 
     def __init__(self, settings: IotPowerCcSettings, folder: Path) -> None:
         super().__init__(settings, folder)

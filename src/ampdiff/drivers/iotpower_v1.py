@@ -15,6 +15,7 @@ from ampdiff.core.errors import DeniedError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Output
 from ampdiff.drivers.framing import Framer, GarbleWatch
+from ampdiff.drivers.offer import Question, UsbModel, output_questions
 from ampdiff.drivers.serial_port import NamedPortSettings, PortDriver, SerialPort, find_port
 
 #: The CP2102's own id, which many other boards share.
@@ -114,6 +115,19 @@ class IotPowerV1Driver(PortDriver):
     Settings = NamedPortSettings
     settings: NamedPortSettings
     control = "supply"
+    usb_models = (UsbModel(name="IoT Power V1", usb_id=USB_ID, shares_id=True),)
+    questions = (
+        *output_questions(0.001, HIGHEST_V),
+        Question(
+            key="max_current_a",
+            example=0.5,
+            prompt="Its current limit",
+            comment="twice the target's peak is best",
+            unit="A",
+            lowest=0.001,
+            highest=HIGHEST_A,
+        ),
+    )
 
     def __init__(self, settings: NamedPortSettings, folder: Path) -> None:
         super().__init__(settings, folder)

@@ -17,7 +17,8 @@ from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Driver, MeterSettings, Output
-from ampdiff.drivers.serial_port import BATCH_S, UsbId
+from ampdiff.drivers.offer import UsbId, UsbModel, output_questions
+from ampdiff.drivers.serial_port import BATCH_S
 from ampdiff.drivers.usb_device import access_hint, usb_devices
 
 
@@ -33,6 +34,7 @@ MODELS = {
     "js110": Model((0x16D0, 0x0E88), "s/i/range/select", ("s/v/range/select", "15 V"), 1.5e-9),
     "js220": Model((0x16D0, 0x10BA), "s/i/range/mode", ("s/v/range/mode", "auto"), 0.5e-9),
 }
+_HIGHEST_V = 15.0
 _MOST_SAMPLES = 100_000
 #: About three seconds at the full rate. Beyond it the oldest are dropped, and show as a gap.
 _MOST_CHUNKS = 256
@@ -103,6 +105,11 @@ class JoulescopeDriver(Driver):
     Settings = JoulescopeSettings
     settings: JoulescopeSettings
     control = "switch"
+    usb_models = tuple(
+        UsbModel(name=f"Joulescope {name.upper()}", usb_id=model.usb_id, has_port=False)
+        for name, model in MODELS.items()
+    )
+    questions = output_questions(0.001, _HIGHEST_V)
 
     def __init__(self, settings: JoulescopeSettings, folder: Path) -> None:
         super().__init__(settings, folder)

@@ -13,11 +13,10 @@ from pydantic import Field, model_validator
 
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.base import Driver, MeterSettings
+from ampdiff.drivers.offer import UsbId
 
 if TYPE_CHECKING:
     from serial.tools.list_ports_common import ListPortInfo
-
-UsbId = tuple[int, int]
 
 #: Streams are read this long at a time: shorter reads cost much more per sample.
 BATCH_S = 0.08

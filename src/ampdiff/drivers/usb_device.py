@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from ampdiff.core.errors import UnavailableError
-from ampdiff.drivers.serial_port import UsbId
+from ampdiff.drivers.offer import UsbId
 
 
 def usb_devices(*usb_ids: UsbId) -> list[Any]:

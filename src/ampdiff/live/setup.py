@@ -1,48 +1,45 @@
-"""Finds the USB meters that are plugged in, and writes a first `ampdiff.toml`. No device is opened."""
+"""Writes a first `ampdiff.toml`."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ampdiff.answers.setup import NewConfig, NewMeter, UsbDevice, UsbDevices
-from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.answers.setup import NewConfig, NewMeter, UsbDevice
+from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
-from ampdiff.core.notes import error_note, note
-from ampdiff.drivers import iotpower_cc, iotpower_v1, joulescope
-from ampdiff.drivers.ppk2 import driver as ppk2
-from ampdiff.drivers.serial_port import usb_ports
-from ampdiff.drivers.usb_device import usb_devices
+from ampdiff.core.notes import Note, error_note, note
+from ampdiff.drivers.base import Driver
+from ampdiff.drivers.catalog import driver_class
+from ampdiff.drivers.meters import parse_meter
+from ampdiff.drivers.offer import Question, Value, output_questions
 from ampdiff.findings.caveats import simulated_label
 
 
 @dataclass(frozen=True)
 class MeterTable:
-    """One meter's table. None is a question that nobody has answered."""
+    """One meter's table."""
 
     device: UsbDevice
-    mode: str | None = None
-    voltage_v: float | None = None
-    max_voltage_v: float | None = None
-    max_current_a: float | None = None
+    questions: tuple[Question, ...]
+    #: By key. One that is left out has not been answered.
+    answers: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def driver(self) -> type[Driver]:
+        return driver_class(self.device.driver or "")
+
+    def takes(self, key: str) -> bool:
+        return key in self.driver.Settings.model_fields
 
 
-#: The voltages that each driver with an output can supply, or carry.
-VOLTAGE_RANGES = {
-    "ppk2": (ppk2.LOWEST_V, ppk2.HIGHEST_V),
-    "iotpower-v1": (0.001, iotpower_v1.HIGHEST_V),
-    "joulescope": (0.001, 15.0),
-}
+_LOG_PORT = Question(key="log_port", example="/dev/ttyUSB1", comment="the target's own log, as markers")
 _SIMULATED = MeterTable(
-    UsbDevice(description="Simulated board", usb_id="", driver="sim"), voltage_v=3.3, max_voltage_v=3.6
+    UsbDevice(description="Simulated board", usb_id="", driver="sim"),
+    output_questions(3.3, 3.6),
+    {"voltage_v": 3.3, "max_voltage_v": 3.6},
 )
-_PORTLESS = {
-    iotpower_cc.USB_ID: ("IoT Power CC", "iotpower-cc"),
-    **{
-        model.usb_id: (f"Joulescope {name.upper()}", "joulescope")
-        for name, model in joulescope.MODELS.items()
-    },
-}
 _HEADER = """\
 # One device under test. `ampdiff doctor` checks its meters, and `ampdiff read` reads them.
 # The limits here are the operator's: ampdiff refuses any request beyond them.
@@ -56,48 +53,11 @@ _OTHER_METERS = """
 """
 
 
-def find_devices() -> UsbDevices:
-    """List what is plugged in, judged by USB ids alone."""
-    devices: list[UsbDevice] = []
-    for port in usb_ports():
-        usb_id = _usb_id(port.vid, port.pid)
-        if (port.vid, port.pid) == ppk2.USB_ID:
-            # Its two ports are one device.
-            if not any(each.driver == "ppk2" and each.serial == port.serial_number for each in devices):
-                devices.append(
-                    UsbDevice(
-                        description="Nordic PPK2", usb_id=usb_id, driver="ppk2", serial=port.serial_number
-                    )
-                )
-        elif (port.vid, port.pid) == iotpower_v1.USB_ID:
-            devices.append(
-                UsbDevice(
-                    description="IoT Power V1",
-                    usb_id=usb_id,
-                    driver="iotpower-v1",
-                    certain=False,
-                    port=port.device,
-                )
-            )
-        else:
-            devices.append(
-                UsbDevice(description=port.product or "Serial port", usb_id=usb_id, port=port.device)
-            )
-    try:
-        for found in usb_devices(*_PORTLESS):
-            model, driver = _PORTLESS[found.idVendor, found.idProduct]
-            devices.append(
-                UsbDevice(description=model, usb_id=_usb_id(found.idVendor, found.idProduct), driver=driver)
-            )
-    except UnavailableError as error:
-        return UsbDevices(
-            devices=tuple(devices), caveats=(note("only_serial_ports", error=error_note(error)),)
-        )
-    return UsbDevices(devices=tuple(devices))
-
-
-def _usb_id(vendor: int | None, product: int | None) -> str:
-    return f"{vendor:04x}:{product:04x}"
+def blank_table(device: UsbDevice) -> MeterTable:
+    """The table of a device that has a driver, with that driver's questions unanswered."""
+    questions = {question.key: question for question in driver_class(device.driver or "").questions}
+    questions.setdefault(_LOG_PORT.key, _LOG_PORT)
+    return MeterTable(device, tuple(questions.values()))
 
 
 def refuse_existing(path: Path) -> None:
@@ -113,26 +73,41 @@ def write_config(path: Path, entries: Sequence[MeterTable]) -> NewConfig:
         "main" if number == 1 else f"rail{number}": entry
         for number, entry in enumerate(entries or [_SIMULATED], 1)
     }
-    devices = [vars(entry.device) for entry in entries]
-    twins = [name for name, entry in named.items() if devices.count(vars(entry.device)) > 1]
-    tables = [_table(name, entry, name in twins) for name, entry in named.items()]
-    write_atomically(path, _HEADER + "".join(tables) + _OTHER_METERS)
-    warnings = []
+    tables = []
+    caveats: list[Note] = []
     for name, entry in named.items():
-        if entry.device.driver in VOLTAGE_RANGES and entry.max_voltage_v is None:
-            warnings.append(note("limits_missing", meter=name))
-        if name in twins:
-            warnings.append(note("serial_missing", meter=name))
+        needs_serial = entry.takes("serial") and _has_twin(entry, entries)
+        table = _table(name, entry, needs_serial)
+        tables.append(table)
+        caveats += _left_to_do(name, entry, table, path)
+        if needs_serial:
+            caveats.append(note("serial_missing", meter=name))
+    write_atomically(path, _HEADER + "".join(tables) + _OTHER_METERS)
     meters = tuple(
         NewMeter(name=name, driver=entry.device.driver, description=entry.device.description)
         for name, entry in named.items()
     )
     return NewConfig(
-        path=str(path), meters=meters, caveats=tuple(warnings), labels=simulated_label(not entries)
+        path=str(path), meters=meters, caveats=tuple(caveats), labels=simulated_label(not entries)
     )
 
 
-def _line(key: str, value: str | float | None, comment: str = "", example: str | float = "") -> str:
+def _has_twin(entry: MeterTable, entries: Sequence[MeterTable]) -> bool:
+    """Whether another table would lead its driver to the same device."""
+    places = [(each.device.driver, each.device.port, each.device.serial) for each in entries]
+    return places.count((entry.device.driver, entry.device.port, entry.device.serial)) > 1
+
+
+def _left_to_do(name: str, entry: MeterTable, table: str, path: Path) -> Iterator[Note]:
+    if entry.driver.control and "max_voltage_v" not in entry.answers:
+        yield note("limits_missing", meter=name)
+    try:
+        parse_meter(name, tomllib.loads(table)["meters"][name], path)
+    except InputError as error:
+        yield error_note(error)
+
+
+def _line(key: str, value: Value | None, comment: str = "", example: Value = "") -> str:
     """A key with no value is commented out, with an example."""
     # A JSON string is a TOML string.
     text = f"{key} = {json.dumps(example if value is None else value, ensure_ascii=False)}"
@@ -141,28 +116,17 @@ def _line(key: str, value: str | float | None, comment: str = "", example: str |
     return f"{text:<30} # {comment}\n" if comment else f"{text}\n"
 
 
-def _table(name: str, entry: MeterTable, has_twin: bool) -> str:
+def _table(name: str, entry: MeterTable, needs_serial: bool) -> str:
     device = entry.device
     lines = [
         f"\n[meters.{name}]\n",
         _line("driver", device.driver),
         _line("description", device.description, "say which rail it measures: an AI sees this"),
     ]
-    if device.port:
+    if device.port and entry.takes("port"):
         lines.append(_line("port", device.port))
-    elif device.serial or has_twin:
+    elif device.serial or needs_serial:
         lines.append(_line("serial", device.serial, "tells units apart, and survives a replug", "..."))
-    if device.driver == "ppk2":
-        meaning = '"source" powers the target; "ampere" is in series with another supply'
-        lines.append(_line("mode", entry.mode, meaning, "ampere"))
-    if device.driver in (*VOLTAGE_RANGES, "sim"):
-        lines.append(_line("voltage_v", entry.voltage_v, "the target's supply voltage", 3.3))
-        lines.append(
-            _line("max_voltage_v", entry.max_voltage_v, "without it, nothing may switch this on", 3.6)
-        )
-        lines.append(_line("restore_power", None, "switch on again after a replug", True))
-    if device.driver == "iotpower-v1":
-        lines.append(_line("max_current_a", entry.max_current_a, "twice the target's peak is best", 0.5))
-    if device.driver != "sim":
-        lines.append(_line("log_port", None, "the target's own log, as markers", "/dev/ttyUSB1"))
+    for question in entry.questions:
+        lines.append(_line(question.key, entry.answers.get(question.key), question.comment, question.example))
     return "".join(lines)

@@ -11,6 +11,7 @@ from ampdiff.core.errors import DeniedError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Output
 from ampdiff.drivers.framing import GarbleWatch
+from ampdiff.drivers.offer import Question, UsbModel, output_questions
 from ampdiff.drivers.ppk2.calibration import Metadata, parse_metadata
 from ampdiff.drivers.ppk2.decoder import Decoder
 from ampdiff.drivers.serial_port import PortDriver, PortSettings, SerialPort, find_ports
@@ -47,6 +48,17 @@ class Ppk2Driver(PortDriver):
     control = "supply"
     closing_cuts_power = True
     usb_id = USB_ID
+    usb_models = (UsbModel(name="Nordic PPK2", usb_id=USB_ID),)
+    questions = (
+        Question(
+            key="mode",
+            example="ampere",
+            prompt="Does it power the target (source mode), with no other supply?",
+            comment='"source" powers the target; "ampere" is in series with another supply',
+            yes_no=("source", "ampere"),
+        ),
+        *output_questions(LOWEST_V, HIGHEST_V),
+    )
 
     def __init__(self, settings: Ppk2Settings, folder: Path) -> None:
         super().__init__(settings, folder)

@@ -72,7 +72,7 @@ def describe_device(device: UsbDevice) -> str:
         return f"{name}: no known meter, but perhaps a serial-lines sketch or a firmware log."
     if device.certain:
         return f"{name}: driver {device.driver}."
-    return f"Perhaps an {name}: or any other board with a CP2102 bridge."
+    return f"{name}: perhaps driver {device.driver}, but other products have this id too."
 
 
 @words(UsbDevices)
