@@ -79,7 +79,7 @@ def test_init_lists_by_id_and_writes_nothing(init, crowded_bench, tmp_path):
 
 def test_init_asks_and_refuses_answers_out_of_range(init, crowded_bench, tmp_path):
     ppk2, v1 = ["", "y", "33", "3,3", "3300 mV", "3.0", "3.6v"], ["y", "1.8", "2", "250mA"]
-    assert init(typed=[*ppk2, *v1, "n", "y", ""])["status"] == "ok"
+    assert init(typed=[*ppk2, *v1, "y", "n", "3", "y", ""])["status"] == "ok"
     assert written(tmp_path) == {
         "main": {
             "driver": "ppk2",
@@ -90,7 +90,8 @@ def test_init_asks_and_refuses_answers_out_of_range(init, crowded_bench, tmp_pat
         },
         "rail2": {"driver": "iotpower-v1", "port": crowded_bench, "voltage_v": 1.8, "max_voltage_v": 2}
         | {"max_current_a": 0.25},
-        "rail3": {"driver": "joulescope"},
+        "rail3": {"driver": "iotpower-cc", "wiring": "two-wire", "voltage_v": 3},
+        "rail4": {"driver": "joulescope"},
     }
 
 
@@ -168,7 +169,7 @@ def test_init_names_a_needed_key_that_nobody_answered(init, crowded_bench, third
 
 
 def test_init_asks_for_serial_numbers_where_one_driver_has_two_devices(init, monkeypatch):
-    plug_usb(monkeypatch, Cc(usb_id=(0x16D0, 0x0E88)), Cc(usb_id=(0x16D0, 0x10BA)))
+    plug_usb(monkeypatch, Cc(usb_id=(0x16D0, 0x0E88)), Cc(usb_id=(0x16D0, 0x135A)))
     assert sum("`serial`" in warning for warning in init()["data"]["warnings"]) == 2
 
 

@@ -1,6 +1,7 @@
 import json
 import math
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -86,7 +87,9 @@ def test_v1_correction_follows_the_latest_status(status, current_range, microamp
 def test_v1_converts_nothing_before_a_believable_status():
     frame = v1_samples(2703, 100)
     damaged = (
-        v1_status(zeros_ua=(0, math.nan, 0, 0)) + v1_status(zeros_ua=(0, 1e30, 0, 0)) + v1_status(limit=9000)
+        v1_status(zeros_ua=(0, math.nan, 0, 0))
+        + v1_status(zeros_ua=(0, 1e30, 0, 0))
+        + v1_status(limit=10_000)
     )
     assert decode_v1(frame + damaged + frame + v1_status() + v1_frame(3, 4, b"") + frame).shape == (2, 16)
 
@@ -140,6 +143,15 @@ class TestV1Driver:
             with pytest.raises(UnavailableError, match="shows 5000 mV"):
                 meter.set_output(Output(on=True, voltage_v=3.3, current_limit_a=0.1))
             until(lambda: len(v1.commands) == 2 and not v1.on)
+
+    def test_a_status_beyond_what_a_command_carries_is_read_but_never_sent_back(self, v1):
+        v1.on, v1.millivolts, v1.limit = True, 5100, 9999
+        with opened(driver="iotpower-v1", port=v1.port) as meter:
+            assert meter.output == Output(on=True, voltage_v=5.1, current_limit_a=9.999)
+            with pytest.raises(DeniedError, match="9999 mA"):
+                meter.set_output(Output(on=True, voltage_v=3.3))
+            meter.set_output(Output(on=False))
+        assert (v1.on, v1.millivolts, v1.limit, len(v1.commands)) == (False, 5000, 2000, 1)
 
     def test_the_front_panel_is_followed(self, v1):
         with opened(driver="iotpower-v1", port=v1.port) as meter:
@@ -199,6 +211,62 @@ def test_cc_is_chosen_by_serial_and_only_ever_asked_for_its_status(monkeypatch):
         assert meter.info.details["calibration"] == pytest.approx(CC_CALIBRATION)
     assert set(second.written) == {iotpower_cc.STATUS_REQUEST}
     assert (first.written, stranger.opened, second.claimed) == ([], 0, False)
+
+
+def test_cc_in_two_wire_wiring_gives_no_voltage_however_plausible(monkeypatch):
+    plug_usb(monkeypatch, Cc())
+    with opened(driver="iotpower-cc", wiring="two-wire") as meter:
+        assert next_data(meter).voltage_v is None and not meter.info.warnings
+
+
+HUM = np.clip(3000 * np.sin(np.arange(200) * np.pi / 100), 0, None)
+NO_CURRENT = 0x4000 | 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "load", "volts"),
+    [
+        ({}, {}, 3.3),
+        ({}, {"volt_code": 20}, math.nan),
+        ({}, {"volt_code": 20, "current_word": NO_CURRENT}, math.nan),
+        ({}, {"volt_code": HUM}, math.nan),
+        ({"voltage_v": 3.3}, {"volt_code": 1400}, math.nan),
+        ({"voltage_v": 3.7}, {"volt_code": 3000}, 3.0),
+        ({"wiring": "four-wire"}, {"volt_code": 20}, math.nan),
+        ({"wiring": "four-wire"}, {"volt_code": 0, "current_word": NO_CURRENT}, 0),
+        ({"wiring": "four-wire", "voltage_v": 3.3}, {"volt_code": 300}, 0.3),
+    ],
+)
+def test_cc_gives_no_power_from_an_implausible_voltage(monkeypatch, settings, load, volts):
+    plug_usb(monkeypatch, device := Cc())
+    vars(device).update(load)
+    with opened(driver="iotpower-cc", **settings) as meter:
+        block = next_data(meter)
+    assert block.voltage_v == pytest.approx(np.full(800, volts), nan_ok=True)
+    assert np.isfinite(block.current_a).all()
+    warnings = " ".join(meter.info.warnings)
+    assert ("no voltage or power" in warnings) == math.isnan(volts)
+    assert ("Set `wiring`" in warnings) == ("wiring" not in settings)
+
+
+@pytest.mark.parametrize("ignored", [2, 3])
+def test_cc_is_asked_three_times_in_six_seconds_and_never_once_calibrated(monkeypatch, ignored):
+    plug_usb(monkeypatch, device := Cc())
+    device.ignored_requests = ignored
+    clock = SimpleNamespace(monotonic=lambda: now_s)
+    monkeypatch.setattr(iotpower_cc, "time", clock)
+    now_s = 0
+    with opened(driver="iotpower-cc") as meter:
+        for second in range(6):
+            now_s = second
+            meter.read(0.02)
+        now_s += 60
+        if ignored == 3:
+            with pytest.raises(UnavailableError, match="no valid calibration"):
+                meter.read(0.02)
+        else:
+            assert len(next_data(meter)) == len(next_data(meter)) == 800
+    assert len(device.written) == 3
 
 
 @pytest.mark.parametrize("settings", [{}, {"serial": "A1"}])

@@ -6,6 +6,7 @@ import time
 from array import array
 from types import SimpleNamespace
 
+import numpy as np
 import usb.backend
 import usb.core
 from support.pty_device import Pace, PtyDevice
@@ -74,8 +75,8 @@ def cc_status(calibration=CC_CALIBRATION):
 
 
 def cc_samples(number, volt_code=3300, current_word=0x8000 | 80):
-    """By default 3.3 V and 996.7 µA."""
-    samples = struct.pack("<HH", volt_code, current_word) * 800
+    """By default 3.3 V and 996.7 µA. `volt_code` is a level, or a waveform that repeats."""
+    samples = np.column_stack([np.resize(volt_code, 800), np.full(800, current_word)]).astype("<u2").tobytes()
     return b"\xaa\x55\x8c\x0c\x01\x04" + samples + struct.pack("<I", number % 2**32) + b"\n\r"
 
 
@@ -85,6 +86,8 @@ class Cc:
         self.calibration = CC_CALIBRATION
         #: "silent", "garbled", "unplugged", "busy" or "forbidden".
         self.fault = None
+        self.volt_code, self.current_word = 3300, 0x8000 | 80
+        self.ignored_requests = 0
         self.written = []
         self.opened = 0
         self.claimed = False
@@ -95,7 +98,7 @@ class Cc:
 
     def _read(self, size):
         for _ in range(self._pace.due()):
-            self._unsent += cc_samples(self._number)
+            self._unsent += cc_samples(self._number, self.volt_code, self.current_word)
             self._number += 1
         data, self._unsent = self._unsent[:size], self._unsent[size:]
         return {"silent": b"", "garbled": bytes(len(data))}.get(self.fault, data)
@@ -157,7 +160,8 @@ class UsbBus(usb.backend.IBackend):
     def bulk_write(self, device, endpoint, interface, data, timeout):
         assert endpoint == 0x02
         device.written.append(bytes(data))
-        device._unsent += cc_status(device.calibration)
+        if len(device.written) > device.ignored_requests:
+            device._unsent += cc_status(device.calibration)
         return len(data)
 
     def bulk_read(self, device, endpoint, interface, buffer, timeout):

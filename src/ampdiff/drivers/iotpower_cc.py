@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,7 +19,7 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.framing import Framer, GarbleWatch
-from ampdiff.drivers.offer import UsbModel
+from ampdiff.drivers.offer import Question, UsbModel, voltage_question
 from ampdiff.drivers.usb_device import access_hint, usb_devices
 
 USB_ID = (0x1209, 0x7301)
@@ -34,9 +34,27 @@ _FRAME_SIZES = {b"\x40\x00\x04\x04": _STATUS_BYTES, b"\x8c\x0c\x01\x04": 3212}
 _LONGEST_JUMP = 64
 #: There is no checksum, so only its size tells a damaged constant.
 _LARGEST_CONSTANT = 1e6
-_ASK_AGAIN_S, _REPLY_S = 0.5, 1.7
-#: Zeroing the meter with its buttons changes the calibration.
-_STATUS_EVERY_S = 5.0
+#: As the one client that has met a real unit asks: three times at most, and never once it is calibrated.
+_ASK_AGAIN_S, _REPLY_S = 2.0, 6.0
+_HIGHEST_V = 24.0
+#: Hardly any target runs on less. An input with no ground lead reads about 0 V, or hum that dips to it.
+_LOWEST_SUPPLY_V = 0.5
+#: A cell sags by about this share of its nominal voltage before it is empty.
+_SUPPLY_TOLERANCE = 0.25
+#: Current cannot pass through a target that has less than this across it, short of a short circuit.
+_DEAD_V = 0.1
+#: Well above the meter's zero error.
+_FLOWING_A = 2e-6
+#: A supply that is switched, or dips under a burst, spends less of a frame than this out of range.
+_MOST_ODD_SAMPLES = 0.1
+_WIRING_UNKNOWN = (
+    'Its voltage, and so its power, is right only if it is wired with four leads. Set `wiring` to "four-wire" '
+    'or "two-wire".'
+)
+_IMPLAUSIBLE = (
+    "At times since it connected, its voltage was not that of a powered target, so those times have no voltage "
+    'or power. If it is in series with two leads, set wiring = "two-wire" and voltage_v.'
+)
 
 
 class Decoder:
@@ -86,21 +104,49 @@ class Decoder:
 class IotPowerCcSettings(MeterSettings):
     #: The USB serial number. Needed only where several are plugged in.
     serial: str | None = Field(None, min_length=1)
+    #: In series with two leads it has no ground, and what it reports as voltage means nothing.
+    wiring: Literal["four-wire", "two-wire"] | None = None
+
+
+def _has_plausible_voltage(block: Block, settings: IotPowerCcSettings) -> bool:
+    """Where the wiring is not stated, only a voltage that looks like the target's supply is believed."""
+    volts, amperes = block.voltage_v, block.current_a
+    assert volts is not None and amperes is not None
+    if settings.wiring == "four-wire":
+        is_odd = (volts < _DEAD_V) & (amperes > _FLOWING_A)
+    elif settings.voltage_v:
+        is_odd = abs(volts - settings.voltage_v) > _SUPPLY_TOLERANCE * settings.voltage_v
+    else:
+        is_odd = volts < _LOWEST_SUPPLY_V
+    return bool(is_odd.mean() <= _MOST_ODD_SAMPLES)
 
 
 class IotPowerCcDriver(Driver):
     Settings = IotPowerCcSettings
     settings: IotPowerCcSettings
     usb_models = (UsbModel(name="IoT Power CC", usb_id=USB_ID, has_port=False),)
+    questions = (
+        Question(
+            key="wiring",
+            example="four-wire",
+            prompt="Do both of the supply's leads, + and -, pass through it (four-wire)?",
+            comment='"two-wire" is in series with one lead, and measures no voltage',
+            yes_no=("four-wire", "two-wire"),
+        ),
+        voltage_question(0.001, _HIGHEST_V),
+    )
 
     def __init__(self, settings: IotPowerCcSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self.info = MeterInfo(
             model="IoT Power CC",
-            quantities=("current_a", "voltage_v"),
+            quantities=("current_a",) if settings.wiring == "two-wire" else ("current_a", "voltage_v"),
             rate_hz=RATE_HZ,
             resolution_a=0.15e-6,
+            warnings=() if settings.wiring else (_WIRING_UNKNOWN,),
+            details={"wiring": settings.wiring},
         )
+        self.silence_s = _REPLY_S + _ASK_AGAIN_S
         self._device: Any = None
 
     @property
@@ -120,13 +166,9 @@ class IotPowerCcDriver(Driver):
             usb.util.claim_interface(self._device, 0)
         self._decoder, self._garble = Decoder(), GarbleWatch()
         self._unread: deque[Block] = deque()
-        self._asked_at, deadline = -math.inf, time.monotonic() + _REPLY_S
-        while self._decoder.calibration is None:
-            if time.monotonic() > deadline:
-                raise UnavailableError(
-                    "The IoT Power CC sends no valid calibration.", hint="Replug the meter.", code="silent"
-                )
-            self._receive(0.25, _ASK_AGAIN_S)
+        # The calibration may take longer than opening should, so `read` waits for it.
+        self._opened_at, self._asked_at = time.monotonic(), -math.inf
+        self.silence_s = _REPLY_S + _ASK_AGAIN_S
 
     def _find(self) -> Any:
         devices, wanted = usb_devices(USB_ID), self.settings.serial
@@ -147,22 +189,45 @@ class IotPowerCcDriver(Driver):
 
     def read(self, timeout_s: float) -> Block | None:
         if not self._unread:
-            self._receive(timeout_s, _STATUS_EVERY_S)
-        return self._unread.popleft() if self._unread else None
+            self._receive(timeout_s)
+        if not self._unread:
+            return None
+        self.silence_s = Driver.silence_s
+        return self._as_wired(self._unread.popleft())
 
-    def _receive(self, timeout_s: float, ask_every_s: float) -> None:
+    def _as_wired(self, block: Block) -> Block:
+        if self.settings.wiring == "two-wire":
+            return replace(block, voltage_v=None)
+        if _has_plausible_voltage(block, self.settings):
+            return block
+        if _IMPLAUSIBLE not in self.info.warnings:
+            self.info = replace(self.info, warnings=(_IMPLAUSIBLE, *self.info.warnings))
+        return replace(block, voltage_v=np.full(len(block), np.nan, np.float32))
+
+    def _ask_for_calibration(self) -> None:
+        now = time.monotonic()
+        if now - self._opened_at >= _REPLY_S:
+            raise UnavailableError(
+                "The IoT Power CC sends no valid calibration.", hint="Replug the meter.", code="silent"
+            )
+        if now - self._asked_at >= _ASK_AGAIN_S:
+            self._asked_at = now
+            self._device.write(_OUT, STATUS_REQUEST, 250)
+
+    def _receive(self, timeout_s: float) -> None:
         import usb.core
 
         data, frames = b"", self._decoder.frames
         with _explained(), suppress(usb.core.USBTimeoutError):
-            if time.monotonic() - self._asked_at >= ask_every_s:
-                self._asked_at = time.monotonic()
-                self._device.write(_OUT, STATUS_REQUEST, 250)
+            if self._decoder.calibration is None:
+                self._ask_for_calibration()
             # To libusb, a timeout of 0 means for ever.
             data = bytes(self._device.read(_IN, 16384, max(round(timeout_s * 1000), 1)))
         self._unread += self._decoder.decode(data)
         if self._decoder.calibration not in (None, self.info.details.get("calibration")):
-            self.info = replace(self.info, details={"calibration": self._decoder.calibration})
+            self.info = replace(
+                self.info, details=self.info.details | {"calibration": self._decoder.calibration}
+            )
         self._garble.check(
             received=bool(data),
             understood=self._decoder.frames > frames,

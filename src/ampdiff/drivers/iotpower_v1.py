@@ -32,6 +32,8 @@ _CLASS_1_STEPS = np.array([0.05, 0.5, 50, 500] + [math.nan] * 252)
 _CLASS_2_STEPS = np.array([math.nan, 0.049234, 4.9234, 492.34])
 #: Stands in for a frame that arrived damaged: its class is none, so its samples are invalid.
 _LOST_FRAME = bytes(_FRAME_BYTES)
+#: The most that a command may carry. A status may show more than that, in up to four digits.
+_MOST_LIMIT, _MOST_MILLIVOLTS, _MOST_SHOWN = 2000, 5000, 9999
 _ASK_AGAIN_S, _REPLY_S = 0.25, 1.5
 #: The knob and buttons change the output too, and currents are corrected by its setting.
 _STATUS_EVERY_S, _STATUS_STALE_S = 1.0, 5.0
@@ -49,6 +51,11 @@ class Setting:
     def command(self) -> bytes:
         flags = self.limit_in_ma << 7 | self.on << 6
         return b"\xaa\x55\x08\x06" + struct.pack(">BxH2xH", flags, self.limit, self.millivolts) + b"\r\n"
+
+    def switched_off(self) -> "Setting":
+        """The same with the output off, as far as a command can carry it."""
+        millivolts = min(self.millivolts, _MOST_MILLIVOLTS)
+        return Setting(False, millivolts, min(self.limit, _MOST_LIMIT), self.limit_in_ma)
 
     def output(self) -> Output:
         limit_a = self.limit / (1e3 if self.limit_in_ma else 1e6)
@@ -92,7 +99,7 @@ class Decoder:
         in_ma, limit, millivolts, on, *zeros = struct.unpack_from(">BHHB6x4f", frame, 25)
         # With no checksum, only their size tells damaged numbers from true ones.
         in_scale = all(abs(zero) <= 4096 * step for zero, step in zip(zeros, _CLASS_1_STEPS, strict=False))
-        if in_scale and in_ma <= 1 and on <= 1 and limit <= 2000 and millivolts <= 5000:
+        if in_scale and in_ma <= 1 and on <= 1 and max(limit, millivolts) <= _MOST_SHOWN:
             self.setting, self.zeros_ua = Setting(bool(on), millivolts, limit, bool(in_ma)), zeros
             self.statuses += 1
 
@@ -200,11 +207,10 @@ class IotPowerV1Driver(PortDriver):
         if wanted.on:
             millivolts, limit = _millivolts(wanted.voltage_v), _limit(wanted.current_limit_a)
             if limit is None:
-                before = self._fresh_setting()
-                limit = before.limit, before.limit_in_ma
+                limit = _kept_limit(self._fresh_setting())
             setting = Setting(True, millivolts, *limit)
         else:
-            setting = replace(self._decoder.setting, on=False)
+            setting = self._decoder.setting.switched_off()
         self.port.write(setting.command())
         try:
             shown = self._fresh_setting(setting)
@@ -216,7 +222,7 @@ class IotPowerV1Driver(PortDriver):
                 )
         except UnavailableError:
             self.output = Output()
-            self.port.write(replace(setting, on=False).command())
+            self.port.write(setting.switched_off().command())
             raise
         # These samples are from both sides of the change, so they become a gap.
         self._samples += sum(part.shape[1] for part in self._unread)
@@ -232,11 +238,21 @@ def _millivolts(voltage_v: float | None) -> int:
     return round(voltage_v * 1000)
 
 
+def _kept_limit(shown: Setting) -> tuple[int, bool]:
+    if shown.limit > _MOST_LIMIT:
+        raise DeniedError(
+            f"The IoT Power V1 shows a limit of {shown.limit} {'mA' if shown.limit_in_ma else 'µA'}, "
+            "which no command can repeat.",
+            hint="Name a current limit, or set max_current_a.",
+        )
+    return shown.limit, shown.limit_in_ma
+
+
 def _limit(limit_a: float | None) -> tuple[int, bool] | None:
     if limit_a is None:
         return None
     for in_ma, number in ((True, limit_a * 1e3), (False, limit_a * 1e6)):
-        if 1 <= round(number) <= 2000 and math.isclose(number, round(number)):
+        if 1 <= round(number) <= _MOST_LIMIT and math.isclose(number, round(number)):
             return round(number), in_ma
     raise DeniedError(
         f"An IoT Power V1 cannot limit at {limit_a:g} A.",

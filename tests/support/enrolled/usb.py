@@ -53,6 +53,12 @@ def iotpower_cc(request):
     yield Rig({"driver": "iotpower-cc"}, {"current_a": 996.7e-6, "voltage_v": 3.3}, faults)
 
 
+@enrol("iotpower-cc", "two-wire")
+def iotpower_cc_in_series(request):
+    plug_usb(request.getfixturevalue("monkeypatch"), Cc())
+    yield Rig({"driver": "iotpower-cc", "wiring": "two-wire"}, {"current_a": 996.7e-6})
+
+
 @enrol("joulescope")
 def joulescope(request):
     plug_joulescopes(request.getfixturevalue("monkeypatch"), device := Joulescope())
