@@ -21,7 +21,7 @@ def test_the_stand_in_has_the_makers_signatures():
         assert ours == [parameter for parameter in theirs if parameter not in ("specs", "brand")], name
 
 
-@pytest.mark.parametrize("model", ["js110", "js220"])
+@pytest.mark.parametrize("model", ["js110", "js220", "js320"])
 def test_the_target_stays_powered_and_current_meets_its_own_voltage(monkeypatch, model):
     ramp = np.arange(1000, dtype=np.float32)
     plug_joulescopes(monkeypatch, scope := Joulescope(model, amperes=ramp / 1024, volts=ramp))
@@ -41,6 +41,33 @@ def test_a_js220_that_starts_off_says_so_until_it_is_switched_on(monkeypatch):
         assert (meter.output.on, scope.on) == (True, True)
         meter.set_output(Output(on=False))
         assert (meter.output.on, scope.on) == (False, False)
+
+
+@pytest.mark.parametrize("model", ["js220", "js320"])
+def test_range_limits_that_another_program_left_do_not_clip(monkeypatch, model):
+    plug_joulescopes(monkeypatch, scope := Joulescope(model, amperes=0.5, on=False))
+    scope.topics |= {"s/i/range/min": 3, "s/i/range/max": 4}
+    with opened(driver="joulescope") as meter:
+        meter.set_output(Output(on=True))
+        assert next_data(meter, lambda block: block.current_a.min() > 0).current_a.max() == 0.5
+    assert scope.topics["s/i/range/max"] == 5
+
+
+def test_a_js320_is_found_by_its_letters_and_refuses_what_it_cannot_do(monkeypatch):
+    plug_joulescopes(monkeypatch, Joulescope(), Joulescope("js320", "8W2A"))
+    with opened(driver="joulescope", serial="8w2a") as meter:
+        assert meter.info.model == "Joulescope JS320"
+    with (
+        pytest.raises(InputError, match="500000 Hz"),
+        opened(driver="joulescope", serial="8W2A", rate_hz=500_000),
+    ):
+        pass
+    # An older package does not list it, which must not pass for a missing permission.
+    monkeypatch.setattr("pyjoulescope_driver.__version__", "2.2.9")
+    plug_joulescopes(monkeypatch)
+    plug_usb(monkeypatch, Cc(usb_id=(0x16D0, 0x135A)))
+    with pytest.raises(InputError, match=r"2\.2\.11 or later"), opened(driver="joulescope"):
+        pass
 
 
 def test_lost_chunks_are_nan_or_skipped_and_a_restart_is_an_error():

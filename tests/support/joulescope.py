@@ -10,6 +10,9 @@ _OPTIONS = {
     "js110": {"s/i/range/select": {"auto": 128, "off": 0}, "s/v/range/select": {"15 V": 0, "5 V": 1}},
     "js220": {"s/i/range/mode": {"auto": 4, "off": 0}, "s/v/range/mode": {"auto": 0, "manual": 1}},
 }
+_OPTIONS["js320"] = _OPTIONS["js220"]
+#: The most that each current range of a JS220 can show.
+_RANGES_A = (10, 0.18, 0.018, 0.0018, 180e-6, 18e-6)
 
 
 class Joulescope:
@@ -18,6 +21,8 @@ class Joulescope:
         self.path, self.model, self.amperes, self.volts = f"u/{model}/{serial}", model, amperes, volts
         self.range_topic = _RANGE_TOPICS.get(model, "s/i/range/mode")
         self.topics = {self.range_topic: 4 if on else 0, "h/fs": 1_000_000, "s/i/ctrl": 0, "s/v/ctrl": 0}
+        if model != "js110":
+            self.topics |= {"s/i/range/min": 0, "s/i/range/max": 5}
         self.power_cuts = 0
         self.is_open = False
         #: "silent", "unplugged" or "busy".
@@ -28,6 +33,8 @@ class Joulescope:
         return self.topics[self.range_topic] != 0
 
     def set(self, topic, value):
+        if topic not in self.topics and topic not in _OPTIONS[self.model]:
+            raise RuntimeError(f"jsdrv_publish failed 16 NOT_FOUND | {topic}")
         was_on = self.on
         self.topics[topic] = _OPTIONS[self.model][topic][value] if isinstance(value, str) else value
         self.power_cuts += was_on and not self.on
@@ -54,7 +61,7 @@ class Driver:
         instrument, _ = self._at(device_prefix)
         if instrument.is_open or instrument.fault == "busy":
             raise RuntimeError("jsdrv_open failed 20 IN_USE | The requested resource is currently in use")
-        if mode != "restore" and instrument.model == "js220":
+        if mode != "restore" and instrument.model != "js110":
             instrument.set(instrument.range_topic, "off")
         instrument.is_open = True
         self._held = instrument
@@ -103,6 +110,8 @@ class Driver:
                     data = np.take(
                         np.asarray(source, np.float32), np.arange(first, first + size) % np.size(source)
                     )
+                    if signal == "i":
+                        data = np.minimum(data, _RANGES_A[instrument.topics.get("s/i/range/min", 0)])
                     if instrument.fault is None:
                         callback(topic, message(first, data, rate_hz))
 

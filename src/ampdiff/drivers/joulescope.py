@@ -1,6 +1,7 @@
-"""Joulescope JS110 and JS220, through the maker's `pyjoulescope_driver`."""
+"""Joulescope JS110, JS220 and JS320, through the maker's `pyjoulescope_driver`."""
 
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -28,11 +29,24 @@ class Model(NamedTuple):
     current_range: str
     voltage_range: tuple[str, str]
     resolution_a: float
+    #: Topics that bound automatic ranging, with the values that leave it every range.
+    full_range: tuple[tuple[str, int], ...] = ()
+    lacks_rates_hz: tuple[int, ...] = ()
+    #: The first version of the maker's package that drives it.
+    needs_package: tuple[int, ...] = ()
 
 
+_JS220 = Model(
+    usb_id=(0x16D0, 0x10BA),
+    current_range="s/i/range/mode",
+    voltage_range=("s/v/range/mode", "auto"),
+    resolution_a=0.5e-9,
+    full_range=(("s/i/range/min", 0), ("s/i/range/max", 5)),
+)
 MODELS = {
     "js110": Model((0x16D0, 0x0E88), "s/i/range/select", ("s/v/range/select", "15 V"), 1.5e-9),
-    "js220": Model((0x16D0, 0x10BA), "s/i/range/mode", ("s/v/range/mode", "auto"), 0.5e-9),
+    "js220": _JS220,
+    "js320": _JS220._replace(usb_id=(0x16D0, 0x135A), lacks_rates_hz=(500_000,), needs_package=(2, 2, 11)),
 }
 _HIGHEST_V = 15.0
 _MOST_SAMPLES = 100_000
@@ -95,7 +109,7 @@ def _cut(chunks: deque[Chunk], first: int, stop: int) -> NDArray[np.float32]:
 
 
 class JoulescopeSettings(MeterSettings):
-    #: As on the label, such as "000415". Needed only where several are plugged in.
+    #: As on the label, such as "000415" or "8W2A". Needed only where several are plugged in.
     serial: str | None = Field(None, min_length=1)
     #: The maker's driver filters down to this rate, so charge is kept.
     rate_hz: Literal[1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000, 200_000, 500_000, 1_000_000] = 100_000
@@ -142,6 +156,12 @@ class JoulescopeDriver(Driver):
             self._path = self._find()
             _, name, serial = self._path.split("/")
             self._model = MODELS[name]
+            _require_package(name)
+            if self.settings.rate_hz in self._model.lacks_rates_hz:
+                raise InputError(
+                    f"A {name.upper()} cannot sample at {self.settings.rate_hz} Hz.",
+                    hint="Set `rate_hz` to 200000 or 1000000.",
+                )
             self.info = replace(
                 self.info,
                 model=f"Joulescope {name.upper()}",
@@ -170,19 +190,24 @@ class JoulescopeDriver(Driver):
             return str(paths[0])
         # The maker's driver does not list a device that it may not open.
         if not serials and (hidden := usb_devices(*(model.usb_id for model in MODELS.values()))):
+            usb_id = (hidden[0].idVendor, hidden[0].idProduct)
+            _require_package(next(name for name, model in MODELS.items() if model.usb_id == usb_id))
             raise UnavailableError(
                 "A Joulescope is plugged in, but may not be opened by this user.",
-                hint=access_hint((hidden[0].idVendor, hidden[0].idProduct)),
+                hint=access_hint(usb_id),
                 code="permission",
             )
         raise UnavailableError(
-            f"No JS110 or JS220{f' with the serial number {wanted}' if wanted else ''} is plugged in.",
+            f"No Joulescope{f' with the serial number {wanted}' if wanted else ''} is plugged in.",
             hint="Check the USB cable.",
             code="unplugged",
         )
 
     def _start(self) -> None:
         self._read_output()
+        # The maker's UI can narrow automatic ranging. That outlives it, and would clip peaks.
+        for topic, index in self._model.full_range:
+            self._publish(topic, index)
         if self.output.on:
             # A fixed range left by another program would clip. This keeps the target connected.
             self._publish(self._model.current_range, "auto")
@@ -232,6 +257,20 @@ class JoulescopeDriver(Driver):
     def close(self) -> None:
         self._undo.close()
         self.output = Output()
+
+
+def _require_package(name: str) -> None:
+    needed = MODELS[name].needs_package
+    if not needed:
+        return
+    from pyjoulescope_driver import __version__ as installed
+
+    if tuple(map(int, re.findall(r"\d+", installed))) < needed:
+        raise InputError(
+            f"A {name.upper()} needs pyjoulescope_driver {'.'.join(map(str, needed))} or later, not {installed}.",
+            hint="Run `pip install --upgrade pyjoulescope_driver`.",
+            code="missing_extra",
+        )
 
 
 @contextmanager
