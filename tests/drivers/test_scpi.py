@@ -1,3 +1,4 @@
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -65,7 +66,7 @@ def test_a_sentinel_is_no_value(reply, missing):
         assert reading.current_a is None and missing in reading.missing
 
 
-@pytest.mark.parametrize("reply", ["3.3", "3.3,1,2", "3.3,nan", "ERROR", "1" * 10_000])
+@pytest.mark.parametrize("reply", ["3.3", "3.3,1,2", "3.3,inf", "ERROR", "1" * 10_000])
 def test_a_reply_of_another_shape_is_garbled(reply):
     with bench("rs-ngx") as (instrument, driver):
         instrument.replies["READ?"] = reply
@@ -83,12 +84,37 @@ def test_a_late_reply_is_never_taken_for_the_next():
         assert (reading.voltage_v, reading.current_a) == (5, 0.05)
 
 
-@pytest.mark.parametrize("profile", ["keithley-2400", "keithley-2450"])
+@pytest.mark.parametrize("profile", ["keithley-2400", "keithley-2450", "rs-ngx"])
 def test_a_source_meter_is_not_asked_to_measure_while_off(profile):
     with bench(profile) as (instrument, driver):
         instrument.channels[0].on = False
         assert "output is off" in driver.read(5).missing
         assert driver.output.on is False and not instrument.errors
+
+
+def test_a_2400_in_compliance_gives_the_voltage_that_it_measures():
+    with bench("keithley-2400") as (instrument, driver):
+        instrument.channels[0].ohms = 2
+        assert driver.read(5).voltage_v == 2
+
+
+@pytest.mark.parametrize(
+    ("identity", "profiles"),
+    [
+        ("Siglent Technologies,SPD3303X,1,1,1", ["siglent-spd"]),
+        ("Siglent Technologies,SPD1168X,1,1,1", ["siglent-spd"]),
+        ("Siglent Technologies,SPD3303X-E,1,1,1", ["siglent-spd-10ma"]),
+        ("Siglent, SPD3303C, 1, 1", ["siglent-spd-10ma"]),
+        ("Keysight Technologies,E36313A,1,1", ["keysight-e363xx"]),
+        ("Agilent Technologies,E3631A,0,1", []),
+        ("Rohde&Schwarz,NGU401,1,1", ["rs-ngx"]),
+        ("Rohde&Schwarz,NGE103B,1,1", []),
+    ],
+)
+def test_a_profile_takes_only_the_models_that_it_describes(identity, profiles):
+    assert [
+        name for name, profile in PROFILES.items() if re.match(profile["idn"], identity, re.I)
+    ] == profiles
 
 
 def test_a_voltage_that_is_not_measured_follows_the_front_panel():
@@ -151,12 +177,13 @@ def test_the_wrong_instrument_or_state_is_refused(profile, flaw, settings, messa
 
 
 @needs_pty
-def test_an_instrument_on_a_serial_port(tmp_path):
+@pytest.mark.parametrize("ending", [b"\n", b"\r", b"\r\n", b"\n\r"])
+def test_an_instrument_on_a_serial_port(tmp_path, ending):
     instrument, port = Instrument("keithley-2400"), PtyDevice(tmp_path / "port")
 
     def answer(_):
         lines = port.received.split(b"\n")[len(instrument.commands) : -1]
-        port.send(b"".join(map(instrument.hear, lines)))
+        port.send(b"".join(map(instrument.hear, lines)).replace(b"\n", ending))
 
     port.on_bytes = answer
     with port, opened(driver="scpi", profile="keithley-2400", resource=f"ASRL{port.port}::INSTR") as driver:

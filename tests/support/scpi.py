@@ -72,7 +72,7 @@ DIALECTS = {
     "rs-ngx": (
         "Rohde&Schwarz,NGM202,3638.4472k03/100001,03.068",
         2,
-        _SOURCE | {r"READ\?": "{volts:E},{amperes:E}"},
+        _SOURCE | {r"READ\?": "{both_or_nan}"},
     ),
     "keysight-34465a": (
         "Keysight Technologies,34465A,MY00000001,A.03.01",
@@ -85,7 +85,9 @@ DIALECTS = {
         _KEITHLEY
         | {
             "FORM:ELEM VOLT,CURR,RES,TIME,STAT": "",
-            r"READ\?": "{volts:+E},{amperes:+E},+9.910000E+37,+1.234000E+02,+2.150800E+04",
+            "SENS:FUNC:CONC (?P<value>ON)": "=concurrent",
+            "SENS:FUNC (?P<value>'VOLT','CURR')": "=senses",
+            r"READ\?": "{sensed_v:+E},{amperes:+E},+9.910000E+37,+1.234000E+02,+2.150800E+04",
             r"SOUR:VOLT\?": "{set_v:+E}",
             rf"SOUR:VOLT {_NUMBER}": "=set_v",
             r"SENS:CURR:PROT\?": "{limit_a:+E}",
@@ -108,6 +110,10 @@ DIALECTS = {
         },
     ),
 }
+DIALECTS["siglent-spd-10ma"] = (
+    "Siglent Technologies,SPD3303X-E,SPD3X000002,1.01.01.02.05,V3.0",
+    *DIALECTS["siglent-spd"][1:],
+)
 
 
 @dataclass
@@ -116,6 +122,8 @@ class Channel:
     on: bool = True
     set_v: float = 5.0
     limit_a: float = 1.0
+    concurrent: str = "OFF"
+    senses: str = "'CURR'"
 
     @property
     def limiting(self):
@@ -190,6 +198,8 @@ class Instrument:
         if name == "on":
             channel.on = text in ("ON", "1")
             self.powered_at += [(channel.set_v, channel.limit_a)] * channel.on
+        elif name in ("concurrent", "senses"):
+            setattr(channel, name, text)
         elif float(text) > {"selected": len(self.channels), "set_v": self.most_v}.get(name, 5):
             self.errors.append('-222,"Data out of range"')
         elif name == "selected":
@@ -199,9 +209,13 @@ class Instrument:
 
     def _state(self, channel):
         amperes = min(channel.set_v / channel.ohms, channel.limit_a) * channel.on
+        volts = amperes * channel.ohms
+        measures_volts = channel.concurrent == "ON" and "VOLT" in channel.senses
         return vars(channel) | {
+            "sensed_v": volts if measures_volts else channel.set_v,
+            "both_or_nan": f"{volts:E},{amperes:E}" if channel.on else "NaN,NaN",
             "amperes": amperes,
-            "volts": amperes * channel.ohms,
+            "volts": volts,
             "word": "ON" if channel.on else "OFF",
             "limiting": channel.limiting,
             "mode": "CC" if channel.limiting else "CV",

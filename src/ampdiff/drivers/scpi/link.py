@@ -41,6 +41,7 @@ class Link:
             raise InputError("The scpi driver needs its extra.", hint=hint, code="missing_extra") from error
         self._settings = settings
         self._resource: Any = None
+        self._is_serial = False
         self.closed = False
         self.identity = ""
 
@@ -98,7 +99,7 @@ class Link:
 
         name = self._settings.resource
         try:
-            is_serial = parse_resource_name(name).interface_type == "ASRL"
+            self._is_serial = parse_resource_name(name).interface_type == "ASRL"
         except InvalidResourceName as error:
             raise InputError(f"{name!r} is not a VISA resource.", hint="Correct `resource`.") from error
         self._resource = self._manager.open_resource(
@@ -108,7 +109,7 @@ class Link:
             read_termination="\n",
             write_termination="\n",
         )
-        if is_serial:
+        if self._is_serial:
             self._resource.baud_rate = self._settings.baud
         if self.closed:
             self.close()
@@ -122,7 +123,19 @@ class Link:
         raise GarbledError("*IDN?", reply)
 
     def _read(self, query: str) -> str:
-        reply: bytes = self._resource.read_bytes(_LONGEST_REPLY, break_on_termchar=True)
+        if self._is_serial:
+            reply = self._read_serial_line()
+        else:
+            reply = self._resource.read_bytes(_LONGEST_REPLY, break_on_termchar=True)
         if len(reply) >= _LONGEST_REPLY:
             raise GarbledError(query, reply.decode(errors="replace"))
         return reply.decode(errors="replace").strip()
+
+    def _read_serial_line(self) -> bytes:
+        """On RS-232 the front panel chooses CR, LF or both. The second of a pair starts the next read."""
+        line = b""
+        while len(line) < _LONGEST_REPLY:
+            line += self._resource.read_bytes(1)
+            if line.endswith((b"\r", b"\n")) and line.strip():
+                break
+        return line

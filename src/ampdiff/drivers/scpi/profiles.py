@@ -16,6 +16,20 @@ _KEITHLEY = _SOURCE | {
     "requires": {":SOUR:FUNC?": "VOLT"},
     "measures_only_when_on": True,
 }
+_SIGLENT = {
+    "pause_s": 0.1,
+    "interval_s": 0.5,
+    "measure": {"MEAS:VOLT? CH{channel}": ["voltage"], "MEAS:CURR? CH{channel}": ["current"]},
+    "set_voltage": "CH{channel}:VOLT {value}",
+    "get_voltage": "CH{channel}:VOLT?",
+    "set_current_limit": "CH{channel}:CURR {value}",
+    "get_current_limit": "CH{channel}:CURR?",
+    "switch_on": "OUTP CH{channel},ON",
+    "switch_off": "OUTP CH{channel},OFF",
+    "is_on": {"query": "SYST:STAT?", "bits": [4, 5], "hexadecimal": True},
+    "is_limiting": {"query": "SYST:STAT?", "bits": [0, 1], "hexadecimal": True},
+    "ratings": {"SPD1168": [(16, 8)], "SPD1305": [(30, 5)], "SPD3303": [(32, 3.2), (32, 3.2)]},
+}
 
 PROFILES: dict[str, dict[str, Any]] = {
     "rigol-dp800": _SOURCE
@@ -29,26 +43,14 @@ PROFILES: dict[str, dict[str, Any]] = {
         "release": "SYST:LOCAL",
         "ratings": {"DP832": [(30, 3), (30, 3), (5, 3)]},
     },
-    "siglent-spd": {
-        "model": "Siglent SPD",
-        "idn": r"[^,]*,\s*SPD",
-        "resolution_a": 1e-3,
-        "pause_s": 0.1,
-        "interval_s": 0.5,
-        "measure": {"MEAS:VOLT? CH{channel}": ["voltage"], "MEAS:CURR? CH{channel}": ["current"]},
-        "set_voltage": "CH{channel}:VOLT {value}",
-        "get_voltage": "CH{channel}:VOLT?",
-        "set_current_limit": "CH{channel}:CURR {value}",
-        "get_current_limit": "CH{channel}:CURR?",
-        "switch_on": "OUTP CH{channel},ON",
-        "switch_off": "OUTP CH{channel},OFF",
-        "is_on": {"query": "SYST:STAT?", "bits": [4, 5], "hexadecimal": True},
-        "is_limiting": {"query": "SYST:STAT?", "bits": [0, 1], "hexadecimal": True},
-        "ratings": {"SPD1168": [(16, 8)], "SPD1305": [(30, 5)], "SPD3303": [(32, 3.2), (32, 3.2)]},
-    },
+    "siglent-spd": _SIGLENT
+    | {"model": "Siglent SPD", "idn": r"[^,]*,\s*SPD(1\d{3}X|3303X(?!-?E))", "resolution_a": 1e-3},
+    "siglent-spd-10ma": _SIGLENT
+    | {"model": "Siglent SPD3303X-E or SPD3303C", "idn": r"[^,]*,\s*SPD3303(X-?E|C)", "resolution_a": 1e-2},
     "keysight-e363xx": {
         "model": "Keysight E363xx",
-        "idn": r"(Keysight|Agilent)[^,]*,\s*E363",
+        # The older E3631A to E3634A take no channel lists.
+        "idn": r"(Keysight|Agilent)[^,]*,\s*E3631[1-3]A",
         "resolution_a": 1e-3,
         "measure": {"MEAS:VOLT? (@{channel})": ["voltage"], "MEAS:CURR? (@{channel})": ["current"]},
         "set_voltage": "VOLT {value}, (@{channel})",
@@ -69,10 +71,13 @@ PROFILES: dict[str, dict[str, Any]] = {
     "rs-ngx": _SOURCE
     | {
         "model": "R&S NGx",
-        "idn": r"Rohde\s*&\s*Schwarz,\s*NG",
+        # The NGE100B, for one, takes other commands.
+        "idn": r"Rohde\s*&\s*Schwarz,\s*NG[LMU]\d",
         "resolution_a": 1e-5,
         "select": "INST:NSEL {channel}",
         "measure": {"READ?": ["voltage", "current"]},
+        # A channel that is off reads NaN.
+        "measures_only_when_on": True,
         "switch_on": "OUTP 1",
         "switch_off": "OUTP 0",
         "ratings": {"NG[LM]201": [(20, 6)], "NG[LM]202": [(20, 6), (20, 6)], "NGU[24]01": [(20, 8)]},
@@ -87,7 +92,8 @@ PROFILES: dict[str, dict[str, Any]] = {
     | {
         "model": "Keithley 2400",
         "idn": r"KEITHLEY[^,]*,\s*MODEL 24[0-4]",
-        "prepare": [":SENS:FUNC 'CURR'", ":FORM:ELEM VOLT,CURR,RES,TIME,STAT"],
+        # Unless voltage is measured too, its field only repeats the setting.
+        "prepare": [":SENS:FUNC:CONC ON", ":SENS:FUNC 'VOLT','CURR'", ":FORM:ELEM VOLT,CURR,RES,TIME,STAT"],
         "measure": {":READ?": ["voltage", "current", "", "", ""]},
         "set_current_limit": ":SENS:CURR:PROT {value}",
         "get_current_limit": ":SENS:CURR:PROT?",
