@@ -228,6 +228,29 @@ def test_https_checks_the_certificate(program, tmp_path):
             assert driver.read(5).voltage_v == meter.voltage_v
 
 
+def test_a_redirect_to_https_is_explained_and_not_followed():
+    location = {"Location": f"https://127.0.0.1/cm?password={SECRET}"}
+    with (
+        pytest.raises(InputError, match=r"redirects to HTTPS.*https://") as caught,
+        bench({"/rpc/Shelly.GetStatus": (307, b"", location)}, profile="shelly"),
+    ):
+        pass
+    assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("fault", ["silent", "hangs_up"])
+def test_a_tasmota_that_connects_and_never_answers_is_told_to_enable_its_api(monkeypatch, fault):
+    monkeypatch.setattr("ampdiff.drivers.http._TIMEOUT_S", 1.0)
+    with HttpMeter() as meter:
+        meter.fault = fault
+        settings = {"driver": "http", "profile": "tasmota", "url": meter.url}
+        with pytest.raises(UnavailableError, match="SetOption128 1"), opened(**settings):
+            pass
+        assert "Referer" not in meter.requests[0].headers
+    with pytest.raises(UnavailableError, match="Check that it is on"), opened(**settings):
+        pass
+
+
 def test_too_many_requests_are_followed_by_none(monkeypatch):
     monkeypatch.setattr("ampdiff.drivers.network.http_link._BACK_OFF_S", 600)
     with bench(profile="realtime") as (meter, driver):

@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from support.pty_device import PtyDevice, list_usb_ports, needs_pty
 
 from ampdiff.core.errors import DeniedError, InputError, UnavailableError
 from ampdiff.drivers.base import Output
+from ampdiff.drivers.serial_port import SerialPort
 
 pytestmark = needs_pty
 PPK2 = (0x1915, 0xC00A)
@@ -117,6 +119,32 @@ def test_the_data_port_is_found_among_a_units_two(ppk2, tmp_path, monkeypatch):
         ):
             pass
         assert other.received == b""
+
+
+@pytest.mark.parametrize("locations", [(None, None), ("1-2:1.3", "1-2:1.1")])
+def test_a_busy_shell_does_not_end_the_search_and_a_busy_data_port_is_named(
+    ppk2, tmp_path, monkeypatch, locations
+):
+    with PtyDevice(tmp_path / "a-shell") as shell:
+        shell.location, ppk2.location = locations
+        list_usb_ports(monkeypatch, (shell, PPK2, "E2A1"), (ppk2, PPK2, "E2A1"))
+        with closing(SerialPort(shell.port, 115200)), opened(driver="ppk2") as meter:
+            assert len(next_data(meter))
+        with (
+            closing(SerialPort(ppk2.port, 115200)),
+            pytest.raises(UnavailableError, match="ppk2 is busy"),
+            opened(driver="ppk2"),
+        ):
+            pass
+
+
+def test_the_shell_is_left_alone_where_the_system_tells_the_ports_apart(ppk2, tmp_path, monkeypatch):
+    with PtyDevice(tmp_path / "a-shell") as shell:
+        shell.location, ppk2.location = "1-1:x.3", "1-1:x.1"
+        list_usb_ports(monkeypatch, (shell, PPK2, "E2A1"), (ppk2, PPK2, "E2A1"))
+        with opened(driver="ppk2") as meter:
+            next_data(meter)
+        assert shell.received == b""
 
 
 def test_two_units_or_none(ppk2, tmp_path, monkeypatch):

@@ -24,7 +24,7 @@ class HttpMeter:
     """Serves the `realtime` profile from `voltage_v` and `current_a`. Use it as a context manager.
 
     `routes` maps other paths to a reply, or to a function from a `Request` to one. A reply is JSON, bytes,
-    or a tuple of status, reply and optionally headers. `fault` is None, "silent", "garbage", "drip",
+    or a tuple of status, reply and optionally headers. `fault` is None, "silent", "hangs_up", "garbage", "drip",
     "drip_headers", "huge" or an HTTP status. `fail_next` answers that many requests with 503, and `frozen`
     repeats the last reply.
     """
@@ -109,7 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.command, url.path, dict(parse_qsl(url.query)), dict(self.headers), body, time.time()
         )
         meter.requests.append(request)
-        if meter.fault == "silent":
+        if meter.fault in ("silent", "hangs_up"):
+            self.close_connection = meter.fault == "hangs_up"
             return
         if meter.fault in ("drip", "drip_headers"):
             ending = b"Content-Length: 9999\r\n\r\n" if meter.fault == "drip" else b"Server: "

@@ -22,6 +22,8 @@ class PtyDevice:
     def __init__(self, link):
         self.link = link
         self.port = str(link)
+        #: Where on the USB bus the system lists it.
+        self.location = None
         self.received = b""
         self.dropped_bytes = 0
         self.connected = False
@@ -170,4 +172,5 @@ def list_usb_ports(monkeypatch, *ports):
     for device, usb_id, serial in ports:
         listed.append(port := ListPortInfo(device.port, skip_link_detection=True))
         (port.vid, port.pid), port.serial_number = usb_id, serial
+        port.location = device.location
     monkeypatch.setattr("serial.tools.list_ports.comports", lambda: listed)

@@ -116,6 +116,13 @@ def find_ports(settings: PortSettings, usb_id: UsbId, model: str) -> list[str]:
     return [port.device for port in own]
 
 
+def usb_interface(port: str) -> int | None:
+    """The number of the USB interface behind a port. macOS does not tell it."""
+    found = _listed(port, usb_ports())
+    match = re.search(r":\w+\.(\d+)$", found.location or "") if found else None
+    return int(match[1]) if match else None
+
+
 def _with_serial(ports: "list[ListPortInfo]", serial: str | None, what: str) -> "list[ListPortInfo]":
     found = [port for port in ports if not serial or (port.serial_number or "").upper() == serial.upper()]
     if not found:

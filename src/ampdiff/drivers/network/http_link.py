@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import httpx2
@@ -17,11 +17,18 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers.network.fields import ABSENT, MAX_DOCUMENT_BYTES, MismatchError, lookup, parse
 from ampdiff.drivers.network.http_settings import HttpSettings
+from ampdiff.drivers.network.profiles import NEVER_ANSWERS
 from ampdiff.drivers.profile import fill
 
 _BACK_OFF_S = 2.0
 _LONGEST_TURN_S = 5.0
 _CHECK = "Check that it is on, and that `url` is right."
+
+
+class _Reply(NamedTuple):
+    status: int
+    content: bytes
+    redirects_to_https: bool
 
 
 class _Login(httpx2.DigestAuth):
@@ -52,6 +59,7 @@ class HttpLink:
         self._settings, self._folder, self._origin = settings, folder, settings.origin
         self._client: httpx2.Client | None = None
         self._quiet_until = 0.0
+        self._was_sent = self._has_answered = False
         password, token = secret(settings.password_env), secret(settings.token_env)
         token = token and token.strip()
         if token and not (token.isascii() and token.isprintable()):
@@ -95,18 +103,34 @@ class HttpLink:
         if time.monotonic() < self._quiet_until:
             raise self._too_many()
         client = self._client = self._client or self._connect()
+        self._was_sent = False
         try:
-            status, content = within(timeout_s, lambda: self._exchange(client, at, body, timeout_s))
+            reply = within(timeout_s, lambda: self._exchange(client, at, body, timeout_s))
         except (TimeoutError, httpx2.TimeoutException):
             self.close()
-            raise UnavailableError(f"{self._origin} did not answer in time.", hint=_CHECK) from None
+            raise UnavailableError(
+                f"{self._origin} did not answer in time.", hint=self._next_step()
+            ) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, NotImplementedError) as error:
             self.close()
-            failed = UnavailableError(f"Cannot read {self._origin}: {self._quoted(error)}.", hint=_CHECK)
+            failed = UnavailableError(
+                f"Cannot read {self._origin}: {self._quoted(error)}.", hint=self._next_step()
+            )
             raise untrusted(error, self._origin) or failed from None
-        document = parse(content)
-        self._raise_errors(status, document, f"{self._origin}{at.partition('?')[0]}")
+        if reply.redirects_to_https and self._settings.address.scheme == "http":
+            # Its `Location` is not shown, since that repeats any secret in the query.
+            raise InputError(
+                f"{self._origin} redirects to HTTPS, as newer Shellys can.",
+                hint="Begin `url` with https://, and leave out a port of 80.",
+            )
+        document = parse(reply.content)
+        self._raise_errors(reply.status, document, f"{self._origin}{at.partition('?')[0]}")
         return document
+
+    def _next_step(self) -> str:
+        if self._was_sent and not self._has_answered:
+            return NEVER_ANSWERS.get(self._settings.profile or "", _CHECK)
+        return _CHECK
 
     def _connect(self) -> httpx2.Client:
         address = self._settings.address
@@ -120,15 +144,14 @@ class HttpLink:
             limits=httpx2.Limits(max_connections=1, keepalive_expiry=None),
         )
 
-    def _exchange(
-        self, client: httpx2.Client, at: str, body: str | None, timeout_s: float
-    ) -> tuple[int, bytes]:
+    def _exchange(self, client: httpx2.Client, at: str, body: str | None, timeout_s: float) -> _Reply:
         deadline = time.monotonic() + timeout_s
 
         def stop_if_late(event: str, details: object) -> None:
             # A command whose connection came too late must not be sent after it was reported as failed.
             if event.endswith("send_request_headers.started") and time.monotonic() > deadline:
                 raise TimeoutError
+            self._was_sent |= event.endswith("send_request_headers.complete")
 
         address = self._settings.address
         path, _, query = at.partition("?")
@@ -145,12 +168,16 @@ class HttpLink:
             timeout=timeout_s,
             extensions={"trace": stop_if_late, "target": target},
         ) as response:
+            self._has_answered = True
             content = bytearray()
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > MAX_DOCUMENT_BYTES:
                     raise ValueError(f"its reply is longer than {MAX_DOCUMENT_BYTES >> 20} MB")
-            return response.status_code, bytes(content)
+            to_https = response.is_redirect and response.headers.get("Location", "").lower().startswith(
+                "https:"
+            )
+            return _Reply(response.status_code, bytes(content), to_https)
 
     def _raise_errors(self, status: int, document: Any, where: str) -> None:
         if status == 429:

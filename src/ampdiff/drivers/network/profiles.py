@@ -148,6 +148,11 @@ HTTP_PROFILES: dict[str, Table] = {
     },
 }
 
+#: By profile, what to try on a device that takes the connection and has never answered.
+NEVER_ANSWERS = {
+    "tasmota": "Recent Tasmota has its HTTP API off: run `SetOption128 1` in its web console.",
+}
+
 _RPC = '{"id": 1, "src": "{topic}/ampdiff", '
 
 MQTT_PROFILES: dict[str, Table] = {

@@ -14,7 +14,7 @@ from ampdiff.drivers.framing import GarbleWatch
 from ampdiff.drivers.offer import Question, UsbModel, output_questions
 from ampdiff.drivers.ppk2.calibration import Metadata, parse_metadata
 from ampdiff.drivers.ppk2.decoder import Decoder
-from ampdiff.drivers.serial_port import PortDriver, PortSettings, SerialPort, find_ports
+from ampdiff.drivers.serial_port import PortDriver, PortSettings, SerialPort, find_ports, usb_interface
 
 USB_ID = (0x1915, 0xC00A)
 RATE_HZ = 100_000
@@ -26,6 +26,8 @@ _SET_VOLTAGE, _SET_MODE = b"\x0d", b"\x11"
 _MODES = {"ampere": 1, "source": 2}
 #: The unit puts off commands for 0.31 s after a start.
 _DEAF_S = 0.33
+#: Of the two ports that newer firmware has, this USB interface carries the data.
+_DATA_INTERFACE = 1
 _QUIET_S = 0.05
 _REPLY_S = 0.8
 _OVERLOAD = (
@@ -81,15 +83,19 @@ class Ppk2Driver(PortDriver):
 
     def _connect(self) -> Metadata:
         """Newer firmware has a second port, for a shell. The data port is the one that answers."""
-        *others, last = find_ports(self.settings, USB_ID, "PPK2")
-        for name in others:
+        names = find_ports(self.settings, USB_ID, "PPK2")
+        likely = [name for name in names if usb_interface(name) == _DATA_INTERFACE]
+        errors = []
+        for name in dict.fromkeys([*likely, *names]):
             try:
                 return self._ask_port(name)
             except UnavailableError as error:
                 self.close()
-                if error.code != "silent":
-                    raise
-        return self._ask_port(last)
+                errors.append(error)
+        if likely:
+            raise errors[0]
+        # A shell is always silent, so any other fault says more.
+        raise next((error for error in errors if error.code != "silent"), errors[0])
 
     def _ask_port(self, name: str) -> Metadata:
         self._port = SerialPort(name, 115200, hang_up=True)
