@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from support.answers import said
+from support.dialogue import replay
 from support.http_meter import HttpMeter
 from support.iotpower import Cc, plug_usb
 from support.pty_device import LineDevice, PtyDevice, list_usb_ports
@@ -207,6 +208,23 @@ def test_doctor_catches_a_unit_that_is_wrong_by_1000(bench, tmp_path):
         "It reads 3.30 A, where 1.00 kΩ at 3.30 V (assumed) draws 3.30 mA: 1,000 times too high"
         in done.stderr
     )
+
+
+def test_doctor_saves_a_dialogue_but_never_interrupts_a_session_for_one(bench, tmp_path, request):
+    path = bench.folder / "one.json"
+
+    def save(name):
+        return bench.json("doctor", "--for", "1s", "--save", name)
+
+    with LineDevice(tmp_path / "port", b"3.3 V 2 mA\n") as sketch:
+        bench.configure(f"[meters.main]\ndriver='serial-lines'\nport='{sketch.port}'")
+        session = bench.ok("start_power_logging")["session"]
+        assert save("one.json")["error"]["code"] == "meter_busy" and bench.session(session).is_recording()
+        bench.ok("stop_power_logging")
+        bench.wait_ended(session)
+        assert save("one.json")["data"]["dialogue"] == str(path)
+    assert "exists already" in save("one.json")["error"]["message"]
+    replay(request, json.loads(path.read_bytes()))
 
 
 def load_check(ohms=1000, nominal_v=None, output=None, **levels):

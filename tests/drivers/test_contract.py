@@ -6,12 +6,14 @@ import math
 import time
 from dataclasses import asdict
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 from support.bench import until
 from support.contract import level, make_driver, next_data, rigs
+from support.dialogue import replay
 
 from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError, UnavailableError
@@ -80,6 +82,13 @@ def notice_fault(driver):
 
 def test_every_driver_is_enrolled():
     assert BUILT_IN.keys() - {name.split()[0] for name in rigs()} == set()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("dialogues/*.json")), ids=lambda path: path.stem
+)
+def test_a_saved_dialogue_gives_what_it_gave(path, request):
+    replay(request, json.loads(path.read_bytes()))
 
 
 def test_unknown_driver_lists_near_names():

@@ -66,6 +66,7 @@ class Checkup(Answer):
 
     meters: tuple[CheckupRow, ...]
     first_problem: Unlisted[AmpdiffError | None]
+    dialogue: Annotated[str | None, "The file that `--save` wrote"] = None
 
     @property
     def failure(self) -> AmpdiffError | None:

@@ -17,6 +17,7 @@ from pydantic import Field
 from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import MeterInfo
+from ampdiff.drivers import tap
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.framing import Framer, GarbleWatch
 from ampdiff.drivers.offer import Question, UsbModel, voltage_question
@@ -164,6 +165,7 @@ class IotPowerCcDriver(Driver):
             except usb.core.USBError:
                 self._device.set_configuration(1)
             usb.util.claim_interface(self._device, 0)
+        tap.opened("usb")
         self._decoder, self._garble = Decoder(), GarbleWatch()
         self._unread: deque[Block] = deque()
         # The calibration may take longer than opening should, so `read` waits for it.
@@ -213,6 +215,7 @@ class IotPowerCcDriver(Driver):
         if now - self._asked_at >= _ASK_AGAIN_S:
             self._asked_at = now
             self._device.write(_OUT, STATUS_REQUEST, 250)
+            tap.carried("host", STATUS_REQUEST)
 
     def _receive(self, timeout_s: float) -> None:
         import usb.core
@@ -223,6 +226,7 @@ class IotPowerCcDriver(Driver):
                 self._ask_for_calibration()
             # To libusb, a timeout of 0 means for ever.
             data = bytes(self._device.read(_IN, 16384, max(round(timeout_s * 1000), 1)))
+        tap.carried("meter", data)
         self._unread += self._decoder.decode(data)
         if self._decoder.calibration not in (None, self.info.details.get("calibration")):
             self.info = replace(

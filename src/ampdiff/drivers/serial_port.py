@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from pydantic import Field, model_validator
 
 from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.drivers import tap
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.offer import UsbId
 
@@ -150,6 +151,7 @@ class SerialPort:
         except Exception as error:  # Besides OSError, pyserial lets ValueError and termios.error through.
             self.close()
             raise _cannot_open(name, error) from error
+        tap.opened("serial")
 
     def _tune(self, hang_up: bool) -> None:
         if sys.platform == "win32":
@@ -173,7 +175,9 @@ class SerialPort:
         with self._in_use():
             if self._serial.timeout != (wait_s := min(timeout_s, BATCH_S)):
                 self._serial.timeout = wait_s
-            return self._serial.read(_MOST_BYTES)
+            data = self._serial.read(_MOST_BYTES)
+        tap.carried("meter", data)
+        return data
 
     def read_soon(self, timeout_s: float) -> bytes:
         """What has arrived, as soon as anything has: for data that is timed on arrival."""
@@ -181,11 +185,14 @@ class SerialPort:
             if self._serial.timeout != timeout_s:
                 self._serial.timeout = timeout_s
             first = self._serial.read(1)
-            return first and first + self._serial.read(self._serial.in_waiting)
+            data = first and first + self._serial.read(self._serial.in_waiting)
+        tap.carried("meter", data)
+        return data
 
     def write(self, data: bytes) -> None:
         with self._in_use():
             self._serial.write(data)
+        tap.carried("host", data)
 
     def close(self) -> None:
         with suppress(OSError):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.trace import Trace
 from ampdiff.findings.caveats import output_notices
+from ampdiff.live.dialogue import save_dialogue
 from ampdiff.live.known_load import check_load
 from ampdiff.live.reaching import STREAM_HZ, has_reading
 from ampdiff.project.project import Project
@@ -41,20 +43,28 @@ def check_meters(
     *,
     load_ohms: float | None = None,
     watch_s: float | None = None,
+    dialogue_path: Path | None = None,
 ) -> Checkup:
     links = project.links(meter)
+    names = ", ".join(link.name for link in links)
+    if dialogue_path and len(links) > 1:
+        raise InputError("A dialogue is with one meter.", hint=f"Name it: {names}.")
     if load_ohms is not None and len(links) > 1:
-        names = ", ".join(link.name for link in links)
         raise InputError("A resistor checks one meter.", hint=f"Name the one that it is on: {names}.")
     if watch_s is not None and not 1 <= watch_s <= LONGEST_WATCH_S:
         raise InputError(f"A meter is watched for 1 s to {LONGEST_WATCH_S:g} s.", hint="Try --for 10s.")
+    is_saved = dialogue_path is not None and save_dialogue(links[0], dialogue_path)
     start_recorders(links)
     with ThreadPoolExecutor(len(links)) as pool:
         found = list(pool.map(lambda link: _examine(link, load_ohms, watch_s), links))
+    caveats = [caveat.about(each.row.name) for each in found for caveat in each.caveats]
+    if dialogue_path and not is_saved:
+        caveats.append(note("no_dialogue").about(links[0].name))
     return Checkup(
         meters=tuple(each.row for each in found),
         first_problem=next((each.problem for each in found if each.problem), None),
-        caveats=tuple(caveat.about(each.row.name) for each in found for caveat in each.caveats),
+        dialogue=str(dialogue_path) if is_saved else None,
+        caveats=tuple(caveats),
     )
 
 
@@ -175,7 +185,7 @@ def _advice(link: MeterLink, trace: Trace) -> Iterator[Note]:
         yield note("needs_voltage_limit")
     elif trace.output == "off":
         yield note("switch_on", meter=link.name)
-    if not trace.stats("power_w"):
+    if not trace.stats("power_w") and "voltage_v" not in trace.info.quantities:
         yield note("needs_voltage")
     if trace.info.mains or (trace.info.resolution_a or 0) >= _SLEEP_CURRENT_A:
         yield note("too_coarse")

@@ -49,7 +49,8 @@ def check_load(name: str, trace: Trace, ohms: float, nominal_v: float | None) ->
             hint="Check that the supply is on, and the unit stated for the voltage.",
             code="wrong_reading",
         )
-    code = "resistor" if "voltage_v" in trace.info.quantities else "resistor_at_assumed"
+    is_measured = "voltage_v" in trace.info.quantities and trace.stats("voltage_v")
+    code = "resistor" if is_measured else "resistor_at_assumed"
     resistor = note(code, ohms=Amount(ohms, "Ω"), voltage=Amount(volts, "V"))
     agreements = []
     if current := trace.stats("current_a"):

@@ -15,6 +15,7 @@ from ampdiff.core.background import within
 from ampdiff.core.credentials import secret, trusted, untrusted
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.files import digest, user_folder
+from ampdiff.drivers import tap
 from ampdiff.drivers.network.fields import ABSENT, MAX_DOCUMENT_BYTES, MismatchError, lookup, parse
 from ampdiff.drivers.network.http_settings import HttpSettings
 from ampdiff.drivers.network.profiles import NEVER_ANSWERS
@@ -72,6 +73,7 @@ class HttpLink:
         self._query = urlencode(query, quote_via=quote) if self._secrets else ""
         is_bearer = token and "{token}" not in "".join(settings.secret_query.values())
         self._headers = {"Authorization": f"Bearer {token}"} if is_bearer else {}
+        tap.opened("http")
 
     def close(self) -> None:
         if self._client is not None:
@@ -104,6 +106,7 @@ class HttpLink:
             raise self._too_many()
         client = self._client = self._client or self._connect()
         self._was_sent = False
+        tap.carried("host", (body or "").encode(), address=at)
         try:
             reply = within(timeout_s, lambda: self._exchange(client, at, body, timeout_s))
         except (TimeoutError, httpx2.TimeoutException):
@@ -117,6 +120,7 @@ class HttpLink:
                 f"Cannot read {self._origin}: {self._quoted(error)}.", hint=self._next_step()
             )
             raise untrusted(error, self._origin) or failed from None
+        tap.carried("meter", reply.content, status=reply.status)
         if reply.redirects_to_https and self._settings.address.scheme == "http":
             # Its `Location` is not shown, since that repeats any secret in the query.
             raise InputError(

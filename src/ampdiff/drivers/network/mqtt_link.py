@@ -15,6 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from ampdiff.core.background import within
 from ampdiff.core.credentials import secret, trusted, untrusted
 from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.drivers import tap
 from ampdiff.drivers.network.settings import NetworkSettings
 
 _CONNECT_S = 2.0
@@ -64,14 +65,20 @@ class MqttLink:
                 f"The broker {self._origin} does not let this user read {topics[-1]}.",
                 hint="Allow it in the broker's access list.",
             )
+        tap.opened("mqtt")
 
     def receive(self, deadline: float) -> MQTTMessage | None:
-        return self._messages.popleft() if self._pump(lambda: self._messages, deadline) else None
+        if not self._pump(lambda: self._messages, deadline):
+            return None
+        message = self._messages.popleft()
+        tap.carried("meter", bytes(message.payload), address=message.topic, retained=bool(message.retain))
+        return message
 
     def publish(self, topic: str, body: str | None) -> None:
         """Never retained or queued, so that no command reaches a device later than it was meant."""
         if self._client.publish(topic, body, qos=0, retain=False).rc:
             raise self._lost()
+        tap.carried("host", (body or "").encode(), address=topic)
 
     def close(self) -> None:
         with suppress(OSError):

@@ -11,6 +11,7 @@ from filelock import FileLock
 from ampdiff.core.background import within
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.files import digest, user_folder
+from ampdiff.drivers import tap
 from ampdiff.drivers.profile import fill
 from ampdiff.drivers.scpi.settings import ScpiSettings
 
@@ -73,7 +74,9 @@ class Link:
             raise TimeoutError
         settings = self._settings
         numbers = {"channel": settings.channel, "range_a": settings.range_a, "value": value}
-        self._resource.write(fill(command, {key: f"{n:.9g}" for key, n in numbers.items() if n is not None}))
+        line = fill(command, {key: f"{n:.9g}" for key, n in numbers.items() if n is not None})
+        self._resource.write(line)
+        tap.carried("host", f"{line}\n".encode())
         time.sleep(settings.pause_s)
 
     def ask(self, query: str) -> str:
@@ -113,6 +116,7 @@ class Link:
             self._resource.baud_rate = self._settings.baud
         if self.closed:
             self.close()
+        tap.opened("scpi")
         # Replies that an earlier connection gave up on may come first.
         reply = self.ask("*IDN?")
         for _ in range(_MOST_LEFT_OVER):
@@ -127,6 +131,7 @@ class Link:
             reply = self._read_serial_line()
         else:
             reply = self._resource.read_bytes(_LONGEST_REPLY, break_on_termchar=True)
+        tap.carried("meter", reply)
         if len(reply) >= _LONGEST_REPLY:
             raise GarbledError(query, reply.decode(errors="replace"))
         return reply.decode(errors="replace").strip()

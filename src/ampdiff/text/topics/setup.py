@@ -49,6 +49,7 @@ SENTENCES: dict[str, Sentence] = {
     "too_coarse": "it is too coarse to judge a sleep current of microamps.",
     "log_is_silent": "the firmware has printed nothing on {port} so far.",
     "log_is_unreadable": "no firmware log: {fault}",
+    "no_dialogue": "nothing was heard from it, so no dialogue was saved.",
     # `init`, `install` and the servers.
     "only_serial_ports": "Only serial ports were searched. {error}",
     "limits_missing": "Nothing may switch {meter} on until its voltage_v and max_voltage_v are set.",
@@ -105,6 +106,8 @@ def _checkup(answer: Checkup, reader: Reader) -> Iterator[str]:
         if meter.problem:
             yield f"  {meter.problem.message}"
             yield f"  To mend it: {meter.problem.hint}"
+    if answer.dialogue:
+        yield f"Saved a dialogue to {answer.dialogue}. Secrets are masked, but read it before you share it."
 
 
 @words(Permissions)
