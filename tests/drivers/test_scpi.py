@@ -56,7 +56,12 @@ def test_reaching_the_current_limit_is_reported(profile):
 
 @pytest.mark.parametrize(
     ("reply", "missing"),
-    [("+9.90000000E+37", "overload"), ("-9.9E37", "overload"), ("+9.91E+37", "not measured")],
+    [
+        ("+9.90000000E+37", "overload"),
+        ("-9.9E37", "overload"),
+        ("+9.91E+37", "not measured"),
+        ("NaN", "not measured"),
+    ],
 )
 def test_a_sentinel_is_no_value(reply, missing):
     with bench("keysight-34465a", range_a=0.1) as (instrument, driver):
@@ -164,6 +169,7 @@ def test_two_meters_share_the_selected_channel():
     ("profile", "flaw", "settings", "message"),
     [
         ("rigol-dp800", {"identity": "ACME,X1,0,1"}, {}, "not a Rigol"),
+        ("siglent-spd", {"identity": "Siglent,SPD3303X-E,0,1"}, {}, 'profile = "siglent-spd-10ma"'),
         ("rigol-dp800", {}, {"channel": 4}, "no channel 4"),
         ("rigol-dp800", {"identity": "RIGOL TECHNOLOGIES,DP899,0,1"}, {"channel": 4}, "out of range"),
         ("keithley-2400", {"function": "CURR"}, {}, "Set it to VOLT"),

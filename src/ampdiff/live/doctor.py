@@ -15,6 +15,7 @@ from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.trace import Trace
 from ampdiff.findings.caveats import output_notices
+from ampdiff.live.device_lock import refuse_under_job
 from ampdiff.live.dialogue import save_dialogue
 from ampdiff.live.known_load import check_load
 from ampdiff.live.reaching import STREAM_HZ, has_reading
@@ -53,7 +54,10 @@ def check_meters(
         raise InputError("A resistor checks one meter.", hint=f"Name the one that it is on: {names}.")
     if watch_s is not None and not 1 <= watch_s <= LONGEST_WATCH_S:
         raise InputError(f"A meter is watched for 1 s to {LONGEST_WATCH_S:g} s.", hint="Try --for 10s.")
-    is_saved = dialogue_path is not None and save_dialogue(links[0], dialogue_path)
+    is_saved = False
+    if dialogue_path:
+        refuse_under_job(project)
+        is_saved = save_dialogue(links[0], dialogue_path)
     start_recorders(links)
     with ThreadPoolExecutor(len(links)) as pool:
         found = list(pool.map(lambda link: _examine(link, load_ohms, watch_s), links))

@@ -15,6 +15,7 @@ from ampdiff.core.meter import QUANTITIES, MeterInfo
 from ampdiff.core.units import iso_time
 from ampdiff.drivers.base import Driver, Output, Reading
 from ampdiff.drivers.scpi.link import GarbledError, Link
+from ampdiff.drivers.scpi.profiles import PROFILES
 from ampdiff.drivers.scpi.settings import Flag, ScpiSettings
 
 T = TypeVar("T")
@@ -100,9 +101,10 @@ class ScpiDriver(Driver):
     def _greet(self, link: Link) -> None:
         settings, identity = self.settings, link.identity
         if not re.match(settings.idn, identity, re.IGNORECASE):
+            fitting = [name for name, known in PROFILES.items() if re.match(known["idn"], identity, re.I)]
             raise InputError(
                 f"{settings.resource} is not a {self.info.model}: it says it is {identity!r}.",
-                hint="Correct `resource` or `profile`.",
+                hint=f'Set profile = "{fitting[0]}".' if fitting else "Correct `resource` or `profile`.",
             )
         ratings = (found for model, found in settings.ratings.items() if re.search(model, identity))
         self._ratings = next(ratings, ())
@@ -143,13 +145,13 @@ class ScpiDriver(Driver):
             return Reading(missing="its output is off, and it measures only while on")
         values: dict[str, float] = {}
         for query, names in settings.measure.items():
-            values |= zip(names, _numbers(ask, query, len(names)), strict=True)
+            values |= zip(names, _numbers(ask, query, len(names), may_be_nan=True), strict=True)
         values.pop("", None)
         if self._flag(ask, settings.is_limiting) and self.info.warnings == self._usual_warnings:
             warning = f"The supply reached its current limit at {iso_time(time.time())}: the voltage sagged."
             self.info = replace(self.info, warnings=(warning, *self._usual_warnings))
         for name, value in values.items():
-            if abs(value) >= _NOT_MEASURED:
+            if math.isnan(value) or abs(value) >= _NOT_MEASURED:
                 return Reading(missing=f"the {name} was not measured")
             if abs(value) >= _SENTINEL:
                 return Reading(missing=f"overload: the {name} is beyond the instrument's range")
@@ -204,10 +206,10 @@ class ScpiDriver(Driver):
             raise GarbledError(flag.query, reply) from None
 
 
-def _numbers(ask: Ask, query: str, count: int) -> list[float]:
+def _numbers(ask: Ask, query: str, count: int, *, may_be_nan: bool = False) -> list[float]:
     reply = ask(query)
     with suppress(ValueError):
         numbers = [float(part) for part in reply.split(",")]
-        if len(numbers) == count and all(map(math.isfinite, numbers)):
+        if len(numbers) == count and all(math.isfinite(n) or (may_be_nan and math.isnan(n)) for n in numbers):
             return numbers
     raise GarbledError(query, reply)
