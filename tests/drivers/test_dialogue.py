@@ -65,6 +65,13 @@ def test_a_meter_that_is_not_understood_is_saved_too(request):
     replay(request, document)
 
 
+def test_a_port_that_only_babbles_is_saved_too(request):
+    with rigs()["ppk2"](request) as rig, rig.faults["garbled"]():
+        document = saved(rig.settings)
+    assert document["problem"] and document["samples"] == 0
+    replay(request, document)
+
+
 def test_no_secret_of_a_request_or_a_reply_is_saved(request, monkeypatch):
     monkeypatch.setenv("SECRET", "480913")
     reply = {

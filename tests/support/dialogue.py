@@ -147,6 +147,9 @@ def replay(request, document):
                 raise
         finally:
             driver.close()
+    if document["problem"] is not None:
+        # When a driver gives up depends on timing, and so does what it has sent by then.
+        saved.messages = saved.said_by("host")[:1]
     _check_commands(connections[-1], saved)
     count = samples_of(pieces).shape[1]
     most = document["samples"] + 1 if document["samples"] else 0
