@@ -1,7 +1,8 @@
+import json
 from types import SimpleNamespace
 
 import pytest
-from support.answers import said
+from support.answers import as_model, said
 from support.bench import SIM, STEADY, until
 from support.http_meter import HttpMeter
 
@@ -29,6 +30,22 @@ def test_a_bursty_load_points_to_the_window(bench):
     answer = bench.call("read_power_stats", window="5m")
     assert "Only" in answer["summary"] and answer["data"]["duration_s"] < 300
     assert answer["data"]["current_a"]["mean"] == pytest.approx(151e-6, rel=0.3)
+
+
+def test_a_model_gets_all_of_six_bursty_rails_and_one_warning(bench):
+    names = ["main", "radio", "sensor", "display", "flash", "modem"]
+    bench.configure("".join(SIM.replace("main", name) + "rate_hz = 2000\n" for name in names))
+    model = as_model(bench.project, patience_s=None)
+
+    def all_bursty():
+        answer = model.call("read_power_now", {}).as_json()
+        return answer["summary"].count("and peak") == len(names) and answer
+
+    answer = until(all_bursty)
+    assert [reading["meter"] for reading in answer["data"]["readings"]] == names
+    text = json.dumps(answer, ensure_ascii=False)
+    assert text.count("bursty") == 1 and len(text.encode()) <= 2048
+    assert answer["data"]["warnings"][0].startswith(f"{', '.join(names)}: bursty load")
 
 
 def test_a_window_from_the_first_sample_on_knows_that_the_output_was_on(bench):

@@ -83,10 +83,11 @@ def _row(name: str, reading: LatestReading, info: MeterInfo) -> ReadingRow:
 
 
 def _remarks(reading: LatestReading, info: MeterInfo) -> Iterator[Note]:
-    if reading.bursty:
-        yield note("bursty_reading")
-        return
     unit = UNITS[reading.quantity]
+    if reading.bursty:
+        mean, peak = Amount(reading.recent_mean, unit), Amount(reading.recent_peak, unit)
+        yield note("recent_load", mean=mean, peak=peak, seen_s=reading.recent_s)
+        return
     if reading.step:
         yield note(
             "stepped", before=Amount(reading.step["from"], unit), age_s=round(reading.step["age_s"], 1)
@@ -117,9 +118,8 @@ def _caveats(reading: LatestReading, info: MeterInfo) -> Iterator[Note]:
     elif reading.repeated:
         yield note("replies_repeat")
     if reading.bursty:
-        unit = UNITS[reading.quantity]
-        mean = Amount(reading.recent_mean, unit)
-        yield note("bursty_load", mean=mean, peak=Amount(reading.recent_peak, unit), seen_s=reading.recent_s)
+        # With no figures in it, one warning serves every bursty rail.
+        yield note("bursty_load")
     elif (info.rate_hz or 0) >= STREAM_HZ and reading.recent_s < _WATCHED_S:
         yield note("watched_briefly", seen_s=reading.recent_s)
 

@@ -15,7 +15,7 @@ _IMPOSSIBLE_SHARE = -0.05
 
 SENTENCES: dict[str, Sentence] = {
     # How far one reading can be trusted.
-    "bursty_reading": "The load is bursty, so this is neither its average nor its sleep current.",
+    "recent_load": "Mean {mean} and peak {peak} over the last {seen_s:duration}.",
     "stepped": "It stepped from {before} about {age_s:duration} ago.",
     "noise_unknown": "Its noise is not known yet: that takes three different replies.",
     "noise_threshold": "Changes under {threshold:2} are noise.",
@@ -26,9 +26,9 @@ SENTENCES: dict[str, Sentence] = {
     "reply_stuck": "its reply, timestamp included, has not changed for {stuck_s:duration}: the value may be stale.",
     "replies_repeat": "its last replies were identical, so it may refresh more slowly than it is asked.",
     "bursty_load": ByReader(
-        person="bursty load: mean {mean} and peak {peak} over the last {seen_s:duration}."
+        person="bursty load, so one reading is neither its average nor its sleep current."
         " Use `ampdiff read --window 10s`.",
-        model="bursty load: mean {mean} and peak {peak} over the last {seen_s:duration}. Use read_power_stats.",
+        model="bursty load, so one reading is neither its average nor its sleep current. Use read_power_stats.",
     ),
     "watched_briefly": Minor("watched for only {seen_s:duration}, so a rarer wake may not have shown yet."),
     "keeps_old_settings": "it is busy, so it keeps its earlier settings until `ampdiff release`.",
@@ -55,7 +55,11 @@ def _meters(answer: Meters, reader: Reader) -> Iterator[Line | str]:
         yield Line(f"{name}: {meter.description}" if meter.description else name, "meters")
 
 
-@words(Readings, separator=" ", details={"readings": Detail("readings")})
+# A model gets these by reading one meter.
+_SPARE_READING_KEYS = ("time", "energy_j", "energy_since", "noise_a")
+
+
+@words(Readings, separator=" ", details={"readings": Detail("readings", spare_keys=_SPARE_READING_KEYS)})
 def _readings(answer: Readings, reader: Reader) -> Iterator[Line | str]:
     if answer.unavailable:
         yield f"No reading from {', '.join(answer.unavailable)}."
