@@ -108,6 +108,7 @@ def test_a_session_shows_its_figures_events_and_trace_in_both_themes(visit, arch
     expect(page.locator(".events .label")).to_have_text([MARKUP, f"log {MARKUP}", "500 ms: unplugged"])
     expect(page.locator(".legend")).to_contain_text("simulated")
     expect(page.locator(".share").last).to_have_text(re.compile(r"\d\.\d%floor"))
+    expect(page.get_by_role("heading", name="In words")).to_be_visible()
     assert coloured_pixels(page) > 3000
     grounds = set()
     for _ in ("light", "dark"):

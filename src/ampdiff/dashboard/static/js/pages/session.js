@@ -89,7 +89,7 @@ function activitiesTable({activities, startup}) {
 
 function explanation(analysis, battery) {
   return [
-    analysis.activities?.length > 0 && [activitiesTable(analysis), h("h2", "As a model reads it")],
+    analysis.activities?.length > 0 && [activitiesTable(analysis), h("h2", "In words")],
     h("p.said", analysis.summary),
     battery?.summary && h("p.said", battery.summary),
     warnings(battery?.warnings?.filter(text => !analysis.warnings.includes(text))),
