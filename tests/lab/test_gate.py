@@ -1,6 +1,7 @@
 """The gate and the history, on stored sessions."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -212,6 +213,42 @@ def test_the_log_flags_steps_and_creep(firmware):
         firmware.commit(f"A long and wordy subject, as some people write them, number {at}")
     for_model = as_model(Project(bench.config))
     assert len(json.dumps(for_model.call("get_recent_commits", {"limit": 30}).as_json())) < 2048
+
+
+WORDY = "A long and wordy subject, as some people write them, number {}"
+
+
+def log_for_model(bench, **arguments):
+    answer = as_model(bench.project, patience_s=None).call("get_recent_commits", arguments).as_json()
+    assert len(json.dumps(answer, ensure_ascii=False).encode()) <= 2048
+    return answer["summary"], answer["data"]
+
+
+def test_a_model_sees_a_step_and_creep_behind_many_unmeasured_commits(firmware):
+    bench = firmware.configure().bench
+    for at, milliamps in enumerate([10, 10.15, 10.3, 15, *[None] * 45]):
+        commit = firmware.commit(WORDY.format(at), {f"{at}.c": ""})
+        if milliamps:
+            steady(bench, milliamps, commit=commit)
+    summary, data = log_for_model(bench, limit=50)
+    assert f"{WORDY.format(3)} [3.c]" in summary and "STEP: worse" in summary and "CREEP" in summary
+    assert [row["flag"] for row in data["commits"] if "flag" in row] == ["step", "creep"]
+    assert len(data["commits"]) + data["shortened"]["commits"] == 50
+    unmeasured = re.findall(r": (\d*) ?not measured", summary)
+    assert sum(int(count or 1) for count in unmeasured) == 46
+
+
+@pytest.mark.parametrize("step_count", [0, 3])
+def test_a_model_gets_ten_measured_commits_by_default(firmware, step_count):
+    bench = firmware.configure().bench
+    commits = []
+    for at in range(11):
+        commits.insert(0, firmware.commit(WORDY.format(at), {f"humidity_sensor_{at}.c": ""}))
+        steady(bench, 10 + 5 * min(at, step_count), commit=commits[0])
+    summary, data = log_for_model(bench)
+    assert [row["commit"] for row in data["commits"]] == [commit[:12] for commit in commits[:10]]
+    assert data["commits"][0]["mean_current_a"] == pytest.approx(0.01 + 0.005 * step_count, rel=1e-3)
+    assert summary.count("STEP") == step_count
 
 
 @pytest.mark.parametrize(("milliamps", "dirty"), [(0, False), (12, True)])

@@ -1,8 +1,10 @@
 """Scripts and people get all of an answer. A model gets less, is told so, and never loses a caveat that matters."""
 
 import json
+import math
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -191,3 +193,46 @@ def test_a_script_sets_a_mode_and_measures(bench):
         "idle",
         approx(0.245, rel=0.01),
     )
+    assert checked["mean_current_a"] == approx(
+        script.check(checked["session"]).data["mean_current_a"], rel=1e-12
+    )
+
+
+def test_a_script_may_give_no_end_a_huge_limit_and_any_path(bench):
+    class Place:
+        def __fspath__(self):
+            return str(bench.folder / "a.csv")
+
+    store_board(bench.configure("").project, "a", duration_s=2, rate_hz=500)
+    script = ampdiff.Bench(bench.config)
+    assert script.analyze("a", start_s=1, end_s=math.inf).data["samples"] == 500
+    assert len(script.sessions(limit=10**6).data["sessions"]) == 1
+    assert script.export("a", Place()).data["rows"] == 1000 and (bench.folder / "a.csv").exists()
+    with pytest.raises(ampdiff.InputError):
+        script.analyze("a", end_s=math.nan)
+
+
+@pytest.mark.parametrize(
+    ("kind", "summary", "is_simulated"),
+    [
+        ("check", None, True),
+        ("check", "Passed. 20261225-165135-83b7 draws 151 µA over 3 s.", False),
+        ("experiment", "sleep draws least, after 2 rounds (simulated).", True),
+        (
+            "bisect",
+            "The first bad commit is 1234567 Poll\nAgainst its parent: Worse. (Simulated meter.)",
+            True,
+        ),
+        ("bisect", "The first bad commit is 1234567 Add a (simulated) sensor", False),
+    ],
+)
+def test_a_job_stored_without_labels_still_admits_its_simulated_meter(bench, kind, summary, is_simulated):
+    record = json.loads((Path(__file__).parents[1] / "project/records-1/job.json").read_bytes())
+    record["plan"]["kind"] = kind
+    record["summary"] = summary or record["summary"]
+    folder = bench.configure(SIM).project.make_data_folder() / "jobs" / "older"
+    folder.mkdir(parents=True)
+    (folder / "job.json").write_text(json.dumps(record), encoding="utf-8")
+    model = ampdiff.ScriptedModel([("get_job", {"job": "older"}), "Done."])
+    run = ampdiff.Agent(model, config=bench.config).ask("How did it go?")
+    assert ("Figures come from a simulated meter." in run.warnings) == is_simulated

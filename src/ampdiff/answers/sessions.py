@@ -56,6 +56,8 @@ class Sessions(Answer):
 
     sessions: Annotated[tuple[SessionRow, ...], "Newest first"]
     total: Annotated[int, "How many there are"]
+    next_offset: Annotated[int | None, "The `offset` that lists older ones; null if there are none"]
+    offset: Unlisted[int]
 
 
 class Pinned(Answer):

@@ -20,16 +20,18 @@ class Result:
     image: bytes | None = field(default=None, repr=False)
 
 
-def plain(value: Any, key: str = "") -> Any:
-    """`value` as JSON: six significant digits, no NaN. Counts and positions in time stay exact."""
+def plain(value: Any, key: str = "", *, rounded: bool = True) -> Any:
+    """`value` as JSON: no NaN, and six significant digits if `rounded`. Counts and positions in time stay exact."""
     if isinstance(value, Mapping):
-        return {str(name): plain(item, str(name)) for name, item in value.items()}
+        return {str(name): plain(item, str(name), rounded=rounded) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, key) for item in value]
+        return [plain(item, key, rounded=rounded) for item in value]
     if hasattr(value, "tolist"):
-        return plain(value.tolist(), key)
+        return plain(value.tolist(), key, rounded=rounded)
     if isinstance(value, float):
         if not math.isfinite(value):
             return None
+        if not rounded:
+            return value
         return round(value, 6) if key in _EXACT_KEYS else float(f"{value:.6g}")
     return value if value is None or isinstance(value, str | int) else str(value)

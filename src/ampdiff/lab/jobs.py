@@ -79,6 +79,8 @@ class Job:
                 raise ValueError("a newer ampdiff wrote it")
             known = known_fields(cls, stored)
             known["plan"] = Plan(**known_fields(Plan, known["plan"]))
+            if "labels" not in known:
+                known["labels"] = _older_labels(known["plan"], known.get("summary", ""))
             return cls(folder=folder, **known)
         except (OSError, ValueError, KeyError, TypeError) as error:
             hint = f"Upgrade ampdiff, or delete {folder}."
@@ -126,7 +128,7 @@ class Job:
         self.summary = reply.summary
         self.lines = [[line.text, line.topic] for line in reply.lines]
         self.labels = list(reply.labels)
-        self.result = plain(reply.data)
+        self.result = plain(reply.data, rounded=False)
         self.warnings = list(dict.fromkeys([*self.warnings, *reply.warnings]))
         self.progress = 1.0
 
@@ -166,6 +168,12 @@ class Job:
         while (left_s := deadline - time.monotonic()) > 0:
             time.sleep(min(left_s, 0.05))
             self.check_cancelled()
+
+
+def _older_labels(plan: Plan, summary: str) -> list[Label]:
+    """A record with no labels admits a simulated meter in these fixed words, which outlast its sessions."""
+    admission = "(Simulated meter.)" if plan.kind == "bisect" else " (simulated)"
+    return ["simulated"] if admission in summary else []
 
 
 def jobs_folder(project: Project) -> Path:

@@ -31,7 +31,7 @@ class Bench:
     def mark(self, label: str) -> Result:
         """Label this moment in the recording session."""
 
-    def sessions(self, *, limit: int = 1000) -> Result:
+    def sessions(self, *, limit: int = 1000, offset: int = 0) -> Result:
         """List sessions, newest first."""
 
     def baseline(self, session: str) -> Result:

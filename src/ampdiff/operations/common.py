@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Ge, Gt
 
-from ampdiff.operations.parameters import NAMES_FILE, PAIRS, RARE, Choices, Flag
+from ampdiff.operations.parameters import NAMES_FILE, OPEN_ENDED, PAIRS, RARE, Choices, Flag
 
 if TYPE_CHECKING:
     from ampdiff.project.project import Project
@@ -39,6 +39,7 @@ To = Annotated[
     float | None,
     "Only for a part: to this second",
     Ge(0),
+    OPEN_ENDED,
     Flag(("--to",), "From its start, such as 70s.", unit="s"),
 ]
 BASELINE_FLAG = Flag(("--baseline", "-b"), "A run before; repeat it.")

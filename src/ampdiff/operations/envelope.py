@@ -15,7 +15,7 @@ from ampdiff.core.units import iso_time
 from ampdiff.project.context import Caller
 from ampdiff.text.notes import Reader
 from ampdiff.text.reply import Reply, reply_to
-from ampdiff.text.shorten import shorten
+from ampdiff.text.shorten import for_model, shorten
 
 EXIT_CODES: dict[Status, int] = {"ok": 0, "error": 2, "unavailable": 3, "denied": 4}
 
@@ -38,7 +38,7 @@ class Envelope:
     def of(cls, answer: Answer, caller: Caller) -> "Envelope":
         reply = reply_to(answer, caller.reader)
         if caller.length == "model":
-            reply = shorten(reply)
+            reply = for_model(answer, reply)
         # The other long answers are lists whose length the person chose.
         elif caller.length == "screen" and isinstance(answer, Analysis):
             reply = shorten(reply, text_only=True)

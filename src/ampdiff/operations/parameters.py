@@ -46,9 +46,11 @@ class Trait(enum.Enum):
     NAMES_FILE = enum.auto()
     #: Texts such as `current=mA`, for which Python may give a mapping.
     PAIRS = enum.auto()
+    #: An upper end, for which infinity is the same as giving none.
+    OPEN_ENDED = enum.auto()
 
 
-RARE, DURATION, NAMES_FILE, PAIRS = Trait
+RARE, DURATION, NAMES_FILE, PAIRS, OPEN_ENDED = Trait
 
 
 class Only:

@@ -1,5 +1,6 @@
 """An operation's parameters as a validator, and as the flat JSON Schema that every host and model accepts."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -14,6 +15,7 @@ from ampdiff.core.units import parse_duration
 from ampdiff.operations.declare import Operation
 from ampdiff.operations.parameters import (
     DURATION,
+    OPEN_ENDED,
     PAIRS,
     RARE,
     Choices,
@@ -135,8 +137,10 @@ class Signature:
         if isinstance(item, bool) and parameter.kind is not bool:
             message = f"{parameter.name} cannot be true or false."
             raise InputError(message, hint=parameter.description, code="bad_arguments")
-        if isinstance(item, os.PathLike) and parameter.kind is str:
-            return os.fspath(item)
+        if isinstance(item, os.PathLike) and parameter.kind in (str, Path):
+            return os.fsdecode(item)
+        if parameter.has(OPEN_ENDED) and isinstance(item, float) and item == math.inf:
+            return None
         if isinstance(item, str) and parameter.has(DURATION):
             return parse_duration(item)
         choices = self._choices.get(parameter.name)

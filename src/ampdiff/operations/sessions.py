@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from annotated_types import Ge, Le, MaxLen
+from annotated_types import Ge, MaxLen
 
-from ampdiff.core.limits import LONGEST_LABEL, MOST_LISTED
+from ampdiff.core.limits import LONGEST_LABEL
 from ampdiff.operations.common import (
     AnyMeter,
     has_meters,
@@ -120,13 +120,14 @@ def list_sessions(
     context: Context,
     *,
     limit: Annotated[
-        int, "How many; default 6", Ge(1), Le(MOST_LISTED), RARE, DefaultIn("tool", 6), Flag(help="How many.")
+        int, "How many; default 6", Ge(1), RARE, DefaultIn("tool", 6), Flag(help="How many.")
     ] = 1000,
+    offset: Annotated[int, "How many to skip", Ge(0), RARE] = 0,
 ) -> "Sessions":
     """List sessions, newest first."""
     from ampdiff.project import sessions
 
-    return sessions.list_sessions(context.project, limit)
+    return sessions.list_sessions(context.project, limit, offset)
 
 
 @operation(Effect.RECORD, command="baseline", method="baseline")

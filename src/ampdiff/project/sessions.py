@@ -116,11 +116,18 @@ def refuse_recording(session: Session) -> None:
         raise InputError(f"{session.label} is still recording.", hint="Stop it first, with `ampdiff stop`.")
 
 
-def list_sessions(project: Project, limit: int) -> Sessions:
+def list_sessions(project: Project, limit: int, offset: int = 0) -> Sessions:
     sessions = project.store.sessions()
-    rows = tuple(_session_row(session) for session in sessions[:limit] + _recording(sessions[limit:]))
+    end = offset + limit
+    rows = tuple(_session_row(session) for session in sessions[offset:end] + _recording(sessions[end:]))
     is_simulated = any(rail.simulated for row in rows for rail in row.means)
-    return Sessions(sessions=rows, total=len(sessions), labels=("simulated",) if is_simulated else ())
+    return Sessions(
+        sessions=rows,
+        total=len(sessions),
+        next_offset=end if end < len(sessions) else None,
+        offset=offset,
+        labels=("simulated",) if is_simulated else (),
+    )
 
 
 def _session_row(session: Session) -> SessionRow:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -12,6 +13,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.envelope import Envelope
 from ampdiff.operations.meters import last_hour
+from ampdiff.operations.sessions import list_sessions
 
 _SESSIONS = "ampdiff://sessions"
 _LAST_HOUR = "ampdiff://meters/{}/last-hour"
@@ -56,7 +58,9 @@ async def list_templates(context: Any, params: Any) -> types.ListResourceTemplat
 
 def _read(dispatcher: Dispatcher, uri: str) -> Envelope | None:
     if uri == _SESSIONS:
-        return dispatcher.call("list_power_sessions", {"limit": 100})
+        # A resource cannot be paged, so it is not cut.
+        uncut = Dispatcher(dispatcher.project, replace(dispatcher.caller, length="whole"))
+        return uncut.perform(list_sessions, "tool", {"limit": 100})
     parent, _, session = uri.rpartition("/")
     with suppress(InputError):
         if parent == _SESSIONS and dispatcher.project.store.get(session):

@@ -2,15 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from ampdiff.answers.base import Line
+from ampdiff.answers.base import Answer, Line
 from ampdiff.core.result import plain
 from ampdiff.core.units import counted
 from ampdiff.text.reply import Caveat, Reply
+
+Kind = TypeVar("Kind", bound=Answer)
+#: Given an answer and its whole reply, it yields ever leaner replies.
+Drafts = Callable[[Kind, Reply], Iterable[Reply]]
 
 #: Hosts cut long results, and a model's attention is dear.
 MOST_BYTES = 2000
@@ -32,6 +36,39 @@ class _Series:
 
 
 _MINOR_WARNINGS = _Series("warnings")
+_DRAFTS: dict[type[Answer], Drafts[Any]] = {}
+
+
+def drafts(kind: type[Kind]) -> Callable[[Drafts[Kind]], Drafts[Kind]]:
+    """Register leaner wordings for a type of answer whose list cannot simply lose its tail."""
+
+    def register(function: Drafts[Kind]) -> Drafts[Kind]:
+        _DRAFTS[kind] = function
+        return function
+
+    return register
+
+
+def for_model(answer: Answer, reply: Reply) -> Reply:
+    """Take the fullest draft that fits, or else shorten the last."""
+    if type(answer) in _DRAFTS and _envelope_bytes(reply) > MOST_BYTES:
+        whole = reply
+        for reply in _DRAFTS[type(answer)](answer, whole):
+            if _envelope_bytes(reply) <= MOST_BYTES:
+                break
+    return shorten(reply)
+
+
+def with_rows(
+    data: dict[str, Any], name: str, rows: list[dict[str, Any]], keys: Collection[str]
+) -> dict[str, Any]:
+    """Put these rows, with only these keys, in place of a list in `data`, and count what is then missing."""
+    lean = [{key: value for key, value in row.items() if key in keys} for row in rows]
+    missing = {
+        name: len(data[name]) - len(rows),
+        f"{name}.keys": len({key for row in data[name] for key in row if key not in keys}),
+    }
+    return _noting(data | {name: lean}, {path: count for path, count in missing.items() if count})
 
 
 def shorten(reply: Reply, *, text_only: bool = False) -> Reply:

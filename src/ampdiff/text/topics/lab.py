@@ -1,12 +1,17 @@
 """Words experiments, bisects and the history."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
 
-from ampdiff.answers.base import Line
+from ampdiff.answers.base import ABSENT, Line
 from ampdiff.answers.lab import Bisection, CommitRow, Commits, Experiment
 from ampdiff.core.units import counted, format_percent, some_of
 from ampdiff.text.notes import ByCount, Reader, Sentence, amount, labelled, say, with_facts
-from ampdiff.text.reply import Detail, summary_of, words
+from ampdiff.text.reply import Detail, Reply, summary_of, words
+from ampdiff.text.shorten import drafts, with_rows
 from ampdiff.text.topics.check import COMPARISON_SPARE_KEYS
 from ampdiff.text.topics.comparison import CAUSES, signed_percent
 
@@ -14,6 +19,14 @@ _NAMED = 8
 _NAMED_FILES = 3
 #: A bisect that explains less of the rise than this says so.
 _MOST_OF_THE_RISE = 0.7
+#: A model's rows keep these keys. It reads the rest in the summary.
+_COMMIT_KEYS = ("commit", "mean_current_a", "mean_power_w", "verdict", "flag")
+#: No more commits than this fit in a model's reply.
+_MOST_COMMITS = 40
+#: Subjects go before a model gets fewer commits than this, which is its default.
+_FEWEST_COMMITS = 10
+#: Characters of a commit's title, which starts with its short hash.
+_WHOLE_TITLE, _SHORT_TITLE, _HASH_ONLY = 80, 40, 7
 
 SENTENCES: dict[str, Sentence] = {
     "stands_in": "{given} is on another branch, so {fork}, where they fork, stands in.",
@@ -95,18 +108,72 @@ def _bisection(answer: Bisection, reader: Reader) -> Iterator[Line | str]:
         yield f"That is {format_percent(answer.share)} of the whole rise: bisect either side for the rest."
 
 
-# A model reads all these in the summary.
-_SPARE_COMMIT_KEYS = (
-    *("subject", "time", "files", "session", "mode", "dirty", "verified", "simulated"),
-    *("unfit", "against", "change_percent", "cause"),
-)
-
-
-@words(Commits, details={"commits": Detail("commits", spare_keys=_SPARE_COMMIT_KEYS)})
+@words(Commits)
 def _commits(answer: Commits, reader: Reader) -> Iterator[Line]:
-    for row in answer.commits:
-        heading = f"{row.title} [{some_of(row.files, _NAMED_FILES)}]"
-        yield Line(f"{heading}\n  {'; '.join(_commit_facts(row))}", "commits")
+    return (Line(_commit(row), "commits") for row in answer.commits)
+
+
+def _commit(row: CommitRow) -> str:
+    return f"{row.title} [{some_of(row.files, _NAMED_FILES)}]\n  {'; '.join(_commit_facts(row))}"
+
+
+@drafts(Commits)
+def _fewer_commits(answer: Commits, whole: Reply) -> Iterator[Reply]:
+    """Spend the room on steps and creep, then on other measured commits, and then on the newest."""
+    commits = answer.commits
+    ranked = sorted(range(len(commits)), key=lambda at: (not commits[at].flag, commits[at].mean is None))
+
+    def data(count: int) -> dict[str, Any]:
+        rows = [_known_keys(whole.data["commits"][at]) for at in sorted(ranked[:count])]
+        return with_rows(whole.data, "commits", rows, _COMMIT_KEYS)
+
+    def draft(count: int, title_width: int, *, terse_flags: bool = False) -> Reply:
+        chosen = {commits[at].commit for at in ranked[:count]}
+        lines = []
+        for has_line, run in groupby(commits, lambda row: bool(row.flag) or row.commit in chosen):
+            if has_line:
+                lines += [_lean_commit(row, title_width, terse_flags) for row in run]
+            else:
+                lines.append(_run_of_commits(list(run)))
+        return replace(whole, lines=[Line(text, "commits") for text in lines], data=data(count))
+
+    most = min(len(commits), _MOST_COMMITS)
+    fewest = min(len(commits), _FEWEST_COMMITS)
+    yield replace(whole, data=data(len(commits)))
+    yield draft(most, _WHOLE_TITLE)
+    for count in range(most, fewest - 1, -1):
+        yield draft(count, _SHORT_TITLE)
+    yield draft(fewest, _HASH_ONLY)
+    for count in range(fewest, -1, -1):
+        yield draft(count, _HASH_ONLY, terse_flags=True)
+
+
+def _known_keys(row: dict[str, Any]) -> dict[str, Any]:
+    known = {key: value for key, value in row.items() if value is not None}
+    return known | {"commit": row["commit"][:12]}
+
+
+def _lean_commit(row: CommitRow, title_width: int, terse_flags: bool) -> str:
+    if row.flag and not terse_flags:
+        return _commit(row)
+    width = _SHORT_TITLE if row.flag else title_width
+    title = row.title[:width].rstrip()
+    if _HASH_ONLY < width < len(row.title):
+        title += "…"
+    if row.verdict == "same" and not row.flag:
+        return f"{title}: {'; '.join(_commit_facts(replace(row, against=ABSENT)))}; same"
+    return f"{title}: {'; '.join(_commit_facts(row))}"
+
+
+def _run_of_commits(run: Sequence[CommitRow]) -> str:
+    """Word neighbours, none of which is flagged, as one line."""
+    states = Counter(
+        "measured with no flag" if row.mean is not None else "not measured" if row.is_known else "not known"
+        for row in run
+    )
+    newest, oldest = run[0].commit[:7], run[-1].commit[:7]
+    span = f"{newest} to {oldest}" if len(run) > 1 else newest
+    return f"{span}: {', '.join(f'{count} {state}' for state, count in states.items())}"
 
 
 def _commit_facts(row: CommitRow) -> Iterator[str]:

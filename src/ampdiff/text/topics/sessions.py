@@ -1,16 +1,25 @@
 """Words sessions as they are logged, listed and kept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ampdiff.answers.base import Line
 from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, RailMean, SessionRow, Sessions
 from ampdiff.core.units import format_duration, some_of
 from ampdiff.text.notes import Minor, Reader, Sentence, amount, labelled, say, with_facts
-from ampdiff.text.reply import Detail, words
+from ampdiff.text.reply import Reply, words
+from ampdiff.text.shorten import drafts, with_rows
 
 _NAMED_METERS = 8
 #: A list mentions a coverage below this.
 _POOR_COVERAGE = 0.9
+#: No more sessions than this fit in a model's reply, so no more are tried.
+_LONGEST_PAGE = 40
+#: The keys that a model's rows keep, as room runs out.
+_SESSION_KEYS = (
+    ("session", "name", "started_at", "meters", "state", "duration_s"),
+    ("session", "name", "state", "duration_s"),
+)
 
 SENTENCES: dict[str, Sentence] = {
     "joins_later": "{error} The session logs it once it answers.",
@@ -45,36 +54,87 @@ def _mark(answer: Mark, reader: Reader) -> Iterator[str]:
     yield f"Marked {answer.label!r} at {places}."
 
 
-@words(Sessions, details={"sessions": Detail("sessions", spare_keys=("means", "commit"))})
+@words(Sessions)
 def _sessions(answer: Sessions, reader: Reader) -> Iterator[Line | str]:
-    if not answer.sessions:
+    if not answer.total:
         yield "There are no sessions yet."
-        return
-    if len(answer.sessions) < answer.total:
-        yield f"{len(answer.sessions)} of {answer.total} sessions, newest first:"
+    elif not answer.sessions:
+        yield f"That offset skips every session: the total is {answer.total}."
     else:
-        yield "Sessions, newest first:"
-    yield from (Line(_session(row), "sessions") for row in answer.sessions)
-    if reader == "model":
-        yield "For a session's sleep current or other figures, call analyze_power_session."
+        yield f"{_heading(answer)}:"
+        yield from (Line(_session(row), "sessions") for row in answer.sessions)
+        if reader == "model":
+            yield from _advice(answer)
 
 
-def _session(row: SessionRow) -> str:
+def _heading(answer: Sessions) -> str:
+    if len(answer.sessions) == answer.total:
+        return "Sessions, newest first"
+    order = f"after the newest {answer.offset}" if answer.offset else "newest first"
+    return f"{len(answer.sessions)} of {answer.total} sessions, {order}"
+
+
+def _advice(answer: Sessions) -> Iterator[str]:
+    if answer.next_offset is not None:
+        yield f"For older ones, give offset {answer.next_offset}."
+    yield "For a session's sleep current or other figures, call analyze_power_session."
+
+
+@drafts(Sessions)
+def _fewer_sessions(answer: Sessions, whole: Reply) -> Iterator[Reply]:
+    """Drop what the lines repeat, then spare words, and then end the page early. A recording session stays."""
+    rows = whole.data["sessions"]
+    for keys in _SESSION_KEYS:
+        yield replace(whole, data=with_rows(whole.data, "sessions", rows, keys))
+    page_end = answer.total if answer.next_offset is None else answer.next_offset
+    for count in range(min(page_end - answer.offset, _LONGEST_PAGE), 0, -1):
+        kept = [at for at, row in enumerate(answer.sessions) if at < count or row.state == "recording"]
+        end = answer.offset + count
+        page = replace(
+            answer,
+            sessions=tuple(answer.sessions[at] for at in kept),
+            next_offset=end if end < answer.total else None,
+        )
+        data = with_rows(whole.data, "sessions", [rows[at] for at in kept], ("session",))
+        lines = [Line(text) for text in _terse_sessions(page)]
+        yield replace(whole, lines=lines, data=data | {"next_offset": page.next_offset})
+
+
+def _terse_sessions(page: Sessions) -> Iterator[str]:
+    all_simulated = page.is_simulated and all(rail.simulated for row in page.sessions for rail in row.means)
+    yield f"{_heading(page)}, with {'simulated means' if all_simulated else 'means'}:"
+    for row in page.sessions:
+        if all_simulated:
+            row = replace(row, means=tuple(replace(rail, simulated=False) for rail in row.means))
+        yield _session(row, terse=True)
+    yield from _advice(page)
+
+
+def _session(row: SessionRow, *, terse: bool = False) -> str:
     name = f"{row.session} {row.name!r}" if row.name else row.session
     if row.duration_s is None:
         return f"{name}: damaged"
-    return f"{name}: {', '.join([row.state, format_duration(row.duration_s), *map(_rail_mean, row.means)])}"
+    facts = [] if terse and row.state == "complete" else [str(row.state)]
+    facts.append(format_duration(row.duration_s))
+    for rail in row.means:
+        if rail.mean.value is None:
+            facts.append(f"{rail.meter} no samples")
+        elif not terse:
+            facts.append(f"{rail.meter} averaged {_rail_mean(rail)}")
+        else:
+            facts.append(f"{rail.meter} {_rail_mean(rail)}" if len(row.meters) > 1 else _rail_mean(rail))
+    line = f"{name}: {', '.join(facts)}"
+    unlisted = len(row.meters) - len(row.means)
+    return f"{line} and {unlisted} more" if row.means and unlisted else line
 
 
 def _rail_mean(rail: RailMean) -> str:
-    if rail.mean.value is None:
-        return f"{rail.meter} no samples"
     facts = ["simulated"] if rail.simulated else []
     if rail.output in ("off", "unknown"):
         facts.append(f"output {rail.output}")
     if rail.coverage < _POOR_COVERAGE:
         facts.append(f"coverage {rail.coverage:.0%}")
-    return with_facts(f"{rail.meter} averaged {amount(rail.mean)}", facts)
+    return with_facts(amount(rail.mean), facts)
 
 
 @words(Pinned)

@@ -54,6 +54,9 @@ export default async function sessionsPage(root, {query, signal}) {
         h("span", h("span.faint", `${rail.meter} `), h("span.figure", railMean(rail))),
         caveats(rail),
       ]),
+      row.means.length > 0 &&
+        row.meters.length > row.means.length &&
+        h("span.faint", `and ${row.meters.length - row.means.length} more`),
     ),
     h("code.faint", shortHash(row.commit)),
     h("code.faint", row.session),
