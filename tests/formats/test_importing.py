@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import threading
 
 import pytest
@@ -133,3 +134,29 @@ def test_mlperf_pairs_compare_on_energy_per_inference(bench, traces, pair, verdi
     found = ampdiff.compare(*(traces / side for side in sides), operations=counts).data
     expected = known["pairs"][pair]["energy_per_inference_change_percent"]
     assert (found["verdict"], found["change_percent"]) == (verdict, approx(expected, abs=0.1))
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "answers"),
+    [
+        (
+            table("", range(0, 900, 10), [1, 3] * 45),
+            "--column current=2 --unit current=UNIT --column time=1 --unit time=UNIT",
+            {"current=UNIT": "current=mA", "time=UNIT": "time=ms"},
+        ),
+        (
+            table("CH 1 (mV),CH 2 (mV)", [10, 30] * 45, [5.5] * 90),
+            "--shunt OHMS --column 'voltage=CH 1 (mV)' --rate HZ",
+            {"OHMS": "10", "HZ": "100"},
+        ),
+    ],
+    ids=["bare numbers", "volts"],
+)
+def test_one_refusal_gives_a_command_with_all_that_is_missing(bench, text, flags, answers):
+    (bench.folder / "my log.csv").write_text(text, encoding="utf-8")
+    hint = bench.run("analyze", "my log.csv", "--voltage", "3", "--json").stdout
+    command = json.loads(hint)["error"]["hint"].partition(": ampdiff ")[2]
+    words = shlex.split(command)
+    assert words == shlex.split(f"analyze 'my log.csv' --voltage 3 {flags}")
+    answer = json.loads(bench.run(*(answers.get(word, word) for word in words), "--json").stdout)
+    assert (answer["data"]["current_a"]["mean"], answer["data"]["duration_s"]) == approx((0.002, 0.9))

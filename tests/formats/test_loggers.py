@@ -1,5 +1,7 @@
 """Tables that mean something other than they seem to at first."""
 
+from datetime import datetime
+
 import pytest
 from pytest import approx
 from support.captures import load, refusal, table
@@ -36,6 +38,16 @@ PLAIN = {
         "",
         "09:15:{t:02}.120 -> Bus Voltage: 3.30 V\n09:15:{t:02}.120 -> Current: {ma} mA\n09:15:{t:02}.120 -> ",
     ),
+    "a setting that looks like a current": ("time_s,fuse,current", "{t},2A,{ma} mA"),
+    "a unit on each line": ("", "17600000{t:02} {ma}000 DC µA"),
+    "a unit in a column of its own": ("time_s,current,mode,display", "{t},{ma},DC,mA"),
+    "a phase is no unit": ("time_s,current_mA,phase", "{t},{ma},A"),
+    "a clock for each channel": (
+        "Time Voltage [s],Voltage [V],Time Current [s],Current [A]",
+        "0.{t:02},3.3,{t},{a}",
+    ),
+    "clocks with one name": ("t_s,u_V,t_s,i_A", "0.{t:02},3.3,{t},{a}"),
+    "clocks after their channels": ("u_V,time1 (s),i_A,time2 (s)", "3.3,0.{t:02},{a},{t}"),
     "a state that alternates": ("time_s,led,current_mA", "{t},{ma},{ma}"),
 }
 
@@ -89,13 +101,19 @@ def test_a_mark_for_no_reading_is_a_gap(file, mark):
     assert f"is {mark} in 2 rows" in loaded.warnings
 
 
-@pytest.mark.parametrize(
-    "values, warned", [([5, 65535, 5], True), ([-5, -999, -5], True), ([9000, 9999, 5], False)]
-)
-def test_a_mark_that_could_be_a_reading_is_kept(file, values, warned):
-    loaded = load(file(table("time_s,current_uA", range(3), values)))
-    assert loaded.stats.mean == approx(sum(values) / 3e6)
-    assert ("counted as a reading" in loaded.warnings) == warned
+@pytest.mark.parametrize("mark, usual", [(65535, 5), (9999, 5), (-999, -5)])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_mark_that_could_be_a_reading_is_a_question(file, mark, usual, count):
+    values = [usual] * 4 + [mark] * count + [usual] * 4
+    path = file(table("time_s,current_uA", range(len(values)), values))
+    assert "--unit outliers=gap" in refusal(path).hint
+    assert load(path, units={"outliers": "gap"}).stats.mean == approx(usual / 1e6)
+    assert load(path, units={"outliers": "keep"}).stats.mean == approx(sum(values) / len(values) / 1e6)
+
+
+def test_nines_among_like_readings_are_readings(file):
+    loaded = load(file(table("time_s,current_uA", range(4), [9000, 9999, 9999, 2])))
+    assert (loaded.stats.mean, loaded.warnings) == (approx(7250e-6), "")
 
 
 def test_a_long_sleep_can_be_held(file):
@@ -159,9 +177,25 @@ def test_a_day_that_begins_with_its_heaviest_load_is_no_spike(file):
     assert load(file(table("time_s,energy_J", range(48), day * 2))).stats.integral == approx(521 * 2 + 1)
 
 
-def test_a_counter_that_leaps_for_good_is_reported(file):
-    loaded = load(file(table("time_s,energy_J", ROWS, [100 + 5 * t + 1e5 * (t > 9) for t in ROWS])))
-    assert loaded.stats.integral == approx(1e5 + 95) and "One step" in loaded.warnings
+def test_a_counter_that_leaps_for_good_is_a_question(file):
+    path = file(table("time_s,energy_J", ROWS, [100 + 5 * t + 1e5 * (t > 9) for t in ROWS]))
+    assert "leaps 1 time" in refusal(path).message
+    assert load(path, units={"outliers": "gap"}).stats.mean == approx(5)
+    assert load(path, units={"outliers": "keep"}).stats.integral == approx(1e5 + 95)
+
+
+def test_a_counter_that_is_set_back_counts_on(file):
+    loaded = load(file(table("time_s,energy_J", range(400), [5000 + t - 90 * (t > 99) for t in range(400)])))
+    assert (loaded.stats.min, loaded.stats.max) == approx((1, 1)) and "set back" in loaded.warnings
+
+
+@pytest.mark.parametrize("header", ["charge (mAh),x", "x,energy (J)"])
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_files_own_counter_checks_its_samples(file, header, factor):
+    charges, energies = ([t * each * factor for t in range(50)] for each in (1 / 3.6, 3))
+    columns = (range(50), [1.0] * 50, [3.0] * 50, charges, energies)
+    loaded = load(file(table(f"time_s,current_A,voltage_V,{header}", *columns)))
+    assert loaded.stats.integral == approx(50) and ("disagrees" in loaded.warnings) == (factor == 2)
 
 
 def test_a_header_with_no_rows_under_an_instruments_notes(file):
@@ -171,3 +205,58 @@ def test_a_header_with_no_rows_under_an_instruments_notes(file):
 @pytest.mark.filterwarnings("error")
 def test_a_counter_read_twice_in_next_to_no_time(file):
     assert load(file(table("time_s,energy_J", [0, 1e-320, 1, 2, 3], [1, 2, 3, 4, 5]))).stats.mean == approx(1)
+
+
+def test_a_two_wire_setting_is_not_two_watts(file):
+    loaded = load(file(log("time_s,Reading,Unit,Value,Unit,Sense", "{t},{a},Amp DC,3.3,Volt DC,2W")))
+    assert loaded.trace.stats("power_w").mean == approx(0.066)
+
+
+def test_mw_is_a_question_that_offers_milliwatts(file):
+    assert "--unit power=mW" in refusal(file(log("ElapsedSeconds,PowerMW", "{t},8150"))).hint
+
+
+@pytest.mark.parametrize(
+    "header, first, second",
+    [
+        ("start_ms,end_ms", "0,1000", "4000,7000"),
+        (
+            "Start time,End time",
+            "2024-03-14 23:59:54,2024-03-14 23:59:55",
+            "2024-03-14 23:59:58,2024-03-15 00:00:01",
+        ),
+        ("Date,From,To", "2024-03-14,23:59:54,23:59:55", "2024-03-14,23:59:58,00:00:01"),
+        ("End (s),Begin (ms)", "1,0", "7,4000"),
+    ],
+)
+def test_rows_last_from_their_start_to_their_end(file, header, first, second):
+    loaded = load(file(f"{header},current_mA\n{first},100\n{second},20\n"))
+    assert loaded.times == approx([0, 4]) and loaded.durations == approx([1, 3])
+    assert loaded.stats.mean == approx(0.04)
+
+
+@pytest.mark.parametrize("last", [14, 15])
+def test_a_utilitys_quarter_hours(file, last):
+    rows = [
+        f"2024-03-14,{h}:{m:02},{h + (m + last) // 60}:{(m + last) % 60:02},0.25"
+        for h in (10, 11)
+        for m in (0, 15, 30, 45)
+    ]
+    loaded = load(file(table("DATE,START TIME,END TIME,Consumption (kWh)", rows)))
+    assert (loaded.stats.mean, loaded.stats.covered_s) == approx((1000, 7200))
+
+
+@pytest.mark.parametrize(
+    "header, line",
+    [("Time", "{day:.8f}"), ("timestamp", "{day:.6f}"), ("Date,Time", "45365,{part:.9f}")],
+)
+def test_a_spreadsheets_serial_dates(file, header, line):
+    stamps = [line.format(day=45365.5 + t / 86400, part=0.5 + t / 86400) for t in ROWS]
+    assert_right(loaded := load(file(table(f"{header},current_mA", stamps, MILLIAMPS))))
+    assert loaded.capture.started_at == datetime(2024, 3, 14, 12).timestamp()
+
+
+@pytest.mark.parametrize("step", [1, 0.01, 0.00625, 0.010037])
+def test_seconds_of_the_size_of_a_serial_date_are_not_days(file, step):
+    path = file(table("time,current_mA", [f"{45365 + t * step:.6f}" for t in ROWS], MILLIAMPS))
+    assert "--unit time=" in refusal(path).hint

@@ -39,7 +39,7 @@ def test_real_captures_match(traces, folder):
     for name, expected in files.items():
         if not name.startswith(f"{folder}/"):
             continue
-        loaded = load(traces / name)
+        loaded = load(traces / name, units={"energy": "kWh"} if folder == "home-assistant-csv" else {})
         found = figures(loaded.trace) | {"sample_rate_hz": loaded.capture.info.rate_hz}
         for key in found.keys() & expected.keys():
             assert found[key] == (expected[key] and approx(expected[key], rel=1e-3)), (name, key)

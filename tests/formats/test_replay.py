@@ -80,7 +80,7 @@ def test_a_file_that_is_slow_to_read_is_waited_for(file, monkeypatch):
 
 def test_settings_settle_an_ambiguous_file(file, clock):
     path = file(table("value", [1, 2, 3]))
-    with pytest.raises(InputError, match="columns, units and rate_hz"):
+    with pytest.raises(InputError, match="columns, units, rate_hz and shunt_ohm"):
         driver_for(path).open()
     driver = driver_for(path, columns={"current": "value"}, units={"current": "uA"}, rate_hz=10)
     driver.open()

@@ -147,6 +147,7 @@ def test_a_ppk2_is_laid_out_as_the_app_writes_it(tmp_path):
     assert metadata == {
         "metadata": {"samplesPerSecond": 100000, "startSystemTime": 1718000000250},
         "formatVersion": 2,
+        "writer": "ampdiff",
     }
     points = minimap.pop("data")
     assert minimap == {"lastElementFoldCount": 1, "maxNumberOfElements": 10000, "numberOfTimesToFold": 4}

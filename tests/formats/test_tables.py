@@ -233,7 +233,7 @@ def test_a_date_far_down_settles_day_and_month(file):
         (
             table("Timestamp,Value", SECONDS, [i / 1000 for i in MILLIAMPS]),
             "--column current=Value",
-            {"columns": {"current": "Value"}},
+            {"columns": {"current": "Value"}, "units": {"time": "s", "current": "A"}},
         ),
         (
             table("", SECONDS, MILLIAMPS),

@@ -48,8 +48,6 @@ READ = {
     "esp-idf around a plain table": BOOT + CLEAN.replace("\n2,", "\nI (1500) heap: 7,4096\n2,"),
     "zephyr": rows("[00:00:0{t}.250,000] <inf> ina: {ma} mA"),
     "serial monitor with a plain header": "n,current_mA\n" + rows("09:15:0{t}.000 -> {t},{ma}"),
-    "decoded twice": table("time_s,Current (ÂµA)", range(4), [ma * 1000 for ma in MILLIAMPS]),
-    "decoded twice, in cells": table("time_s,current", range(4), [f"{ma * 1000} ÂµA" for ma in MILLIAMPS]),
     "a header again, and no clock": "Rate: 1 Hz\ncurrent_mA\n" + rows("{ma}\ncurrent_mA"),
     "a message among the numbers": CLEAN.replace("\n2,", "\nwarning,Overcurrent at 5 A\n2,"),
     "spaces, a date and a time": "Date Time current_mA u_V\n" + rows("2024-03-14 09:15:0{t} {ma} 3.3"),
@@ -132,6 +130,7 @@ def test_json_lines_in_a_cut_gzip_say_so(file):
 
 
 SPLIT = {
+    "the same either way": "t_ms,current_mA,flag\n0,1,5\n10,2,5\n",
     "short rows": "time_s,current_mA,a,b,c\n0,0,1,5\n0,5,2,5\n1,0,1,5\n",
     "empty spare cells": "t_ms,current_mA,temp_C\n0,1,5,\n10,2,5,\n20,1,5,\n",
     "a column for text": "t_ms,current_mA,note\n0,1,5\n10,2,5\n20,1,5\n",
@@ -179,9 +178,9 @@ def test_whole_numbers_need_no_flag(file, text):
     assert load(file(text)).column() == approx([15e-6, 25e-6])
 
 
-@pytest.mark.parametrize("other", [[2, 2, 2, 3, 3, 2], range(6)])
-def test_a_state_or_a_count_after_whole_numbers_is_no_decimal(file, other):
-    loaded = load(file(table("t_s,current_uA,x", range(6), [15] * 6, other)))
+@pytest.mark.parametrize("heading", ["state", "seq", "temp", "angle (deg)"])
+def test_a_column_of_known_meaning_after_whole_numbers_is_no_decimal(file, heading):
+    loaded = load(file(table(f"t_s,current_uA,{heading}", range(6), [15] * 6, [3, 9, 0, 4, 1, 7])))
     assert (loaded.stats.mean, loaded.warnings) == (approx(15e-6), "")
 
 
@@ -207,9 +206,32 @@ def test_the_user_can_say_what_the_commas_are(file):
     assert "part of a number" in refusal(fitting, units={"decimal": "comma"}).message
 
 
-def test_a_file_that_is_the_same_either_way_gets_a_warning(file):
-    loaded = load(file("t_ms,current_mA,flag\n0,1,5\n10,2,5\n"))
-    assert loaded.column() == approx([1e-3, 2e-3]) and "decimal commas" in loaded.warnings
+@pytest.mark.parametrize(
+    "text", [table("time_s,Current (ÂµA)", range(4), MILLIAMPS), "time_s,current\n" + rows("{t},{ma} ÂµA")]
+)
+def test_a_unit_that_was_converted_twice_is_named_as_the_cause(file, text):
+    refused = refusal(file(text))
+    assert "ÂµA" in refused.message and "UTF-8" in refused.hint
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t_s,i_ma,note\n" + rows("{t},{ma},boot\0\0\0"),
+        "t_s,i_ma,note\n" + rows("{t},{ma},step 2\0"),
+        "t_s,note,i_ma\n" + rows("{t},tx\0\0,{ma}"),
+        "t_s,i_ma\n" + rows("{t},{ma}\0"),
+        CLEAN.replace("\n2,", "\n# 2nd lap\0002,"),
+    ],
+    ids=range(5),
+)
+def test_a_nul_that_cuts_no_number_drops_no_row(file, text):
+    assert_right(load(file(text)))
+
+
+def test_rows_of_several_lengths_keep_their_order(file):
+    text = 'i_ma,note,more\n1.5\n\n2.25,"a\nb",c\n# pause\n12.5, "x,y"\n,,\n0.75\n'
+    assert_right(load(file(text), rate_hz=1))
 
 
 def test_points_for_thousands_among_whole_numbers_need_a_flag(file):

@@ -13,6 +13,11 @@ import pytest
 from pytest import approx
 from support.captures import load, refusal, table
 
+from ampdiff.formats.table import spill
+from ampdiff.project.context import Context
+from ampdiff.project.importing import open_file
+from ampdiff.project.project import Project
+
 KEITHLEY = """Style,Standard
 Append Mode,1
 Fill Mode,1
@@ -109,9 +114,10 @@ def test_shelly_pro(file):
 def test_home_assistant(file):
     days = [f"2024-01-{day:02}T00:00:00.000Z" for day in (1, 2, 3, 31)]
     meter = table("entity_id,state,last_changed", ["sensor.meter"] * 4, [10, "unavailable", 12, 34], days)
-    loaded = load(file(meter))
+    assert "--unit energy=UNIT" in refusal(file(meter)).hint
+    assert load(file(meter.replace(".meter", ".meter_wh"))).stats.integral == approx(24 * 3600)
+    loaded = load(file(meter), units={"energy": "kWh"})
     assert (loaded.stats.integral, loaded.trace.coverage) == approx((24 * 3.6e6, 1))
-    assert "kWh was assumed" in loaded.warnings
     both = file(meter + table("", ["sensor.plug_power"] * 4, [5, 5, 35, 35], days))
     assert "--column series=sensor.meter" in refusal(both).hint
     assert "--unit power=" in refusal(both, columns={"series": "sensor.plug_power"}).hint
@@ -203,6 +209,78 @@ def test_jls(tmp_path):
     assert loaded.capture.started_at == 1514764800 + 200_000_000 - 1
     assert [(marker.time_s, marker.label) for marker in loaded.capture.markers] == [(2, "boot")]
     assert "--rate were not used" in load(tmp_path / "a.jls", rate_hz=5).warnings
+
+
+def annotate(path):
+    """As Joulescope's program does: no samples, a nominal 1 MHz, and its own tie to UTC, 4 s into the recording."""
+    kinds = pyjls.AnnotationType
+    with pyjls.Writer(str(path)) as writer:
+        writer.source_def(source_id=1, name="s", vendor="v", model="m", version="1", serial_number="7")
+        writer.signal_def(signal_id=1, source_id=1, sample_rate=1_000_000, name="current", units="A")
+        writer.utc(1, 0, 200_000_003 << 30)
+        writer.utc(1, 10_000_000, 200_000_013 << 30)
+        for second, kind, text in [
+            (1, kinds.TEXT, "radio"),
+            (2, kinds.HMARKER, "3"),
+            (2, kinds.VMARKER, "1"),
+            (3, kinds.VMARKER, '2a\x1c{"color": 1}'),
+            (15, kinds.VMARKER, "2b"),
+            (99, kinds.TEXT, "after the end"),
+        ]:
+            writer.annotation(1, second * 1_000_000, None, kind, 0, text)
+    return path
+
+
+def test_markers_beside_a_jls(tmp_path):
+    path, notes = jls(tmp_path / "a.jls"), annotate(tmp_path / "a.anno.jls")
+    markers = load(path).capture.markers
+    assert [marker.label for marker in markers] == ["boot", "radio", "1", "2"]
+    assert [*(marker.time_s for marker in markers), markers[-1].end_s] == approx([2, 5, 6, 7, 19])
+    assert "'a.jls'" in refusal(notes).hint
+    notes.write_bytes(cut := notes.read_bytes()[:-100])
+    assert "were left out" in load(path).warnings and notes.read_bytes() == cut
+
+
+def test_the_cache_notices_new_markers(tmp_path):
+    context, path = Context(Project(None)), jls(tmp_path / "a.jls")
+    before = open_file(context, path)
+    annotate(tmp_path / "a.anno.jls")
+    assert open_file(context, path).id != before.id
+
+
+def nordic_csv(microamps, step_ms=0.01):
+    times = [f"{n * step_ms:.2f}" for n in range(len(microamps))]
+    return table(
+        "Timestamp(ms),Current(uA),D0-D7", times, [f"{i:.3f}" for i in microamps], ["00000000"] * len(times)
+    )
+
+
+@pytest.mark.parametrize("lost", [1, 20, 63])
+def test_samples_that_nordics_app_lost_are_gaps_in_its_csv(file, monkeypatch, lost):
+    monkeypatch.setattr(spill, "BLOCK_SAMPLES", 90)
+    loaded = load(file(nordic_csv(([5000] * 80 + [0.2] * lost) * 5 + [5000] * 80)))
+    assert (loaded.stats.min, loaded.stats.samples) == approx((5e-3, 480)) and "lost" in loaded.warnings
+
+
+@pytest.mark.parametrize(
+    ("floor", "step_ms"), [([0.2] * 200, 0.01), ([0.21, 0.2, 0.2, 0.24] * 9, 0.01), ([0.2] * 9, 1)]
+)
+def test_a_true_fifth_of_a_microampere_is_kept(file, monkeypatch, floor, step_ms):
+    monkeypatch.setattr(spill, "BLOCK_SAMPLES", 90)
+    assert load(file(nordic_csv([5000, *floor, 5000], step_ms))).trace.coverage == approx(1)
+
+
+def test_what_nordics_app_rounds_and_averages_is_said(file, tmp_path):
+    microamps = [0, 0, 0, 0.21] * 10
+    for path in (file(nordic_csv(microamps, 1)), ppk2(tmp_path / "a.ppk2", [(i, 0x5555) for i in microamps])):
+        loaded = load(path)
+        assert (
+            "nA higher" in loaded.warnings
+            and "up to 150" in loaded.warnings
+            and "shorter than 1.00 ms" in loaded.warnings
+        )
+        assert loaded.capture.info.resolution_a == 2e-7
+    assert not load(file(nordic_csv([0, 0.1, 0.15, 3], 1))).warnings
 
 
 def test_an_unclosed_jls_is_read_from_a_copy(tmp_path):

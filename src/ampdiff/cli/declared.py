@@ -18,7 +18,7 @@ from ampdiff.operations.parameters import DURATION, Flag, Parameter, parameters_
 Arguments = dict[str, Any]
 
 #: The parameters of `import` that any command which reads a file takes.
-_READ_FLAGS = ("columns", "units", "rate_hz", "voltage_v")
+_READ_FLAGS = ("columns", "units", "rate_hz", "voltage_v", "shunt_ohm")
 
 _extended: dict[Operation, Callable[..., None]] = {}
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from ampdiff.core.blocks import Block, Floats, Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo, Quantity
+from ampdiff.formats.questions import SHUNT, Need
 
 #: Told the share of the work that is done, from 0 to 1. It may raise, to stop the work.
 Progress = Callable[[float], None]
@@ -32,8 +33,16 @@ LAST_SAMPLE_CUT = "The last sample is cut short and was left out."
 #: What flags and messages call each quantity.
 ROLES: dict[Quantity, str] = {"current_a": "current", "voltage_v": "voltage", "power_w": "power"}
 _COLUMN_KEYS = ("time", "index", "current", "voltage", "power", "energy", "counter", "series", "sheet")
-_CHOICES = {"date": ("dmy", "mdy", "ymd"), "decimal": ("comma", "point"), "gap": ("hold",)}
+_CHOICES = {
+    "date": ("dmy", "mdy", "ymd"),
+    "decimal": ("comma", "point"),
+    "gap": ("hold",),
+    "outliers": ("gap", "keep"),
+}
 _UNIT_KEYS = ("time", "current", "voltage", "power", "energy", *_CHOICES)
+_NUMBER_FLAGS = {"--rate": "rate_hz", "--voltage": "voltage_v", "--shunt": "shunt_ohm"}
+#: From a busbar's shunt to an electrometer's amplifier.
+_LOWEST_OHM, _HIGHEST_OHM = 1e-6, 1e12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +54,8 @@ class ReadOptions:
     rate_hz: float | None = None
     #: Assumed where the file has no voltage.
     voltage_v: float | None = None
+    #: The resistance that a voltage column was measured across.
+    shunt_ohm: float | None = None
 
     def __post_init__(self) -> None:
         for flag, given, known in (("column", self.columns, _COLUMN_KEYS), ("unit", self.units, _UNIT_KEYS)):
@@ -63,6 +74,35 @@ class ReadOptions:
             raise InputError(
                 f"{self.voltage_v:g} V is not a supply voltage.", hint="Give --voltage in volts."
             )
+        if self.shunt_ohm is not None and not _LOWEST_OHM <= self.shunt_ohm <= _HIGHEST_OHM:
+            raise InputError(f"{self.shunt_ohm:g} ohms is not a shunt.", hint="Give --shunt in ohms.")
+
+    def flags(self) -> list[str]:
+        """Write them as a command's words."""
+        words = []
+        for flag, pairs in (("--column", self.columns), ("--unit", self.units)):
+            for key, value in pairs.items():
+                words += [flag, f"{key}={value}"]
+        for flag, name in _NUMBER_FLAGS.items():
+            if (number := getattr(self, name)) is not None:
+                words += [flag, f"{number:.12g}"]
+        return words
+
+    def before(self, needs: Sequence[Need]) -> Self:
+        """Keep those that still hold once these are met: a shunt's volts have no unit of current."""
+        units = {key: unit for key, unit in self.units.items() if key != "current" or SHUNT not in needs}
+        return replace(self, units=units)
+
+    def with_flag(self, flag: str, value: str) -> Self:
+        key, _, text = value.partition("=")
+        changed: dict[str, Any]
+        if flag == "--column":
+            changed = {"columns": {**self.columns, key: text}}
+        elif flag == "--unit":
+            changed = {"units": {**self.units, key: text}}
+        else:
+            changed = {_NUMBER_FLAGS[flag]: float(value)}
+        return replace(self, **changed)
 
     @classmethod
     def typed(
@@ -71,6 +111,7 @@ class ReadOptions:
         units: Sequence[str] | None,
         rate_hz: float | None,
         voltage_v: float | None,
+        shunt_ohm: float | None,
     ) -> Self:
         """From pairs written as `current=mA`."""
         return cls(
@@ -78,6 +119,7 @@ class ReadOptions:
             units=_pairs(units, "--unit current=mA"),
             rate_hz=rate_hz,
             voltage_v=voltage_v,
+            shunt_ohm=shunt_ohm,
         )
 
 
@@ -129,9 +171,15 @@ class Capture:
 def as_samples(values: Floats, scale: float = 1.0) -> Floats:
     """In SI and single precision, with NaN for an overload."""
     with np.errstate(all="ignore"):
-        scaled = np.multiply(values, scale, dtype=np.float64)
-        scaled[~(np.abs(scaled) < _OVERLOAD)] = np.nan
-    return scaled.astype(np.float32)
+        scaled = values if scale == 1 else np.multiply(values, scale, dtype=np.float64)
+        samples = scaled.astype(np.float32)
+        samples[~(np.abs(samples) < _OVERLOAD)] = np.nan
+    return samples
+
+
+def annotations_path(path: Path) -> Path:
+    """`a.anno.jls` for `a.jls`: where Joulescope's program keeps a recording's markers."""
+    return path.with_name(f"{path.stem}.anno.jls")
 
 
 def has_valid(block: Block) -> bool:
@@ -164,10 +212,6 @@ def quoted(text: object) -> str:
 def argument(name: str) -> str:
     """A file's own text, as it is typed after `--column ROLE=`."""
     return shlex.quote("".join(filter(str.isprintable, name[:60])))
-
-
-def ambiguous(message: str, hint: str) -> InputError:
-    return InputError(message, hint=hint, code="ambiguous_file")
 
 
 def unknown_format(message: str, hint: str = EXPORT_AS_CSV) -> InputError:

@@ -4,7 +4,7 @@ import importlib
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,10 +22,14 @@ from ampdiff.formats.capture import (
     no_samples,
     unknown_format,
 )
+from ampdiff.formats.questions import QuestionError, ambiguous, as_one
 
 #: Raise it when a file could be read differently than before: it expires cached imports.
-READER_VERSION = 3
+READER_VERSION = 4
 
+#: Past its first question, only a file up to this size is read to its end in search of more.
+_SEARCHED_BYTES = 4 << 20
+_MOST_QUESTIONS = 8
 _LONGEST_S = 100 * 365.25 * 86400
 _BY_START = {b"jlsfmt\r\n": "jls:read", b"PAR1": "table.parquet:read"}
 _BY_MEMBER = {"session.raw": "ppk2:read", "xl/workbook.xml": "table.workbook:read"}
@@ -55,7 +59,10 @@ def open_capture(
             module, function = _reader_of(path).split(":")
             reader = getattr(importlib.import_module(f"ampdiff.formats.{module}"), function)
             source = Source(path, options, progress or (lambda _: None), resources, user_folder() / "scratch")
-            capture: Capture = reader(source)
+            try:
+                capture: Capture = reader(source)
+            except QuestionError as first:
+                raise as_one(_questions(reader, source, first)) from first
             if capture.duration_s > _LONGEST_S:
                 raise InputError(
                     "Its times span more than 100 years.",
@@ -63,6 +70,40 @@ def open_capture(
                     code="too_large",
                 )
         yield _with_options(capture, path, options)
+
+
+class _SearchedEnoughError(InputError):
+    pass
+
+
+def _questions(
+    reader: Callable[[Source], Capture], source: Source, first: QuestionError
+) -> list[QuestionError]:
+    """Find all that the file leaves open, by reading it again with a trial answer to each question."""
+    is_large = source.path.stat().st_size > _SEARCHED_BYTES
+
+    def progress(_share: float) -> None:
+        if is_large:
+            raise _SearchedEnoughError("")
+
+    questions, options = [first], source.options
+    while questions[-1].needs and len(questions) < _MOST_QUESTIONS:
+        options = options.before(questions[-1].needs)
+        for need in questions[-1].needs:
+            options = options.with_flag(need.flag, need.trial or need.shown)
+        try:
+            with ExitStack() as resources:
+                reader(replace(source, options=options, progress=progress, resources=resources))
+        except QuestionError as question:
+            if question.needs and not {need for asked in questions for need in asked.needs} & {
+                *question.needs
+            }:
+                questions.append(question)
+                continue
+        except InputError:
+            pass  # The trial answers may be its cause.
+        break
+    return questions
 
 
 def _reader_of(path: Path) -> str:
@@ -110,6 +151,8 @@ def _explained(path: Path) -> Iterator[None]:
                 f"It cannot be read: {error.strerror}.",
                 hint="Check the file's permissions and the free disk.",
             ) from error
+    except QuestionError as error:
+        raise ambiguous(f"{path.name}: {error.message}", error.hint, *error.needs) from error
     except InputError as error:
         raise InputError(f"{path.name}: {error.message}", hint=error.hint, code=error.code) from error
 
@@ -124,6 +167,10 @@ def _with_options(capture: Capture, path: Path, options: ReadOptions) -> Capture
         voltage_v = None
     if not capture.is_table and (options.columns.keys() - {"series"} or options.units or options.rate_hz):
         capture.warnings.append("--column, --unit and --rate were not used: this format states its own.")
+    if options.shunt_ohm and "shunt_ohm" not in capture.how:
+        capture.warnings.append(
+            "--shunt was not used: the file has a current, a power or an energy of its own."
+        )
 
     def blocks() -> Iterator[Block]:
         with _explained(path):

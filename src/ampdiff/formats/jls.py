@@ -12,17 +12,15 @@ from typing import Any
 import numpy as np
 import pyjls
 
-from ampdiff.core.blocks import Block, Marker
+from ampdiff.core.blocks import Block
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS, MeterInfo, Quantity
 from ampdiff.formats.capture import (
     BLOCK_SAMPLES,
-    MOST_LABEL_CHARACTERS,
-    MOST_MARKERS,
     ROLES,
     Capture,
     Source,
-    ambiguous,
+    annotations_path,
     as_samples,
     damaged,
     no_samples,
@@ -31,10 +29,21 @@ from ampdiff.formats.capture import (
     stated_rate,
     too_large,
 )
+from ampdiff.formats.jls_markers import (
+    EPOCH_S,
+    TICKS_PER_S,
+    Annotation,
+    annotations,
+    annotations_beside,
+    as_markers,
+    utc_pairs,
+)
+from ampdiff.formats.questions import (
+    ambiguous,
+    choice,
+)
 
 _LETTERS = {"current": "i", "voltage": "v", "power": "p"}
-#: JLS time counts 2**-30 s from the start of 2018.
-_EPOCH_S, _TICKS_PER_S = 1514764800, 2**30
 _END_TAG = 0xFF
 _MOST_SAMPLES = 1 << 38
 
@@ -77,6 +86,9 @@ def _repaired_copy(source: Source) -> Path:
 
 def read(source: Source) -> Capture:
     path, warnings = source.path, []
+    if path.name.endswith(".anno.jls"):
+        hint = f"Give {quoted(path.name.replace('.anno', ''))}, and these are read with it."
+        raise InputError("It holds only a recording's markers.", hint=hint, code="no_samples")
     if not _is_closed(path):
         path = _repaired_copy(source)
         warnings.append(
@@ -101,6 +113,8 @@ def read(source: Source) -> Capture:
             }
             yield Block(start_s=first / rate_hz, interval_s=1 / rate_hz, **columns)
 
+    pairs = utc_pairs(reader, main)
+    found = annotations(reader, main) + _beside(annotations_path(source.path), pairs, rate_hz, warnings)
     return Capture(
         info=MeterInfo(model="Joulescope .jls", quantities=tuple(signals), rate_hz=rate_hz),
         duration_s=main.length / rate_hz,
@@ -109,8 +123,8 @@ def read(source: Source) -> Capture:
             "columns": {ROLES[quantity]: signal.name for quantity, signal in signals.items()},
             "units": {ROLES[quantity]: UNITS[quantity] for quantity in signals},
         },
-        started_at=_start(reader, main),
-        markers=_markers(reader, main),
+        started_at=_start(pairs, rate_hz),
+        markers=as_markers(found, main.length, rate_hz),
         warnings=warnings,
     )
 
@@ -137,7 +151,7 @@ def _signals(reader: Any, series: str | None) -> dict[Quantity, Any]:
         return by_name[series]
     known = f"Choose by serial number with --column series=NUMBER: {', '.join(map(quoted, by_name))}."
     if series is None:
-        raise ambiguous("It holds several instruments.", known)
+        raise ambiguous("It holds several instruments.", known, choice("series", next(iter(by_name))))
     raise InputError(f"It holds no instrument {quoted(series)}.", hint=known)
 
 
@@ -152,29 +166,23 @@ def _samples(reader: Any, signal: Any, start: int, count: int) -> Any:
     return values
 
 
-def _start(reader: Any, signal: Any) -> float | None:
-    entries: list[Any] = []
-
-    def first(found: Any) -> bool:
-        entries.extend(found[:1].tolist())
-        return True
-
-    with suppress(RuntimeError):
-        reader.utc(signal.signal_id, -(2**40), first)
-    if not entries or not entries[0][1]:
+def _start(pairs: list[tuple[int, int]], rate_hz: float) -> float | None:
+    if not pairs or not pairs[0][1]:
         return None
-    sample, ticks = entries[0]
-    return plausible_start(_EPOCH_S + ticks / _TICKS_PER_S - sample / signal.sample_rate)
+    sample, ticks = pairs[0]
+    return plausible_start(EPOCH_S + ticks / TICKS_PER_S - sample / rate_hz)
 
 
-def _markers(reader: Any, signal: Any) -> list[Marker]:
-    markers: list[Marker] = []
-
-    def add(sample: int, _y: float, _kind: int, _group: int, label: object) -> bool:
-        if isinstance(label, str) and 0 <= sample <= signal.length:
-            markers.append(Marker(sample / signal.sample_rate, label[:MOST_LABEL_CHARACTERS]))
-        return len(markers) >= MOST_MARKERS
-
-    with suppress(RuntimeError, ValueError):
-        reader.annotations(signal.signal_id, 0, add)
-    return markers
+def _beside(
+    path: Path, pairs: list[tuple[int, int]], rate_hz: float, warnings: list[str]
+) -> list[Annotation]:
+    if not path.is_file():
+        return []
+    # The library would repair an unclosed file in place.
+    with suppress(RuntimeError, ValueError, OSError):
+        if pairs and _is_closed(path):
+            with pyjls.Reader(str(path)) as notes:
+                return annotations_beside(notes, pairs, rate_hz)
+    cause = "it is damaged" if pairs else "the recording does not say when it was made"
+    warnings.append(f"The markers in {quoted(path.name)} were left out: {cause}.")
+    return []

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ampdiff.core.blocks import Block
 from ampdiff.core.meter import MeterInfo
+from ampdiff.formats import nordic
 from ampdiff.formats.capture import (
     BLOCK_SAMPLES,
     LAST_SAMPLE_CUT,
@@ -30,7 +31,6 @@ _MOST_METADATA_BYTES = 1 << 20
 #: What Nordic's app stores for a sample that it lost, with every line low.
 LOST_UA = np.float32(0.2)
 _ALL_LOW = 0x5555
-_LOST_WARNING = "Samples that Nordic's app lost, and stored as exactly 0.2 µA, are left out of the mean."
 
 
 def digital_bits(words: NDArray[np.uint16]) -> NDArray[np.uint8]:
@@ -52,7 +52,7 @@ def _metadata(archive: zipfile.ZipFile) -> dict[str, Any]:
     try:
         with archive.open(METADATA) as file:
             document = json.loads(file.read(_MOST_METADATA_BYTES))
-        return dict(document["metadata"]) | {"simulated": document.get("simulated")}
+        return dict(document["metadata"]) | {key: document.get(key) for key in ("simulated", "writer")}
     except (KeyError, ValueError, TypeError, RuntimeError) as error:
         raise damaged(f"it has no readable {METADATA}") from error
 
@@ -70,6 +70,7 @@ def read(source: Source) -> Capture:
     warnings = [LAST_SAMPLE_CUT] if left_over else []
 
     def blocks() -> Iterator[Block]:
+        floor = nordic.Floor()
         with archive.open(member) as file:
             for first in range(0, count, BLOCK_SAMPLES):
                 size = min(BLOCK_SAMPLES, count - first) * SAMPLE.itemsize
@@ -77,15 +78,20 @@ def read(source: Source) -> Capture:
                     raise damaged("its samples stop early")
                 samples = np.frombuffer(data, SAMPLE)
                 current, words = as_samples(samples["current"], 1e-6), samples["logic"].astype(np.uint16)
-                if (lost := _lost(samples["current"], words)).any():
-                    current[lost] = np.nan
-                    warnings[:] = dict.fromkeys([*warnings, _LOST_WARNING])
+                floor.add(current)
+                filled = (samples["current"] == LOST_UA) & (words == _ALL_LOW)
+                if lost := nordic.lost_runs(filled, current, exact=True):
+                    warnings[:] = dict.fromkeys([*warnings, nordic.LOST_WARNING])
+                for start, stop in lost:
+                    current[start:stop] = np.nan
                 yield Block(
                     start_s=first / rate_hz,
                     interval_s=1 / rate_hz,
                     current_a=current,
                     digital=digital_bits(words),
                 )
+        if metadata["writer"] != "ampdiff":
+            warnings[:] = dict.fromkeys([*warnings, *floor.warnings(rate_hz)])
 
     start_ms = metadata.get("startSystemTime")
     return Capture(
@@ -93,6 +99,7 @@ def read(source: Source) -> Capture:
             model="Nordic .ppk2",
             quantities=("current_a",),
             rate_hz=rate_hz,
+            resolution_a=None if metadata["writer"] == "ampdiff" else nordic.RESOLUTION_A,
             digital_lines=8,
             simulated=metadata["simulated"] is True,
         ),
@@ -104,11 +111,3 @@ def read(source: Source) -> Capture:
         ),
         warnings=warnings,
     )
-
-
-def _lost(current_ua: NDArray[np.float32], words: NDArray[np.uint16]) -> NDArray[np.bool_]:
-    """The app fills in whole runs. A lone 0.2 µA may have been measured."""
-    filled = (current_ua == LOST_UA) & (words == _ALL_LOW)
-    paired = filled[1:] & filled[:-1]
-    lost: NDArray[np.bool_] = np.append(paired, False) | np.append(False, paired)
-    return lost

@@ -146,7 +146,7 @@ def write_ppk2(
     metadata: dict[str, Any] = {"samplesPerSecond": int(rate_hz) if rate_hz.is_integer() else rate_hz}
     if time_zero is not None:
         metadata["startSystemTime"] = round((time_zero + trace.start_s) * 1000)
-    document = {"metadata": metadata, "formatVersion": 2} | (
+    document = {"metadata": metadata, "formatVersion": 2, "writer": "ampdiff"} | (
         {"simulated": True} if trace.info.simulated else {}
     )
     minimap, done = _Minimap(count, rate_hz), 0

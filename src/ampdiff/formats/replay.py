@@ -31,10 +31,11 @@ class ReplaySettings(MeterSettings):
     path: str
     #: Whether a session goes on past the end of the file.
     loop: bool = False
-    #: As `--column`, `--unit` and `--rate` do.
+    #: As `--column`, `--unit`, `--rate` and `--shunt` do.
     columns: dict[str, str] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
     rate_hz: float | None = Field(None, gt=0)
+    shunt_ohm: float | None = Field(None, gt=0)
 
 
 class ReplayDriver(Driver):
@@ -67,7 +68,7 @@ class ReplayDriver(Driver):
         except InputError as error:
             if error.code != "ambiguous_file":
                 raise
-            hint = f"{error.hint} For a replay, these are the meter's keys columns, units and rate_hz."
+            hint = f"{error.hint} For a replay, these are the meter's keys columns, units, rate_hz and shunt_ohm."
             raise InputError(error.message, hint=hint, code=error.code) from error
         self.info = replace(
             capture.info, model=f"replay of {capture.format}", warnings=(self._label, *capture.warnings)
@@ -77,7 +78,12 @@ class ReplayDriver(Driver):
     def _load(self, loading: "Future[Capture]") -> None:
         settings = self.settings
         try:
-            options = ReadOptions(columns=settings.columns, units=settings.units, rate_hz=settings.rate_hz)
+            options = ReadOptions(
+                columns=settings.columns,
+                units=settings.units,
+                rate_hz=settings.rate_hz,
+                shunt_ohm=settings.shunt_ohm,
+            )
             loading.set_result(self._resources.enter_context(open_capture(self._path, options)))
         except Exception as error:
             loading.set_exception(error)

@@ -78,3 +78,9 @@ AssumedVoltage = Annotated[
     Gt(0),
     Flag(("--voltage",), "The voltage of a file that has none.", unit="V"),
 ]
+Shunt = Annotated[
+    float | None,
+    "If its volts are across a shunt",
+    Gt(0),
+    Flag(("--shunt",), "The resistance that a file's voltage column is across.", "OHMS"),
+]

@@ -19,6 +19,7 @@ from ampdiff.operations.common import (
     Rail,
     Rate,
     SessionName,
+    Shunt,
     To,
     Units,
 )
@@ -59,12 +60,14 @@ def import_file(
     units: Units = None,
     rate_hz: Rate = None,
     voltage_v: AssumedVoltage = None,
+    shunt_ohm: Shunt = None,
 ) -> "Imported | Importing":
     """Keep a file as a session."""
     from ampdiff.formats.capture import ReadOptions
     from ampdiff.project import importing
 
-    return importing.import_file(context, path, ReadOptions.typed(columns, units, rate_hz, voltage_v), name)
+    options = ReadOptions.typed(columns, units, rate_hz, voltage_v, shunt_ohm)
+    return importing.import_file(context, path, options, name)
 
 
 @operation(Effect.WRITE, command="export", method="export", reads_files=True)

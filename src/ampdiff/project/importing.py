@@ -5,8 +5,8 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,18 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.units import iso_time
 from ampdiff.core.version import __version__
-from ampdiff.formats.capture import Capture, Progress, ReadOptions, has_valid, no_samples, quoted
+from ampdiff.formats.capture import (
+    Capture,
+    Progress,
+    ReadOptions,
+    annotations_path,
+    has_valid,
+    no_samples,
+    quoted,
+)
 from ampdiff.formats.catalog import READER_VERSION, open_capture
 from ampdiff.formats.mlperf import timestamps_beside
+from ampdiff.formats.questions import QuestionError, command_line
 from ampdiff.project.context import Context
 from ampdiff.project.names import check_name
 from ampdiff.project.project import Project
@@ -35,7 +44,7 @@ _SMALL_BYTES = 5_000_000
 _IN_USE_S = 600
 _CACHED = "file-"
 _COMMIT_SAMPLES = 1_000_000
-_TOOL_HINT = "A tool gives these as import_power_trace's columns, units and rate_hz."
+_TOOL_HINT = "A tool gives these as import_power_trace's columns, units, rate_hz and shunt_ohm."
 
 
 def import_file(
@@ -49,7 +58,8 @@ def import_file(
     def work(progress: Progress) -> Session:
         return _store(project, project.store, session_id, path, name, options, progress)
 
-    found = _read(context, path, f"{_fingerprint(path, options)} {name}", session_id, work)
+    with _whole_command("import", path, options):
+        found = _read(context, path, f"{_fingerprint(path, options)} {name}", session_id, work)
     if isinstance(found, Task):
         return Importing(session=found.name, progress=found.progress, file_name=path.name)
     return _imported(found)
@@ -68,12 +78,25 @@ def open_file(context: Context, path: Path) -> Session:
         _trim(cache)
         return session
 
-    try:
+    with _whole_command("analyze", path, options):
         return _finished(_read(context, path, session_id, session_id, work), path.name)
-    except InputError as error:
-        if error.code == "ambiguous_file":
-            error.model_hint = f"{error.hint} {_TOOL_HINT}"
-        raise
+
+
+@contextmanager
+def _whole_command(command: str, path: Path, options: ReadOptions) -> Iterator[None]:
+    """End a question about a file with a command that has every flag it needs, and those already given."""
+    try:
+        yield
+    except QuestionError as error:
+        hint = error.hint
+        if error.needs:
+            shown = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+            flags = [word for need in error.needs for word in (need.flag, need.shown)]
+            given = options.before(error.needs).flags()
+            blanks = ", with your answers for the capitals" if any(n.trial for n in error.needs) else ""
+            hint += f" In all{blanks}: {command_line(['ampdiff', command, shown, *given, *flags])}"
+        model_hint = f"{error.hint} {_TOOL_HINT}"
+        raise InputError(error.message, hint=hint, code=error.code, model_hint=model_hint) from error
 
 
 def find_import(context: Context, session_id: str) -> Session | None:
@@ -97,6 +120,7 @@ def how_read(source: dict[str, Any]) -> Note:
         energy=source.get("energy"),
         decimal_commas="decimal" in source,
         rate_hz=source["rate_hz"],
+        shunt_ohm=source.get("shunt_ohm"),
     )
 
 
@@ -130,7 +154,7 @@ def _default_name(path: Path) -> str | None:
 
 def _fingerprint(path: Path, options: ReadOptions) -> str:
     facts: list[object] = [os.fsdecode(path), asdict(options), READER_VERSION, __version__, time.tzname]
-    for file in (path, timestamps_beside(path)) if path.name else ():
+    for file in (path, timestamps_beside(path), annotations_path(path)) if path.name else ():
         with suppress(OSError):
             found = file.stat()
             facts.append([found.st_size, found.st_mtime_ns, found.st_ctime_ns])

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ampdiff.formats.capture import no_samples, too_large
+from ampdiff.formats.table.dates import is_date_or_time
 from ampdiff.formats.table.headings import parse_heading, parse_unit
 
 _MOST_COLUMNS = 1024
@@ -24,18 +25,10 @@ _NUMBER = r"[-+−]?(?:\d+(?:[.,'’\xa0 ]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
 #: A number, perhaps labelled and with a unit, as in `I=3.2 mA`.
 MEASUREMENT = rf"(?:(?P<label>\pL[^:=]*)[:=]\s*)?(?P<number>{_NUMBER})\s*(?P<unit>\D*)"
 _MEASUREMENT = re.compile(MEASUREMENT.replace(r"\pL", r"[^\W\d]"))
-_MOMENT = re.compile(
-    r"\[?(?:(?:\d+ days?,? )?-?\d+:(?:\d\d?:\d\d?|\d\d)(?:[.,:]\d+)?(?: ?[AaPp][Mm]|Z|[-+]\d\d:?\d\d)?"
-    r"|\d\d?[.-]\d\d[.-]\d\d[.,]\d+"
-    r"|(?:[A-Za-z]{3,9},? )?(?:\d{1,4}[-/.年 ](?:\d\d?|[A-Za-z]{3,9})[-/.月 ]\d{1,4}日?|\d{8}(?=[T _])"
-    r"|[A-Za-z]{3,9} +\d\d?,?(?: \d{4}|(?= \d\d:)))"
-    r"(?:,?[T _]+(?:[上下]午 ?)?(?:\d\d?[:时]\d\d?[:分]\d\d?秒?|\d\d?[:.\-]?\d\d(?:[:.\-]?\d\d)?)"
-    r"(?:[.,:]\d+)?(?: ?[AaPp][Mm])?"
-    r"(?: ?(?:Z|[A-Z]{3,4})?(?:[-+]\d\d(?::?\d\d)?)?)(?: \d{4})?)?)\]?"
-)
-TOTAL = re.compile(
-    r"(?im)^\W?(totals?|sum|average|avg|mean|median|min|max|summe|gesamt|mittelwert|合计|总计|平均值?)\b:?"
-)
+#: How a comment begins, or the whole first cell of a spreadsheet's row of totals.
+REMARK = r"(?i)^(?://|#|\W?(?:totals?|sum|average|avg|mean|median|min|max|summe|gesamt|mittelwert|合计|总计|平均值?):?$)"
+#: `#N/A` and `#DIV/0!` are missing values, and no comments.
+ERROR_VALUE = r"^#(?:N/A|[A-Z/0]+[!?])$"
 PADDING = " \t\r\n\"'=\xa0\ufeff"
 
 
@@ -45,7 +38,7 @@ def measurement(cell: str) -> re.Match[str] | None:
 
 def is_moment(cell: str) -> bool:
     """Whether it is a date or a time of day."""
-    return len(cell) < 80 and bool(_MOMENT.fullmatch(cell.strip(PADDING)))
+    return len(cell) < 80 and is_date_or_time(cell.strip(PADDING))
 
 
 def is_value(cell: str) -> bool:
@@ -63,8 +56,8 @@ class Table:
     header: Row
     #: The first rows, as text, each as wide as the header.
     sample: list[Row]
-    #: Given the columns that are wanted, those of them that hold bare numbers, and their decimal mark.
-    batches: Callable[[Collection[int], Collection[int], str], Iterator[Batch]]
+    #: Given the columns that are wanted.
+    batches: Callable[[Collection[int]], Iterator[Batch]]
     #: The lines above the header.
     preamble: list[str] = field(default_factory=list)
     #: The decimal mark to take where no cell settles it.
@@ -96,9 +89,9 @@ def trimmed(row: Row) -> Row:
 
 
 def is_comment(row: Row) -> bool:
-    """A remark, or a spreadsheet's row of totals. `#N/A` and `#DIV/0!` are missing values."""
+    """A remark, or a spreadsheet's row of totals."""
     first = row[0].strip(PADDING) if row else ""
-    return bool(re.match(r"//|#(?!N/A$|[A-Z/0]+[!?]$)", first) or TOTAL.fullmatch(first))
+    return bool(re.match(REMARK, first)) and not re.match(ERROR_VALUE, first)
 
 
 def sample_rows(rows: Iterable[Row]) -> list[Row]:
@@ -107,10 +100,9 @@ def sample_rows(rows: Iterable[Row]) -> list[Row]:
 
 
 def if_garbled(names: Row) -> str:
-    """The end of a hint about headings that were not understood."""
+    """The end of a hint about text that was not understood."""
     advice = (
-        " If a heading looks garbled, the file's encoding is one that cannot be told for sure, such as"
-        " Shift-JIS, or it was converted twice: save it as UTF-8 with the right headings."
+        " If that looks garbled, as Shift-JIS or twice converted text does, correct it and save it as UTF-8."
     )
     return "" if "".join(names).isascii() else advice
 
@@ -128,6 +120,8 @@ class Head:
     preamble: list[str]
     #: The position of the first row of data.
     start: int
+    #: A scope always writes decimal points.
+    is_scope: bool = False
 
 
 def find_head(rows: Sequence[Row]) -> Head:
@@ -139,6 +133,8 @@ def find_head(rows: Sequence[Row]) -> Head:
     if not scores:
         return _without_header(rows, values)
     at = max(scores, key=scores.__getitem__)
+    if at and _is_unit_row(rows[at]) and _names_units(rows[at - 1], rows[at]):
+        at -= 1
     header, start = [cell.strip(PADDING) for cell in rows[at]], at + 1
     header[0] = header[0].lstrip("#/% ")
     if start < len(rows) and _is_unit_row(rows[start]):
@@ -178,6 +174,14 @@ def _as_header(rows: Sequence[Row], values: list[int], at: int) -> tuple[int, ..
 def _is_unit_row(row: Row) -> bool:
     units = [parse_unit(cell.strip(PADDING + "()[]#")) for cell in row]
     return any(units) and not any(map(is_value, row))
+
+
+def _names_units(row: Row, units: Row) -> bool:
+    """A row of units can outscore the names above it, where those are only `Time,Channel A`."""
+    is_only_units = all(parse_unit(cell.strip(PADDING + "()[]")) for cell in units)
+    if not is_only_units or len(row) != len(units) or any(map(is_value, row)):
+        return False
+    return row[0] in ("X", "Source") or parse_heading(row[0]).role == "time"
 
 
 def _lines(rows: Sequence[Row]) -> list[str]:

@@ -10,41 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ampdiff.formats.capture import ambiguous, plausible_start, quoted
+from ampdiff.formats.capture import plausible_start, quoted
+from ampdiff.formats.questions import (
+    DATE_ORDER,
+    Need,
+    ambiguous,
+)
 from ampdiff.formats.table.cells import Batch
+from ampdiff.formats.table.dates import DATE_TIME, DOTTED, ELAPSED, date_parts, day_s
 from ampdiff.formats.table.headings import Unit, parse_unit
 from ampdiff.formats.table.numbers import Doubles, Numbers, as_text, distinct, flags, to_numpy
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = (
-    r"(?P<before>[上下]午)? ?(?P<hour>\d\d?)[:.\-时](?P<minute>\d\d?)(?:[:.\-分](?P<second>\d\d?)秒?)?"
-    r"(?:[.,:](?P<part>\d+))? ?(?P<after>[AaPp][Mm])? ?"
-    r"(?P<zone>Z|[A-Z]{3,4})?(?:(?P<sign>[-+])(?P<ahead>\d\d):?(?P<ahead_minute>\d\d)?)?"
-)
-_DATE = r"(?P<date>\d{1,4}[-/.年 ](?:\d\d?|[A-Za-z]{3,9})[-/.月 ]\d{1,4})日?"
-_DATE_TIME = rf"^{_DATE},?(?:[T _]*{_TIME})?$"
-#: Other spellings, rewritten to fit the pattern above.
-_REWRITES = (
-    (r"^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? ", ""),
-    (r"^([A-Za-z]{3}) +(\d\d?) (\d\d:\S+(?: [A-Z]{3,4})?) (\d{4})$", r"\2 \1 \4 \3"),
-    (r"^([A-Za-z]{3,9}) +(\d\d?),? (\d{4})", r"\2 \1 \3"),
-    (r"^(\d{4})(\d\d)(\d\d)([T _]?\d|$)", r"\1-\2-\3 \4"),
-    (r" [T _]?(\d\d)(\d\d)(\d\d)(\D|$)", r" \1:\2:\3\4"),
-)
-_ELAPSED = (
-    r"^(?:(?P<days>\d+) days?,? )?(?P<minus>-)?(?P<first>\d+):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?"
-    r"(?:[.,:](?P<part>\d+))? ?(?P<after>[AaPp][Mm])?(?:Z|[-+]\d\d:?\d\d)?$"
-)
-#: A time as Finland and Denmark write it, or a date with a short year.
-DOTTED = r"^(\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)$"
-
-
-def has_date(cell: str) -> bool:
-    return not re.match(r"\[?(\d+ days?,? )?-?\d+:", cell)
-
-
-def is_compact_date(cell: str) -> bool:
-    return bool(re.fullmatch(r"20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d(\.\d+)?", cell))
 
 
 def unix_unit(value: float) -> Unit | None:
@@ -65,6 +40,8 @@ class Clock(ABC):
     absolute = False
     #: The lengths, in seconds, after which such a clock may start again from zero.
     periods_s: Sequence[float] = ()
+    #: The Unix time that its seconds count from, where they are dates.
+    origin_s: int | None = None
 
     @abstractmethod
     def seconds(self, batch: Batch) -> Doubles:
@@ -88,6 +65,24 @@ class Ticks(Clock):
         return self._numbers.parse(batch[self.columns[0]])
 
 
+class Ends(Clock):
+    """How long each row lasts, from the times at which it starts and ends."""
+
+    def __init__(self, starts: Clock, ends: Clock) -> None:
+        self._starts, self._ends = starts, ends
+        self.columns = tuple(dict.fromkeys((*reversed(ends.columns), *starts.columns)))
+        self.form = ends.form
+        #: Added to each, where an end names the last minute or second that the row covers.
+        self.tick_s = 0.0
+
+    def seconds(self, batch: Batch) -> Doubles:
+        lengths = self._ends.seconds(batch) - self._starts.seconds(batch) + self.tick_s
+        lengths += (self._ends.origin_s or 0) - (self._starts.origin_s or 0)
+        # An end with no date of its own may lie past midnight.
+        is_undated = isinstance(self._ends, Elapsed) or self._ends.columns[0] in self._starts.columns
+        return np.where(lengths < 0, lengths + 86400, lengths) if is_undated else lengths
+
+
 class _Fields:
     """The named parts of a pattern, for every cell at once."""
 
@@ -99,7 +94,7 @@ class _Fields:
         return pc.fill_null(pc.struct_field(self._parts, name), "")
 
     def number(self, name: str, prefix: str = "0") -> Doubles:
-        return to_numpy(pc.binary_join_element_wise(prefix, self.text(name), ""))
+        return to_numpy(pc.binary_join_element_wise(prefix, pc.utf8_rtrim(self.text(name), ":.-时"), ""))
 
     def has(self, name: str, pattern: str = ".") -> Any:
         return flags(pc.match_substring_regex(self.text(name), pattern))
@@ -123,6 +118,7 @@ class Elapsed(Clock):
             raise ambiguous(
                 f"In {name}, {quoted(cells[0])} could be hours and minutes, or minutes and seconds.",
                 "Pass --unit time=min for H:MM, or --unit time=s for M:SS.",
+                Need("--unit", "time=UNIT", "time=s"),
             )
         self.form = "H:MM:SS" if len(short) < len(cells) else "H:MM" if self._in_minutes else "M:SS"
         self.periods_s = (3600,) if self.form == "M:SS" else (86400, 43200)
@@ -130,7 +126,7 @@ class Elapsed(Clock):
     def seconds(self, batch: Batch) -> Doubles:
         text = pc.utf8_trim(as_text(batch[self.columns[0]]), "[]")
         fields = _Fields(
-            pc.replace_substring_regex(text, DOTTED, r"\1:\2:\3") if self._dotted else text, _ELAPSED
+            pc.replace_substring_regex(text, DOTTED, r"\1:\2:\3") if self._dotted else text, ELAPSED
         )
         first, minute = fields.hours("first", "after"), fields.number("minute")
         seconds = np.where(
@@ -142,30 +138,10 @@ class Elapsed(Clock):
         return np.where(fields.matched, np.where(fields.has("minus"), -seconds, seconds), np.nan)
 
 
-def _date_parts(date: str) -> tuple[int, int, int, str | None]:
-    """Its three numbers as written, and their order where the date itself shows it."""
-    first, middle, last = re.split("[-/.年月 ]", date)
-    named = middle[:3].lower()
-    second = int(middle) if middle.isdigit() else _MONTHS.index(named) + 1 if named in _MONTHS else 0
-    order = None
-    if len(first) > 2:
-        order = "ymd"
-    elif not middle.isdigit() or "." in date or (int(first) > 12 and len(last) > 2):
-        order = "dmy"
-    elif second > 12 and len(last) > 2:
-        order = "mdy"
-    return int(first), second, int(last), order
-
-
-def _day_s(date: str, order: str) -> float:
-    if not date:
-        return np.nan
-    *numbers, shown = _date_parts(date)
-    year, month, day = (numbers[("ymd" if shown == "ymd" else order).index(part)] for part in "ymd")
-    try:
-        return datetime(year + 2000 * (year < 100), month, day, tzinfo=UTC).timestamp()
-    except ValueError:
-        return np.nan
+def in_local_zone(stamp: float) -> tuple[float, list[str]]:
+    """Give the Unix time of a reading that was taken for UTC, and what was assumed."""
+    local = datetime.fromtimestamp(stamp, UTC).replace(tzinfo=None).astimezone()
+    return local.timestamp(), [f"The times name no zone: this computer's (UTC{local:%z}) was assumed."]
 
 
 class Dates(Clock):
@@ -179,7 +155,6 @@ class Dates(Clock):
         self.columns, self._name, self._fraction = columns, name, fraction
         self._order, self._order_known = order or "dmy", order is not None
         self._zoned = bool(re.search(r"(?i)utc|gmt", name))
-        self._origin_s: int | None = None
         self.form = "dates"
 
     def _text(self, batch: Batch) -> Any:
@@ -189,38 +164,35 @@ class Dates(Clock):
             parts[0] = pc.replace_substring_regex(parts[0], "[T ]00:00:00$", "")
         return pc.binary_join_element_wise(*parts, " ")
 
-    @staticmethod
-    def _fields(text: Any) -> _Fields:
-        fields = _Fields(text, _DATE_TIME)
-        if fields.matched.all():
-            return fields
-        for pattern, replacement in _REWRITES:
-            text = pc.replace_substring_regex(text, pattern, replacement)
-        return _Fields(text, _DATE_TIME)
+    def _days(self, batch: Batch) -> tuple[_Fields, list[str], np.ndarray]:
+        """Take the cells apart. Also give the different dates, and which of them each cell has."""
+        fields = _Fields(self._text(batch), DATE_TIME)
+        return fields, *distinct(pc.binary_join_element_wise(fields.text("date"), fields.text("year"), " "))
 
     def settle_order(self, batches: Iterable[Batch]) -> None:
         """Read on until a date shows whether day or month comes first."""
         seen: set[str] = set()
         for batch in () if self._order_known else batches:
-            seen.update(filter(None, distinct(self._fields(self._text(batch)).text("date"))[0]))
-            orders = {_date_parts(date)[3] for date in seen} - {None}
-            if len(orders - {"ymd"}) == 1 or (orders == {"ymd"} and all(_date_parts(d)[3] for d in seen)):
+            seen.update(filter(None, self._days(batch)[1]))
+            orders = {date_parts(date)[1] for date in seen} - {None}
+            if len(orders - {"ymd"}) == 1 or (orders == {"ymd"} and all(date_parts(d)[1] for d in seen)):
                 self._order, self._order_known = min(orders, key=str) or "", True
                 return
         if len(seen) > 1:
             raise ambiguous(
                 f"In {self._name}, dates such as {quoted(min(seen))} could have the day or the month first.",
                 "Pass --unit date=dmy, --unit date=mdy or --unit date=ymd.",
+                DATE_ORDER,
             )
 
     def seconds(self, batch: Batch) -> Doubles:
         whole, part = self._standard(batch) or self._spelled(batch)
         if self._fraction:
             part = part + self._fraction.parse(batch[self.columns[-1]])
-        if self._origin_s is None and np.isfinite(whole).any():
-            self._origin_s = int(whole[np.isfinite(whole)][0])
+        if self.origin_s is None and np.isfinite(whole).any():
+            self.origin_s = int(whole[np.isfinite(whole)][0])
         # Counting from the first row keeps the microseconds that Unix time in a double would blur.
-        return whole - (self._origin_s or 0) + part
+        return whole - (self.origin_s or 0) + part
 
     def _standard(self, batch: Batch) -> tuple[Doubles, Doubles] | None:
         """ISO 8601, which Arrow parses many times faster."""
@@ -237,9 +209,8 @@ class Dates(Clock):
         return None
 
     def _spelled(self, batch: Batch) -> tuple[Doubles, Doubles]:
-        fields = self._fields(self._text(batch))
-        dates, which = distinct(fields.text("date"))
-        whole = np.array([_day_s(date, self._order) for date in dates], np.float64)[which]
+        fields, dates, which = self._days(batch)
+        whole = np.array([day_s(date, self._order) for date in dates], np.float64)[which]
         whole += fields.hours("hour", "before", "after") * 3600 + fields.number("minute") * 60
         ahead_s = fields.number("ahead") * 3600 + fields.number("ahead_minute") * 60
         whole += fields.number("second") - np.where(fields.has("sign", "-"), -ahead_s, ahead_s)
@@ -247,14 +218,11 @@ class Dates(Clock):
         return whole, fields.number("part", "0.")
 
     def start(self, first_s: float) -> tuple[float | None, list[str]]:
-        stamp = plausible_start(first_s + (self._origin_s or 0))
+        stamp = plausible_start(first_s + (self.origin_s or 0))
         if stamp is None:
             return None, []
         if not self._order_known:
             return None, [
                 "The date could have the day or the month first, so the start is unknown (--unit date=dmy)."
             ]
-        if self._zoned:
-            return stamp, []
-        local = datetime.fromtimestamp(stamp, UTC).replace(tzinfo=None).astimezone()
-        return local.timestamp(), [f"The times name no zone: this computer's (UTC{local:%z}) was assumed."]
+        return (stamp, []) if self._zoned else in_local_zone(stamp)

@@ -3,22 +3,25 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
 from ampdiff.core.units import counted
-from ampdiff.formats.capture import Capture, ReadOptions, Source, ambiguous, damaged, quoted
+from ampdiff.formats.capture import Capture, ReadOptions, Source, quoted
+from ampdiff.formats.questions import (
+    ambiguous,
+)
 from ampdiff.formats.table import reader, records
 from ampdiff.formats.table.cells import (
+    ERROR_VALUE,
     HEAD_ROWS,
+    REMARK,
     SAMPLE_ROWS,
-    TOTAL,
     Batch,
     Row,
     Table,
-    find_head,
     is_comment,
     is_value,
     padded,
@@ -27,17 +30,19 @@ from ampdiff.formats.table.cells import (
     trimmed,
 )
 from ampdiff.formats.table.commas import Commas, are_spaced_unevenly, split_number
+from ampdiff.formats.table.numbers import as_text, flags, has_words
+from ampdiff.formats.table.parser import parse, split
 from ampdiff.formats.table.prefixes import Prefix
+from ampdiff.formats.table.scopes import head_of
 from ampdiff.formats.table.separators import (
     SEPARATORS,
     find_separator,
     is_wrapped,
     spaced_header,
-    split,
     tabbed,
     unwrapped,
 )
-from ampdiff.formats.table.text import MOST_LINES_IN_CELL, Text, check_lines, without_lines
+from ampdiff.formats.table.text import Text, check_lines, without_lines
 
 _PAIRED = "Rows have two fields a column: each pair was read as one decimal number."
 
@@ -61,13 +66,14 @@ class _Delimited:
         self._spaced = separator == " "
         self._separator = "\t" if self._spaced else separator
 
-        numbered = self._first_rows(tabbed(messages) if self._spaced else messages)
-        top = find_head([row for row, _ in numbered])
-        last_above, self._lines_above = numbered[top.start - 1] if top.start else ([], 0)
+        rows = self._first_rows(tabbed(messages) if self._spaced else messages)
+        top = head_of(rows)
+        above = rows[: top.start]
+        self._lines_above = len(above) + sum(cell.count("\n") for row in above for cell in row)
         stamped = prefix is not None and prefix.tag is not None
         header = ["time"] * stamped + top.header
         below = self._regular(without_lines(text.head, self._lines_above))
-        body = sample_rows(row for row, _ in self._first_rows(below))
+        body = sample_rows(self._first_rows(below))
         self._fields = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
         if self._spaced and body and any(top.header):
             header = spaced_header(header, next(row for row in body if len(row) == self._fields))
@@ -75,13 +81,18 @@ class _Delimited:
 
         whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
         decimal = options.units.get("decimal")
-        in_numbers = separator == "," and decimal != "point" and bool(re.search(r"\d,\d", messages))
+        has_points = decimal == "point" or top.is_scope
+        in_numbers = separator == "," and not has_points and bool(re.search(r"\d,\d", messages))
         self._paired = self._are_paired(whole_rows, possible=in_numbers)
         self._commas: Commas | None = None
-        self._doubts = [_PAIRED] if self._paired else []
         if in_numbers and not self._paired:
-            self._commas = Commas(header, stamped + len(last_above), whole_rows)
-            self._doubts = self._commas.check(suspected=decimal == "comma" or are_spaced_unevenly(messages))
+            self._commas = Commas(header, whole_rows)
+            suspected = decimal == "comma" or are_spaced_unevenly(messages)
+            self._commas.check(stamped + len(above[-1] if above else ()), suspected=suspected)
+            # Rows that are the usual length are not looked at again.
+            usual = (row for row in whole_rows if len(row) == self._fields)
+            if split_row := next(filter(self._commas.is_split, usual), None):
+                raise split_number(split_row)
 
         self._left_out = self._split_rows = 0
         self._example = ""
@@ -97,8 +108,8 @@ class _Delimited:
             | ({"series": prefix.tag} if prefix and prefix.tag else {}),
         )
 
-    def _first_rows(self, text: str) -> list[tuple[Row, int]]:
-        return list(islice(split(text, self._separator), SAMPLE_ROWS + HEAD_ROWS))
+    def _first_rows(self, text: str) -> list[Row]:
+        return split(text, self._separator)[: SAMPLE_ROWS + HEAD_ROWS]
 
     def _regular(self, text: str) -> str:
         """As plain rows of cells, with one separator between them."""
@@ -127,17 +138,16 @@ class _Delimited:
             return _joined(cells) if len(cells) in (0, 2 * self._width) else None
         return None if len(cells) > self._width or (self._commas and self._commas.is_split(row)) else cells
 
-    def _batches(self, columns: Collection[int], numeric: Collection[int], decimal: str) -> Iterator[Batch]:
+    def _batches(self, columns: Collection[int]) -> Iterator[Batch]:
         self._left_out = self._split_rows = 0
-        warnings = list(self._doubts)
+        warnings = [_PAIRED] if self._paired else []
         before = ""
         for piece in map(self._regular, self._text.pieces(self._lines_above)):
             if not piece.endswith("\n") and self._is_cut(piece, before):
                 warnings.append(f"The last line, {quoted(piece)}, looks cut short and was left out.")
                 continue
             before = piece[-20_000:]
-            batch = None if self._paired else self._parse_fast(piece, columns, numeric, decimal)
-            yield batch or text_batch(list(self._parse_slowly(piece)), columns)
+            yield self._parse(piece, columns)
         warnings += self._text.warnings() + (self._prefix.warnings() if self._prefix else [])
         if self._left_out:
             warnings.append(
@@ -146,49 +156,44 @@ class _Delimited:
             )
         self.table.warnings[:] = warnings
 
-    def _parse_fast(
-        self, piece: str, columns: Collection[int], numeric: Collection[int], decimal: str
-    ) -> Batch | None:
-        """None unless every row is regular."""
-        if "#" in piece or TOTAL.search(piece[-4096:]) or self._fields < self._width:
-            return None
-        if self._commas and self._commas.plain_fields < self._fields:
-            return None
-        try:
-            parsed = pyarrow.csv.read_csv(
-                pa.py_buffer(piece.encode()),
-                pyarrow.csv.ReadOptions(column_names=[str(at) for at in range(self._fields)]),
-                pyarrow.csv.ParseOptions(delimiter=self._separator),
-                pyarrow.csv.ConvertOptions(
-                    column_types={str(at): pa.float64() if at in numeric else pa.string() for at in columns},
-                    include_columns=[str(at) for at in columns],
-                    decimal_point=decimal,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowException:
-            return None
-        swallowed = '"' in piece and parsed.num_rows < piece.count("\n")
-        maybe_blank = all(column.null_count for column in parsed.columns)
-        return None if swallowed or maybe_blank else {at: parsed[str(at)].combine_chunks() for at in columns}
+    def _parse(self, piece: str, columns: Collection[int]) -> Batch:
+        """Rows of the usual length stay in Arrow. The others are fitted one by one, and put back in their places."""
+        span = 2 if self._paired else 1
+        fields = max(self._fields, self._width * span) if self._paired else self._fields
+        own = {at: range(at * span, (at + 1) * span) for at in columns}
+        surplus = range(self._width * span, fields)
+        wanted = {0, *surplus, *(field for some in own.values() for field in some if field < fields)}
+        cells, odd = parse(piece, self._separator, fields, sorted(wanted))
+        keep = _are_samples(cells, has_remarks="#" in piece or "//" in piece)
+        for at in surplus:
+            overfull = keep & flags(pc.not_equal(as_text(cells[at]), ""))
+            for cell in cells[at].filter(overfull).to_pylist():
+                self._leave_out(["...", cell], is_split=self._commas is not None)
+            keep &= ~overfull
+        if self._paired:
+            batch = {at: pc.binary_join_element_wise(*(cells[n] for n in own[at]), ".") for at in columns}
+        else:
+            batch = {at: cells[at] if at < fields else pa.nulls(len(keep), pa.string()) for at in columns}
+        fitted = {place: found for place, row in odd.items() if (found := self._kept(row))}
+        if not fitted:
+            return batch if keep.all() else {at: column.filter(keep) for at, column in batch.items()}
+        places = np.append(np.delete(np.arange(len(keep) + len(odd)), list(odd)), list(fitted))
+        order = np.argsort(places)
+        order = order[np.append(keep, np.ones(len(fitted), bool))[order]]
+        others = text_batch(list(fitted.values()), columns)
+        return {at: pa.concat_arrays([batch[at], others[at]]).take(order) for at in columns}
 
-    def _parse_slowly(self, piece: str) -> Iterator[Row]:
-        line = 0
-        for row, end in split(piece, self._separator):
-            if end - line > MOST_LINES_IN_CELL or (end - line > 1 and piece.count('"') % 2):
-                raise damaged(f"a quotation mark is never closed, in the row {quoted(','.join(row))}")
-            line = end
-            if is_comment(row) or (cells := self._fitted(row)) == []:
-                continue
-            if cells is None:
-                self._leave_out(row)
-            else:
-                yield cells
+    def _kept(self, row: Row) -> Row | None:
+        if is_comment(row):
+            return None
+        if (cells := self._fitted(row)) is None:
+            self._leave_out(row, is_split=self._commas is not None and self._commas.is_split(row))
+        return cells
 
-    def _leave_out(self, row: Row) -> None:
+    def _leave_out(self, row: Row, *, is_split: bool) -> None:
         self._left_out += 1
         self._example = self._example or self._separator.join(row)
-        if self._commas and self._commas.is_split(row):
+        if is_split:
             self._split_rows += 1
             # A serial line garbles a row or two. More may be the very peaks, which must not be lost.
             if self._split_rows > min(len(self.table.sample) // 50, 2):
@@ -196,13 +201,26 @@ class _Delimited:
 
     def _is_cut(self, line: str, before: str) -> bool:
         """Whether a last line with no line end stops in mid-row. Many whole files end that way too."""
-        row, _ = next(split(line, self._separator), ([], 0))
+        row = next(iter(split(line, self._separator)), [])
         if not trimmed(row) or is_comment(row):
             return False
-        earlier = [r for r, _ in split(before, self._separator) if len(r) == self._fields][-200:]
+        # It may begin inside a quoted cell.
+        lines = "\n".join(each for each in before.split("\n")[-200:] if each.count('"') % 2 == 0)
+        earlier = [each for each in split(lines, self._separator) if len(each) == self._fields]
         if line.count('"') % 2 or len(row) < self._fields or self._text.cut_short:
             return True
         return not line.endswith('"') and _is_stump(row[-1].strip(), [above[-1].strip() for above in earlier])
+
+
+def _are_samples(cells: Batch, *, has_remarks: bool) -> np.ndarray:
+    """Tell rows from empty lines, comments and totals."""
+    keep = np.ones(len(cells[0]), bool)
+    if all(column.null_count for column in cells.values()):
+        keep = np.logical_or.reduce([flags(column.is_valid()) for column in cells.values()])
+    if has_remarks or has_words(cells[0]):
+        keep &= ~flags(pc.match_substring_regex(as_text(cells[0]), REMARK))
+        keep |= flags(pc.match_substring_regex(cells[0], ERROR_VALUE))
+    return keep
 
 
 def _is_stump(cell: str, above: list[str]) -> bool:

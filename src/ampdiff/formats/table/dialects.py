@@ -20,6 +20,8 @@ class Dialect:
     ignored: tuple[str, ...] = ()
     #: The heading of a value column whose quantity the file's name or the series may give.
     value_column: str | None = None
+    #: Sought in the file's name, where the headings alone could be anyone's.
+    file_name: str = ""
     #: Whether energy is a running total. None judges by the values.
     counter: bool | None = None
     mains: bool = False
@@ -27,12 +29,13 @@ class Dialect:
     holds: bool = False
 
 
+NORDIC = "Nordic Power Profiler"
 _SI = {"time": "s", "current": "A", "voltage": "V", "power": "W"}
 _MAIN = {role: rf".*\bmain (avg )?{role}.*" for role in ("current", "voltage", "power")}
 
 DIALECTS = (
     Dialect("ampdiff", r"^time_s\|duration_s\|", {"duration": "duration_s", "details": "details"}),
-    Dialect("Nordic Power Profiler", r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0"),
+    Dialect(NORDIC, r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0", units={"outliers": "keep"}),
     Dialect("Otii", r"^timestamp \(s\)\|.*\bmain (current|power)", _MAIN),
     Dialect(
         "Otii",
@@ -40,7 +43,9 @@ DIALECTS = (
         units=_SI,
         assumed=("time", "current", "power"),
         value_column="value",
+        file_name=r" - ",
     ),
+    Dialect("", r"^timestamp\|value$", value_column="value"),
     Dialect("IoT Power recorder", r"^time\|.*raw current data", units={"time": "ns"}),
     Dialect(
         "Keithley buffer",
@@ -53,7 +58,7 @@ DIALECTS = (
     Dialect(
         "Joulescope statistics",
         r"^time\|current\|voltage\|power\|charge\|energy\b",
-        units=_SI,
+        units=_SI | {"charge": "C"},
         assumed=("current",),
     ),
     Dialect(
@@ -67,6 +72,7 @@ DIALECTS = (
         r"read times - current graph",
         {role: rf"{role} ?\(.*" for role in ("current", "voltage")},
     ),
+    Dialect("Saleae", r"^time ?\[s\](\|channel \d+(-analog)?)+$", units={"voltage": "V"}),
     Dialect("Monsoon", r"main avg (current|power)", _MAIN),
     Dialect("ST LPM01A", r"rx timestamp \(us\)", {"time": r"rx timestamp.*"}),
     Dialect("Shelly", r"date/time.*\|.*active energy", counter=False, mains=True),
@@ -82,8 +88,6 @@ DIALECTS = (
         "Home Assistant history",
         r"(?=.*entity.id)(?=.*last.changed)(?=.*state)",
         {"time": "last.changed"},
-        {"energy": "kWh"},
-        assumed=("energy",),
         value_column="state",
         counter=True,
         mains=True,
@@ -93,6 +97,7 @@ DIALECTS = (
 GENERIC = Dialect("", "")
 
 
-def dialect_of(header: Sequence[str]) -> Dialect:
+def dialect_of(header: Sequence[str], file_name: str) -> Dialect:
     line = "|".join(name.strip().lower()[:100] for name in header[:64])
-    return next((dialect for dialect in DIALECTS if re.match(f".*?(?:{dialect.signature})", line)), GENERIC)
+    possible = (dialect for dialect in DIALECTS if dialect.file_name in file_name)
+    return next((dialect for dialect in possible if re.match(f".*?(?:{dialect.signature})", line)), GENERIC)

@@ -3,23 +3,38 @@
 import numpy as np
 
 from ampdiff.core.units import counted
-from ampdiff.formats.capture import ambiguous
+from ampdiff.formats.capture import argument
+from ampdiff.formats.questions import (
+    OUTLIERS,
+    Need,
+    ambiguous,
+)
 from ampdiff.formats.table.numbers import Doubles
 
 #: How many readings a counter has to come back in.
 _RECOVERY_ROWS = 1000
-#: A counter that falls by less than this share has not been reset.
+#: A counter that sinks by less than this share, and comes back, has not been reset.
 _DIP = 0.1
+#: Amounts may rise this many times in a row by chance.
+_FEWEST_RISES = 8
+#: A leap is also this many times the usual step.
+_LARGE_STEP = 10
+#: More leaps than this are how the device works.
+_MOST_LEAPS = 3
 #: A glitch comes or goes with at least this share of its height in one step.
 _AT_ONCE = 0.8
 #: A rise this many times the others may not be energy at all.
 _LEAP = 1000
 
 
-def is_counter(values: Doubles, name: str, *, expected: bool) -> bool:
-    """Judged by how often it falls. One that is `expected` to be a counter need only not contradict that."""
+def is_counter(values: Doubles, heading: str, *, expected: bool | None) -> bool:
+    """Judge by how often it falls. What is `expected` need only not be contradicted."""
+    name = argument(heading)
+    kind = Need("--column", f"KIND={heading}", f"energy={heading}")
     steps = np.diff(values[~np.isnan(values)])
     rises, falls = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
+    if expected is False and (falls * 10 > rises or rises < _FEWEST_RISES):
+        return False
     if (rises and falls * 3 <= rises) or (expected and falls < 3):
         return True
     if expected:
@@ -27,16 +42,18 @@ def is_counter(values: Doubles, name: str, *, expected: bool) -> bool:
             f"{name} falls too often to be a running total of energy.",
             f"If it is a power, pass --column power={name} --unit power=W. Otherwise pass "
             f"--column energy={name} for an amount per row, or --column counter={name} for a total.",
+            kind,
         )
     if falls >= 10 and falls * 3 >= rises * 2:
         return False
     raise ambiguous(
         f"{name} could be a running total, or the energy of each interval.",
         f"Pass --column counter={name} for a total, or --column energy={name} for an amount per row.",
+        kind,
     )
 
 
-def counter_steps(times: Doubles, totals: Doubles) -> tuple[Doubles, list[str]]:
+def counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tuple[Doubles, list[str]]:
     """The energy from each reading to the next: never negative, and NaN where it is unknown."""
     totals = totals.copy()
     glitches = _blank_glitches(totals)
@@ -46,6 +63,7 @@ def counter_steps(times: Doubles, totals: Doubles) -> tuple[Doubles, list[str]]:
     resets = np.flatnonzero(amounts < 0)
     with np.errstate(all="ignore"):
         rates = np.pad(amounts / np.diff(kept_s), 1)
+    warnings = _settle_leaps(amounts, rates[1:-1], outliers)
     # What it shows after a reset was counted from zero, if that is in keeping with the rate on either side.
     likely = 2 * np.maximum(rates[resets], rates[resets + 2]) * np.diff(kept_s)[resets]
     fresh = kept[resets + 1]
@@ -55,30 +73,45 @@ def counter_steps(times: Doubles, totals: Doubles) -> tuple[Doubles, list[str]]:
     inside = (pair >= 0) & (pair < len(amounts))
     steps = np.full(len(times) - 1, np.nan)
     steps[inside] = amounts[pair[inside]] * (np.diff(times)[inside] / np.diff(kept_s)[pair[inside]])
-    warnings = []
     if glitches:
         warnings.append(
             f"The energy counter jumped and came back {counted(glitches, 'time')}: that was ignored."
         )
     if resets.size:
         warnings.append(
-            f"The energy counter was reset {counted(resets.size, 'time')}, and counted on from there."
-        )
-    if share := _share_of_leap(amounts, rates[1:-1]):
-        warnings.append(
-            f"One step of the energy counter holds {share:.0%} of its energy. That was counted: if the meter "
-            "was replaced or set there, analyze the parts before and after it."
+            f"The energy counter was reset or set back {counted(resets.size, 'time')}, and counted on from there."
         )
     return steps, warnings
 
 
-def _share_of_leap(amounts: Doubles, rates: Doubles) -> float:
-    """Of a step that dwarfs all others, or 0. It may as well be a device's one burst, so it is only reported."""
-    rising = rates > 0
-    amounts, rates = amounts[rising], rates[rising]
-    if len(rates) < 4 or rates.max() < _LEAP * np.partition(rates, -2)[-2]:
-        return 0.0
-    return float(amounts[np.argmax(rates)] / amounts.sum())
+def _settle_leaps(amounts: Doubles, rates: Doubles, outliers: str | None) -> list[str]:
+    """A step that dwarfs all others may be a new meter, or a device's one burst. Only the user knows."""
+    rising = np.flatnonzero(rates > 0)
+    # At least three ordinary steps must be left to compare with.
+    fastest = rising[np.argsort(-rates[rising])][: min(_MOST_LEAPS + 1, max(len(rising) - 2, 0))]
+    cliffs = np.flatnonzero(rates[fastest[:-1]] >= _LEAP * rates[fastest[1:]])
+    if not cliffs.size:
+        return []
+    leaps = fastest[: cliffs[-1] + 1]
+    # An ordinary step between two readings that came together is fast, and no leap.
+    leaps = leaps[amounts[leaps] > _LARGE_STEP * np.median(amounts[rising])]
+    if not leaps.size:
+        return []
+    share = amounts[leaps].sum() / amounts[rising].sum()
+    found = (
+        f"The energy counter leaps {counted(len(leaps), 'time')}, at over {_LEAP:,} times any other rate, "
+        f"by {share:.0%} of its whole rise."
+    )
+    if outliers is None:
+        raise ambiguous(
+            found,
+            "Pass --unit outliers=gap if the meter was replaced or set, or --unit outliers=keep if that was used.",
+            OUTLIERS,
+        )
+    if outliers == "keep":
+        return [f"{found} That was counted."]
+    amounts[leaps] = np.nan
+    return [f"{found} That is a gap."]
 
 
 def _spike_length(values: Doubles, usual_rise: float) -> int:
@@ -112,9 +145,11 @@ def _blank_glitches(totals: Doubles) -> int:
         back = int(np.argmax(ahead >= high))
         fall = high - ahead[: back or 1].min()
         at_once = back and ahead[back] - ahead[back - 1] >= _AT_ONCE * fall
+        # One that fell in a single step, and counted on from there, was set back.
+        sank = back and fall < _DIP * abs(high) and ahead[0] > ahead[:back].min()
         if not at_once and (length := _spike_length(values[max(top - _RECOVERY_ROWS, 0) : top + 2], usual)):
             totals[rows[top + 1 - length : top + 1]] = np.nan
-        elif at_once or (back and fall < _DIP * abs(high)):
+        elif at_once or sank:
             resume = top + 1 + back
             totals[rows[top + 1 : resume]] = np.nan
         else:

@@ -48,25 +48,26 @@ _ASIDE = re.compile(
     r"|units|mode|state|status|rate|threshold|adc|code|counts|lsb|assumed)\b"
     r"|最大|最小|峰值|因数|无功|视在|设定|间隔|单位"
 )
-#: In lower case. `ÂµA` is `µA` after a trip through a spreadsheet that did not expect UTF-8.
+ACROSS_SHUNT = re.compile(r"shunt|sense|drop|burden|\b[uv] ?sh\b|分流")
+#: In lower case.
 _SPELLED = {
     spelling: unit
     for unit, spellings in {
         "A": "amp amps ampere amperes 安 安培 а",
         "mA": "milliamp milliamps milliampere milliamperes 毫安 ма",
-        "uA": "microamp microamps microampere microamperes 微安 мка âμa",
+        "uA": "microamp microamps microampere microamperes 微安 мка",
         "nA": "nanoamp nanoamps 纳安",
         "V": "volt volts 伏 伏特 в",
         "mV": "millivolt millivolts 毫伏 мв",
         "W": "watt watts 瓦 瓦特 вт",
         "mW": "milliwatt milliwatts 毫瓦",
-        "uW": "microwatt microwatts 微瓦 âμw",
+        "uW": "microwatt microwatts 微瓦",
         "kW": "kilowatt kilowatts 千瓦",
         "J": "joule joules 焦耳",
         "kWh": "千瓦时 度",
         "s": "sec secs second seconds sek sekunden 秒 с",
         "ms": "msec millis millisecond milliseconds millisekunden 毫秒 мс",
-        "us": "usec μsec micros microsecond microseconds 微秒 âμs",
+        "us": "usec μsec micros microsecond microseconds 微秒",
         "ns": "nsec nanos nanosecond nanoseconds 纳秒",
         "min": "mins minute minutes minuten 分 分钟",
         "h": "hr hrs hour hours stunden 小时",
@@ -102,7 +103,7 @@ def parse_unit(text: str, *, exact: bool = False) -> Unit | None:
         return Unit(text, *found)
     if text.startswith(("MW", "MJ")):
         return None
-    folded = re.sub(r"(?<=.)[ _]?(dc|ac|rms)$|[.·\-]", "", text.lower())
+    folded = re.sub(r"^(dc|ac)[ _]?(?=.)|(?<=.)[ _]?(dc|ac|rms)$|[.·\-]", "", text.lower())
     symbol = _SPELLED.get(folded) or _SYMBOLS.get(folded) or folded
     if symbol in _LONG_TIMES:
         return Unit(symbol, "s", _LONG_TIMES[symbol])
@@ -130,6 +131,7 @@ def _joined_unit(found: re.Match[str]) -> str:
 
 def _tokens(text: str) -> list[str]:
     text = re.sub(r"(?i)(current|voltage|power|energy|time(?!stamp)|[\u3400-\u9fff]+)", r" \1 ", text)
+    text = re.sub(r"^(CH\d)(m?[VA])$", r"\1 \2", text)  # a scope's channel and its unit
     text = re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", text)
     return [token for token in re.split(r"[\s_\-./,:#=\"']+", text) if token]
 
@@ -179,7 +181,5 @@ def parse_heading(text: str) -> Heading:
     words = " ".join(tokens).lower()
     about = f"{words} {' '.join(inner for inner in bracketed if not parse_unit(inner)).lower()}"
     aside = bool(_ASIDE.search(about.replace("min", "") if final == "time" else about))
-    aside |= final == "voltage" and bool(
-        re.search(r"shunt|sense|drop|burden|ripple|\b[uv] ?sh\b|分流", words)
-    )
+    aside |= final == "voltage" and bool(ACROSS_SHUNT.search(words) or "ripple" in words)
     return Heading(text, words, final, None if _SCALED.search(plain.lower()) else unit, final == role, aside)

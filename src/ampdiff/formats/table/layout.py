@@ -7,10 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import Source, ambiguous, argument, no_samples, quoted
+from ampdiff.formats.capture import Source, argument, no_samples, quoted
+from ampdiff.formats.questions import (
+    SHUNT,
+    Need,
+    QuestionError,
+    ambiguous,
+    choice,
+)
 from ampdiff.formats.table.cells import Table, if_garbled, is_moment, is_value, measurement
 from ampdiff.formats.table.dialects import dialect_of
 from ampdiff.formats.table.headings import (
+    ACROSS_SHUNT,
     BASES,
     MEASURED,
     ROLE_OF_BASE,
@@ -20,12 +28,21 @@ from ampdiff.formats.table.headings import (
     parse_unit,
 )
 from ampdiff.formats.table.numbers import Doubles, Numbers, decimal_mark, unclear_mark
+from ampdiff.formats.table.pairs import VALUE, own_clocks, unit_columns
 from ampdiff.formats.table.series import Series, series_column
 
 NONE = "none"
-_EXAMPLE_UNITS = {"time": "ms", "current": "mA", "voltage": "V", "power": "W", "energy": "Wh"}
-_VALUE = r"reading|value|messwert|读数|数值"
-_UNIT = r"units?|einheit|单位"
+_USUAL_UNITS = {
+    "time": ("s", "ms", "us", "min", "d"),
+    "current": ("A", "mA", "uA", "nA"),
+    "voltage": ("V", "mV", "uV"),
+    "power": ("W", "mW", "uW", "kW"),
+    "energy": ("kWh", "Wh", "mWh", "J"),
+}
+#: What a scope calls its inputs.
+_SCOPE_CHANNEL = re.compile(r"(ch|chan|channel|c) ?(\d+|[a-h])( analog)?")
+#: A shunt that drops more than this starves its load.
+_MOST_DROP_V = 1.0
 _MAINS = re.compile(r"\b(pf|power factor|cos|ac|vac|mains|apparent|reactive)\b|功率因数")
 #: No battery-powered device runs at this, and every mains supply is above it.
 _MAINS_V = 85.0
@@ -46,22 +63,28 @@ class Channel:
     unit: str
     #: The column whose cells give this one's unit.
     unit_column: int | None = None
+    #: Where the column holds the volts across a shunt.
+    shunt_ohm: float | None = None
 
 
 class Layout:
     def __init__(self, source: Source, table: Table) -> None:
         self.table, self.options = table, source.options
-        self.dialect = dialect_of(table.header)
+        self.dialect = dialect_of(table.header, source.path.name)
         self.warnings: list[str] = []
         self.names = [name or str(at + 1) for at, name in enumerate(table.header)]
-        self._unit_columns = self._find_unit_columns()
+        self._unit_columns = unit_columns(table, list(map(parse_heading, table.header)))
         self.headings = [self._informed(at, parse_heading(name)) for at, name in enumerate(table.header)]
         if not table.sample:
             raise no_samples("the file has a header and no rows of numbers")
         self.decimal = self._decimal()
         self.series = self._series()
         self._name_value_column(source.path.stem)
+        self._pass_over_settings()
+        self._own_clocks = own_clocks(self.headings)
         self.channels = self._channels()
+        #: The main channel's time column, where each channel has one.
+        self.own_clock = self._own_clocks.get(next(iter(self.channels.values())).column)
         self.mains = self.dialect.mains or self._looks_like_mains()
 
     def _informed(self, column: int, heading: Heading) -> Heading:
@@ -87,14 +110,18 @@ class Layout:
             )
         return None if column is None else Series(self.table, column, wanted)
 
-    def _find_unit_columns(self) -> dict[int, int]:
-        """A table's one `Unit` belongs to its `Reading`. Otherwise a unit follows what it is the unit of."""
-        headings = list(map(parse_heading, self.names))
-        units = [at for at, heading in enumerate(headings) if re.search(rf"\b({_UNIT})$", heading.words)]
-        values = [at for at, heading in enumerate(headings) if re.fullmatch(_VALUE, heading.words)]
-        if len(units) == len(values) == 1:
-            return {values[0]: units[0]}
-        return {at - 1: at for at in units if at and headings[at - 1].role != "index"}
+    def _pass_over_settings(self) -> None:
+        """`2W` under `Sense` is a setting that only looks like a reading, where the table has a true one."""
+        measured = [at for at, heading in enumerate(self.headings) if heading.role in MEASURED]
+        settings = [at for at in measured if self._is_setting(at)]
+        for at in settings if len(settings) < len(measured) else ():
+            self.headings[at] = replace(self.headings[at], aside=True)
+
+    def _is_setting(self, column: int) -> bool:
+        own, cells = parse_heading(self.table.header[column]), set(self.table.cells(column))
+        is_unnamed = own.text and own.role is None and not re.fullmatch(VALUE, own.words)
+        is_steady = len(cells) == 1 or all(re.fullmatch(r"\d+ ?[^\W\d]+", cell) for cell in cells)
+        return bool(is_unnamed) and is_steady and len(cells) <= 2 and column not in self._unit_columns
 
     def cell_units(self, column: int) -> list[Unit]:
         if (beside := self._unit_columns.get(column)) is not None:
@@ -145,6 +172,17 @@ class Layout:
         """The first numbers of a column, as they are written."""
         found = [measurement(cell) for cell in self.table.cells(column)]
         return self.numbers(column).parse(pa.array([cell["number"] for cell in found if cell], pa.string()))
+
+    def rises(self, column: int) -> bool:
+        """Tell whether its first numbers go up as a clock's do."""
+        if not all(map(measurement, self.table.cells(column)[:200])):
+            return False
+        steps = np.diff(self.sample(column))
+        return bool((steps >= 0).all() and (steps > 0).any())
+
+    def typed_name(self, column: int) -> str:
+        """Give what `--column` knows it by: its heading or, if that is not its own, its position."""
+        return self.names[column] if self.names.count(self.names[column]) == 1 else str(column + 1)
 
     def find(self, pattern: str) -> int | None:
         """The first column whose heading matches in full."""
@@ -198,7 +236,7 @@ class Layout:
             if not (unit := parse_unit(typed, exact=True)) or unit.base != BASES[role]:
                 raise InputError(
                     f"{quoted(typed)} is not a unit of {role}.",
-                    hint=f"Write it as in --unit {role}={_EXAMPLE_UNITS[role]}.",
+                    hint=f"Use the one that the column is in, such as {_either(role)}.",
                 )
             return unit
         if (unit := self.headings[column].unit) and unit.base == BASES[role]:
@@ -210,17 +248,23 @@ class Layout:
             )
         return parse_unit(self.dialect.units.get(role, ""))
 
-    def no_unit(self, role: str, column: int) -> InputError:
-        others = " (s, us, min, or d for a spreadsheet's serial dates)" if role == "time" else ""
-        return ambiguous(
-            f"The column {quoted(self.names[column])} gives no unit that ampdiff knows.",
-            f"Pass --unit {role}={_EXAMPLE_UNITS[role]}, or whichever unit it is in{others}."
-            + if_garbled([self.names[column]]),
-        )
+    def no_unit(self, role: str, column: int) -> QuestionError:
+        name, first = self.names[column], "".join(self.table.cells(column)[:1])
+        example = "" if is_value(first) or not first else f", as in {quoted(first)}"
+        unknown = f"The column {quoted(name)} gives no unit that ampdiff knows{example}."
+        if role == "power" and "MW" in name:
+            hint = "Pass --unit power=mW for milliwatts, or --unit power=MW for megawatts."
+            return ambiguous(unknown, hint, Need("--unit", "power=mW"))
+        hint = f"Pass --unit {role}=UNIT, where UNIT is such as {_either(role)}"
+        hint += " (days, as a spreadsheet counts its dates)." if role == "time" else "."
+        if role == "current" and _SCOPE_CHANNEL.fullmatch(self.headings[column].words):
+            hint += " If it holds the volts across a shunt, pass --shunt OHMS instead."
+        need = Need("--unit", f"{role}=UNIT", f"{role}={_USUAL_UNITS[role][0]}")
+        return ambiguous(unknown, hint + if_garbled([name, first]), need)
 
     def _name_value_column(self, file_name: str) -> None:
         """A column called `Value` takes its quantity from the one unit given, the series, or the file's name."""
-        column = self.find(self.dialect.value_column or _VALUE)
+        column = self.find(self.dialect.value_column or VALUE)
         if column is None or self.headings[column].role:
             return
         typed = [role for role in MEASURED if role in self.options.units]
@@ -242,20 +286,28 @@ class Layout:
             return column
         found = self._of_rail(self.candidates(role), main)
         filled = [at for at in found if any(map(is_value, self.table.cells(at)[:200]))]
-        found = filled or [at for at in found if self.headings[at].unit]
+        # Numbers with a unit that is not known are a question too.
+        found = filled or [
+            at for at in found if self.headings[at].unit or any(map(measurement, self.table.cells(at)[:200]))
+        ]
         found = [at for at in found if self.headings[at].named] or found
         found = [at for at in found if re.search(_PREFERRED, self.headings[at].words)] or found
         if len(found) > 1:
-            raise ambiguous(
-                f"Several columns could be the {role}: {self.listing(found)}.",
-                f"Choose one, as in --column {role}={argument(self.names[found[0]])}.",
-            )
+            raise self._several(role, found, f"the {role}")
         return found[0] if found else None
+
+    def _several(self, role: str, columns: list[int], what: str) -> QuestionError:
+        name = self.typed_name(columns[0])
+        return ambiguous(
+            f"Several columns could be {what}: {self.listing(columns)}.",
+            f"Choose one, as in --column {role}={argument(name)}.",
+            choice(role, name),
+        )
 
     def _of_rail(self, columns: list[int], main: Channel | None) -> list[int]:
         """Where a table has several rails, those columns whose headings are most like the main one's."""
         rails = self.candidates(self.headings[main.column].role or "current") if main else []
-        if main is None or not set(rails) - {main.column}:
+        if main is None or main.shunt_ohm or not set(rails) - {main.column}:
             return columns
 
         def shared(one: int, other: int) -> int:
@@ -269,6 +321,19 @@ class Layout:
     def _channel(self, role: str, main: Channel | None) -> Channel | None:
         if (column := self._choose(role, main)) is None:
             return None
+        if role == "current" and self._holds_volts(column):
+            raise ambiguous(
+                f"{quoted(self.names[column])} holds volts, which are no current.",
+                "If they are across a shunt, pass its resistance as --shunt OHMS, with no --unit current.",
+                SHUNT,
+            )
+        return self._channel_at(role, column)
+
+    def _holds_volts(self, column: int) -> bool:
+        heading = self.headings[column]
+        return heading.role == "voltage" and (heading.words != "v" or heading.unit is not None)
+
+    def _channel_at(self, role: str, column: int) -> Channel:
         in_cells = [unit.symbol for unit in self.cell_units(column) if unit.base == BASES[role]]
         unit = self.unit(role, column)
         if unit is None and not in_cells:
@@ -283,6 +348,8 @@ class Layout:
         """An unclear current stops the import. An unclear voltage or power beside a clear current is left out."""
         channels: dict[str, Channel] = {}
         chosen = {"energy" if role == "counter" else role for role in self.options.columns}
+        if self.options.shunt_ohm and (across := self._across_shunt()) is not None:
+            return self._shunt_channels(across, chosen)
         for role in ("current", "power"):
             self._add_channel(channels, role, chosen)
         if not channels or "energy" in chosen:
@@ -290,13 +357,79 @@ class Layout:
         if "energy" in channels:
             return {"energy": channels["energy"]}
         if not channels:
-            name = argument(self.names[-1]) if len(self.names) <= 2 else "NAME"
-            raise ambiguous(
-                f"No column is clearly a current, a power or an energy. The columns are {self.listing()}.",
-                f"Name one and its unit, as in --column current={name} --unit current=mA."
-                + if_garbled(self.names),
-            )
+            raise self._nothing_measured()
         self._add_channel(channels, "voltage", chosen)
+        return channels
+
+    def _unknown_numbers(self) -> list[int]:
+        """Find the columns of numbers that have no role, leaving out one that looks like the clock."""
+        clock = None if self.options.columns.get("time") == NONE else self.given("time")
+        found = [
+            at
+            for at, heading in enumerate(self.headings)
+            if heading.role is None and at != clock and any(map(measurement, self.table.cells(at)[:200]))
+            if not heading.aside or re.fullmatch(VALUE + "|state", heading.words)
+        ]
+        return [at for at in found if not self.rises(at)] or found[-1:]
+
+    def _volt_columns(self) -> list[int]:
+        """Find those that could be across a shunt. One that says so outranks the rest."""
+        volts = [at for at, heading in enumerate(self.headings) if heading.role == "voltage"]
+        said = [at for at in volts if ACROSS_SHUNT.search(self.headings[at].words)]
+        inputs = [at for at, heading in enumerate(self.headings) if _SCOPE_CHANNEL.fullmatch(heading.words)]
+        return said or [at for at in volts if not self.headings[at].aside] or inputs
+
+    def _nothing_measured(self) -> QuestionError:
+        found = f"No column is clearly a current, a power or an energy. The columns are {self.listing()}."
+        by_shunt = "If a voltage is across a shunt, pass its resistance as --shunt OHMS."
+        volts = self._volt_columns()
+        if not (unknown := [at for at in self._unknown_numbers() if at not in volts]) and volts:
+            return ambiguous(found, by_shunt, SHUNT)
+        unknown = [at for at in unknown if re.fullmatch(r"i ?\d", self.headings[at].words)] or unknown
+        name = self.typed_name(unknown[0]) if unknown else ""
+        need = (
+            choice("current", name)
+            if len(unknown) == 1
+            else Need("--column", "current=NAME", f"current={name}")
+        )
+        shown = argument(name) if len(unknown) == 1 else "NAME"
+        hint = f"Name one, as in --column current={shown}, or likewise power or energy. {by_shunt}"
+        return ambiguous(found, hint + if_garbled(self.names), *([need] if unknown else []))
+
+    def _across_shunt(self) -> int | None:
+        """Find the column that `--shunt` is about. A supply's voltage beside a current is not it."""
+        for role in ("current", "voltage"):
+            if self.options.columns.get(role, NONE) != NONE and (column := self.given(role)) is not None:
+                return None if self.headings[column].role in MEASURED else column
+        found = self._volt_columns()
+        is_said = any(ACROSS_SHUNT.search(self.headings[at].words) for at in found)
+        if self.candidates(*MEASURED) and not is_said:
+            return None
+        if len(found := found or self._unknown_numbers()) > 1:
+            raise self._several("voltage", found, "across the shunt")
+        return found[0] if found else None
+
+    def _shunt_channels(self, column: int, chosen: set[str]) -> dict[str, Channel]:
+        if "current" in self.options.units:
+            raise InputError(
+                "With --shunt, the column holds volts and not a current.",
+                hint="Leave out --unit current. If the file names no unit, pass --unit voltage=V or mV.",
+            )
+        if self.dialect.name == "Saleae" and set(self.table.cells(column)) <= {"0", "1"}:
+            raise no_samples("it holds a channel's logic levels, and not its analog samples")
+        across = replace(self._channel_at("voltage", column), shunt_ohm=self.options.shunt_ohm)
+        volts = self._volts(across)
+        if (volts := volts[np.isfinite(volts)]).size and np.median(volts) > _MOST_DROP_V:
+            self.warnings.append(
+                f"{quoted(across.name)} is about {np.median(volts):.2g} V, which is more than a shunt drops: "
+                "check that it was measured across the shunt, and that --shunt allows for any gain."
+            )
+        channels = {"current": across}
+        # A scope's other channel may be anything, so the supply is read only where that is clear.
+        if {"current", "voltage"} <= chosen or (
+            "voltage" not in chosen and ACROSS_SHUNT.search(self.headings[column].words)
+        ):
+            self._add_channel(channels, "voltage", chosen)
         return channels
 
     def _add_channel(self, channels: dict[str, Channel], role: str, chosen: set[str]) -> None:
@@ -332,15 +465,10 @@ class Layout:
 
     def _check_same_clock(self, channel: Channel, main: Channel) -> None:
         """Some programs put each channel beside a time column of its own."""
-        clocks = [each.column - 1 for each in (channel, main)]
-        timed = all(at >= 0 and self.headings[at].role == "time" for at in clocks)
-        alike = (
-            timed and self.headings[clocks[0]].words.rstrip("0123456789 ") == self.headings[clocks[1]].words
-        )
-        if alike and self.table.cells(clocks[0]) != self.table.cells(clocks[1]):
-            raise ambiguous(
-                f"{quoted(channel.name)} has times of its own.", "For a power, give the --voltage."
-            )
+        own, main_clock = self._own_clocks.get(channel.column), self._own_clocks.get(main.column)
+        if own is None or main_clock is None or self.table.cells(own) == self.table.cells(main_clock):
+            return
+        raise ambiguous(f"{quoted(channel.name)} has times of its own.", "For a power, give the --voltage.")
 
     def _looks_like_mains(self) -> bool:
         words = " | ".join(parse_heading(name).words + " " + name.lower() for name in self.names)
@@ -353,3 +481,8 @@ class Layout:
         volts = self._volts(channel)
         volts = volts[volts < 1e6]
         return bool(volts.size and np.percentile(volts, 75) > _MAINS_V)
+
+
+def _either(role: str) -> str:
+    *first, last = _USUAL_UNITS[role]
+    return f"{', '.join(first)} or {last}"

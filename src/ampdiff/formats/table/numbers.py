@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import counted
-from ampdiff.formats.capture import ambiguous, quoted
+from ampdiff.formats.capture import quoted
+from ampdiff.formats.questions import (
+    DECIMAL_MARK,
+    ambiguous,
+)
 from ampdiff.formats.table.cells import MEASUREMENT, PADDING, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 
@@ -20,6 +24,7 @@ Doubles = NDArray[np.float64]
 _GROUPED = r"^[-+]?(\d*|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?$"
 #: What is a number under each decimal mark. `1,234` is one under both.
 _FORMS = {".": _GROUPED.format(group=",", mark="."), ",": _GROUPED.format(group=".", mark=",")}
+_PROBE_CELLS = 64
 _MISSING = re.compile(r"(?i)|-+|[-+]?(nan|inf|infinity)|n/?a|#n/a|null|none|unavailable|unknown")
 
 
@@ -38,6 +43,7 @@ def unclear_mark(name: str, number: str) -> InputError:
     return ambiguous(
         f"In {name}, {quoted(number)} could have decimals or a mark for thousands.",
         "Say what marks decimals, with --unit decimal=comma or --unit decimal=point.",
+        DECIMAL_MARK,
     )
 
 
@@ -54,6 +60,15 @@ def flags(array: Any) -> NDArray[np.bool_]:
 
 def as_text(array: Any) -> Any:
     return pc.utf8_trim(pc.fill_null(pc.cast(array, pa.string()), ""), PADDING)
+
+
+def has_words(cells: Any) -> bool:
+    """Tell quickly whether any cell may be other than a number, from the highest of their bytes."""
+    data = cells.buffers()[2]
+    text = np.frombuffer(data or b"", np.uint8)
+    if text.max(initial=0) <= ord(":"):
+        return False
+    return bool(((text > ord(":")) & (text != ord("e")) & (text != ord("E"))).any())
 
 
 def distinct(array: Any) -> tuple[list[str], NDArray[np.int32]]:
@@ -80,8 +95,11 @@ class Numbers:
         self.foreign = None
         if units is None and not pa.types.is_string(cells.type):
             return to_numpy(cells) * self.scale
+        if units is None and not np.isnan(self.scale) and (bare := self._bare(cells)) is not None:
+            return bare * self.scale
         text = as_text(cells)
         if not pc.all(pc.string_is_ascii(text)).as_py():
+            text = pc.replace_substring(text, "∞", "9.9E37")  # PicoScope's mark for an overload
             text = pc.utf8_normalize(text, "NFKC")  # narrow spaces, and the wide digits of Chinese input
         parts = pc.extract_regex(text, f"^{MEASUREMENT}$")
         spellings, which = distinct(pc.struct_field(parts, "unit") if units is None else units)
@@ -96,6 +114,20 @@ class Numbers:
             self.foreign |= ~flags(pc.match_substring_regex(text, r"[\pL\d]"))
         self._note_unread(text.filter(np.isnan(values) & ~self.foreign))
         return values
+
+    def _bare(self, cells: Any) -> Doubles | None:
+        """Convert cells that hold nothing but a number, which is many times faster than taking them apart."""
+        if " " in (cells[0].as_py() or "" if len(cells) else ""):
+            cells = pc.ascii_trim_whitespace(cells)
+        if self._decimal == ",":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".")
+        try:
+            to_numpy(cells[:_PROBE_CELLS])  # Arrow is slow to fail on many.
+            return to_numpy(cells)
+        except pa.ArrowInvalid:
+            return None
 
     def _unit_of(self, spelling: str) -> Unit | None:
         prefixed = len(spelling) == 1 and spelling in "pnuµμmk" and self.scale == 1

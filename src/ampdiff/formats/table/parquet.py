@@ -56,7 +56,7 @@ def _table(source: Source, file: Any) -> Table:
     fields, total = [field for field in once if _is_plain(field.type)], file.metadata.num_rows
     check_unpacked_size(total * 8 * len(fields))
 
-    def batches(columns: Collection[int], _numeric: Collection[int], _decimal: str) -> Iterator[Batch]:
+    def batches(columns: Collection[int]) -> Iterator[Batch]:
         done = 0
         for batch in file.iter_batches(BLOCK_SAMPLES, columns=[fields[at].name for at in columns]):
             yield {at: _cells(batch[fields[at].name]) for at in columns}

@@ -6,48 +6,77 @@ from collections import Counter
 import numpy as np
 
 from ampdiff.core.units import counted
+from ampdiff.formats.questions import OUTLIERS, ambiguous
 from ampdiff.formats.table.numbers import Doubles
 
 #: Nines, and the ends of 16- and 32-bit integers.
 _SUSPECT = re.compile(r"-9{3,}(\.9+)?|9{4,}(\.9+)?|65535|-?3276[78]|-?214748364[78]|4294967295")
+#: Only the end of a 32-bit integer is written this large.
 _HUGE = 2e9
+#: A value is far from the others if none of them reaches this share of it.
+_NEAR = 0.5
+#: One such value is let through where it holds less than this share of the sum.
+_HARMLESS = 0.01
 
 
 class Placeholders:
     """Of one column."""
 
-    def __init__(self, name: str, scale: float) -> None:
-        self._name, self._scale = name, scale
+    def __init__(self, name: str, scale: float, outliers: str | None) -> None:
+        """`outliers` is the user's word on those that could be readings."""
+        self._name, self._scale, self._outliers = name, scale, outliers
         self._blanked: Counter[float] = Counter()
         self._kept: Counter[float] = Counter()
+        #: Of the other values.
+        self._lowest, self._highest, self._sum = np.inf, -np.inf, 0.0
 
     def blank(self, values: Doubles) -> Doubles:
-        """With NaN for those that cannot be readings. One that could be is kept, and only reported."""
-        for extreme in {float(np.fmin.reduce(values)), float(np.fmax.reduce(values))}:
-            if not _SUSPECT.fullmatch(self._written(extreme)):
-                continue
-            same = values == extreme
-            others = values[~same & np.isfinite(values)]
-            if extreme not in self._blanked and (others / extreme > 0.5).any():
-                continue
-            against_the_flow = extreme < 0 and others.size and np.median(others) >= 0
-            if extreme in self._blanked or against_the_flow or abs(extreme / self._scale) > _HUGE:
-                self._blanked[extreme] += int(same.sum())
+        """Give them with NaN for those that are no readings."""
+        others = values
+        extremes = {float(np.fmin.reduce(values)), float(np.fmax.reduce(values))}
+        suspects = [value for value in extremes if _SUSPECT.fullmatch(self._written(value))]
+        if suspects or not np.isfinite(values.sum()):
+            others = values[np.isfinite(values) & ~np.isin(values, suspects)]
+        self._lowest = min(self._lowest, others.min(initial=np.inf))
+        self._highest = max(self._highest, others.max(initial=-np.inf))
+        self._sum += abs(float(others.sum()))
+        for value in suspects:
+            same = values == value
+            against_the_flow = value < 0 and others.size and np.median(others) >= 0
+            is_mark = against_the_flow or abs(value / self._scale) > _HUGE or self._outliers == "gap"
+            if value in self._blanked or (is_mark and self._is_far(value)):
+                self._blanked[value] += int(same.sum())
                 values = np.where(same, np.nan, values)
             else:
-                self._kept[extreme] += int(same.sum())
+                self._kept[value] += int(same.sum())
         return values
+
+    def _is_far(self, value: float) -> bool:
+        return (self._highest if value > 0 else self._lowest) / value <= _NEAR
 
     def _written(self, value: float) -> str:
         return f"{value / self._scale:.12g}"
 
+    def _found(self, value: float, count: int) -> str:
+        return f"{self._name} is {self._written(value)} in {counted(count, 'row')}, far from all others."
+
     def warnings(self) -> list[str]:
-        verdicts = (
-            (self._blanked, "That is a logger's mark for no reading, and was left out of the mean."),
-            (self._kept, "That was counted as a reading: if it marks a missing one, empty those cells."),
-        )
         return [
-            f"{self._name} is {self._written(value)} in {counted(count, 'row')}, far from all others. {verdict}"
-            for found, verdict in verdicts
-            for value, count in found.items()
+            f"{self._found(value, count)} That is a logger's mark for no reading, and was left out of the mean."
+            for value, count in self._blanked.items()
         ]
+
+    def doubts(self) -> list[str]:
+        """Warn of values that may be marks or readings. Raises where the mean depends on which."""
+        warnings = []
+        for value, count in self._kept.items():
+            if not np.isfinite(self._highest) or not self._is_far(value):
+                continue
+            if self._outliers is None and (count > 1 or abs(value) > _HARMLESS * self._sum):
+                raise ambiguous(
+                    self._found(value, count),
+                    "Pass --unit outliers=gap if that marks a missing reading, or --unit outliers=keep if it is one.",
+                    OUTLIERS,
+                )
+            warnings.append(f"{self._found(value, count)} That was counted as a reading.")
+        return warnings

@@ -3,7 +3,11 @@
 import re
 from collections import Counter
 
-from ampdiff.formats.capture import ambiguous, argument, quoted
+from ampdiff.formats.capture import argument, quoted
+from ampdiff.formats.questions import (
+    ambiguous,
+    choice,
+)
 from ampdiff.formats.table.cells import HEAD_ROWS, SAMPLE_ROWS, is_value
 from ampdiff.formats.table.separators import tabbed
 
@@ -76,5 +80,6 @@ def _only_source(rows: Counter[str | None]) -> str | None:
         raise ambiguous(
             f"The log holds numbers under several tags: {', '.join(map(quoted, rivals[:8]))}.",
             f"Choose one, as in --column series={argument(best)}.",
+            choice("series", best),
         )
     return best

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,17 +11,19 @@ import numpy as np
 from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.units import counted, format_duration
+from ampdiff.formats import nordic
 from ampdiff.formats.capture import (
     ROLES,
     Capture,
     Source,
-    argument,
     as_samples,
     no_samples,
     plausible_start,
     too_large,
 )
 from ampdiff.formats.table.cells import Table, text_batch
+from ampdiff.formats.table.clock import Ends
+from ampdiff.formats.table.dialects import NORDIC
 from ampdiff.formats.table.energy import counter_steps, is_counter
 from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import Doubles
@@ -31,6 +34,7 @@ from ampdiff.formats.table.spill import Spill
 from ampdiff.formats.table.timeline import Span, Timeline, hold_sparse
 from ampdiff.formats.table.timing import Timing, find_timing
 
+_TOTAL = "a running total"
 _MOST_ENERGY_ROWS = 20_000_000
 
 
@@ -42,7 +46,10 @@ def read(source: Source, table: Table) -> Capture:
     spill, how = ordering.spill, table.how | _account(layout, timing)
     warnings = [*dict.fromkeys(layout.warnings), *table.warnings, *rows.warnings, *ordering.warnings]
     if "energy" in layout.channels:
-        spill = _from_energy(spill, layout, how, warnings)
+        spill = _from_energy(spill, layout, timing, how, warnings)
+    for found in rows.placeholders.values():
+        # A counter's own checks bridge a spike, and ask about a leap.
+        warnings += found.warnings() + ([] if how.get("energy") == _TOTAL else found.doubts())
     if held := _hold_sparse_channels(spill, rows):
         how["held_for_rows"] = held
     spacing = _spacing(spill, timing)
@@ -53,6 +60,9 @@ def read(source: Source, table: Table) -> Capture:
     holds = "gap" in source.options.units or (layout.dialect.holds and "energy" not in spill)
     timeline = Timeline(spill, spacing, holds=holds)
     info = _info(layout, rows, timeline)
+    if layout.dialect.name == NORDIC and "current" in spill:
+        info = replace(info, resolution_a=nordic.RESOLUTION_A)
+        warnings += _undo_nordic_app(spill, info.rate_hz)
     if info.mains and "power_w" not in info.quantities:
         warnings.append(
             "This looks like mains, where voltage times current is not power: no power is given. "
@@ -79,6 +89,27 @@ def _blocks(timeline: Timeline, spill: Spill, info: MeterInfo, volts: object) ->
         yield from timeline.blocks(span, named, assumed_voltage_v=assumed_v)
 
 
+def _undo_nordic_app(spill: Spill, rate_hz: float | None) -> list[str]:
+    """Make gaps of the samples that the app lost. Below its full rate they are blended in, and cannot be seen."""
+    floor, any_lost = nordic.Floor(), False
+    for first, stop in spill.ranges():
+        floor.add(spill.column("current", first, stop))
+        # With the row before, and enough after to see how a run ends.
+        low, high = max(first - 1, 0), stop + nordic.MOST_LOST + 1
+        current = spill.column("current", low, high)
+        if rate_hz != nordic.FULL_RATE_HZ or not (filled := current == nordic.LEAST_A).any():
+            continue
+        if "digital" in spill:
+            filled &= spill.column("digital", low, high) == 0
+        current = current.copy()
+        for start, end in nordic.lost_runs(filled, current, exact=False):
+            if first <= low + start < stop:
+                current[start:end] = np.nan
+                any_lost = True
+        spill.write("current", low, current)
+    return ([nordic.LOST_WARNING] if any_lost else []) + floor.warnings(rate_hz)
+
+
 def _hold_sparse_channels(spill: Spill, rows: Rows) -> dict[str, int]:
     """By role, how many rows each value stands for, where a channel is sampled more slowly than another."""
     fullest = 0 if "duration" in spill else max(rows.valid.values())
@@ -103,7 +134,15 @@ def _account(layout: Layout, timing: Timing) -> dict[str, Any]:
     elif timing.lengths:
         columns = {"duration": layout.names[timing.lengths.columns[0]]} | columns
         units = {"duration": timing.lengths.form} | units
-    return {"columns": columns, "units": units} | ({"decimal": "comma"} if layout.decimal == "," else {})
+    if isinstance(timing.lengths, Ends):
+        columns["end"] = layout.names[timing.lengths.columns[0]]
+        units["end"] = timing.lengths.form
+    how: dict[str, Any] = {"columns": columns, "units": units}
+    if layout.decimal == ",":
+        how["decimal"] = "comma"
+    if (current := layout.channels.get("current")) and current.shunt_ohm:
+        how["shunt_ohm"] = current.shunt_ohm
+    return how
 
 
 def _info(layout: Layout, rows: Rows, timeline: Timeline) -> MeterInfo:
@@ -119,7 +158,7 @@ def _info(layout: Layout, rows: Rows, timeline: Timeline) -> MeterInfo:
     )
 
 
-def _holds_totals(layout: Layout, energy: Doubles) -> bool:
+def _holds_totals(layout: Layout, timing: Timing, energy: Doubles) -> bool:
     channel, typed = layout.channels["energy"], layout.options.columns
     words = layout.headings[channel.column].words
     if "counter" in typed or "energy" in typed:
@@ -127,16 +166,21 @@ def _holds_totals(layout: Layout, energy: Doubles) -> bool:
     if layout.dialect.counter is False or re.search(r"\b(per|interval|delta|step)\b", words):
         return False
     named = re.search(r"\b(total|cumulative|counter|accumulated)\b|zähler|累计", words)
-    return is_counter(energy, argument(channel.name), expected=bool(named or layout.dialect.counter))
+    # A row with a start and an end mostly holds what was used between them.
+    unnamed = False if isinstance(timing.lengths, Ends) else None
+    expected = True if named or layout.dialect.counter else unnamed
+    return is_counter(energy, layout.typed_name(channel.column), expected=expected)
 
 
-def _from_energy(spill: Spill, layout: Layout, how: dict[str, Any], warnings: list[str]) -> Spill:
+def _from_energy(
+    spill: Spill, layout: Layout, timing: Timing, how: dict[str, Any], warnings: list[str]
+) -> Spill:
     """Rows that each hold the energy of their own interval."""
     if spill.rows > _MOST_ENERGY_ROWS:
         raise too_large("The number of rows", f"{_MOST_ENERGY_ROWS:,} for an energy history")
     rows = spill.read(0, spill.rows)
-    counter = _holds_totals(layout, rows["energy"])
-    how["energy"] = "a running total" if counter else "an amount per row"
+    counter = _holds_totals(layout, timing, rows["energy"])
+    how["energy"] = _TOTAL if counter else "an amount per row"
     repeated = np.diff(rows["time"], append=np.inf) == 0
     if not counter:
         repeated &= (np.diff(rows["energy"], append=np.inf) == 0) & (layout.dialect.counter is False)
@@ -146,7 +190,7 @@ def _from_energy(spill: Spill, layout: Layout, how: dict[str, Any], warnings: li
     if counter:
         if np.count_nonzero(~np.isnan(rows["energy"])) < 2:
             raise no_samples("an energy counter needs two readings at different times")
-        steps, found = counter_steps(rows["time"], rows["energy"])
+        steps, found = counter_steps(rows["time"], rows["energy"], layout.options.units.get("outliers"))
         warnings += found
         lengths = np.diff(rows["time"])
         rows = {name: values[:-1] for name, values in rows.items()} | {"energy": steps, "duration": lengths}
@@ -162,6 +206,9 @@ def _survey(capture: Capture, timeline: Timeline, spill: Spill, rows: Rows) -> N
         holes, missing_s = holes + len(span.holes), missing_s + float(span.holes_s.sum())
         capture.duration_s = float(span.starts_s[-1] + span.durations_s[-1])
         capture.markers += _markers(span, spill, rows)
+        if rows.tally:
+            rows.tally.add_samples(spill.read(span.first, span.first + len(span.starts_s)), span.durations_s)
+    capture.warnings += rows.tally.warnings() if rows.tally else []
     capture.markers.sort(key=lambda marker: marker.time_s)
     if holes:
         advice = " If the logger writes only on a change, or not while asleep, pass --unit gap=hold."

@@ -104,7 +104,7 @@ def _table(kind: str, records: Callable[[], Iterable[Record]], warnings: list[st
     if not keys:
         raise no_samples("the file has no rows")
 
-    def batches(columns: Collection[int], _numeric: Collection[int], _decimal: str) -> Iterator[Batch]:
+    def batches(columns: Collection[int]) -> Iterator[Batch]:
         stream = iter(records())
         while rows := [[record.get(keys[at], "") for at in columns] for record in islice(stream, BATCH_ROWS)]:
             yield dict(zip(columns, text_batch(rows, range(len(columns))).values(), strict=True))

@@ -9,15 +9,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ampdiff.core.units import counted
-from ampdiff.formats.capture import Source, ambiguous, as_samples, no_samples, quoted
+from ampdiff.formats.capture import Source, as_samples, no_samples, quoted
+from ampdiff.formats.questions import (
+    RATE,
+    ambiguous,
+)
 from ampdiff.formats.table.cells import Batch
-from ampdiff.formats.table.clock import Ticks
 from ampdiff.formats.table.extras import Digital, Notes
 from ampdiff.formats.table.headings import MEASURED, Heading, parse_heading
 from ampdiff.formats.table.layout import Layout
-from ampdiff.formats.table.numbers import Doubles, as_text, flags
+from ampdiff.formats.table.numbers import Doubles, as_text, flags, has_words
 from ampdiff.formats.table.placeholders import Placeholders
 from ampdiff.formats.table.spill import Columns, Spill
+from ampdiff.formats.table.tally import Tally
 from ampdiff.formats.table.timing import Timing
 
 #: Nothing is timed from further back than Unix time is.
@@ -31,17 +35,19 @@ class Rows:
         self._layout, self._timing = layout, timing
         self.spill = Spill(source)
         self.digital, self.notes = Digital(layout), Notes.of(layout)
-        self._placeholders = {
-            role: Placeholders(quoted(channel.name), channel.numbers.scale)
+        outliers = layout.options.units.get("outliers") or layout.dialect.units.get("outliers")
+        self.placeholders = {
+            role: Placeholders(quoted(channel.name), channel.numbers.scale, outliers)
             for role, channel in layout.channels.items()
         }
+        self.tally = Tally.of(layout)
         self._end_s = 0.0
         self._main = next(iter(layout.channels.values()))
         #: How many values each channel has, and how many were overloads.
         self.valid = dict.fromkeys(layout.channels, 0)
         self._overloads = self._untimed = self._foreign = 0
         self._untimed_example = ""
-        batches = iter(layout.table.batches(*self._wanted()))
+        batches = iter(layout.table.batches(self._wanted()))
         # The next batch is read and parsed while this one is checked.
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(next, batches, None)
@@ -50,20 +56,14 @@ class Rows:
                 self._add(self._without_headers(batch))
         self.warnings = self._warnings()
 
-    def _wanted(self) -> tuple[list[int], list[int], str]:
-        layout, clock = self._layout, self._timing.clock
-        numbers = [channel.column for channel in layout.channels.values() if channel.unit_column is None]
-        numbers += [*clock.columns] if isinstance(clock, Ticks) else []
-        numbers += self._timing.lengths.columns if self._timing.lengths else []
-        text = [*self.digital.columns, *self.notes.columns]
-        text += [layout.series.column] if layout.series else []
-        text += [] if clock is None or isinstance(clock, Ticks) else clock.columns
-        for channel in layout.channels.values():
-            text += [] if channel.unit_column is None else [channel.column, channel.unit_column]
-        mark = layout.decimal or "."
-        bare = re.compile(rf"[-+]?\d*[{mark}]?\d*([eE][-+]?\d+)?|\D*")
-        plain = [at for at in numbers if at not in text and all(map(bare.fullmatch, layout.table.cells(at)))]
-        return sorted({*numbers, *text}), plain, mark
+    def _wanted(self) -> list[int]:
+        wanted = {*self.digital.columns, *self.notes.columns}
+        for channel in self._layout.channels.values():
+            wanted |= {channel.column, channel.column if channel.unit_column is None else channel.unit_column}
+        for clock in filter(None, (self._timing.clock, self._timing.lengths)):
+            wanted.update(clock.columns)
+        wanted.update(each.column for each in (self._layout.series, self.tally) if each)
+        return sorted(wanted)
 
     def _add(self, batch: Batch) -> None:
         count, clock = len(batch[self._main.column]), self._timing.clock
@@ -88,14 +88,17 @@ class Rows:
     def _add_values(self, batch: Batch, columns: Columns) -> None:
         for role, channel in self._layout.channels.items():
             units = None if channel.unit_column is None else batch[channel.unit_column]
-            values = self._placeholders[role].blank(channel.numbers.parse(batch[channel.column], units))
-            columns[role] = (
-                np.where(np.abs(values) < 1e20, values, np.nan) if role == "energy" else as_samples(values)
-            )
+            values = self.placeholders[role].blank(channel.numbers.parse(batch[channel.column], units))
+            if role == "energy":
+                columns[role] = np.where(np.abs(values) < 1e20, values, np.nan)
+            else:
+                columns[role] = as_samples(values, 1 / (channel.shunt_ohm or 1))
             valid = len(values) - int(np.count_nonzero(np.isnan(columns[role])))
             self.valid[role] += valid
             if valid < len(values):
                 self._overloads += int(np.count_nonzero(~np.isnan(values))) - valid
+        if self.tally:
+            self.tally.add_totals(batch)
         if self.digital.columns:
             columns["digital"] = self.digital.parse(batch)
         if self.notes.columns:
@@ -118,7 +121,7 @@ class Rows:
     def _without_headers(self, batch: Batch) -> Batch:
         """A header that comes again is passed over, unless it changes what the column means."""
         cells, own = batch[self._main.column], self._layout.headings[self._main.column]
-        if not pa.types.is_string(cells.type):
+        if not pa.types.is_string(cells.type) or not has_words(cells):
             return batch
         words = as_text(cells.filter(pc.match_substring_regex(cells, r"^[^-+.\d:=][^:=]*$")))
         again = []
@@ -154,6 +157,7 @@ class Rows:
                 f"It has {untimed}.",
                 "Choose another clock with --column time=NAME, its unit with --unit time=ms, "
                 "or give the sample rate with --rate HZ.",
+                RATE,
             )
         if not self.spill.rows:
             series = self._layout.series
@@ -161,7 +165,6 @@ class Rows:
         warnings = [
             warning for channel in self._layout.channels.values() for warning in channel.numbers.warnings()
         ]
-        warnings += [warning for found in self._placeholders.values() for warning in found.warnings()]
         if not any(count for role, count in self.valid.items() if role != "voltage"):
             raise no_samples(f"no cell of {quoted(self._main.name)} holds a valid number")
         if self._untimed:

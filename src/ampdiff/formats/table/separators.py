@@ -1,12 +1,10 @@
 """What sets a text's cells apart: commas, semicolons, tabs, bars or spaces."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 
 from ampdiff.core.units import counted
-from ampdiff.formats.capture import ambiguous, damaged, quoted
+from ampdiff.formats.capture import quoted
+from ampdiff.formats.questions import ambiguous
 from ampdiff.formats.table.cells import Row, is_moment, is_value, measurement, trimmed
 from ampdiff.formats.table.headings import BASES, parse_heading
 
@@ -16,18 +14,10 @@ _SPACES = re.compile(
     r"(?P<moment>\d[-/.年](?:\d\d?|[A-Za-z]{3,9})[-/.月]\d{1,4}日? \d\d?(?:[:时]\d|\.\d\d\.\d))"
     r"|(?<![ \t:=#])(?![ \t]+(?:[(\[]|[AP]M\b|(?:[munµμk]?(?:A|V|W|Wh|J|s))(?!\S)))[ \t]+"
 )
+#: The space between these is no mark for thousands.
+_TWO_NUMBERS = re.compile(r"\d{4} \d|\d \d{4}")
 #: A whole row in one cell, which is how a spreadsheet saves a file that it did not split.
 _WRAPPED = re.compile(r'(?m)^"((?:[^"\n]|"")*+)"[,;\t]*$')
-
-
-def split(text: str, separator: str) -> Iterator[tuple[Row, int]]:
-    """Each row, and how many lines have been read by its end."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield row, reader.line_num
-    except csv.Error as error:
-        raise damaged("a quotation mark is never closed") from error
 
 
 def tabbed(text: str) -> str:
@@ -38,11 +28,13 @@ def tabbed(text: str) -> str:
 def find_separator(head: str) -> str:
     """The one that leaves the most text in cells that are numbers or times."""
     lines = [line[:4000] for line in _first_lines(head)[-100:]]
+    masked = [re.sub(r'"[^"]*"', lambda found: re.sub("[,;\t|]", ".", found[0]), line) for line in lines]
 
     def score(separator: str) -> tuple[float, int]:
         spaced = separator == " "
-        parts = (split(tabbed(line), "\t") if spaced else split(line, separator) for line in lines)
-        rows = [row for found in parts for row, _ in found if len(row) > 1]
+        # A quoted cell counts for its length, whatever separators it holds.
+        cut = (tabbed(line).split("\t") if spaced else line.split(separator) for line in masked)
+        rows = [row for row in cut if len(row) > 1]
         # Notes are full of spaces and hold a number or two. Rows of samples hold little else.
         in_values = sum(sum(map(_value_length, row)) ** 2 / (1 + sum(map(len, row))) for row in rows)
         return (in_values * 0.7, 0) if spaced else (in_values, len(rows))
@@ -50,13 +42,14 @@ def find_separator(head: str) -> str:
     scores = {separator: score(separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     # With one value a line, spaces only set a label or a unit apart.
-    alone = sum(
-        _value_length(line) for line in lines if " " not in line.strip() or re.search(r"[:=]|[AVW]$", line)
-    )
+    single = (line for line in lines if " " not in line.strip() or re.search(r"[:=]|[AVW]$", line))
+    alone = sum(_value_length(line) for line in single if not _TWO_NUMBERS.search(line))
+    top = [line[:4000] for line in _first_lines(head)]
+    if best == " " and any(" " not in line and _is_header(line, ",") for line in top[:20]):
+        return ","
     if best != "," and scores[best][0] * (1 if best == " " else 4) >= alone:
         return best
     # Commas may as well be inside numbers. The header tells.
-    top = [line[:4000] for line in _first_lines(head)]
     wordy = [line for line in top if not re.search(r"(?<![\w\[(])\d", line)]
     if any("," in line for line in wordy) or any(_is_header(line, ",") for line in top[:20]):
         return ","

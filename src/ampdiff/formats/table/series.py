@@ -9,7 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import ambiguous, argument, quoted
+from ampdiff.formats.capture import argument, quoted
+from ampdiff.formats.questions import (
+    ambiguous,
+    choice,
+)
 from ampdiff.formats.table.cells import Batch, Table
 from ampdiff.formats.table.headings import Heading, parse_heading
 from ampdiff.formats.table.numbers import distinct
@@ -17,7 +21,7 @@ from ampdiff.formats.table.numbers import distinct
 _SERIES = re.compile(r"entity id|series|channel|meter|rail|topic|通道|(sensor|device)( id| name)?")
 #: These tell series apart only where their values take turns.
 _PERHAPS = re.compile(
-    r"\b(ch|chan|channel|id|name|addr|address|source|src|node|host|port|gpu|index|kanal)\b|设备|地址"
+    r"\b(ch|chan|channel|id|name|addr|address|source|src|node|host|port|gpu|index|kanal)\b(?! \d)|设备|地址"
 )
 _MOST_TAKING_TURNS = 32
 
@@ -83,6 +87,7 @@ class Series:
                 f"The rows belong to several series, by {self._heading}: {self._listing()}.",
                 f"Choose one, as in --column series={argument(next(iter(self._seen)))}, "
                 "or pass --column series=none to read them all as one.",
+                choice("series", next(iter(self._seen))),
             )
 
     def _listing(self) -> str:

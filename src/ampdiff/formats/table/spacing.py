@@ -6,7 +6,11 @@ import numpy as np
 
 from ampdiff.core.blocks import FAST_INTERVAL_S
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import HIGHEST_RATE_HZ, ambiguous
+from ampdiff.formats.capture import HIGHEST_RATE_HZ
+from ampdiff.formats.questions import (
+    RATE,
+    ambiguous,
+)
 from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.spill import Spill
 
@@ -32,7 +36,9 @@ class Spacing:
 
 
 def need_rate(cause: str) -> InputError:
-    return ambiguous(cause, "Give the sample rate with --rate HZ, or another clock with --column time=NAME.")
+    return ambiguous(
+        cause, "Give the sample rate with --rate HZ, or another clock with --column time=NAME.", RATE
+    )
 
 
 def measure_spacing(spill: Spill, *, host_clock: bool) -> Spacing:

@@ -19,11 +19,17 @@ _DETECTED_BYTES = 1 << 20
 #: A table of numbers packs about tenfold, and an idle one a few hundredfold.
 _MOST_PACKING = 700
 # Headings give a detector a few letters to go by, so it chooses only among what spreadsheets commonly write.
-# With Shift-JIS among these, it takes `Stromstärke (µA)` for Japanese.
+# Left to choose among all, it takes `Current (µA)` for Thai and `电流` for Big5.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
 _COLOUR = r"\x1b\[[\d;]*m"
-#: What a log holds beside its text: colours, and space that a loss of power left unwritten.
-_NOISE = re.compile(rb"\0{4,}|" + _COLOUR.encode())
+#: A serial line garbles a few bytes. Of a binary file, about half are no text.
+_MOST_UNDECODED = 0.1
+#: A letter or a sentence's end, but not the `e` of an exponent.
+_AFTER_WORD = r"(?<=[^\W\d_]|[!?)\]\"])(?<!\d[eE])"
+#: They cut no number: before a line, after a cell of words, or alone as the end of a C string.
+_HARMLESS_NULS = re.compile(rf"(?m)^\0+|(?:{_AFTER_WORD}\0++|(?<!\0)\0)(?=[,;\t|\n])")
+#: The next row may follow these with no line end between.
+_NULS_AFTER_NOTE = re.compile(rf"{_AFTER_WORD}\0+")
 
 
 class Text:
@@ -35,14 +41,14 @@ class Text:
         self._has_nuls = False
         with self._bytes() as (_, unpacked):
             start = unpacked.read(_DETECTED_BYTES)
-        found = chardet.detect(
-            _NOISE.sub(b"", start), max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS
-        )
-        if found["encoding"] is None:
-            raise unknown_format("It is neither text nor a format that ampdiff knows.")
-        self.encoding: str = found["encoding"]
+        found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
+        # It names none for a log with colours or NULs in it.
+        self.encoding: str = found["encoding"] or "utf-8"
         with self._text() as (_, text):
-            self.head = self._cleaned(_read_lines(text, _HEAD_CHARACTERS))
+            head = _read_lines(text, _HEAD_CHARACTERS)
+        if head.count("\ufffd") > len(head) * _MOST_UNDECODED:
+            raise unknown_format("It is neither text nor a format that ampdiff knows.")
+        self.head = self._cleaned(head)
 
     @contextmanager
     def _bytes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
@@ -73,10 +79,11 @@ class Text:
                 yield from filter(None, (piece[:end], piece[end:]))
 
     def _cleaned(self, piece: str) -> str:
-        """Line for line, without a terminal's colours, NULs, and the lines of numbers that NULs cut."""
+        """Without a terminal's colours, NULs, and the lines of numbers that NULs cut."""
         if "\0" in piece:
             self._has_nuls = True
-            piece = re.sub(r"(?m)^(?=.*\d).*\0.*|\0+", "", re.sub(r"(?m)^\0+", "", piece))
+            piece = _NULS_AFTER_NOTE.sub("\n", _HARMLESS_NULS.sub("", piece))
+            piece = re.sub(r"(?m)^(?=.*\d).*\0.*|\0+", "", piece)
         return re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
 
     def warnings(self) -> list[str]:

@@ -8,20 +8,27 @@ from itertools import pairwise
 import numpy as np
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, ambiguous, quoted
+from ampdiff.formats.capture import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, quoted
+from ampdiff.formats.questions import (
+    RATE,
+    Need,
+    ambiguous,
+    choice,
+)
+from ampdiff.formats.table import serials
 from ampdiff.formats.table.cells import Batch, if_garbled, is_moment, text_batch
 from ampdiff.formats.table.clock import (
-    DOTTED,
     Clock,
     Dates,
     Elapsed,
+    Ends,
     Ticks,
-    has_date,
-    is_compact_date,
     unix_unit,
 )
+from ampdiff.formats.table.dates import DOTTED, has_date, is_compact_date
 from ampdiff.formats.table.headings import Unit, parse_heading, parse_unit
 from ampdiff.formats.table.layout import NONE, Layout
+from ampdiff.formats.table.pairs import start_and_end
 
 _STATED = re.compile(
     r"(?:(?P<rate>sampl\w*[ _]?(?:rate|freq\w*)|\bfs|\brate|abtastrate|采样率|采样频率)"
@@ -43,13 +50,16 @@ class Timing:
     #: A second, coarser clock that tells the date.
     calendar: Clock | None = None
     #: Reads how long each row lasts, where a column states that.
-    lengths: Ticks | None = None
+    lengths: Clock | None = None
 
 
 def find_timing(layout: Layout) -> Timing:
     options = layout.options
-    if options.rate_hz is None and options.columns.get("time") != NONE and (timing := _time_columns(layout)):
-        return replace(timing, lengths=_lengths(layout, layout.given("duration")))
+    if options.rate_hz is None and options.columns.get("time") != NONE:
+        if timing := _starts_and_ends(layout):
+            return timing
+        if timing := _time_columns(layout):
+            return replace(timing, lengths=_lengths(layout, layout.given("duration")))
     rate_hz = options.rate_hz or _stated_rate(layout)
     if rate_hz is None:
         if lengths := _lengths(layout, layout.find(_LENGTH)):
@@ -58,6 +68,7 @@ def find_timing(layout: Layout) -> Timing:
             f"No column is clearly the time, and no sample rate is stated. The columns are {layout.listing()}.",
             "Pass --rate HZ, or name the clock, as in --column time=NAME --unit time=ms."
             + if_garbled(layout.names),
+            _likely_clock(layout),
         )
     if options.rate_hz and layout.candidates("time"):
         layout.warnings.append("--rate was used in place of the file's own times.")
@@ -69,6 +80,45 @@ def find_timing(layout: Layout) -> Timing:
         return Timing(None, 1 / rate_hz)
     unit = Unit("index", "s", 1 / rate_hz)
     return Timing(Ticks(index, layout.numbers(index, "s", unit), unit, absolute=False), 1 / rate_hz)
+
+
+def _likely_clock(layout: Layout) -> Need:
+    """Suggest a column that rises, unless it only counts the rows."""
+    used = [channel.column for channel in layout.channels.values()]
+    for at, heading in enumerate(layout.headings):
+        if (
+            heading.role is None
+            and at not in used
+            and layout.rises(at)
+            and not _counts_rows(layout.sample(at))
+        ):
+            return choice("time", layout.typed_name(at))
+    return RATE
+
+
+def _starts_and_ends(layout: Layout) -> Timing | None:
+    pair = start_and_end(layout.table, layout.headings)
+    if pair is None or layout.given("time") not in (None, pair[0]):
+        return None
+    dates = [at for at in layout.candidates("time", "date") if layout.table.cells(at) and at not in pair]
+    # Where each has a date of its own, that is the nearest before it.
+    starts, ends = (
+        _clock(layout, at, sorted(dates, key=lambda date: (date > at, abs(at - date)))) for at in pair
+    )
+    if type(starts) is not type(ends):
+        return None
+    for clock in (starts, ends):
+        if isinstance(clock, Dates):
+            clock.settle_order(_date_batches(layout, clock))
+    lengths = Ends(starts, ends)
+    batch = text_batch(layout.table.sample, lengths.columns)
+    pauses_s = np.diff(starts.seconds(batch)) - lengths.seconds(batch)[:-1]
+    if pauses_s.size and not isinstance(starts, Ticks):
+        # Utilities write a quarter of an hour as 00:00 to 00:14, or to 00:14:59.
+        on_the_minute = (starts.seconds(batch) + (starts.origin_s or 0)) % 60 == 0
+        ticks = (tick for tick in (1.0, 60.0) if np.mean(pauses_s == tick) > 0.9 and on_the_minute.all())
+        lengths.tick_s = next(ticks, 0.0)
+    return Timing(starts, lengths=lengths)
 
 
 def _lengths(layout: Layout, column: int | None) -> Ticks | None:
@@ -103,7 +153,10 @@ def _stated_rate(layout: Layout) -> float | None:
 def _time_columns(layout: Layout) -> Timing | None:
     """Of several clocks, the one that moves on most often."""
     given = layout.given("time")
+    if given is None:
+        given = layout.own_clock
     found = [at for at in layout.candidates("time", "date") if layout.table.cells(at)]
+    found = found or [at for at in range(len(layout.names)) if _is_unnamed_unix_time(layout, at)]
     clocks, refusals = [], []
     for column in found if given is None else [given]:
         try:
@@ -138,9 +191,15 @@ def _time_columns(layout: Layout) -> Timing | None:
     return Timing(best, calendar=calendar)
 
 
+def _is_unnamed_unix_time(layout: Layout, column: int) -> bool:
+    if layout.headings[column].text or layout.headings[column].role or not layout.rises(column):
+        return False
+    return unix_unit(float(layout.sample(column)[0])) is not None
+
+
 def _date_batches(layout: Layout, clock: Clock) -> Iterable[Batch]:
     yield text_batch(layout.table.sample, clock.columns)
-    yield from layout.table.batches(clock.columns, (), ".")
+    yield from layout.table.batches(clock.columns)
 
 
 def _steps(layout: Layout, clock: Clock) -> tuple[int, int]:
@@ -162,7 +221,7 @@ def _clock(layout: Layout, column: int, others: list[int]) -> Clock:
     cells, name = layout.table.cells(column), quoted(layout.names[column])
     moments = [cell for cell in cells[:200] if is_moment(cell) or is_compact_date(cell)]
     if len(moments) * 2 <= len(cells[:200]):
-        return _ticks(layout, column)
+        return _serials(layout, column, others) or _ticks(layout, column)
     columns: tuple[int, ...] = (column,)
     dates = [at for at in others if at != column and _is_bare_date(layout, at)]
     if not has_date(moments[0]) or _is_dotted_time(layout, column, beside_date=bool(dates)):
@@ -209,6 +268,7 @@ def _is_dotted_time(layout: Layout, column: int, *, beside_date: bool) -> bool:
             f"In {quoted(layout.names[column])}, {quoted(cells[0])} could be a time of day, or a date with "
             "the day or the year first.",
             "Pass --unit time=s for a time, or --unit date=dmy or --unit date=ymd for a date.",
+            Need("--unit", "time=s") if is_time else Need("--unit", "date=ORDER", "date=ymd"),
         )
     return bool(is_time)
 
@@ -217,6 +277,25 @@ def _by_form(name: str) -> Unit | None:
     """From a heading such as `Time (mm:ss)`."""
     form = re.search(r"(?i)h:mm?\b|m:ss?\b", name)
     return parse_unit("min" if form[0][0] in "hH" else "s") if form else None
+
+
+def _serials(layout: Layout, column: int, others: list[int]) -> Clock | None:
+    """Read a spreadsheet's dates: where the user or the heading says so, or their fractions are round times."""
+    heading = layout.headings[column]
+    unit = layout.unit("time", column) if "time" in layout.options.units else heading.unit
+    if layout.cell_units(column) or (unit and unit.symbol != "d"):
+        return None
+    numbers, days = {column: layout.numbers(column)}, layout.sample(column)
+    dated = (at for at in others if layout.headings[at].role == "date" and at != column)
+    date = next((at for at in dated if not is_moment(layout.table.cells(at)[0])), None)
+    if date is not None and ((days >= 0) & (days < 1)).all() and len(layout.sample(date)) == len(days):
+        numbers = {date: layout.numbers(date)} | numbers
+        days = days + layout.sample(date)
+    if not serials.are_in_our_time(days):
+        return None
+    step_s = serials.grid_s(days)
+    is_said = unit or len(numbers) > 1 or re.search("date|datum|日期", heading.words)
+    return serials.Serials(numbers, step_s) if is_said or step_s else None
 
 
 def _ticks(layout: Layout, column: int) -> Clock:
@@ -234,5 +313,6 @@ def _ticks(layout: Layout, column: int) -> Clock:
         raise ambiguous(
             f"A spreadsheet has rounded the times in {quoted(layout.names[column])}, as in {quoted(cells[0])}.",
             "Use the file as it was before, or give the sample rate with --rate HZ.",
+            RATE,
         )
     return Ticks(column, layout.numbers(column, "s", unit), unit, absolute=absolute)

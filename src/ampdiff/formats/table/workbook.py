@@ -14,12 +14,15 @@ from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.formats.capture import (
     Capture,
     Source,
-    ambiguous,
     argument,
     damaged,
     no_samples,
     quoted,
     too_large,
+)
+from ampdiff.formats.questions import (
+    ambiguous,
+    choice,
 )
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import (
@@ -28,7 +31,6 @@ from ampdiff.formats.table.cells import (
     Batch,
     Row,
     Table,
-    find_head,
     is_comment,
     padded,
     sample_rows,
@@ -36,6 +38,7 @@ from ampdiff.formats.table.cells import (
     trimmed,
 )
 from ampdiff.formats.table.headings import MEASURED, parse_heading
+from ampdiff.formats.table.scopes import head_of
 
 _MOST_SHEET_BYTES = 2 << 30
 #: Shared text and styles are loaded whole.
@@ -103,6 +106,7 @@ def _choose(source: Source, sheets: list[Any]) -> Table:
         raise ambiguous(
             f"Several sheets hold a table: {', '.join(quoted(table.how['sheet']) for table in tables[:12])}.",
             f"Choose one, as in --column sheet={argument(tables[0].how['sheet'])}.",
+            choice("sheet", tables[0].how["sheet"]),
         )
     if not tables:
         raise no_samples("no sheet holds a table of numbers")
@@ -112,9 +116,9 @@ def _choose(source: Source, sheets: list[Any]) -> Table:
 def _table(source: Source, sheet: Any) -> Table:
     length = sheet.max_row or _SHEET_ROWS
     first = list(islice(_rows(sheet), SAMPLE_ROWS))
-    head = find_head(first)
+    head = head_of(first)
 
-    def batches(columns: Collection[int], _numeric: Collection[int], _decimal: str) -> Iterator[Batch]:
+    def batches(columns: Collection[int]) -> Iterator[Batch]:
         rows, done = (row for row in islice(_rows(sheet), head.start, None) if row and not is_comment(row)), 0
         while True:
             with _parsing():

@@ -26,12 +26,15 @@ def _how_read(
     energy: str | None,
     decimal_commas: bool,
     rate_hz: float | None,
+    shunt_ohm: float | None,
 ) -> str:
     """`columns` holds each one's role, quoted name and unit."""
     facts = [
-        f"time {name} as {unit}" if role == "time" else f"{role} {name} in {unit}"
+        f"{role} {name} as {unit}" if role in ("time", "end") else f"{role} {name} in {unit}"
         for role, name, unit in columns
     ]
+    if shunt_ohm:
+        facts.append(f"a shunt of {shunt_ohm:g} Ω")
     if energy:
         facts.append(energy)
     if decimal_commas:

@@ -1,0 +1,90 @@
+"""The CSV parser, which is Arrow's. It takes rows of one length, so the others are padded and parsed apart."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from ampdiff.formats.capture import damaged, quoted
+from ampdiff.formats.table.cells import Batch, Row, check_width
+from ampdiff.formats.table.text import MOST_LINES_IN_CELL
+
+
+def _read(text: str, separator: str, fields: int, columns: Collection[int], odd: list[Any]) -> Any:
+    def set_aside(row: Any) -> str:
+        odd.append(row)
+        return "skip"
+
+    data = text.encode()
+    names = [str(at) for at in columns]
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(data),
+        # Only on one thread does Arrow number the rows that it sets aside.
+        pyarrow.csv.ReadOptions(
+            column_names=[str(at) for at in range(fields)], use_threads=False, block_size=len(data) + 1
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=names,
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+
+
+def parse(text: str, separator: str, fields: int, columns: Collection[int]) -> tuple[Batch, dict[int, Row]]:
+    """Give these columns of the rows that have so many fields, and the other rows whole, by their place.
+
+    An empty line counts as a row of that length. An empty cell is null.
+    """
+    if '"' in text:
+        text = _checked_quotes(text, separator)
+    odd: list[Any] = []
+    table = _read(text, separator, fields, columns, odd)
+    batch = {at: table[str(at)].combine_chunks() for at in columns}
+    if not odd:
+        return batch, {}
+    width = max(row.actual_columns for row in odd)
+    check_width(width)
+    lines = "".join(row.text + separator * (width - row.actual_columns) + "\n" for row in odd)
+    padded = _read(lines, separator, width, range(width), [])
+    cells = zip(*(column.to_pylist() for column in padded.columns), strict=True)
+    return batch, {
+        row.number - 1: [(cell or "").lstrip(" ") for cell in found[: row.actual_columns]]
+        for row, found in zip(odd, cells, strict=True)
+    }
+
+
+def split(text: str, separator: str) -> list[Row]:
+    """Give every row, with as many cells as it has."""
+    if not text.strip("\ufeff"):
+        return []
+    batch, odd = parse(text, separator, 1, [0])
+    single = iter(batch[0].to_pylist())
+    return [odd.get(at) or [next(single) or ""] for at in range(len(odd) + len(batch[0]))]
+
+
+def _checked_quotes(text: str, separator: str) -> str:
+    """Refuse a stray quotation mark, which would swallow the rows after it. Close one that the file's end cut."""
+    mark = re.escape(separator)
+    if ' "' in text:
+        text = re.sub(rf'(?m)(^|{mark}) +"', r'\1"', text)
+    # Quoted cells that end on their own line are passed over, up to one that does not.
+    before = rf'(?:[^"]++|(?<![^{mark}\n])"(?:[^"\n]++|"")*+"|(?<=[^{mark}\n])")*+'
+    for found in re.finditer(rf'{before}(?:"(?P<cell>(?:[^"]++|"")*+)(?P<end>"?)|\Z)', text):
+        if (cell := found["cell"]) is None:
+            break
+        if "\n" not in cell:
+            return text + '"'
+        if not found["end"] or cell.count("\n") > MOST_LINES_IN_CELL or text.count('"') % 2:
+            raise damaged(f"a quotation mark is never closed, before {quoted(cell.partition(chr(10))[0])}")
+    return text
