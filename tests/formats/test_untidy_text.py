@@ -71,7 +71,7 @@ def test_it_reads_as_the_clean_table_does(file, name):
         CLEAN + "4,1" + "\0" * 500,
         CLEAN.replace("\n2,", "\n" + "\0" * 300_000 + "2,"),
         CLEAN.replace("\n2,", "\n1.5,1" + "\0" * 512 + "7\n2,"),
-        "\0" * 512 + CLEAN,
+        "\n" + "\0" * 512 + CLEAN,
         CLEAN.replace("_mA", "_mA" + "\0" * 8),
         rows('{{"t_s": {t}, "i_ma": {ma}}}') + '{"t_s": 4, "i' + "\0" * 300_000,
     ],

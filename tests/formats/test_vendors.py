@@ -276,7 +276,7 @@ def test_what_nordics_app_rounds_and_averages_is_said(file, tmp_path):
         loaded = load(path)
         assert (
             "nA higher" in loaded.warnings
-            and "up to 150" in loaded.warnings
+            and "up to 150 nA" in loaded.warnings
             and "shorter than 1.00 ms" in loaded.warnings
         )
         assert loaded.capture.info.resolution_a == 2e-7

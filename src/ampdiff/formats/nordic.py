@@ -27,11 +27,11 @@ def lost_runs(filled: NDArray[np.bool_], current_a: Floats, *, exact: bool) -> l
     """
     edges = np.flatnonzero(np.diff(filled, prepend=False, append=False))
     firsts, stops = edges[::2], edges[1::2]
-    is_far = np.pad(current_a > _NEAR_A, 1)
-    far_before, far_after = is_far[firsts], is_far[stops + 1]
     lengths = stops - firsts
-    plausible = exact | ((lengths <= MOST_LOST) & (far_before | far_after))
-    lost = np.where(lengths == 1, far_before & far_after, plausible)
+    is_near = np.pad(current_a <= _NEAR_A, 1)
+    stands_out = ~is_near[firsts] & ~is_near[stops + 1] & (lengths <= MOST_LOST)
+    is_inside = (firsts > 0) & (stops < len(filled))
+    lost = np.where(lengths == 1, stands_out & is_inside, stands_out | exact)
     return list(zip(firsts[lost].tolist(), stops[lost].tolist(), strict=True))
 
 
@@ -53,7 +53,7 @@ class Floor:
         if (share := self._zeros / self._samples) > _NOTABLE_ZEROS:
             warnings.append(
                 f"{share:.0%} of the samples are 0, which Nordic's app stores for anything under 0.2 µA. "
-                f"The device may well be powered, and the mean up to {format_si(share * RESOLUTION_A, 'A')} higher."
+                f"The device may well be powered, and the mean up to {format_si(share * RESOLUTION_A, 'A', 2)} higher."
             )
         if rate_hz in _REDUCED_RATES_HZ:
             warnings.append(
