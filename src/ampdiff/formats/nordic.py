@@ -51,9 +51,10 @@ class Floor:
             return []
         warnings = []
         if (share := self._zeros / self._samples) > _NOTABLE_ZEROS:
+            hidden = format_si(share * RESOLUTION_A, "A", digits=2)
             warnings.append(
                 f"{share:.0%} of the samples are 0, which Nordic's app stores for anything under 0.2 µA. "
-                f"The device may well be powered, and the mean up to {format_si(share * RESOLUTION_A, 'A', 2)} higher."
+                f"The device may well be powered, and the mean up to {hidden} higher."
             )
         if rate_hz in _REDUCED_RATES_HZ:
             warnings.append(

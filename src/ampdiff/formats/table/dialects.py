@@ -35,7 +35,7 @@ _MAIN = {role: rf".*\bmain (avg )?{role}.*" for role in ("current", "voltage", "
 
 DIALECTS = (
     Dialect("ampdiff", r"^time_s\|duration_s\|", {"duration": "duration_s", "details": "details"}),
-    Dialect(NORDIC, r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0", units={"outliers": "keep"}),
+    Dialect(NORDIC, r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0"),
     Dialect("Otii", r"^timestamp \(s\)\|.*\bmain (current|power)", _MAIN),
     Dialect(
         "Otii",

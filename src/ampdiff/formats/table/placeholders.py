@@ -17,6 +17,8 @@ _HUGE = 2e9
 _NEAR = 0.5
 #: One such value is let through where it holds less than this share of the sum.
 _HARMLESS = 0.01
+#: So is one with six digits, as a meter of microamperes writes for a peak of its full ampere.
+_FULL_SCALE = 1e5
 
 
 class Placeholders:
@@ -72,7 +74,8 @@ class Placeholders:
         for value, count in self._kept.items():
             if not np.isfinite(self._highest) or not self._is_far(value):
                 continue
-            if self._outliers is None and (count > 1 or abs(value) > _HARMLESS * self._sum):
+            is_telling = abs(value) > _HARMLESS * self._sum and abs(value / self._scale) < _FULL_SCALE
+            if self._outliers is None and (count > 1 or is_telling):
                 raise ambiguous(
                     self._found(value, count),
                     "Pass --unit outliers=gap if that marks a missing reading, or --unit outliers=keep if it is one.",

@@ -35,7 +35,7 @@ class Rows:
         self._layout, self._timing = layout, timing
         self.spill = Spill(source)
         self.digital, self.notes = Digital(layout), Notes.of(layout)
-        outliers = layout.options.units.get("outliers") or layout.dialect.units.get("outliers")
+        outliers = layout.options.units.get("outliers")
         self.placeholders = {
             role: Placeholders(quoted(channel.name), channel.numbers.scale, outliers)
             for role, channel in layout.channels.items()
