@@ -1,7 +1,9 @@
-"""Importing a long CSV, beside `pandas.read_csv` on the same file. `--full` adds one of ten times the rows."""
+"""Analyzing a long and a short CSV, beside pyarrow and pandas, which only parse it. `--full` adds ten times the rows."""
 
 import argparse
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +15,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 ROWS = 10_000_000
+#: About 3 MB.
+FEW_ROWS = 140_000
+ROUNDS = 5
 _PART = 1_000_000
+_COMMANDS = {
+    "pyarrow.csv.read_csv": ["-c", "import pyarrow.csv, sys; pyarrow.csv.read_csv(sys.argv[1])"],
+    "pandas.read_csv": ["-c", "import pandas, sys; pandas.read_csv(sys.argv[1])"],
+    "ampdiff analyze": ["-m", "ampdiff", "analyze"],
+}
 
 
 def write_csv(path: Path, rows: int) -> None:
@@ -22,9 +32,11 @@ def write_csv(path: Path, rows: int) -> None:
     with path.open("wb") as file:
         file.write(b"Timestamp(ms),Current(uA),D0-D7\n")
         for first in range(0, rows, _PART):
-            index = np.arange(first, first + _PART)
+            index = np.arange(first, min(first + _PART, rows))
             awake = index % 25_000 < 400
-            current = np.where(awake, rng.normal(8000, 300, _PART), rng.normal(5, 0.5, _PART)).round(3)
+            current = np.where(
+                awake, rng.normal(8000, 300, len(index)), rng.normal(5, 0.5, len(index))
+            ).round(3)
             lines = pa.array(["00000000", "10000000"]).take(pa.array(awake.astype(np.int8)))
             table = pa.table({"t": index / 100, "i": current, "d": lines})
             pyarrow.csv.write_csv(
@@ -49,30 +61,35 @@ def measure(command: list[str], home: Path) -> tuple[float, float, float]:
     return cpu_s, time.perf_counter() - began, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
+def compare(path: Path, rows: int, names: list[str], rounds: int) -> None:
+    """Print the medians of rounds in which the commands take turns, so that all meet the same load."""
+    write_csv(path, rows)
+    runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in names}
+    for _ in range(rounds):
+        shutil.rmtree(path.parent / ".ampdiff" / "files", ignore_errors=True)
+        for name in names:
+            runs[name].append(measure([sys.executable, *_COMMANDS[name], str(path)], path.parent))
+    medians = {name: list(map(statistics.median, zip(*found, strict=True))) for name, found in runs.items()}
+    own_wall_s = medians["ampdiff analyze"][1]
+    print(f"{rows:,} rows, {path.stat().st_size / 1e6:.0f} MB, load {os.getloadavg()[0]:.1f}")
+    for name, (cpu_s, wall_s, peak_mb) in medians.items():
+        figures = f"{cpu_s:6.2f} s CPU {wall_s:6.2f} s wall {peak_mb:5.0f} MB"
+        print(f"  {name:21}{figures}   ampdiff takes {own_wall_s / wall_s:.2f} times its wall time")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
     full = parser.parse_args().full
     with tempfile.TemporaryDirectory() as folder:
-        home, path = Path(folder), Path(folder) / "capture.csv"
-        ours = [sys.executable, "-m", "ampdiff", "import", str(path)]
-        peer = [sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", str(path)]
-        write_csv(path, ROWS)
-        print(f"{ROWS:,} rows, {path.stat().st_size / 1e6:.0f} MB")
-        (peer_s, peer_wall_s, peer_mb), (cpu_s, wall_s, peak_mb) = (measure(c, home) for c in (peer, ours))
-        print(f"pandas.read_csv  {peer_s:5.1f} s CPU  {peer_wall_s:5.1f} s wall  {peer_mb:4.0f} MB")
-        print(
-            f"ampdiff import   {cpu_s:5.1f} s CPU  {wall_s:5.1f} s wall  {peak_mb:4.0f} MB (target: under 400)"
-        )
-        print(
-            f"ratio            {cpu_s / peer_s:5.2f} CPU    {wall_s / peer_wall_s:5.2f} wall (target: at most 2.5)"
-        )
+        path = Path(folder) / "capture.csv"
+        compare(path, FEW_ROWS, ["pandas.read_csv", "ampdiff analyze"], ROUNDS)
+        compare(path, ROWS, list(_COMMANDS), ROUNDS)
         if full:
-            write_csv(path, 10 * ROWS)
-            cpu_s, wall_s, long_mb = measure(ours, home)
-            print(
-                f"{10 * ROWS:,} rows {cpu_s:5.1f} s CPU  {wall_s:5.1f} s wall  {long_mb:4.0f} MB (target: flat)"
-            )
+            compare(path, 10 * ROWS, ["ampdiff analyze"], 1)
+    print(
+        "Targets: 1.5 times pandas for the short file; 4 times pyarrow and 400 MB for the long one; flat memory."
+    )
 
 
 if __name__ == "__main__":

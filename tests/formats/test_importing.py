@@ -3,6 +3,8 @@
 import json
 import os
 import shlex
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -160,3 +162,9 @@ def test_one_refusal_gives_a_command_with_all_that_is_missing(bench, text, flags
     assert words == shlex.split(f"analyze 'my log.csv' --voltage 3 {flags}")
     answer = json.loads(bench.run(*(answers.get(word, word) for word in words), "--json").stdout)
     assert (answer["data"]["current_a"]["mean"], answer["data"]["duration_s"]) == approx((0.002, 0.9))
+
+
+def test_a_clean_file_is_read_without_loading_pandas(bench):
+    """pyarrow loads it on many a harmless call, which doubles the time of a short file."""
+    script = "import ampdiff, sys; ampdiff.Bench().analyze('log.csv'); sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=bench.folder, timeout=60).returncode == 0

@@ -10,4 +10,7 @@ def main() -> None:
 
     from ampdiff.cli.run import run_app
 
-    sys.exit(run_app(sys.argv[1:]))
+    code = run_app(sys.argv[1:])
+    # Python would otherwise search all of them for cycles, several times, on its way out.
+    gc.freeze()
+    sys.exit(code)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any
 
 import typer
@@ -52,13 +52,17 @@ def _plain(operation: Operation) -> Callable[[Arguments], None]:
     return handler
 
 
+@cache
+def _read_flags() -> list[Parameter]:
+    offered = parameters_of(import_file, "command")
+    return [offered[name] for name in _READ_FLAGS]
+
+
 def _as_command(
     operation: Operation, handler: Callable[..., None], omit: Collection[str]
 ) -> Callable[..., None]:
     declared = [each for each in parameters_of(operation, "command").values() if each.name not in omit]
-    read_flags = [
-        parameters_of(import_file, "command")[name] for name in _READ_FLAGS if operation.reads_files
-    ]
+    read_flags = _read_flags() if operation.reads_files else []
     _, *own = inspect.signature(handler).parameters.values()
 
     def run(**given: Any) -> None:

@@ -17,6 +17,7 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.units import iso_time
 from ampdiff.core.version import __version__
+from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import (
     Capture,
     Progress,
@@ -217,7 +218,9 @@ def _store(
         try:
             project.make_data_folder()
             with store.draft(session_id) as folder:
-                if not _write(folder / RAIL, capture, lambda share: progress(parsed + share * (1 - parsed))):
+                # Only ampdiff reads the cache, so its samples need not move into Parquet files.
+                writer = StreamWriter(folder / RAIL, capture.info, sealed=not session_id.startswith(_CACHED))
+                if not _write(writer, capture, lambda share: progress(parsed + share * (1 - parsed))):
                     raise no_samples(f"{path.name} holds no valid current or power")
                 manifest.save(folder)
         except (OSError, sqlite3.Error) as error:
@@ -229,18 +232,18 @@ def _store(
     return Session(store.folder / session_id)
 
 
-def _write(folder: Path, capture: Capture, progress: Progress) -> bool:
+def _write(writer: StreamWriter, capture: Capture, progress: Progress) -> bool:
     """Returns whether any sample was valid."""
-    writer = StreamWriter(folder, capture.info)
     try:
         uncommitted, valid = 0, False
-        for block in capture.blocks():
-            writer.append(block)
-            valid = valid or has_valid(block)
-            if (uncommitted := uncommitted + len(block)) >= _COMMIT_SAMPLES:
-                writer.commit()
-                uncommitted = 0
-            progress(min(block.end_s / capture.duration_s, 1.0))
+        with ahead(capture.blocks()) as blocks:
+            for block in blocks:
+                writer.append(block)
+                valid = valid or has_valid(block)
+                if (uncommitted := uncommitted + len(block)) >= _COMMIT_SAMPLES:
+                    writer.commit()
+                    uncommitted = 0
+                progress(min(block.end_s / capture.duration_s, 1.0))
         for marker in capture.markers:
             writer.mark(marker)
         writer.describe(replace(capture.info, warnings=tuple(capture.warnings)))

@@ -133,13 +133,13 @@ def swap(db: sqlite3.Connection, rows: list[SampleRow]) -> None:
             db.executemany("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
 
 
-def finish(folder: Path, state: str, reason: str | None) -> None:
+def finish(folder: Path, state: str, reason: str | None, *, seal: bool = True) -> None:
     """End a stream whose writer's lock the caller holds. On a full disk its last samples stay unsealed."""
     (folder / RESERVE).unlink(missing_ok=True)
     with closing(sqlite3.connect(folder / DATABASE, timeout=2)) as db:
         try:
             with suppress(OSError, sqlite3.OperationalError):
-                swap(db, write_parquet(folder))
+                swap(db, write_parquet(folder) if seal else [])
                 db.executescript("PRAGMA incremental_vacuum")
         finally:
             with db:

@@ -35,13 +35,23 @@ class StreamWriter:
     """
 
     def __init__(
-        self, folder: Path, info: MeterInfo, *, keep_samples: bool = True, durable: bool = True
+        self,
+        folder: Path,
+        info: MeterInfo,
+        *,
+        keep_samples: bool = True,
+        durable: bool = True,
+        sealed: bool = True,
     ) -> None:
-        """A stream that is not `durable` is a scratch view: never synced to disk, and never sealed."""
+        """A stream that is not `durable` is a scratch view: never synced to disk, and never sealed.
+
+        One that is not `sealed` keeps its samples in the database.
+        """
         self.folder, self.info = folder, info
         self.end_s = self.covered_s = 0.0
         self.sample_bytes = self.summary_bytes = 0
         self._keep_samples, self._durable = keep_samples, durable
+        self._sealed = durable and sealed
         self._unmerged: list[list[Node]] = []
         self._last_gap: tuple[int | None, Gap] | None = None
         self._unsealed_samples = self._unsealed_blocks = 0
@@ -174,7 +184,7 @@ class StreamWriter:
     def commit(self) -> None:
         database.write_meta(self._db, end_s=self.end_s)
         self._db.commit()
-        if not self._durable:
+        if not self._sealed:
             return
         # Only a writer that outruns real time, such as an import, ever has to wait for the sealer.
         if self._sealing and (self._sealing.done() or self._unsealed_samples > 4 * _SEAL_SAMPLES):
@@ -208,7 +218,7 @@ class StreamWriter:
             self._sealer.shutdown()
             self._db.close()
             if self._durable:
-                sealing.finish(self.folder, state, reason)
+                sealing.finish(self.folder, state, reason, seal=self._sealed)
         finally:
             self._lock.release()
 

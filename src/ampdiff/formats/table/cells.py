@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-import pyarrow as pa
-
 from ampdiff.formats.capture import no_samples, too_large
+from ampdiff.formats.table.arrays import strings
 from ampdiff.formats.table.dates import is_date_or_time
 from ampdiff.formats.table.headings import parse_heading, parse_unit
 
@@ -43,6 +42,8 @@ def is_moment(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether it is a number, perhaps with a unit, or a time."""
+    if cell.replace(".", "", 1).isdecimal():
+        return True
     if found := measurement(cell):
         return not found["unit"] or parse_unit(found["unit"]) is not None or found["unit"] in tuple("munkμµ%")
     return is_moment(cell)
@@ -77,7 +78,7 @@ class Table:
 
 
 def text_batch(rows: Sequence[Row], columns: Iterable[int]) -> Batch:
-    return {at: pa.array([row[at] if at < len(row) else "" for row in rows], pa.string()) for at in columns}
+    return {at: strings([row[at] if at < len(row) else "" for row in rows]) for at in columns}
 
 
 def trimmed(row: Row) -> Row:
@@ -91,7 +92,7 @@ def trimmed(row: Row) -> Row:
 def is_comment(row: Row) -> bool:
     """A remark, or a spreadsheet's row of totals."""
     first = row[0].strip(PADDING) if row else ""
-    return bool(re.match(REMARK, first)) and not re.match(ERROR_VALUE, first)
+    return not first[:1].isdecimal() and bool(re.match(REMARK, first)) and not re.match(ERROR_VALUE, first)
 
 
 def sample_rows(rows: Iterable[Row]) -> list[Row]:
@@ -205,4 +206,4 @@ def _without_header(rows: Sequence[Row], values: list[int]) -> Head:
 
 
 def padded(rows: Iterable[Row], width: int) -> list[Row]:
-    return [row[:width] + [""] * (width - len(row)) for row in rows]
+    return [row if len(row) == width else row[:width] + [""] * (width - len(row)) for row in rows]

@@ -16,10 +16,11 @@ from ampdiff.formats.questions import (
     Need,
     ambiguous,
 )
+from ampdiff.formats.table.arrays import flags, to_numpy
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.dates import DATE_TIME, DOTTED, ELAPSED, date_parts, day_s
 from ampdiff.formats.table.headings import Unit, parse_unit
-from ampdiff.formats.table.numbers import Doubles, Numbers, as_text, distinct, flags, to_numpy
+from ampdiff.formats.table.numbers import Doubles, Numbers, as_text, distinct
 
 
 def unix_unit(value: float) -> Unit | None:

@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ampdiff.core.units import counted
+from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import Capture, ReadOptions, Source, quoted
 from ampdiff.formats.questions import (
     ambiguous,
 )
 from ampdiff.formats.table import reader, records
+from ampdiff.formats.table.arrays import filtered, flags, has_words, to_numpy
 from ampdiff.formats.table.cells import (
     ERROR_VALUE,
     HEAD_ROWS,
@@ -30,7 +32,7 @@ from ampdiff.formats.table.cells import (
     trimmed,
 )
 from ampdiff.formats.table.commas import Commas, are_spaced_unevenly, split_number
-from ampdiff.formats.table.numbers import as_text, flags, has_words
+from ampdiff.formats.table.numbers import as_text
 from ampdiff.formats.table.parser import parse, split
 from ampdiff.formats.table.prefixes import Prefix
 from ampdiff.formats.table.scopes import head_of
@@ -44,6 +46,10 @@ from ampdiff.formats.table.separators import (
 )
 from ampdiff.formats.table.text import Text, check_lines, without_lines
 
+#: Those that may lie above the data, and a few under them to judge a header by.
+_TOP_ROWS = HEAD_ROWS + 25
+#: What a last line is compared with.
+_LAST_ROWS = 200
 _PAIRED = "Rows have two fields a column: each pair was read as one decimal number."
 
 
@@ -66,14 +72,14 @@ class _Delimited:
         self._spaced = separator == " "
         self._separator = "\t" if self._spaced else separator
 
-        rows = self._first_rows(tabbed(messages) if self._spaced else messages)
+        rows = split(tabbed(messages) if self._spaced else messages, self._separator, _TOP_ROWS)
         top = head_of(rows)
         above = rows[: top.start]
         self._lines_above = len(above) + sum(cell.count("\n") for row in above for cell in row)
         stamped = prefix is not None and prefix.tag is not None
         header = ["time"] * stamped + top.header
         below = self._regular(without_lines(text.head, self._lines_above))
-        body = sample_rows(self._first_rows(below))
+        body = sample_rows(split(below, self._separator, SAMPLE_ROWS + HEAD_ROWS))
         self._fields = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
         if self._spaced and body and any(top.header):
             header = spaced_header(header, next(row for row in body if len(row) == self._fields))
@@ -108,9 +114,6 @@ class _Delimited:
             | ({"series": prefix.tag} if prefix and prefix.tag else {}),
         )
 
-    def _first_rows(self, text: str) -> list[Row]:
-        return split(text, self._separator)[: SAMPLE_ROWS + HEAD_ROWS]
-
     def _regular(self, text: str) -> str:
         """As plain rows of cells, with one separator between them."""
         text = unwrapped(text) if self._wrapped else text
@@ -142,12 +145,13 @@ class _Delimited:
         self._left_out = self._split_rows = 0
         warnings = [_PAIRED] if self._paired else []
         before = ""
-        for piece in map(self._regular, self._text.pieces(self._lines_above)):
-            if not piece.endswith("\n") and self._is_cut(piece, before):
-                warnings.append(f"The last line, {quoted(piece)}, looks cut short and was left out.")
-                continue
-            before = piece[-20_000:]
-            yield self._parse(piece, columns)
+        with ahead(map(self._regular, self._text.pieces(self._lines_above))) as pieces:
+            for piece in filter(None, pieces):
+                if not piece.endswith("\n") and self._is_cut(piece, before):
+                    warnings.append(f"The last line, {quoted(piece)}, looks cut short and was left out.")
+                    continue
+                before = piece[-20_000:]
+                yield self._parse(piece, columns)
         warnings += self._text.warnings() + (self._prefix.warnings() if self._prefix else [])
         if self._left_out:
             warnings.append(
@@ -164,10 +168,10 @@ class _Delimited:
         surplus = range(self._width * span, fields)
         wanted = {0, *surplus, *(field for some in own.values() for field in some if field < fields)}
         cells, odd = parse(piece, self._separator, fields, sorted(wanted))
-        keep = _are_samples(cells, has_remarks="#" in piece or "//" in piece)
+        keep = _are_samples(cells)
         for at in surplus:
-            overfull = keep & flags(pc.not_equal(as_text(cells[at]), ""))
-            for cell in cells[at].filter(overfull).to_pylist():
+            overfull = keep & (to_numpy(pc.binary_length(as_text(cells[at]))) > 0)
+            for cell in filtered(cells[at], overfull).to_pylist():
                 self._leave_out(["...", cell], is_split=self._commas is not None)
             keep &= ~overfull
         if self._paired:
@@ -176,7 +180,7 @@ class _Delimited:
             batch = {at: cells[at] if at < fields else pa.nulls(len(keep), pa.string()) for at in columns}
         fitted = {place: found for place, row in odd.items() if (found := self._kept(row))}
         if not fitted:
-            return batch if keep.all() else {at: column.filter(keep) for at, column in batch.items()}
+            return batch if keep.all() else {at: filtered(column, keep) for at, column in batch.items()}
         places = np.append(np.delete(np.arange(len(keep) + len(odd)), list(odd)), list(fitted))
         order = np.argsort(places)
         order = order[np.append(keep, np.ones(len(fitted), bool))[order]]
@@ -201,23 +205,23 @@ class _Delimited:
 
     def _is_cut(self, line: str, before: str) -> bool:
         """Whether a last line with no line end stops in mid-row. Many whole files end that way too."""
-        row = next(iter(split(line, self._separator)), [])
+        row = next(iter(split(line, self._separator, 1)), [])
         if not trimmed(row) or is_comment(row):
             return False
         # It may begin inside a quoted cell.
-        lines = "\n".join(each for each in before.split("\n")[-200:] if each.count('"') % 2 == 0)
-        earlier = [each for each in split(lines, self._separator) if len(each) == self._fields]
+        lines = "\n".join(each for each in before.split("\n")[-_LAST_ROWS:] if each.count('"') % 2 == 0)
+        earlier = [each for each in split(lines, self._separator, _LAST_ROWS) if len(each) == self._fields]
         if line.count('"') % 2 or len(row) < self._fields or self._text.cut_short:
             return True
         return not line.endswith('"') and _is_stump(row[-1].strip(), [above[-1].strip() for above in earlier])
 
 
-def _are_samples(cells: Batch, *, has_remarks: bool) -> np.ndarray:
+def _are_samples(cells: Batch) -> np.ndarray:
     """Tell rows from empty lines, comments and totals."""
     keep = np.ones(len(cells[0]), bool)
     if all(column.null_count for column in cells.values()):
         keep = np.logical_or.reduce([flags(column.is_valid()) for column in cells.values()])
-    if has_remarks or has_words(cells[0]):
+    if has_words(cells[0]):
         keep &= ~flags(pc.match_substring_regex(as_text(cells[0]), REMARK))
         keep |= flags(pc.match_substring_regex(cells[0], ERROR_VALUE))
     return keep

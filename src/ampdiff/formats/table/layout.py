@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import Source, argument, no_samples, quoted
@@ -15,6 +14,7 @@ from ampdiff.formats.questions import (
     ambiguous,
     choice,
 )
+from ampdiff.formats.table.arrays import strings
 from ampdiff.formats.table.cells import Table, if_garbled, is_moment, is_value, measurement
 from ampdiff.formats.table.dialects import dialect_of
 from ampdiff.formats.table.headings import (
@@ -72,6 +72,7 @@ class Layout:
         self.table, self.options = table, source.options
         self.dialect = dialect_of(table.header, source.path.name)
         self.warnings: list[str] = []
+        self._samples: dict[int, Doubles] = {}
         self.names = [name or str(at + 1) for at, name in enumerate(table.header)]
         self._unit_columns = unit_columns(table, list(map(parse_heading, table.header)))
         self.headings = [self._informed(at, parse_heading(name)) for at, name in enumerate(table.header)]
@@ -170,8 +171,12 @@ class Layout:
 
     def sample(self, column: int) -> Doubles:
         """The first numbers of a column, as they are written."""
-        found = [measurement(cell) for cell in self.table.cells(column)]
-        return self.numbers(column).parse(pa.array([cell["number"] for cell in found if cell], pa.string()))
+        if column not in self._samples:
+            found = map(measurement, self.table.cells(column))
+            self._samples[column] = self.numbers(column).parse(
+                strings([cell["number"] for cell in found if cell])
+            )
+        return self._samples[column]
 
     def rises(self, column: int) -> bool:
         """Tell whether its first numbers go up as a clock's do."""

@@ -16,6 +16,7 @@ from ampdiff.formats.questions import (
     DECIMAL_MARK,
     ambiguous,
 )
+from ampdiff.formats.table.arrays import flags, indices, strings, to_numpy
 from ampdiff.formats.table.cells import MEASUREMENT, PADDING, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 
@@ -31,7 +32,7 @@ _MISSING = re.compile(r"(?i)|-+|[-+]?(nan|inf|infinity)|n/?a|#n/a|null|none|unav
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that some cell settles."""
     for cell in cells:
-        if found := measurement(cell):
+        if ("." in cell or "," in cell) and (found := measurement(cell)):
             number = re.sub("['’\xa0]", " ", found["number"].replace("−", "-"))
             marks = [mark for mark, form in _FORMS.items() if re.match(form, number)]
             if len(marks) == 1:
@@ -47,35 +48,22 @@ def unclear_mark(name: str, number: str) -> InputError:
     )
 
 
-def to_numpy(array: Any) -> Doubles:
-    """With NaN for a null."""
-    doubles: Doubles = pc.cast(array, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return doubles
-
-
-def flags(array: Any) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = pc.fill_null(array, False).to_numpy(zero_copy_only=False)
-    return found
+def _filled(array: Any) -> Any:
+    text = array.cast(pa.string())
+    return text.fill_null(strings([""])[0]) if text.null_count else text
 
 
 def as_text(array: Any) -> Any:
-    return pc.utf8_trim(pc.fill_null(pc.cast(array, pa.string()), ""), PADDING)
-
-
-def has_words(cells: Any) -> bool:
-    """Tell quickly whether any cell may be other than a number, from the highest of their bytes."""
-    data = cells.buffers()[2]
-    text = np.frombuffer(data or b"", np.uint8)
-    if text.max(initial=0) <= ord(":"):
-        return False
-    return bool(((text > ord(":")) & (text != ord("e")) & (text != ord("E"))).any())
+    return pc.utf8_trim(_filled(array), PADDING)
 
 
 def distinct(array: Any) -> tuple[list[str], NDArray[np.int32]]:
     """The different texts in a column, and which of them each cell is."""
-    encoded = pc.fill_null(pc.cast(array, pa.string()), "").dictionary_encode()
+    encoded = _filled(array).dictionary_encode()
     trimmed = as_text(encoded.dictionary).dictionary_encode()
-    return trimmed.dictionary.to_pylist(), trimmed.indices.to_numpy()[encoded.indices.to_numpy()]
+    if len(trimmed.dictionary) == len(encoded.dictionary):
+        return trimmed.dictionary.to_pylist(), indices(encoded)
+    return trimmed.dictionary.to_pylist(), indices(trimmed)[indices(encoded)]
 
 
 class Numbers:
@@ -96,7 +84,7 @@ class Numbers:
         if units is None and not pa.types.is_string(cells.type):
             return to_numpy(cells) * self.scale
         if units is None and not np.isnan(self.scale) and (bare := self._bare(cells)) is not None:
-            return bare * self.scale
+            return bare if self.scale == 1 else bare * self.scale
         text = as_text(cells)
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring(text, "∞", "9.9E37")  # PicoScope's mark for an overload

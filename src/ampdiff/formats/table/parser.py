@@ -1,7 +1,7 @@
 """The CSV parser, which is Arrow's. It takes rows of one length, so the others are padded and parsed apart."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -41,6 +41,10 @@ def _read(text: str, separator: str, fields: int, columns: Collection[int], odd:
     )
 
 
+def _whole(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def parse(text: str, separator: str, fields: int, columns: Collection[int]) -> tuple[Batch, dict[int, Row]]:
     """Give these columns of the rows that have so many fields, and the other rows whole, by their place.
 
@@ -50,7 +54,7 @@ def parse(text: str, separator: str, fields: int, columns: Collection[int]) -> t
         text = _checked_quotes(text, separator)
     odd: list[Any] = []
     table = _read(text, separator, fields, columns, odd)
-    batch = {at: table[str(at)].combine_chunks() for at in columns}
+    batch = {at: _whole(table[str(at)]) for at in columns}
     if not odd:
         return batch, {}
     width = max(row.actual_columns for row in odd)
@@ -59,18 +63,27 @@ def parse(text: str, separator: str, fields: int, columns: Collection[int]) -> t
     padded = _read(lines, separator, width, range(width), [])
     cells = zip(*(column.to_pylist() for column in padded.columns), strict=True)
     return batch, {
-        row.number - 1: [(cell or "").lstrip(" ") for cell in found[: row.actual_columns]]
-        for row, found in zip(odd, cells, strict=True)
+        row.number - 1: _row(found[: row.actual_columns]) for row, found in zip(odd, cells, strict=True)
     }
 
 
-def split(text: str, separator: str) -> list[Row]:
-    """Give every row, with as many cells as it has."""
+def split(text: str, separator: str, most: int) -> list[Row]:
+    """Give the first rows, each with as many cells as it has."""
+    lines = text.split("\n", most)
+    if len(lines) > most and "\n".join(lines[:most]).count('"') % 2 == 0:
+        text = "\n".join(lines[:most])
     if not text.strip("\ufeff"):
         return []
-    batch, odd = parse(text, separator, 1, [0])
-    single = iter(batch[0].to_pylist())
-    return [odd.get(at) or [next(single) or ""] for at in range(len(odd) + len(batch[0]))]
+    # Most rows are as long as the last whole line, and only the others take the long way.
+    fields = text.rstrip("\n").rpartition("\n")[2].count(separator) + 1
+    check_width(fields)
+    batch, odd = parse(text, separator, fields, range(fields))
+    usual = zip(*(column.to_pylist() for column in batch.values()), strict=True)
+    return [odd.get(at) or _row(next(usual)) for at in range(min(len(odd) + len(batch[0]), most))]
+
+
+def _row(cells: Iterable[str | None]) -> Row:
+    return [cell.lstrip(" ") if cell else "" for cell in cells]
 
 
 def _checked_quotes(text: str, separator: str) -> str:

@@ -1,7 +1,6 @@
 """Parses a table's cells into a spill: the one pass over the file."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +8,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ampdiff.core.units import counted
+from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import Source, as_samples, no_samples, quoted
 from ampdiff.formats.questions import (
     RATE,
     ambiguous,
 )
+from ampdiff.formats.table.arrays import filtered, flags, has_words
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.extras import Digital, Notes
 from ampdiff.formats.table.headings import MEASURED, Heading, parse_heading
 from ampdiff.formats.table.layout import Layout
-from ampdiff.formats.table.numbers import Doubles, as_text, flags, has_words
+from ampdiff.formats.table.numbers import Doubles, as_text
 from ampdiff.formats.table.placeholders import Placeholders
 from ampdiff.formats.table.spill import Columns, Spill
 from ampdiff.formats.table.tally import Tally
@@ -47,12 +48,8 @@ class Rows:
         self.valid = dict.fromkeys(layout.channels, 0)
         self._overloads = self._untimed = self._foreign = 0
         self._untimed_example = ""
-        batches = iter(layout.table.batches(self._wanted()))
-        # The next batch is read and parsed while this one is checked.
-        with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(next, batches, None)
-            while (batch := coming.result()) is not None:
-                coming = reader.submit(next, batches, None)
+        with ahead(layout.table.batches(self._wanted())) as batches:
+            for batch in batches:
                 self._add(self._without_headers(batch))
         self.warnings = self._warnings()
 
@@ -80,7 +77,7 @@ class Rows:
         if series := self._layout.series:
             keep &= series.rows(batch, keep)
         if not keep.all():
-            batch = {at: cells.filter(keep) for at, cells in batch.items()}
+            batch = {at: filtered(cells, keep) for at, cells in batch.items()}
             columns = {name: values[keep] for name, values in columns.items()}
         if keep.any():
             self._add_values(batch, columns)
@@ -138,7 +135,7 @@ class Rows:
         if not again:
             return batch
         keep = ~flags(pc.is_in(as_text(cells), pa.array(again)))
-        return {at: column.filter(keep) for at, column in batch.items()}
+        return {at: filtered(column, keep) for at, column in batch.items()}
 
     def _note_untimed(self, batch: Batch, untimed: NDArray[np.bool_]) -> None:
         clock = self._timing.clock or self._timing.lengths

@@ -1,6 +1,7 @@
 """What sets a text's cells apart: commas, semicolons, tabs, bars or spaces."""
 
 import re
+from itertools import islice
 
 from ampdiff.core.units import counted
 from ampdiff.formats.capture import quoted
@@ -67,7 +68,7 @@ def _is_header(line: str, separator: str) -> bool:
 
 
 def _first_lines(head: str) -> list[str]:
-    return [line for line in head.split("\n") if line.strip()][:300]
+    return list(islice(filter(str.strip, head.split("\n")), 300))
 
 
 def _value_length(cell: str) -> int:

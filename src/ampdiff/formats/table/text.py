@@ -20,7 +20,17 @@ _DETECTED_BYTES = 1 << 20
 _MOST_PACKING = 700
 # Headings give a detector a few letters to go by, so it chooses only among what spreadsheets commonly write.
 # Left to choose among all, it takes `Current (µA)` for Thai and `电流` for Big5.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "gb18030",
+)
 _COLOUR = r"\x1b\[[\d;]*m"
 #: A serial line garbles a few bytes. Of a binary file, about half are no text.
 _MOST_UNDECODED = 0.1
@@ -42,8 +52,8 @@ class Text:
         with self._bytes() as (_, unpacked):
             start = unpacked.read(_DETECTED_BYTES)
         found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
-        # It names none for a log with colours or NULs in it.
-        self.encoding: str = found["encoding"] or "utf-8"
+        # It names none for a log with colours or NULs in it. Text that begins as ASCII may go on as UTF-8.
+        self.encoding: str = (found["encoding"] or "ascii").replace("ascii", "utf-8")
         with self._text() as (_, text):
             head = _read_lines(text, _HEAD_CHARACTERS)
         if head.count("\ufffd") > len(head) * _MOST_UNDECODED:
