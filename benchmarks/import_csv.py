@@ -1,4 +1,4 @@
-"""Analyzing a long and a short CSV, beside pyarrow and pandas, which only parse it. `--full` adds ten times the rows."""
+"""Analyzing a long and a short CSV, beside pyarrow and pandas, which only parse. `--full` adds a longer one."""
 
 import argparse
 import os

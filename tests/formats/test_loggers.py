@@ -48,6 +48,13 @@ PLAIN = {
     ),
     "clocks with one name": ("t_s,u_V,t_s,i_A", "0.{t:02},3.3,{t},{a}"),
     "clocks after their channels": ("u_V,time1 (s),i_A,time2 (s)", "3.3,0.{t:02},{a},{t}"),
+    "times from and to that are no pair": (
+        "time_s,current_mA,time_to_empty_s,time_from_boot_s",
+        "{t},{ma}.0,9000,1{t:02}",
+    ),
+    "a start that is its end": ("start_s,end_s,current_mA", "{t},{t},{ma}"),
+    "three decimals before a whole number": ("time_ms,current_mA,rpm", "{t}000,{ma}.000,4{t:02}"),
+    "an unclear energy beside the current": ("t_s\ti_mA\tenergy_J\tu_V", "{t}\t{ma}\t1,4{t:02}\t3"),
     "a state that alternates": ("time_s,led,current_mA", "{t},{ma},{ma}"),
 }
 

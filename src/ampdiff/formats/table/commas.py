@@ -30,7 +30,7 @@ _FOR_TEXT = re.compile(
 #: A logger that names one of these fills it, so it is no column to spare.
 _FOR_NUMBERS = re.compile(
     r"temp|humid|press|lux|rssi|charge|capacity|percent|freq|count|cycle|logic|digital|[(\[%]"
-    r"|\b(soc|pct|n|id|seq|ch|channel|phase|cpu|gpu|mah|pf|hz|c|d\d)\b"
+    r"|\b(soc|pct|n|id|seq|ch|channel|phase|cpu|gpu|mah|pf|start|end|hz|c|d\d)\b"
 )
 _LOOK_ROWS = 200
 
@@ -79,7 +79,11 @@ class Commas:
             raise split_number(rows[0])
         # Where points show, a short row is common, and counts only if the reading itself looks split.
         telling = not self._has_points or all(self._last_needed + 1 in self._joints(row) for row in rows)
-        if self._fill_spare_column(rows, telling=telling) or (telling and self._miss(header_fields, rows)):
+        if telling and self._miss(header_fields, rows):
+            raise split_number(rows[0])
+        # Three decimals are far more common than points for thousands among unquoted decimal commas.
+        has_three_decimals = any(re.match(r"[^,:]*\.\d{3},", number) for number in numbers)
+        if self._fill_spare_column(rows, telling=telling and not has_three_decimals):
             raise split_number(rows[0])
 
     def _fill_spare_column(self, rows: list[Row], *, telling: bool) -> bool:

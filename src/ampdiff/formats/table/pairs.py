@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ampdiff.formats.table.cells import Table, is_moment, measurement
-from ampdiff.formats.table.headings import BASES, Heading, parse_unit
+from ampdiff.formats.table.headings import BASES, Heading, parse_heading, parse_unit
 
 VALUE = r"reading|value|messwert|读数|数值"
 _UNIT = re.compile(r"\b(units?|einheit|单位)$")
@@ -28,7 +28,9 @@ def unit_columns(table: Table, headings: Sequence[Heading]) -> dict[int, int]:
             left for left in reversed(range(at)) if any(map(measurement, table.cells(left)[:_LOOK_ROWS]))
         )
         owner = next(numeric, at - 1)
-        if headings[owner].role != "index" and (at in named or headings[owner].unit is None):
+        if headings[owner].role != "index" and (
+            at in named or _could_be_its(headings[owner], table.cells(at))
+        ):
             found[owner] = at
     return found
 
@@ -37,6 +39,11 @@ def _holds_units(cells: Sequence[str]) -> bool:
     """A column of nothing but `A` may be a phase, and `NA` is no reading."""
     units = [cell for cell in cells if cell not in ("NA", "na") and len(cell) < 16 and parse_unit(cell)]
     return len(units) * 2 > len(cells) and any(len(cell) > 1 for cell in units)
+
+
+def _could_be_its(owner: Heading, cells: Sequence[str]) -> bool:
+    bases = {unit.base for cell in set(cells[:_LOOK_ROWS]) if (unit := parse_unit(cell))}
+    return owner.unit is None and (owner.role is None or BASES.get(owner.role) in bases)
 
 
 def _words(heading: Heading) -> set[str]:
@@ -65,6 +72,11 @@ def own_clocks(headings: Sequence[Heading]) -> dict[int, int]:
     return {at: min((clock for clock in clocks if clock > at), default=clocks[-1]) for at in channels}
 
 
+def _other_words(heading: Heading, word: re.Pattern[str]) -> set[str]:
+    others = word.sub(" ", heading.words).split()
+    return {each for each in others if not parse_unit(each) and not parse_heading(each).role}
+
+
 def start_and_end(table: Table, headings: Sequence[Heading]) -> tuple[int, int] | None:
     """Find the columns of the times at which each row starts and ends."""
 
@@ -79,6 +91,9 @@ def start_and_end(table: Table, headings: Sequence[Heading]) -> tuple[int, int] 
     # Of a date and a time in two columns, the time comes last.
     starts, ends = matching(_START), matching(_END)
     if not starts or not ends or starts[-1] == ends[-1]:
+        return None
+    # `time_from_boot` and `time_to_empty` are no pair.
+    if _other_words(headings[starts[-1]], _START) != _other_words(headings[ends[-1]], _END):
         return None
     # A run's own start, repeated in every row, is not a row's.
     first_starts = table.cells(starts[-1])

@@ -44,7 +44,8 @@ def _notes_beside(rows: Sequence[Row]) -> Head | None:
 
 def _start_and_increment(rows: Sequence[Row]) -> Head | None:
     """Rigol numbers the rows, and gives the step between them at the end of its row of units."""
-    at = next((at for at, row in enumerate(rows[:-1]) if row[-2:] == ["Start", "Increment"]), None)
+    headed = (at for at, row in enumerate(rows[:-1]) if ",".join(row[-2:]).lower() == "start,increment")
+    at = next(headed, None)
     if at is None or len(rows[at + 1]) != len(rows[at]):
         return None
     names, units = rows[at][1:-2], rows[at + 1][1:-2]

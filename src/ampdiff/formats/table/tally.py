@@ -9,7 +9,7 @@ from ampdiff.core.units import format_si, unit_scale
 from ampdiff.formats.capture import quoted
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.layout import Layout
-from ampdiff.formats.table.numbers import Numbers
+from ampdiff.formats.table.numbers import Numbers, decimal_mark
 from ampdiff.formats.table.spill import Columns
 
 #: A meter adds up faster samples than it logs, so the two never agree exactly.
@@ -23,7 +23,9 @@ class Tally:
     def __init__(self, layout: Layout, column: int, unit: str, scale: float) -> None:
         self.column, self._unit, self._scale = column, unit, scale
         self._name = quoted(layout.names[column])
-        self._numbers: Numbers = layout.numbers(column)
+        # A check must not raise questions of its own.
+        mark = decimal_mark(layout.table.cells(column)) or layout.decimal or "."
+        self._numbers = Numbers(self._name, None, None, mark)
         self._first = self._last = np.nan
         self._lowest, self._highest, self._step = np.inf, -np.inf, np.inf
         self._rows = 0

@@ -14,7 +14,7 @@ from ampdiff.formats.capture import MOST_UNPACKED_BYTES, Source, too_large, unkn
 _MOST_LINE_CHARACTERS = 1 << 17
 MOST_LINES_IN_CELL = 20
 _HEAD_CHARACTERS = 1 << 18
-_PIECE_CHARACTERS = 1 << 22
+_PIECE_CHARACTERS = 1 << 21
 _DETECTED_BYTES = 1 << 20
 #: A table of numbers packs about tenfold, and an idle one a few hundredfold.
 _MOST_PACKING = 700

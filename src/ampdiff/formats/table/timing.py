@@ -113,6 +113,8 @@ def _starts_and_ends(layout: Layout) -> Timing | None:
     lengths = Ends(starts, ends)
     batch = text_batch(layout.table.sample, lengths.columns)
     pauses_s = np.diff(starts.seconds(batch)) - lengths.seconds(batch)[:-1]
+    if not (lengths.seconds(batch) > 0).any():  # Each row is a moment.
+        return None
     if pauses_s.size and not isinstance(starts, Ticks):
         # Utilities write a quarter of an hour as 00:00 to 00:14, or to 00:14:59.
         on_the_minute = (starts.seconds(batch) + (starts.origin_s or 0)) % 60 == 0
