@@ -1,6 +1,8 @@
 import json
 import logging
+import re
 import ssl
+import subprocess
 from contextlib import contextmanager
 from itertools import pairwise
 from types import SimpleNamespace
@@ -226,6 +228,32 @@ def test_https_checks_the_certificate(program, tmp_path):
             pass
         with opened(tmp_path, ca_file="certificate.pem", **settings) as driver:
             assert driver.read(5).voltage_v == meter.voltage_v
+
+
+def test_a_pin_trusts_one_certificate_and_sends_nothing_to_another(program, tmp_path):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*(paths := certificate(program, tmp_path)))
+    command = [program("openssl"), "x509", "-in", paths[0], "-noout", "-fingerprint", "-sha256"]
+    by_openssl = (
+        subprocess.run(command, check=True, capture_output=True, text=True).stdout.split("=")[1].strip()
+    )
+    with HttpMeter(tls=context) as meter:
+        settings = {"driver": "http", "profile": "realtime", "url": meter.url, "token_env": "SECRET"}
+        with pytest.raises(InputError, match="not trusted") as caught, opened(**settings):
+            pass
+        offered = re.search(r'cert_sha256 = "(\w+)"', caught.value.hint)[1]
+        assert offered == by_openssl.replace(":", "").lower()
+        with opened(cert_sha256=by_openssl, **settings) as driver:
+            assert driver.read(5).voltage_v == meter.voltage_v
+            # The pin holds for each new connection too.
+            context.load_cert_chain(*certificate(program, tmp_path))
+            driver.close()
+            meter.requests.clear()
+            with pytest.raises(InputError, match="not the one in `cert_sha256`"):
+                driver.open()
+        assert meter.requests == []
+    with pytest.raises(ValidationError, match="starts with https"):
+        make_driver(settings | {"url": "http://127.0.0.1", "cert_sha256": offered})
 
 
 def test_a_redirect_to_https_is_explained_and_not_followed():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ampdiff.drivers.base import Driver, Output, Reading
 from ampdiff.drivers.network.fields import ABSENT, MEASURES, MismatchError, lookup, reading, state
-from ampdiff.drivers.network.http_settings import HttpSettings
+from ampdiff.drivers.network.pinning import PinnableSettings
 from ampdiff.drivers.network.relay import CONFIRM_S, switch_command, unconfirmed
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ class _Poll:
 
 
 class HttpDriver(Driver):
-    Settings = HttpSettings
-    settings: HttpSettings
+    Settings = PinnableSettings
+    settings: PinnableSettings
 
-    def __init__(self, settings: HttpSettings, folder: Path) -> None:
+    def __init__(self, settings: PinnableSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self.poll_interval_s = max(settings.interval_s, settings.request_gap_s)
         self._maps = settings.field_maps()

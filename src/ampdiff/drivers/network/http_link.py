@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import ssl
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -17,7 +18,7 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers import tap
 from ampdiff.drivers.network.fields import ABSENT, MAX_DOCUMENT_BYTES, MismatchError, lookup, parse
-from ampdiff.drivers.network.http_settings import HttpSettings
+from ampdiff.drivers.network.pinning import PinnableSettings, pinned, with_pin_offered
 from ampdiff.drivers.network.profiles import NEVER_ANSWERS
 from ampdiff.drivers.profile import fill
 
@@ -56,7 +57,7 @@ class _Login(httpx2.DigestAuth):
 class HttpLink:
     """Outlives its connections, so that a device sees one login and is left alone when it asks to be."""
 
-    def __init__(self, settings: HttpSettings, folder: Path) -> None:
+    def __init__(self, settings: PinnableSettings, folder: Path) -> None:
         self._settings, self._folder, self._origin = settings, folder, settings.origin
         self._client: httpx2.Client | None = None
         self._quiet_until = 0.0
@@ -119,7 +120,7 @@ class HttpLink:
             failed = UnavailableError(
                 f"Cannot read {self._origin}: {self._quoted(error)}.", hint=self._next_step()
             )
-            raise untrusted(error, self._origin) or failed from None
+            raise self._certificate_refusal(error) or failed from None
         tap.carried("meter", reply.content, status=reply.status)
         if reply.redirects_to_https and self._settings.address.scheme == "http":
             # Its `Location` is not shown, since that repeats any secret in the query.
@@ -131,20 +132,29 @@ class HttpLink:
         self._raise_errors(reply.status, document, f"{self._origin}{at.partition('?')[0]}")
         return document
 
+    def _certificate_refusal(self, error: Exception) -> InputError | None:
+        refusal, host = untrusted(error, self._origin), self._settings.address.hostname or ""
+        # A public host whose certificate fails is being intercepted, or is broken. Neither is mended by a pin.
+        return (
+            with_pin_offered(refusal, host, self._settings.port) if refusal and _is_local(host) else refusal
+        )
+
     def _next_step(self) -> str:
         if self._was_sent and not self._has_answered:
             return NEVER_ANSWERS.get(self._settings.profile or "", _CHECK)
         return _CHECK
 
     def _connect(self) -> httpx2.Client:
-        address = self._settings.address
+        address, pin = self._settings.address, self._settings.cert_sha256
         # Plain HTTP loads no certificates, which saves each meter a megabyte.
-        verify = address.scheme == "https" and trusted(self._settings.ca_file, self._folder)
+        verify: ssl.SSLContext | bool = False
+        if address.scheme == "https":
+            verify = pinned(pin, self._origin) if pin else trusted(self._settings.ca_file, self._folder)
         return httpx2.Client(
             auth=self._login,
             headers=self._headers,
             verify=verify,
-            trust_env=address.scheme == "https" and not _is_local(address.hostname or ""),
+            trust_env=address.scheme == "https" and not pin and not _is_local(address.hostname or ""),
             limits=httpx2.Limits(max_connections=1, keepalive_expiry=None),
         )
 
