@@ -21,6 +21,7 @@ from support.clickhouse import ClickHouse
 from support.stored import store
 
 from ampdiff.drivers.sim import Board, Wake, simulate
+from ampdiff.project.consent import trust_written
 from ampdiff.project.project import Project
 
 DAY_S = 86400
@@ -66,6 +67,7 @@ def main():
         ClickHouse(lambda name: program, Path(scratch)) as database,
     ):
         (config := Path(scratch) / "ampdiff.toml").write_text(f'[fleet]\nurl = "{database.url}"\n', "utf-8")
+        trust_written(config)
         project, server = Project(config), psutil.Process(database.process.pid)
         means = record_day(project, count)
         shipped, wall_s, own_s, server_s = timed(lambda: sync(project), server)

@@ -23,7 +23,7 @@ from ampdiff.cli.run import load_commands
 from ampdiff.core.notes import Note
 from ampdiff.operations.catalog import built_in_operations, every_tool, file_tools
 from ampdiff.operations.parameters import DURATION, NAMES_FILE, PAIRS, parameters_of
-from ampdiff.operations.permissions import allow
+from ampdiff.operations.permissions import allow, trust
 from ampdiff.operations.schema import Signature
 from ampdiff.text.notes import catalogue
 
@@ -131,7 +131,7 @@ def answer_sources():
     catalogue()  # this imports every type of answer
     answers = {kind.__name__: kind for kind in Answer.__subclasses__()}
     sources = {}
-    for operation in [*built_in_operations(), *file_tools(), allow, write_page]:
+    for operation in [*built_in_operations(), *file_tools(), allow, trust, write_page]:
         names = [
             operation.tool and f"`{operation.tool}`",
             operation.command and f"`ampdiff {operation.command}`",

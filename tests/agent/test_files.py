@@ -137,7 +137,7 @@ def test_a_script_that_a_command_names_always_asks(bench, call):
     for path in ("build.sh", "tools/flash.py", "my alert.js", "./tools/../tools/mode.py"):
         assert call("write_file", file_path=path, content="x", agree=False).status == "denied", path
     assert [approval.always for approval in call.asked] == [True] * 4
-    assert call("write_file", file_path="tools/other.py", content="x", agree=False).status == "ok"
+    assert call("write_file", file_path="tools/other.c", content="x", agree=False).status == "ok"
 
 
 def test_a_commits_diff_leaves_out_what_is_protected(bench, call, program):

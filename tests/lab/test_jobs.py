@@ -232,8 +232,7 @@ def test_a_killed_job_says_what_it_left_and_resumes_from_its_runs(firmware):
     killed = firmware.finish(job)["data"]
     assert killed["state"] == "failed"
     assert "could not put the mode back" in killed["warnings"][0]
-    assert "could not put main back to output on at 3.3 V" in killed["warnings"][1]
-    assert "mode 1` may still be running" in killed["warnings"][2]
+    until(lambda: firmware.job(job).warnings[1:] == ["main has since been put back."])
 
     hold.unlink()
     resumed = bench.json("jobs", job, "--resume", "--yes")["data"]

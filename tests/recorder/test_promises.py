@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -90,19 +91,32 @@ def test_a_killed_recorder_leaves_an_exact_prefix(bench, seed):
     assert list(stream.folder.glob("*.parquet"))
 
 
-def test_what_a_kill_could_lose_is_under_a_second(bench):
-    """A busy test machine only ever adds delay, so the best of several commit cycles is the recorder's own."""
+def test_the_worst_moment_for_a_kill_loses_under_a_second(bench):
+    """A kill loses what is not yet committed, which is most just before a commit. Time is the recorder's own.
+
+    A busy machine that withholds the processor from it would otherwise be counted as its fault.
+    """
     bench.configure(SIM + "rate_hz = 100000\n")
     session = bench.ok("start_power_logging")["session"]
-    started_at, worst_by_commit = bench.session(session).manifest.started_at, {}
+    bench.wait_logged(session, 1)
+    recorder, started_at = psutil.Process(bench.pid()), bench.session(session).manifest.started_at
+    at_risk_s = {}
 
-    def some_cycle_stays_within_a_second():
+    def has_seen_enough_commits():
+        now, waited_s = time.time(), queued_s(recorder)
         written_s = bench.session(session).duration_s
-        worst_by_commit[written_s] = time.time() - started_at - written_s
-        finished = list(worst_by_commit.values())[1:-1]
-        return len(finished) >= 3 and min(finished) < 0.9
+        first_seen = at_risk_s.setdefault(written_s, {"waited_s": waited_s})
+        first_seen["worst_s"] = now - started_at - written_s - (waited_s - first_seen["waited_s"])
+        return len(at_risk_s) > 6
 
-    until(some_cycle_stays_within_a_second)
+    until(has_seen_enough_commits)
+    assert max(each["worst_s"] for each in at_risk_s.values()) < 1
+
+
+def queued_s(process):
+    """How long its main thread has waited for a processor, where the system says."""
+    statistics = Path(f"/proc/{process.pid}/schedstat")
+    return int(statistics.read_text().split()[1]) / 1e9 if statistics.exists() else 0.0
 
 
 def test_one_dead_recorder_does_not_end_the_other_rail(bench):

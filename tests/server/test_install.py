@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support.bench import STEADY, answered
 
-from ampdiff.core.errors import InputError
+from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.project.project import Project
 from ampdiff.server import hosts
 from ampdiff.text.reply import reply_to
@@ -45,6 +45,7 @@ def file_of(bench, home):
 
 def install(project, host, **options):
     defaults = {"name": "ampdiff", "flags": [], "for_user": False, "print_only": False}
+    defaults["confirm"] = lambda question: False
     return reply_to(hosts.install(project, host, **defaults | options))
 
 
@@ -152,7 +153,9 @@ def test_a_file_that_cannot_be_parsed_is_left_alone(bench, file_of, host, conten
 def test_a_link_stays_a_link(bench, file_of, tmp_path):
     (target := tmp_path / "dotfiles.json").write_text("", encoding="utf-8")
     file_of("claude-code").symlink_to(target)
-    install(bench.project, "claude-code")
+    with pytest.raises(DeniedError, match="leads out of the project"):
+        install(bench.project, "claude-code")
+    install(bench.project, "claude-code", confirm=lambda question: True)
     assert file_of("claude-code").is_symlink()
     assert "ampdiff" in parsed(target)["mcpServers"]
 

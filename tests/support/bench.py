@@ -11,6 +11,7 @@ import psutil
 from support.answers import TESTER
 
 from ampdiff.operations.dispatcher import Dispatcher
+from ampdiff.project.consent import trust_written
 from ampdiff.project.project import Project
 from ampdiff.recorder.client import RecorderLink
 from ampdiff.recorder.control import Control
@@ -48,8 +49,11 @@ class Workbench:
         self.folder = folder
         self.config = folder / "ampdiff.toml"
 
-    def configure(self, text):
+    def configure(self, text, *, trusted=True):
+        """Write the file as its own user would, or else as a clone brings it."""
         self.config.write_text(text, encoding="utf-8")
+        if trusted:
+            trust_written(self.config)
         return self
 
     @property

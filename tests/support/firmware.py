@@ -4,9 +4,11 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from unittest.mock import patch
 
+import psutil
 from support.bench import until
 
 from ampdiff.lab import control, worker
@@ -31,7 +33,10 @@ if action == "build":
     sources = [path.read_text() for path in pathlib.Path().rglob("*.ma") if ".ampdiff" not in path.parts]
     pathlib.Path("image.bin").write_text(str(sum(map(float, sources)) / 1000))
 elif action == "flash":
-    load(float(pathlib.Path("image.bin").read_text()))
+    image = pathlib.Path("image.bin").read_text()
+    if (bench / "flash-takes").exists():
+        time.sleep(float((bench / "flash-takes").read_text()))
+    load(float(image))
 elif action == "mode":
     load(float(sys.argv[2]) / 1000)
     print("switched")
@@ -57,6 +62,18 @@ def interruptible():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def processes_of(project_folder, *words):
+    """The live processes that work in or for this project, and have an argument that ends in one of `words`."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if any(argument.endswith(words) for argument in process.cmdline()):
+                places = [process.cwd(), *process.cmdline()]
+                if any(Path(place).is_relative_to(project_folder.resolve()) for place in places):
+                    found.append(process)
+    return found
+
+
 @contextmanager
 def inline_jobs():
     """Jobs run to their end in this process, which saves starting one and lets a test patch them."""
@@ -64,6 +81,7 @@ def inline_jobs():
         patch.object(control, "spawn_detached", lambda module, given, log: worker.work(given[0], given[2])),
         patch.object(Project, "keep_recorders"),
         patch.object(worker, "signal"),
+        patch.object(worker, "guarded", lambda *_: nullcontext()),
     ):
         yield
 

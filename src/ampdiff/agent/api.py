@@ -21,6 +21,7 @@ from ampdiff.operations.declare import Approval, Operation
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project.context import model_caller
 from ampdiff.project.project import Project
+from ampdiff.project.trust import agent_grant
 from ampdiff.text.notes import say
 
 _LONGEST_QUESTION = 200_000
@@ -69,6 +70,8 @@ class Agent:
                 BareCallAdapter(scripted), settings, prices, dispatcher, approve, listener, str
             )
         else:
+            if (settings.base_url and base_url is None) or settings.api_key_env:
+                self._project.require_table(agent_grant)
             endpoint = choices.endpoint(settings)
             remote = _remote_model(endpoint)
             prices = tariff(endpoint, settings.price_per_million)

@@ -35,5 +35,8 @@ def write_page(
 ) -> "TranscriptPage":
     """Write an agent's conversation as an HTML page."""
     from ampdiff.agent import page
+    from ampdiff.render.replacing import spare_capture
 
+    if output:
+        spare_capture(output.expanduser(), context.caller.confirm)
     return page.write_page(context.project, which, output)

@@ -28,7 +28,8 @@ def _result(call: Call) -> dict[str, Any]:
 def transcript_page(transcript: Transcript) -> str:
     def picture(call: Call) -> str:
         path = transcript.path.with_name(f"{Path(call.picture or 'none').stem}.png")
-        return base64.b64encode(path.read_bytes()).decode() if call.picture and path.is_file() else ""
+        is_ours = call.picture and path.is_file() and not path.is_symlink()
+        return base64.b64encode(path.read_bytes()).decode() if is_ours else ""
 
     return html_page(
         __package__,
@@ -43,7 +44,8 @@ def transcript_page(transcript: Transcript) -> str:
 
 def write_page(project: Project, reference: str, output: Path | None) -> TranscriptPage:
     transcript = find_transcript(project, reference)
-    path = (output or transcript.path.with_suffix(".html")).expanduser().resolve()
+    # A link beside the transcript is replaced, and not followed.
+    path = output.expanduser().resolve() if output else transcript.path.absolute().with_suffix(".html")
     if path == transcript.path.resolve():
         raise InputError("The page would replace the transcript.", hint="Name another file with -o.")
     write_atomically(path, transcript_page(transcript).encode(errors="replace"))

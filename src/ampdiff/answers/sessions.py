@@ -46,9 +46,10 @@ class SessionRow(Record):
     started_at: str | None
     meters: tuple[str, ...]
     state: SessionState
-    duration_s: Annotated[float | None, "Null if it is damaged"]
+    duration_s: Annotated[float | None, "Null if nothing of it can be read"]
     commit: str | None
     means: Annotated[tuple[RailMean, ...], "Of its first two rails"]
+    damage: Annotated[str | Absent, "What is wrong with a damaged one"] = ABSENT
 
 
 class Sessions(Answer):

@@ -25,6 +25,7 @@ def finish_with_chart(
     meter: str | None = None,
     start_s: float | None = None,
     end_s: float | None = None,
+    exit_code: int = 0,
 ) -> NoReturn:
     """For a person at a terminal: one session, a baseline and a candidate, or else the answer's own session."""
     code = show(envelope)
@@ -36,4 +37,4 @@ def finish_with_chart(
             width = min(shutil.get_terminal_size().columns - 1, _WIDEST)
             runs = list(zip(roles, sessions, strict=True))
             print("\n" + session_chart(runs, meter=meter, start_s=start_s, end_s=end_s, width=width))
-    raise typer.Exit(code)
+    raise typer.Exit(exit_code or code)

@@ -10,7 +10,7 @@ from ampdiff.agent.api import Agent
 from ampdiff.agent.outcome import as_conclusion
 from ampdiff.agent.transcript import Event, find_transcript
 from ampdiff.cli.app import options
-from ampdiff.cli.output import presented, printable, project, show, tell
+from ampdiff.cli.output import presented, printable, project, project_asked_ahead, show, tell
 from ampdiff.core.units import counted, parse_duration
 from ampdiff.operations.declare import Approval
 
@@ -43,7 +43,7 @@ class Conversation:
     ) -> None:
         self._agent = Agent(
             model,
-            config=project().config_path,
+            config=project_asked_ahead().config_path,
             base_url=base_url,
             approve=self._approve if options.yes or sys.stdin.isatty() else None,
             on_event=self._show_event,

@@ -19,11 +19,11 @@ def dashboard(
     import threading
     import webbrowser
 
-    from ampdiff.cli.output import presented, project, show
+    from ampdiff.cli.output import presented, project_asked_ahead, show
     from ampdiff.dashboard.app import LARGE_REQUESTS, dashboard_app
     from ampdiff.server.web import WebServer
 
-    served = project()
+    served = project_asked_ahead()
     server = WebServer(host, port, allow_host or (), browser=True)
     show(presented(server.announcement()))
     if browser:

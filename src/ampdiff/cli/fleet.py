@@ -38,10 +38,11 @@ def ask_or_sync(
 
 
 def _sync(*, follow: bool) -> None:
-    from ampdiff.cli.output import finish, perform, presented, project, show, tell
+    from ampdiff.cli.output import finish, perform, presented, project, project_asked_ahead, show, tell
     from ampdiff.fleet import sync
     from ampdiff.operations.envelope import Envelope
 
+    project_asked_ahead()
     if sys.platform != "win32":
         os.nice(10)  # a recorder comes first
     if not follow:

@@ -69,8 +69,9 @@ def check(
     Exits with 1 for a broken budget or a verdict of worse, and with 5 if it cannot tell. To check every commit
     in the background, see `ampdiff hook`.
     """
-    from ampdiff.cli.output import finish, perform, show
+    from ampdiff.cli.output import confirm, finish, perform, show
     from ampdiff.render import ci_files
+    from ampdiff.render.replacing import spare_capture
     from ampdiff.text.reply import Reply
 
     def write_files(reply: Reply) -> None:
@@ -83,6 +84,8 @@ def check(
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(render(reply), encoding="utf-8")
 
+    for path in filter(None, (junit, markdown, bencher)):
+        spare_capture(path, confirm)
     # This also shows a path that cannot be written, before anything is flashed.
     write_files(ci_files.unjudged("The check did not finish."))
     if session is not None:

@@ -7,7 +7,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NoReturn
 
@@ -16,11 +16,13 @@ import typer
 from ampdiff.answers.base import Answer
 from ampdiff.cli.app import options
 from ampdiff.core.debug import log_to_file
-from ampdiff.core.errors import DeniedError
+from ampdiff.core.errors import DeniedError, InputError
+from ampdiff.core.grants import trust_for_this_run
 from ampdiff.formats.capture import ReadOptions
 from ampdiff.operations.declare import Approval, Operation
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.envelope import EXIT_CODES, Envelope
+from ampdiff.project.consent import offer_trust
 from ampdiff.project.context import Caller, Context
 from ampdiff.project.project import Project
 
@@ -30,8 +32,22 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u20
 @cache
 def project() -> Project:
     opened = Project(options.config)
+    if options.yes:
+        # The file as it is now: a server that runs for days does not trust what it becomes.
+        with suppress(InputError):
+            trust_for_this_run(opened.grants())
+    elif sys.stdin.isatty():
+        opened.ask_trust = cache(lambda: offer_trust(opened, confirm))
     if options.debug:
         log_to_file(opened.make_data_folder() / "debug.log")
+    return opened
+
+
+def project_asked_ahead() -> Project:
+    """For a command that cannot stop to ask later, as a server cannot: it asks for trust now, or never."""
+    opened = project()
+    opened.ask_trust()
+    opened.ask_trust = lambda: None
     return opened
 
 

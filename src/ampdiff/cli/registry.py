@@ -8,7 +8,7 @@ import typer
 from ampdiff.cli.app import command
 from ampdiff.cli.declared import add_commands
 from ampdiff.core.errors import InputError
-from ampdiff.operations.permissions import allow
+from ampdiff.operations.permissions import allow, trust
 
 
 @command()
@@ -30,4 +30,4 @@ def call(
     finish(dispatcher.call(tool, arguments, approve=approve))
 
 
-add_commands([allow])
+add_commands([allow, trust])

@@ -36,7 +36,7 @@ def mcp(
     """Serve the tools to an MCP host."""
     # The host is waiting, and imports make no garbage: looking for some would take a tenth of the start.
     gc.disable()
-    from ampdiff.cli.output import presented, project, show
+    from ampdiff.cli.output import presented, project_asked_ahead, show
     from ampdiff.operations.catalog import file_tools as project_file_tools
     from ampdiff.operations.dispatcher import Dispatcher
     from ampdiff.server.app import http_app, serve_stdio
@@ -50,7 +50,8 @@ def mcp(
 
         served = context.with_resource(served_demo())
     else:
-        served = project()
+        served = project_asked_ahead()
+    served.read_only = read_only
     extra = project_file_tools() if file_tools else []
     dispatcher = Dispatcher(served, model_caller("mcp"), read_only=read_only, extra=extra)
     if http:
@@ -58,7 +59,8 @@ def mcp(
 
         server = WebServer(host, port, allow_host or ())
         show(presented(server.announcement("/mcp")))
-        server.serve(http_app(dispatcher), served)
+        # Those who are given a read-only server are not the ones to trust its project.
+        server.serve(http_app(dispatcher, asks_trust=not read_only), served)
     else:
         served.keep_recorders()
         serve_stdio(dispatcher)
@@ -77,10 +79,12 @@ def install(
     demo: _Demo = False,
 ) -> None:
     """Add ampdiff to an MCP host's settings."""
-    from ampdiff.cli.output import finish, presented, project
+    from ampdiff.cli.output import confirm, finish, presented, project
     from ampdiff.server import hosts
 
     chosen = {"--read-only": read_only, "--file-tools": file_tools, "--demo": demo}
     flags = [flag for flag, is_set in chosen.items() if is_set]
-    done = hosts.install(project(), host, name=name, flags=flags, for_user=user, print_only=print_only)
+    done = hosts.install(
+        project(), host, name=name, flags=flags, for_user=user, print_only=print_only, confirm=confirm
+    )
     finish(presented(done))

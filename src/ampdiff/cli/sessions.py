@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ampdiff.cli.app import options
+from ampdiff.cli.app import INTERRUPTED, options
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
 from ampdiff.core.notes import note
@@ -16,6 +16,8 @@ from ampdiff.operations import sessions
 
 if TYPE_CHECKING:
     from ampdiff.operations.envelope import Envelope
+
+_SIGNALLED = 128
 
 
 @extends(sessions.start)
@@ -27,7 +29,7 @@ def record(
 ) -> None:
     """Log a session.
 
-    With `-- COMMAND` at the end, log for as long as that command runs.
+    With `-- COMMAND` at the end, log for as long as that command runs, and exit with its code if it fails.
     """
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import finish, perform, succeeded, tell
@@ -43,7 +45,17 @@ def record(
         finish(started)
     lines = [line for line in started.reply.lines if line.topic != "background"]
     tell(replace(started, reply=replace(started.reply, lines=lines)).as_text())
-    finish_with_chart(_around_command(started) if options.command else _follow_session(started))
+    if not options.command:
+        finish_with_chart(_follow_session(started))
+    stopped, code = _around_command(started)
+    finish_with_chart(stopped, exit_code=_as_exit_code(code))
+
+
+def _as_exit_code(code: int | None) -> int:
+    """As a shell gives it: 128 and the signal's number for a command that was killed."""
+    if code is None:
+        return INTERRUPTED
+    return _SIGNALLED - code if code < 0 else code
 
 
 def _follow_session(started: "Envelope") -> "Envelope":
@@ -59,7 +71,8 @@ def _follow_session(started: "Envelope") -> "Envelope":
     return perform(sessions.stop, session=session.id)
 
 
-def _around_command(started: "Envelope") -> "Envelope":
+def _around_command(started: "Envelope") -> tuple["Envelope", int | None]:
+    """Return the session's figures, and the command's exit code, which is None after Ctrl-C."""
     import subprocess
 
     from ampdiff.answers.analysis import Analysis
@@ -74,11 +87,11 @@ def _around_command(started: "Envelope") -> "Envelope":
     finally:
         stopped = perform(sessions.stop, session=started.data["session"])
     if not isinstance(found := stopped.answer, Analysis):
-        return stopped
+        return stopped, code
     failures = (
         () if code == 0 else (note("command_interrupted" if code is None else "command_failed", code=code),)
     )
-    return presented(replace(found, exit_code=code, caveats=(*failures, *found.caveats)))
+    return presented(replace(found, exit_code=code, caveats=(*failures, *found.caveats))), code
 
 
 @extends(sessions.stop)

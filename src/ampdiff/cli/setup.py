@@ -28,6 +28,7 @@ def init(
     from ampdiff.cli.output import finish, presented
     from ampdiff.live import setup
     from ampdiff.live.usb_search import search_usb
+    from ampdiff.project.consent import trust_written
     from ampdiff.project.settings.config import CONFIG_NAME
 
     if only_list:
@@ -42,6 +43,7 @@ def init(
             table = setup.blank_table(device)
             entries.append(_interview(table) if may_ask else table)
     result = setup.write_config(path, entries)
+    trust_written(path)
     finish(presented(replace(result, caveats=search.caveats + result.caveats)))
 
 

@@ -52,3 +52,14 @@ def digest(text: str) -> str:
 def known_fields(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
     """The keys that a dataclass has. A newer version may have stored more."""
     return {key: value for key, value in stored.items() if key in kind.__dataclass_fields__}
+
+
+def links_in(folder: Path) -> list[Path]:
+    """The folder itself if it is a link, or else the links directly in it."""
+    if folder.is_symlink():
+        return [folder]
+    try:
+        with os.scandir(folder) as entries:
+            return [Path(entry.path) for entry in entries if entry.is_symlink()]
+    except OSError:
+        return []

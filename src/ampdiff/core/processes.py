@@ -5,14 +5,20 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 #: Set in a process that could not leave its parent's Windows job, and so ends with it.
 TIED_TO_HOST = "AMPDIFF_TIED_TO_HOST"
 _LOG_BYTES = 1_000_000
 
 
-def spawn_detached(module: str, arguments: Sequence[str], log: Path) -> None:
-    """Run `python -m module`, whose first act must be `leave_parent()`. Its output goes to `log`."""
+def spawn_detached(
+    module: str, arguments: Sequence[str], log: Path, *, stdin: int = subprocess.DEVNULL
+) -> IO[bytes] | None:
+    """Run `python -m module`, whose first act must be `leave_parent()`. Its output goes to `log`.
+
+    Returns the pipe to its input, if one is asked for.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", module, *arguments]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -22,7 +28,7 @@ def spawn_detached(module: str, arguments: Sequence[str], log: Path) -> None:
         def start(env: dict[str, str], flags: int = 0) -> subprocess.Popen[bytes]:
             return subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=output,
                 stderr=output,
                 cwd=Path.home().anchor,
@@ -34,11 +40,13 @@ def spawn_detached(module: str, arguments: Sequence[str], log: Path) -> None:
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
             try:
-                start(environment, flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+                process = start(environment, flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
             except PermissionError:
-                start(environment | {TIED_TO_HOST: "1"}, flags)
+                process = start(environment | {TIED_TO_HOST: "1"}, flags)
         else:
-            start(environment).wait()
+            process = start(environment)
+            process.wait()
+    return process.stdin
 
 
 def leave_parent() -> None:

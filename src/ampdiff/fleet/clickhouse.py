@@ -17,6 +17,7 @@ from ampdiff.fleet import schema
 from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.settings.fleet import FleetSettings
+from ampdiff.project.trust import fleet_grant
 
 Row = dict[str, Any]
 Rows = NDArray[np.void]
@@ -39,6 +40,7 @@ def fleet_settings(project: Project) -> FleetSettings:
     if (settings := project.config.settings.fleet) is None:
         hint = 'Add [fleet] with url = "http://HOST:8123", your ClickHouse server, to ampdiff.toml.'
         raise InputError("This project belongs to no fleet.", hint=hint, code="no_fleet")
+    project.require_table(fleet_grant)
     return settings
 
 

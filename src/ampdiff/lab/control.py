@@ -12,7 +12,7 @@ from filelock import FileLock
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.processes import spawn_detached
 from ampdiff.lab.jobs import Job, all_jobs, find_job, jobs_folder
-from ampdiff.lab.plans import Plan, actions, require_flash
+from ampdiff.lab.plans import Plan, actions, require_flash, require_trust
 from ampdiff.live.device_lock import device_busy, watching_sessions
 from ampdiff.project.checkout.provenance import provenance
 from ampdiff.project.project import Project
@@ -51,10 +51,13 @@ def resume_job(project: Project, reference: str) -> Job:
     stopped = resumable_job(project, reference)
     fresh = replace(stopped, state="running", step="resuming", pid=None, error=None, warnings=[])
     fresh.started_at = time.time()
+    # What it owed is put back before it starts, from a record that no clone can bring.
+    fresh.owed_supplies, fresh.command = {}, None
     return _launch(project, fresh)
 
 
 def _launch(project: Project, job: Job) -> Job:
+    require_trust(project, job.plan)
     job.device = project.config.settings.device.model_dump(mode="json", exclude_unset=True)
     with FileLock(project.make_data_folder() / "jobs.lock"):
         others = all_jobs(project)

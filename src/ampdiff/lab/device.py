@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.notes import note
@@ -18,38 +18,30 @@ from ampdiff.drivers.serial_port import SerialPort
 from ampdiff.findings.caveats import output_notices
 from ampdiff.lab.jobs import Job
 from ampdiff.lab.plans import chosen_mode
-from ampdiff.live.device_lock import watching_sessions
-from ampdiff.live.meters import check_supply, set_supply
-from ampdiff.live.reaching import reach
+from ampdiff.lab.supplying import (
+    as_restored,
+    connected_statuses,
+    present_output,
+    put_back,
+    retrying,
+    set_output,
+)
+from ampdiff.live.device_lock import state_folder, watching_sessions
+from ampdiff.live.meters import check_supply
+from ampdiff.live.owed_supplies import forget_supply, owe_supply
 from ampdiff.live.recording import note_event
 from ampdiff.project.checkout.commands import CommandError, run_command
+from ampdiff.project.checkout.leases import lease
 from ampdiff.project.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
-from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings, Mode
 from ampdiff.project.supplies import supplies, swept_supply
 from ampdiff.recorder import limits
-from ampdiff.recorder.control import Status
 from ampdiff.text.notes import say
 
-T = TypeVar("T")
-
-_METER_PATIENCE_S = 10.0
 _SESSION_PATIENCE_S = 600.0
 #: Long enough for a board's capacitors to drain.
 _POWER_OFF_S = 1.0
-
-
-def retrying(action: Callable[[], T]) -> T:
-    """A meter may drop out for a moment, as after a power cycle. That must not end a job of hours."""
-    deadline = time.monotonic() + _METER_PATIENCE_S
-    while True:
-        try:
-            return action()
-        except UnavailableError as error:
-            if error.code not in ("meter_starting", "meter_unavailable") or time.monotonic() > deadline:
-                raise
-        time.sleep(0.2)
 
 
 class Device:
@@ -58,11 +50,13 @@ class Device:
         #: The checkout being measured, where commands run.
         self.folder = project.root
         self._restoring = False
+        # Read now, since a full disk loses the board's state.
+        self._chosen_mode = chosen_mode(project)
 
     def prepare(self) -> None:
         """Before anything is built: every meter answers, and the target has power."""
         self.job.report("reaching the meters")
-        statuses = self._statuses()
+        statuses = connected_statuses(self.project)
         switched = supplies(self.project) if self._cycles_power else []
         switched += [swept_supply(self.project)] if self.job.plan.voltages_v else []
         for name in top_rails(statuses, self.project.config.fed_by):
@@ -81,21 +75,12 @@ class Device:
     def _cycles_power(self) -> bool:
         return self.job.plan.installs and bool(self.settings.flash) and self.settings.power_cycle_after_flash
 
-    def _statuses(self, meter: str | None = None) -> dict[str, Status]:
-        def connected(status: Status) -> bool:
-            return status.connected
-
-        statuses, errors = reach(self.project.links(meter), connected, connected, _METER_PATIENCE_S)
-        for error in errors.values():
-            raise error
-        return statuses
-
     def build(self, name: str) -> dict[str, Any]:
         """Returns what a session should remember of the firmware."""
         firmware = checkout_state(self.folder)
         if self.settings.build:
             self.job.report(f"building {name}")
-            self._run(self.settings.build, self.settings.build_timeout_s, self._check_cancelled)
+            self._run(self.settings.build, self.settings.build_timeout_s)
         if self.settings.image:
             try:
                 with (self.folder / self.settings.image).open("rb") as image:
@@ -112,17 +97,17 @@ class Device:
         self._await_quiet()
         self.job.report(f"flashing {name}")
         self.job.owes_firmware = self.job.plan.kind == "bisect"
-        self._owe_mode(chosen_mode(self.project) is not None)
+        self._owe_mode(self._chosen_mode is not None)
         update_board_state(self.project, firmware=None, mode=None)
         with self._log_ports_lent(self.settings.flash_timeout_s):
-            self._run(self.settings.flash, self.settings.flash_timeout_s, lambda: None)
+            self._run(self.settings.flash, self.settings.flash_timeout_s, must_finish=True)
         update_board_state(self.project, firmware=firmware)
         retrying(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
         if self._cycles_power:
             self._cycle_power()
 
     def _cycle_power(self) -> None:
-        powered = {name: self._output(name) for name in supplies(self.project)}
+        powered = {name: present_output(self.project, name) for name in supplies(self.project)}
         powered = {name: output for name, output in powered.items() if output.on}
         for name, output in powered.items():
             check_supply(self.project, name, output)  # what could not be switched on again stays on
@@ -132,15 +117,14 @@ class Device:
         for name, output in powered.items():
             self.supply(name, output)
 
-    def _output(self, meter: str) -> Output:
-        found = Output(**retrying(partial(self._statuses, meter))[meter].supply)
-        return found if self.project.config.meters[meter].driver.control == "supply" else Output(on=found.on)
-
     def supply(self, meter: str, wanted: Output) -> None:
         self._await_quiet()
-        self.job.owed_supplies.setdefault(meter, vars(self._output(meter)))
-        self.job.save()
-        retrying(partial(set_supply, Context(self.project), meter, wanted))
+        if meter not in self.job.owed_supplies:
+            # If this cannot be written, nothing is changed.
+            owe_supply(self.project, meter, found := present_output(self.project, meter))
+            self.job.owed_supplies[meter] = vars(found)
+            self.job.save()
+        set_output(self.project, meter, wanted)
 
     def switch(self, name: str) -> None:
         if self.job.plan.kind != "mode":
@@ -150,7 +134,7 @@ class Device:
         self._owe_mode(True)
         update_board_state(self.project, mode=None)
         if mode.command:
-            reply = self._run(mode.command, self.settings.mode_timeout_s, self._check_cancelled)
+            reply = self._run(mode.command, self.settings.mode_timeout_s)
         else:
             with self._log_ports_lent(self.settings.mode_timeout_s):
                 reply = self._send(mode)
@@ -202,18 +186,20 @@ class Device:
         finally:
             lend(0)
 
-    def _run(self, command: Sequence[str], timeout_s: float, meanwhile: Callable[[], None]) -> str:
+    def _run(self, command: Sequence[str], timeout_s: float, *, must_finish: bool = False) -> str:
         self.job.command = shlex.join(command)
         self.job.save()
         try:
-            return run_command(
-                command,
-                folder=self.folder,
-                project_root=self.project.root,
-                log=self.job.log,
-                timeout_s=timeout_s,
-                meanwhile=meanwhile,
-            )
+            with lease(state_folder(self.project), self.job.id, must_finish=must_finish) as leased:
+                return run_command(
+                    command,
+                    folder=self.folder,
+                    project_root=self.project.root,
+                    log=self.job.log,
+                    timeout_s=timeout_s,
+                    meanwhile=(lambda: None) if must_finish else self._check_cancelled,
+                    lease=leased,
+                )
         finally:
             self.job.command = None
 
@@ -239,10 +225,13 @@ class Device:
         job = self.job
         self.folder = self.project.root
         self._restoring = True
+        job.saves_may_fail = True
+        # First, since a wrong voltage does harm, and the rest needs the target to have power.
+        self._restore_supplies(on=True)
         if job.owes_firmware:
             self._restore_firmware()
-        # The mode can be set only while the target has power.
-        self._restore_supplies(on=True)
+            # Its power cycle may have been cut short.
+            self._restore_supplies(on=True)
         if job.owes_mode:
             self._restore_mode()
         self._restore_supplies(on=False)
@@ -269,20 +258,22 @@ class Device:
             self.job.warn(note("holds_other_firmware", firmware=firmware_name(firmware)))
 
     def _restore_supplies(self, *, on: bool) -> None:
-        def put_back(meter: str, found: Output) -> None:
-            if self._output(meter) != found:
-                self.supply(meter, found)
+        def restore(meter: str, found: Output) -> None:
+            if present_output(self.project, meter) == found:
+                forget_supply(self.project, meter)
+            else:
+                put_back(self.project, meter, found)
 
         for meter, stored in list(self.job.owed_supplies.items()):
-            found = Output(**stored) if stored["on"] else Output(on=False)
+            found = as_restored(Output(**stored))
             values = {"meter": meter, "setting": limits.describe(found)}
             if found.on is on and self._succeeds(
-                partial(put_back, meter, found), "could_not_supply_back", **values
+                partial(restore, meter, found), "could_not_supply_back", **values
             ):
                 del self.job.owed_supplies[meter]
 
     def _restore_mode(self) -> None:
-        wanted, now = chosen_mode(self.project), board_state(self.project).mode
+        wanted, now = self._chosen_mode, board_state(self.project).mode
         if self.job.plan.kind == "mode" or (wanted is None and now is None):
             self.job.warn(note("mode_unknown"))
         elif wanted is None:

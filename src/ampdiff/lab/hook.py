@@ -10,12 +10,14 @@ from pathlib import Path
 from ampdiff.answers.jobs import Hook, JobStatus
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
+from ampdiff.core.grants import UntrustedError, is_recorded
 from ampdiff.core.notes import note
 from ampdiff.lab.control import start_job
 from ampdiff.lab.plans import actions, plan_check, require_flash
 from ampdiff.lab.status import job_status
 from ampdiff.project.approvals import allowed_tools, set_allowed_tools
 from ampdiff.project.checkout import git
+from ampdiff.project.consent import pending_trust
 from ampdiff.project.project import Project
 
 #: The hook's standing permission, which lets no tool run.
@@ -31,8 +33,9 @@ _CALLS_MOVED = f'{_EMPTY}exec "$(dirname "$0")/{_MOVED}" "$@"\n'
 
 def _hook_path(project: Project) -> Path:
     git.require_repository(project.root)
-    asked = git.git(project.root, "rev-parse", "--git-path", "hooks", "--git-common-dir", "--show-toplevel")
-    hooks, *own = ((project.root / line).resolve() for line in asked.splitlines())
+    top = git.top_folder(project.root)
+    asked = git.git(top, "rev-parse", "--git-path", "hooks", "--git-common-dir", "--show-toplevel")
+    hooks, *own = ((top / line).resolve() for line in asked.splitlines())
     if not any(map(hooks.is_relative_to, own)):
         hint = "Unset core.hooksPath here, or have your own hook call `ampdiff check --yes`."
         raise InputError(f"The hooks in {hooks} may serve other repositories too.", hint=hint)
@@ -61,9 +64,17 @@ def _our_lines(project: Project) -> str:
 """
 
 
+def _require_standing_trust(project: Project) -> None:
+    """The hook runs later, with nobody to ask, so trust for this run alone would not serve it."""
+    project.ask_trust()
+    if request := pending_trust(project):
+        raise UntrustedError(next(grant for grant in request.grants if not is_recorded(grant)))
+
+
 def install_hook(project: Project, confirm: Callable[[str], bool]) -> Hook:
     hook = _hook_path(project)
     require_flash(project)
+    _require_standing_trust(project)
     script, moved = _without_our_lines(hook), hook.with_name(_MOVED)
     moves = hook.is_symlink() or not _SHELL_SCRIPT.match(script)
     if moves and moved.exists():

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from filelock import FileLock, Timeout
 from ampdiff.answers.base import Answer, Label, Line, Worded
 from ampdiff.answers.jobs import JobState
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.core.files import known_fields, write_atomically
+from ampdiff.core.files import known_fields, links_in, write_atomically
 from ampdiff.core.notes import Note, note, verbatim
 from ampdiff.core.result import plain
 from ampdiff.drivers.base import Output
@@ -21,7 +22,7 @@ from ampdiff.live.recording import stop_session
 from ampdiff.project.project import Project
 from ampdiff.recorder import limits
 from ampdiff.recorder.control import pack_error
-from ampdiff.store.sessions import Session, Store
+from ampdiff.store.sessions import Store
 from ampdiff.text.notes import say
 from ampdiff.text.reply import reply_to
 
@@ -29,6 +30,8 @@ FORMAT_VERSION = 1
 _RECORD = "job.json"
 _STARTING_S = 60
 _SAVE_EVERY_S = 0.3
+#: A client that looks at a dead job holds its lock for at most about this long.
+_CLIENT_HOLDS_S = 3.0
 
 
 class Cancelled(Exception):
@@ -52,7 +55,7 @@ class Job:
     owed_supplies: dict[str, dict[str, Any]] = field(default_factory=dict)
     owes_mode: bool = False
     owes_firmware: bool = False
-    #: The operator's command that it is running, which a kill of the job does not end.
+    #: The operator's command that it is running.
     command: str | None = None
     #: The folder of the run that it started last.
     latest_session: str | None = None
@@ -69,11 +72,17 @@ class Job:
         self.log = self.folder / "commands.log"
         #: Any client may make this file, to ask the job to stop.
         self.cancel_request = self.folder / "cancel"
+        #: Held back while it runs, so that its end can be recorded on a full disk.
+        self.reserve = self.folder / "reserve"
+        #: Set once the device is being put back, which a full disk must not stop.
+        self.saves_may_fail = False
         self._saved_at = 0.0
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
+            if links := links_in(folder):
+                raise ValueError(f"{links[0].name} is a link")
             stored = json.loads((folder / _RECORD).read_bytes())
             if stored["format"] > FORMAT_VERSION:
                 raise ValueError("a newer ampdiff wrote it")
@@ -100,23 +109,46 @@ class Job:
         cause = "Its process was killed, or the computer stopped." if self.pid else "It could not start."
         self.state = "failed"
         self.error = pack_error(AmpdiffError(cause, code="job_killed"))
-        if self.latest_session:
-            with suppress(AmpdiffError, OSError):
-                # Part of a run must not be taken for a measurement of that commit.
-                if (session := Session(Path(self.latest_session))).is_recording():
-                    Store(session.folder.parent).delete(stop_session(session))
+        self._drop_latest_run()
         if self.owes_firmware:
             self.warn(note("may_hold_other_commit"))
         if self.owes_mode:
             self.warn(note("mode_not_put_back"))
-        for name, found in self.owed_supplies.items():
-            self.warn(
-                note("could_not_supply_back", meter=name, setting=limits.describe(Output(**found)), why="")
-            )
-        if self.command:
-            self.warn(note("command_may_run", command=self.command))
-            self.command = None
+        for caveat in self._left_behind():
+            self.warn(caveat)
+        self.saves_may_fail = True
         self.save()
+
+    def _drop_latest_run(self) -> None:
+        """Part of a run must not be taken for a measurement of that commit."""
+        # A record can come with a clone, so only the name counts, and only in this project.
+        store = Store(self.folder.parent.with_name("sessions"))
+        with suppress(AmpdiffError, OSError):
+            session = store.get(Path(self.latest_session or "").name)
+            if session and session.manifest.provenance.get("job") == self.id and session.is_recording():
+                store.delete(stop_session(session))
+
+    def _left_behind(self) -> list[Note]:
+        left = [
+            note("supply_to_go_back", meter=name, setting=limits.describe(Output(**found)))
+            for name, found in self.owed_supplies.items()
+        ]
+        return [*left, note("command_may_run", command=self.command)] if self.command else left
+
+    def record_cleared_up(self, put_back: Collection[str]) -> None:
+        """Its command has ended and its supplies are back, so take back the warnings that they were not."""
+        if self.state == "running" or not (self.owed_supplies or self.command):
+            return
+        with suppress(Timeout, InputError), self.lock().acquire(timeout=_CLIENT_HOLDS_S):
+            job = Job.read(self.folder)
+            if job.state != "running":
+                outdated = {say(caveat) for caveat in job._left_behind()}
+                job.warnings = [warning for warning in job.warnings if warning not in outdated]
+                for name in job.owed_supplies.keys() & put_back:
+                    job.warn(note("supply_was_put_back", meter=name))
+                job.owed_supplies, job.command = {}, None
+                job.saves_may_fail = True
+                job.save()
 
     def warn(self, caveat: Note) -> None:
         if (text := say(caveat)) not in self.warnings:
@@ -148,7 +180,11 @@ class Job:
     def save(self) -> None:
         stored = {"format": FORMAT_VERSION} | asdict(self)
         del stored["folder"]
-        write_atomically(self.folder / _RECORD, json.dumps(stored, indent=1))
+        try:
+            write_atomically(self.folder / _RECORD, json.dumps(stored, indent=1))
+        except OSError:
+            if not self.saves_may_fail:
+                raise
         self._saved_at = time.monotonic()
 
     def report(self, step: str, progress: float = 0.0) -> None:

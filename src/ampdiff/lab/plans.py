@@ -16,6 +16,7 @@ from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings
 from ampdiff.project.supplies import supplies, swept_supply
+from ampdiff.project.trust import alert_grant, fleet_grant
 
 JobKind = Literal["mode", "check", "experiment", "bisect"]
 
@@ -185,6 +186,15 @@ def _installing(project: Project, device: DeviceSettings) -> Iterator[str]:
                 code="bad_config",
             )
         yield f"power cycle: {', '.join(supplies(project))}"
+
+
+def require_trust(project: Project, plan: Plan) -> None:
+    """Refuse now what the job would be refused only after it has changed the device."""
+    project.admit_meters()
+    if plan.kind == "check":
+        project.require_table(fleet_grant)
+    if plan.is_unattended:
+        project.require_table(alert_grant)
 
 
 def question(project: Project, plan: Plan) -> str | None:

@@ -12,8 +12,9 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note
 from ampdiff.core.units import format_si
 from ampdiff.findings.totals import explain_total, top_traces
-from ampdiff.lab.device import Device, retrying
+from ampdiff.lab.device import Device
 from ampdiff.lab.stopping import has_settled
+from ampdiff.lab.supplying import retrying
 from ampdiff.live.recording import start_logging, stop_session
 from ampdiff.project.checkout.provenance import provenance
 from ampdiff.project.context import Context

@@ -1,5 +1,6 @@
 """Runs one job to its end, and puts the device back whatever happens."""
 
+import errno
 import logging
 import os
 import signal
@@ -9,12 +10,15 @@ from functools import cached_property
 from ampdiff.answers.base import Answer
 from ampdiff.answers.jobs import JobState, ModeSet
 from ampdiff.core.errors import AmpdiffError
+from ampdiff.core.grants import is_trusted, trust_for_this_run
 from ampdiff.core.notes import note
 from ampdiff.core.processes import TIED_TO_HOST
+from ampdiff.lab.aftermath import clear_up
 from ampdiff.lab.bisect import run_bisect
 from ampdiff.lab.check import run_check
 from ampdiff.lab.device import Device
 from ampdiff.lab.experiment import run_experiment
+from ampdiff.lab.guardian import guarded
 from ampdiff.lab.jobs import Cancelled, Job, all_jobs, jobs_folder
 from ampdiff.lab.plans import JobKind
 from ampdiff.live.device_lock import driving, watching_sessions
@@ -24,6 +28,9 @@ from ampdiff.project.settings.config import Config
 from ampdiff.project.settings.device import DeviceSettings
 from ampdiff.recorder.awake import StayAwake
 from ampdiff.recorder.control import pack_error
+
+#: Several times the record of a long job.
+_RESERVE_BYTES = 200_000
 
 
 class _PinnedProject(Project):
@@ -56,9 +63,11 @@ _WORK: dict[JobKind, Callable[[Device], Answer]] = {
 def work(config_path: str, job_id: str) -> None:
     project = _PinnedProject(config_path)
     job = Job.read(jobs_folder(project) / job_id)
+    # It keeps its trust as it keeps its configuration, or it might be unable to put the device back.
+    trust_for_this_run(filter(is_trusted, project.grants()))
     signal.signal(signal.SIGTERM, lambda *_: job.cancel_request.touch())
     awake = StayAwake()
-    with job.lock():
+    with guarded(config_path, project.root, job.folder), job.lock():
         job.pid = os.getpid()
         if TIED_TO_HOST in os.environ:
             job.warn(note("job_tied_to_host"))
@@ -68,6 +77,7 @@ def work(config_path: str, job_id: str) -> None:
             state = _attempt(project, job)
         finally:
             awake.set(False)
+            job.reserve.unlink(missing_ok=True)
         job.state = state
         job.step = "ended"
         job.save()
@@ -78,11 +88,17 @@ def _attempt(project: Project, job: Job) -> JobState:
         job.report("waiting for another job")
         job.pause(0.3)
 
+    def wait_for_command() -> None:
+        job.report("waiting for a killed job's command to end")
+        job.check_cancelled()
+
     try:
+        job.reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         while any(each.state == "running" and each.started_at < job.started_at for each in all_jobs(project)):
             wait_in_line()
         with driving(project, job.id, wait_in_line):
             project.keep_recorders()
+            clear_up(project, wait_for_command)
             device = Device(project, job, DeviceSettings.model_validate(job.device))
             try:
                 answer = _WORK[job.plan.kind](device)
@@ -91,7 +107,9 @@ def _attempt(project: Project, job: Job) -> JobState:
     except Cancelled:
         return "cancelled"
     except Exception as error:
-        if not isinstance(error, AmpdiffError):
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error = AmpdiffError("The disk is full.", hint="Free some space.", code="disk")
+        elif not isinstance(error, AmpdiffError):
             logging.exception("The job failed")
             hint = f"The details are in {job.folder / 'job.log'}."
             error = AmpdiffError(f"{type(error).__name__}: {str(error)[:300]}.", hint=hint, code="internal")

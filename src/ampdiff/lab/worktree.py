@@ -7,24 +7,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ampdiff.core.errors import InputError
-from ampdiff.project.checkout.git import git
+from ampdiff.project.checkout.git import git, is_repository, run_git, top_folder
 from ampdiff.project.project import Project
 
 _TIMEOUT_S = 1800
+_FOLDER = "checkout"
 
 
 def _quietly(folder: Path, *arguments: str) -> str:
     """Without the user's hooks, which are meant for the user's own checkout."""
     settings = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
-    return git(folder, *settings, *arguments, timeout_s=_TIMEOUT_S)
+    return run_git(folder, *settings, *arguments, timeout_s=_TIMEOUT_S)
 
 
 class Worktree:
     def __init__(self, project: Project) -> None:
-        self._top = Path(git(project.root, "rev-parse", "--show-toplevel")).resolve()
+        self._top = top_folder(project.root)
         self._inner = project.root.relative_to(self._top)
         # Inside the project, since tools such as west look upwards for their workspace.
-        self._folder = project.make_data_folder() / "checkout"
+        self._folder = project.make_data_folder() / _FOLDER
 
     def switch(self, commit: str) -> Path:
         """Returns the folder that stands for the project's own. Ignored files stay, so builds are incremental."""
@@ -38,6 +39,12 @@ class Worktree:
         with suppress(InputError):
             _quietly(self._top, "worktree", "remove", "--force", "--force", str(self._folder))
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def remove_left_checkout(project: Project) -> None:
+    """Remove what a killed job left. The caller has the device, so no job is using it."""
+    if (project.data_folder / _FOLDER).exists() and is_repository(project.root):
+        Worktree(project).remove()
 
 
 @contextmanager

@@ -6,12 +6,14 @@ import time
 from typing import Literal
 
 from ampdiff.answers.base import Answer
+from ampdiff.core.grants import UntrustedError
 from ampdiff.core.notes import Note, error_note, note
 from ampdiff.core.result import plain
 from ampdiff.core.units import iso_time
 from ampdiff.project.checkout.commands import CommandError, run_command
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings
+from ampdiff.project.trust import alert_command_grant
 from ampdiff.text.reply import reply_to
 
 AlertEvent = Literal["regression", "budget", "level_shift", "meter_lost"]
@@ -21,8 +23,12 @@ _TIMEOUT_S = 60
 
 def send_alert(project: Project, device: DeviceSettings, event: AlertEvent, answer: Answer) -> list[Note]:
     """The command reads an envelope on its standard input. Returns why it failed, if it did."""
-    if device.on_alert is None:
+    if device.on_alert is None or project.config_path is None:
         return []
+    try:
+        project.require(alert_command_grant(project.config_path, device.on_alert))
+    except UntrustedError as error:
+        return [note("alert_failed", error=error_note(error))]
     news = reply_to(answer)
     data = {"event": event, "time": iso_time(time.time())} | plain(news.data) | {"warnings": news.warnings}
     log = project.make_data_folder() / "alerts.log"

@@ -11,6 +11,7 @@ from ampdiff.core.notes import note
 from ampdiff.drivers.base import Output
 from ampdiff.findings.caveats import simulated_label
 from ampdiff.live.device_lock import refuse_under_job
+from ampdiff.live.owed_supplies import forget_supply
 from ampdiff.live.reaching import has_reading, reach
 from ampdiff.project.checkout.provenance import board_state, update_board_state
 from ampdiff.project.context import Context
@@ -57,12 +58,19 @@ def check_supply(project: Project, meter: str, wanted: Output) -> Output:
     (link,) = project.links(meter, use=False)
     if link.meter.driver.control is None:
         raise InputError(f"{meter} has no supply or switch.", hint="Use a meter that has one.")
+    project.admit_meters(meter)
     refuse_under_job(project)
     return limits.permitted(link.meter, wanted) if wanted.on else Output(on=False)
 
 
 def set_supply(context: Context, meter: str, wanted: Output) -> Supply:
-    """The caller has obtained approval."""
+    """The caller has obtained approval. This choice stands, whatever a dead job had meant to put back."""
+    answer = switch_supply(context, meter, wanted)
+    forget_supply(context.project, meter)
+    return answer
+
+
+def switch_supply(context: Context, meter: str, wanted: Output) -> Supply:
     project = context.project
     check_supply(project, meter, wanted)
     (link,) = context.links(meter)

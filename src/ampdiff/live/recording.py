@@ -24,6 +24,7 @@ from ampdiff.project.context import Context
 from ampdiff.project.names import check_name
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import recording_sessions, stored_session
+from ampdiff.project.trust import alert_grant
 from ampdiff.recorder.client import PATIENCE_S, MeterLink, RecorderLink, running_recorders
 from ampdiff.recorder.control import Status
 from ampdiff.store.sessions import Manifest, Rail, Session
@@ -58,6 +59,8 @@ def start_logging(
         raise InputError(
             "A session lasts more than 0 s, and at most a year.", hint="Give a duration such as 30s."
         )
+    if known is None:
+        project.require_table(alert_grant)
     links = context.links(meter)
     with ThreadPoolExecutor(1) as pool:
         looked_up = pool.submit(lambda: provenance(project) if known is None else known)

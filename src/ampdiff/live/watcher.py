@@ -31,6 +31,7 @@ def _faults(session: "Session") -> dict[str, str]:
 
 def watch_session(config_path: str, session_id: str) -> None:
     from ampdiff.core.errors import InputError
+    from ampdiff.core.grants import is_trusted, trust_for_this_run
     from ampdiff.live.alerts import send_alert
     from ampdiff.live.watching import Watch
     from ampdiff.project.checkout.provenance import board_state
@@ -39,6 +40,7 @@ def watch_session(config_path: str, session_id: str) -> None:
     project = Project(config_path)
     # The command and the budgets stay those that the session began with.
     settings = project.config.settings
+    trust_for_this_run(filter(is_trusted, project.grants()))
     watch = Watch(settings)
     while session := project.store.get(session_id):
         began = time.monotonic()

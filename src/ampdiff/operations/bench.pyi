@@ -55,7 +55,7 @@ class Bench:
     def import_file(self, path: str | os.PathLike[str], *, name: str | None = None, columns: Mapping[str, str] | None = None, units: Mapping[str, str] | None = None, rate_hz: float | None = None, voltage_v: float | None = None, shunt_ohm: float | None = None) -> Result:
         """Keep a file as a session."""
 
-    def export(self, session: str | os.PathLike[str], path: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, max_rows: int | None = None) -> Result:
+    def export(self, session: str | os.PathLike[str], path: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, max_rows: int | None = None, overwrite: bool = False) -> Result:
         """Write a session, or a window of it, to a file."""
 
     def plot(self, sessions: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], path: str | os.PathLike[str] | None = None, *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None) -> Result:

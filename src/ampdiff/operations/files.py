@@ -24,7 +24,7 @@ from ampdiff.operations.common import (
     Units,
 )
 from ampdiff.operations.declare import Effect, operation
-from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, DefaultIn, Flag
+from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, DefaultIn, Flag, Only
 from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
@@ -80,12 +80,20 @@ def export(
     start_s: From = None,
     end_s: To = None,
     max_rows: Annotated[int | None, "Average down to this many rows; 1000000 fits a spreadsheet"] = None,
+    overwrite: Annotated[bool, "Replace a file that exists", Only("method")] = False,
 ) -> "Exported":
     """Write a session, or a window of it, to a file."""
     from ampdiff.render import exporting
 
     return exporting.export(
-        context, session, path.expanduser(), meter=meter, start_s=start_s, end_s=end_s, max_rows=max_rows
+        context,
+        session,
+        path.expanduser(),
+        meter=meter,
+        start_s=start_s,
+        end_s=end_s,
+        max_rows=max_rows,
+        overwrite=overwrite,
     )
 
 
@@ -142,6 +150,7 @@ def report(
     from ampdiff.findings.battery import chosen_battery
     from ampdiff.project.sessions import find_session
     from ampdiff.render.pictures import file_format, save
+    from ampdiff.render.replacing import spare_capture
     from ampdiff.render.report_contents import comparison_report, session_report
 
     path = output or Path("report.html")
@@ -149,6 +158,8 @@ def report(
         hint = "Leave out --markdown, or end the name in .md."
         raise InputError(f"--markdown cannot write {output.name!r}.", hint=hint, code="bad_arguments")
     as_markdown = markdown or file_format(path, _REPORT_FORMATS) == "markdown"
+    if output:
+        spare_capture(output, context.caller.confirm)
     chosen = chosen_battery(context.project, battery)
     before = [find_session(context, run) for run in baseline]
     if after := [find_session(context, run) for run in candidate or ()]:

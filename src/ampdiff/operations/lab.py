@@ -66,8 +66,9 @@ AnyMode = Annotated[str | None, "Omit to keep the mode", Choices(_modes), Flag(h
 
 
 def approval_of(project: "Project", plan: "Plan", *also: str) -> Approval | None:
-    from ampdiff.lab.plans import question
+    from ampdiff.lab.plans import question, require_trust
 
+    require_trust(project, plan)
     if plan.voltages_v:
         also = (*also, "set_power_supply")
     asked = question(project, plan)

@@ -1,4 +1,4 @@
-"""The operation that grants and revokes standing permission. It is no tool: only a person's command."""
+"""The operations that grant and revoke trust and standing permission. They are no tools: only a person's commands."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +8,7 @@ from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
     from ampdiff.answers.setup import Permissions
+    from ampdiff.answers.trust import Trust
 
 
 @operation(Effect.WRITE, command="allow")
@@ -38,3 +39,17 @@ def allow(
     if tools or revoke:
         set_allowed_tools(project, allowed)
     return Permissions(allowed=tuple(sorted(allowed)), project=str(project.root))
+
+
+@operation(Effect.WRITE, command="trust")
+def trust(context: Context, *, revoke: Annotated[bool, "Take the trust back"] = False) -> "Trust":
+    """See what ampdiff.toml asks to be trusted with, and agree.
+
+    That is its secrets, servers, alert command, own instrument commands and outside folders. Trust lapses when
+    those keys change. With --yes it is recorded without asking; on any other command, --yes trusts for that run.
+    """
+    from ampdiff.live import trusting
+
+    if revoke:
+        return trusting.revoke(context.project)
+    return trusting.trust(context.project, context.caller.confirm)

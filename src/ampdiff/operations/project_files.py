@@ -7,7 +7,7 @@ from annotated_types import Ge, MaxLen
 
 from ampdiff.operations.declare import Approval, Effect, operation
 from ampdiff.operations.parameters import NAMES_FILE, RARE
-from ampdiff.project.checkout import diffs, files
+from ampdiff.project.checkout import diffs, files, runnable
 from ampdiff.project.checkout.git import is_repository
 from ampdiff.project.context import Context
 from ampdiff.project.project import Project
@@ -50,9 +50,9 @@ def read_commit_diff(
 def _showing_diff(plan: Callable[..., files.FileEdit]) -> Callable[[Project, dict[str, Any]], Approval]:
     def ask(project: Project, arguments: dict[str, Any]) -> Approval:
         change = plan(project, **arguments)
-        is_script = files.is_named_by_command(project, change.path)
-        notice = "A configured command runs this file. " if is_script else ""
-        return Approval(f"{change.diff()}{notice}Write {change.name}?", always=is_script)
+        why = runnable.why_it_runs(project, change.path)
+        notice = f"{why} " if why else ""
+        return Approval(f"{change.diff()}{notice}Write {change.name}?", always=why is not None)
 
     return ask
 

@@ -4,7 +4,7 @@ import difflib
 import time
 from dataclasses import replace
 
-from ampdiff.answers.base import if_in
+from ampdiff.answers.base import ABSENT, if_in
 from ampdiff.answers.sessions import Deleted, Pinned, RailMean, SessionRow, Sessions
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
@@ -34,9 +34,10 @@ def find_session(context: Context, reference: str) -> Session:
                 hint = f"Give a session's own name, such as: {names}. {hint}"
             raise InputError("No baseline is pinned.", hint=hint, code="unknown_session")
         return pinned
-    if (session := project.store.get(reference)) is not None:
+    if (session := project.store.salvage(reference)) is not None:
         return session
-    sessions = project.store.sessions()
+    # With the damaged ones, or `last` would quietly be an older session.
+    sessions = project.store.every()
     recent = dict(zip(("last", "previous"), sessions, strict=False))
     if found := recent.get(reference) or next((s for s in sessions if s.manifest.name == reference), None):
         return found
@@ -73,7 +74,7 @@ def stored_session(context: Context, reference: str) -> Session:
 
 
 def recording_sessions(project: Project) -> list[Session]:
-    return _recording(project.store.sessions())
+    return _recording(project.store.every())
 
 
 def _recording(sessions: list[Session]) -> list[Session]:
@@ -92,23 +93,20 @@ def baseline(project: Project) -> Session | None:
 
 
 def pin_baseline(project: Project, session: Session) -> Pinned:
+    if session.damage:
+        raise InputError(
+            f"{session.label} is damaged: {session.damage}.", hint="Pin another.", code="damaged_session"
+        )
     earlier = [f"{other} {at}" for other, at in pins(project).items() if other != session.id]
     write_atomically(project.make_data_folder() / _PINS, "\n".join([f"{session.id} {time.time()}", *earlier]))
     return Pinned(session=session.id, label=session.label)
 
 
 def delete_session(context: Context, reference: str) -> Deleted:
-    store = context.project.store
-    try:
-        session = stored_session(context, reference)
-    except InputError as error:
-        if error.code != "damaged_session" or not store.has(reference):
-            raise
-        store.delete_by_id(reference)
-        return Deleted(session=reference, label=None)
+    session = stored_session(context, reference)
     refuse_recording(session)
-    store.delete(session)
-    return Deleted(session=session.id, label=session.label)
+    context.project.store.delete(session)
+    return Deleted(session=session.id, label=None if session.damage else session.label)
 
 
 def refuse_recording(session: Session) -> None:
@@ -117,7 +115,7 @@ def refuse_recording(session: Session) -> None:
 
 
 def list_sessions(project: Project, limit: int, offset: int = 0) -> Sessions:
-    sessions = project.store.sessions()
+    sessions = project.store.every()
     end = offset + limit
     rows = tuple(_session_row(session) for session in sessions[offset:end] + _recording(sessions[end:]))
     is_simulated = any(rail.simulated for row in rows for rail in row.means)
@@ -141,13 +139,19 @@ def _session_row(session: Session) -> SessionRow:
         duration_s=None,
         commit=manifest.provenance.get("commit"),
         means=(),
+        damage=session.damage or ABSENT,
     )
     try:
         streams = list(session.streams.items())[:_LISTED_RAILS]
         means = tuple(_rail_mean(name, stream) for name, stream in streams)
-        return replace(damaged, state=session.state, duration_s=session.duration_s, means=means)
+        state = session.state
     except InputError:
-        return damaged
+        return replace(damaged, damage=session.damage or "its samples cannot be read")
+    if not streams and state != "recording":
+        return replace(damaged, damage=session.damage or "it was cut off while starting, and has no samples")
+    faults = [session.damage, *(stream.damage for stream in session.streams.values())]
+    damage = "; ".join(filter(None, faults)) or ABSENT
+    return replace(damaged, state=state, duration_s=session.duration_s, means=means, damage=damage)
 
 
 def _rail_mean(name: str, stream: Stream) -> RailMean:

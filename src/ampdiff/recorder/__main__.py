@@ -14,6 +14,7 @@ def _record(config_path: Path, name: str, device: str, shutdown: threading.Event
     from filelock import Timeout
 
     from ampdiff.drivers.meters import load_meter
+    from ampdiff.recorder.admission import admit
     from ampdiff.recorder.control import Control
     from ampdiff.recorder.recorder import Recorder
 
@@ -22,8 +23,12 @@ def _record(config_path: Path, name: str, device: str, shutdown: threading.Event
     with suppress(Timeout), control.lock().acquire(timeout=max(0.3, 10 * tick_s), poll_interval=0.01):
         control.starting.unlink(missing_ok=True)
         control.reset()
+        meter = load_meter(config_path, name)
+        # The file may have changed since the client looked at it.
+        admit(meter)
+        control.reserve_room()
         with control.kept_open():
-            Recorder(load_meter(config_path, name), control, shutdown, tick_s=tick_s).run()
+            Recorder(meter, control, shutdown, tick_s=tick_s).run()
 
 
 def _allow_open_files(count: int) -> None:

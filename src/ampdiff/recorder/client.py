@@ -15,6 +15,7 @@ from ampdiff.core.processes import spawn_detached
 from ampdiff.core.units import iso_time
 from ampdiff.core.version import __version__
 from ampdiff.drivers.meters import Meter
+from ampdiff.recorder.admission import admit
 from ampdiff.recorder.control import PROTOCOL, Control, Status, unpack_error
 from ampdiff.store.database import DATABASE
 from ampdiff.store.stream import Stream
@@ -244,6 +245,8 @@ def running_recorders() -> dict[RecorderLink, Status]:
 
 def start_recorders(links: Sequence[MeterLink]) -> None:
     """Start those that are missing, and do not wait for them."""
+    for link in links:
+        admit(link.meter)
     wanted = {link.name for link in links}
     missing = [link for link in links if link._claim_start(wanted)]
     polled = [link for link in missing if link.meter.driver.poll_interval_s is not None]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -23,6 +24,8 @@ CREATE TABLE IF NOT EXISTS commands (
     id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, arguments TEXT, expires REAL, expires_wall REAL,
     claimed INTEGER DEFAULT 0, reply TEXT);
 """
+#: Several hundred commands, which is more than are kept at once.
+_SPARE_BYTES = 100_000
 _ERRORS = {kind.status: kind for kind in (InputError, UnavailableError, DeniedError)}
 
 
@@ -58,6 +61,8 @@ class Status:
     tied_to_host: bool = False
     #: Why the firmware's log port cannot be read.
     log_fault: str | None = None
+    #: The `folder_identity` of its project.
+    folder_id: str | None = None
 
     @property
     def busy(self) -> bool:
@@ -76,6 +81,14 @@ class Command:
     def expired(self) -> bool:
         # The monotonic clock stands still while a computer sleeps, and the wall clock can be set back.
         return time.monotonic() > self.expires or time.time() > self.expires_wall
+
+
+def folder_identity(folder: Path) -> str | None:
+    """Stays the same when the folder is renamed."""
+    with suppress(OSError):
+        found = folder.stat()
+        return f"{found.st_dev}:{found.st_ino}" if found.st_ino else None
+    return None
 
 
 def pack_error(error: AmpdiffError) -> dict[str, str]:
@@ -156,6 +169,18 @@ class Control:
             if error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
                 raise
             self._database.unlink()
+
+    def reserve_room(self) -> None:
+        """Grow the database and its journal now, so that a supply can be put back on a full disk."""
+        with suppress(sqlite3.OperationalError):
+            for step in (
+                "CREATE TABLE IF NOT EXISTS spare (id INTEGER PRIMARY KEY, room BLOB)",
+                f"REPLACE INTO spare VALUES (0, zeroblob({_SPARE_BYTES}))",
+                f"UPDATE spare SET room = randomblob({_SPARE_BYTES}) WHERE id = 0",
+                "DELETE FROM spare WHERE id = 0",
+            ):
+                with self._connect() as db:
+                    db.execute(step)
 
     def publish(self, status: Status) -> None:
         with self._connect() as db:

@@ -19,7 +19,7 @@ from ampdiff.core.processes import TIED_TO_HOST
 from ampdiff.core.version import __version__
 from ampdiff.drivers.meters import Meter
 from ampdiff.recorder.awake import StayAwake
-from ampdiff.recorder.control import Command, Control, Status
+from ampdiff.recorder.control import Command, Control, Status, folder_identity
 from ampdiff.recorder.recording import WRITE_ERRORS, Piece, Recording, write_failure
 from ampdiff.recorder.source import Source
 from ampdiff.store.writer import StreamWriter
@@ -45,6 +45,7 @@ class Recorder:
         self._status = Status(
             pid=os.getpid(),
             config_path=str(meter.config_path),
+            folder_id=folder_identity(meter.config_path.parent),
             meter=meter.name,
             fingerprint=meter.fingerprint,
             version=__version__,

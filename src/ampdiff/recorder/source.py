@@ -27,6 +27,8 @@ _QUEUED_SAMPLES = 8_000_000
 _STREAM_FRESH_S = 0.6
 _FOUND_AHEAD_S = 0.001
 _LOG_LINES_PER_S = 200
+#: Far beyond a building's mains, and so beyond any bench: such a number is an error code, or garbled.
+_IMPLAUSIBLE = {"current_a": 1e5, "voltage_v": 1e6, "power_w": 1e9}
 
 
 class Source:
@@ -79,6 +81,8 @@ class Source:
 
     def received(self, data: Block | Reading) -> None:
         self._post_changes()
+        if isinstance(data, Reading):
+            data = _plausible(data)
         count = len(data) if isinstance(data, Block) else 1
         waiting = self._samples_posted - self._samples_handled
         if waiting > _QUEUED_SAMPLES or self._events.qsize() > _QUEUED_EVENTS:
@@ -246,6 +250,15 @@ class Source:
     def refresh_status(self) -> None:
         self._status.epoch = self.clock.epoch
         self._status.reading = self._live.snapshot(self.clock.epoch, mains=self.timeline.info.mains)
+
+
+def _plausible(reading: Reading) -> Reading:
+    for quantity, most in _IMPLAUSIBLE.items():
+        if (value := getattr(reading, quantity)) is not None and abs(value) >= most:
+            return Reading(
+                missing=f"it gave {value:.3g} {quantity[-1].upper()}, which cannot be a measurement"
+            )
+    return reading
 
 
 def _with_power(reading: Reading, info: MeterInfo) -> Reading:

@@ -19,6 +19,7 @@ from ampdiff.findings.totals import only_trace
 from ampdiff.formats.capture import Progress
 from ampdiff.project.context import Context
 from ampdiff.project.sessions import find_session
+from ampdiff.render.replacing import spare_capture
 
 _SPREADSHEET_ROWS = 1_048_575
 _FEWEST_ROWS, _MOST_AVERAGED_ROWS = 5, 10_000_000
@@ -50,6 +51,7 @@ def export(
     start_s: float | None = None,
     end_s: float | None = None,
     max_rows: int | None = None,
+    overwrite: bool = False,
 ) -> Exported:
     """The format follows from the name. With `max_rows`, a longer window is averaged down to fit."""
     kind = next((kind for suffix, kind in _FORMATS.items() if path.name.lower().endswith(suffix)), None)
@@ -69,6 +71,8 @@ def export(
         raise InputError(
             f"That window has no {lacks}.", hint="Choose another window or format.", code="no_samples"
         )
+    if not overwrite:
+        spare_capture(path, context.caller.confirm)
     with context.caller.progress(f"Writing {path.name}") as progress, _replacing(path) as file:
         if kind == "ppk2":
             written = _ppk2(file, trace, session.manifest.started_at, progress)

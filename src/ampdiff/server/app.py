@@ -15,6 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from mcp.shared.exceptions import MCPError
 from starlette.types import ASGIApp
 
+from ampdiff.core.grants import UntrustedError
 from ampdiff.core.version import __version__
 from ampdiff.operations.declare import Effect
 from ampdiff.operations.dispatcher import Dispatcher
@@ -81,20 +82,34 @@ async def _log_traffic(context: Context, call_next: CallNext) -> HandlerResult:
     return reply
 
 
-def build_server(dispatcher: Dispatcher) -> Server[Any]:
+def build_server(dispatcher: Dispatcher, *, asks_trust: bool = True) -> Server[Any]:
+    trust = approval.TrustAsker(dispatcher.project)
+
     async def list_tools(
         context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listing(signature) for signature in dispatcher.listed.values()])
 
-    async def call_tool(
+    async def attempt(
         context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
+    ) -> Envelope | types.InputRequiredResult:
         approve = await approval.obtain(dispatcher, context, params)
         if isinstance(approve, types.InputRequiredResult):
             return approve
         call = partial(dispatcher.call, params.name, params.arguments or {}, approve=approve)
-        return _result(await anyio.to_thread.run_sync(call, abandon_on_cancel=True))
+        return await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+
+    async def call_tool(
+        context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        outcome = await attempt(context, params)
+        if asks_trust and isinstance(outcome, Envelope) and isinstance(outcome.exception, UntrustedError):
+            trusted = await trust.obtain(context, params)
+            if isinstance(trusted, types.InputRequiredResult):
+                return trusted
+            if trusted:
+                outcome = await attempt(context, params)
+        return _result(outcome) if isinstance(outcome, Envelope) else outcome
 
     server: Server[Any] = Server(
         "ampdiff",
@@ -126,7 +141,7 @@ def serve_stdio(dispatcher: Dispatcher) -> None:
     anyio.run(serve)
 
 
-def http_app(dispatcher: Dispatcher) -> ASGIApp:
+def http_app(dispatcher: Dispatcher, *, asks_trust: bool = True) -> ASGIApp:
     """Streamable HTTP at /mcp. It checks nobody: serve it through `WebServer`, whose guard does."""
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    return build_server(dispatcher).streamable_http_app(transport_security=unchecked)
+    return build_server(dispatcher, asks_trust=asks_trust).streamable_http_app(transport_security=unchecked)

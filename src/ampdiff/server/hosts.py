@@ -17,9 +17,10 @@ from typing import Any
 import tomlkit
 
 from ampdiff.answers.setup import Installation
-from ampdiff.core.errors import InputError
+from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.notes import Note, error_note, note
+from ampdiff.project.consent import pending_trust
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
 
@@ -103,6 +104,13 @@ class _Entry:
         indent = re.search(r'^[ \t]+(?=")', text, re.MULTILINE)
         return json.dumps(wanted, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
 
+    def displaces(self, text: str) -> str | None:
+        """The other project that has this name in the file. One that has moved away needs it no more."""
+        document = tomllib.loads(text) if self._is_toml else json.loads(text.strip() or "{}")
+        other = _served_config(_table(_table(document, self.key), self.name))
+        is_another = other and other != _served_config(self.fields) and Path(other).is_file()
+        return other if is_another else None
+
     def _merged(self, document: Any) -> Any:
         """Keys that a person added to the entry, such as `env`, stay."""
         entry = _table(_table(_mapping(document, "the file"), self.key), self.name)
@@ -136,7 +144,14 @@ def _table(parent: MutableMapping[str, Any], key: str) -> MutableMapping[str, An
 
 
 def install(
-    project: Project, host_name: str, *, name: str, flags: Sequence[str], for_user: bool, print_only: bool
+    project: Project,
+    host_name: str,
+    *,
+    name: str,
+    flags: Sequence[str],
+    for_user: bool,
+    print_only: bool,
+    confirm: Callable[[str], bool],
 ) -> Installation:
     """Add an entry that starts this installation's server for this project. `flags` go to `ampdiff mcp`."""
     host = HOSTS[host_name := _known_host(host_name)]
@@ -153,7 +168,11 @@ def install(
     answer = Installation(host=host_name, path=str(path), name=name, entry=fields, host_title=host.title)
     if print_only:
         return replace(answer, printed=entry.as_text())
-    changed, backup = _write(entry)
+    if "--demo" not in flags:
+        project.ask_trust()
+    if host.project_file and not for_user:
+        _confirm_outside(project, path, confirm)
+    changed, backup = _write(entry, confirm)
     return replace(
         answer,
         changed=changed,
@@ -175,13 +194,39 @@ def _launch(project: Project, flags: Sequence[str]) -> dict[str, Any]:
     return {"command": sys.executable, "args": ["-P", "-m", "ampdiff", "mcp", *config, *flags]}
 
 
-def _write(entry: _Entry) -> tuple[bool, Path | None]:
+def _confirm_outside(project: Project, path: Path, confirm: Callable[[str], bool]) -> None:
+    """A clone could bring a link that leads this entry into any other file of settings."""
+    target = path.resolve()
+    if not (target.is_relative_to(project.root) or confirm(f"{path} is a link to {target}. Write there?")):
+        hint = "Delete that link, or pass --yes to write through it."
+        raise DeniedError(f"{path} leads out of the project.", hint=hint, code="outside_project")
+
+
+def _spare_other(entry: _Entry, text: str, confirm: Callable[[str], bool]) -> None:
+    other = entry.displaces(text)
+    if other and not confirm(f"{entry.name!r} in {entry.path} serves {other}. Replace it?"):
+        raise DeniedError(
+            f"{entry.name!r} in {entry.path} serves {other}, and was left as it is.",
+            hint="Give this bench its own entry with --name, or pass --yes to replace that one.",
+            code="entry_exists",
+        )
+
+
+def _served_config(fields: Any) -> str | None:
+    arguments = fields.get("args")
+    if isinstance(arguments, list) and "--config" in arguments[:-1]:
+        return str(arguments[arguments.index("--config") + 1])
+    return None
+
+
+def _write(entry: _Entry, confirm: Callable[[str], bool]) -> tuple[bool, Path | None]:
     """Whether the file changed, and where its earlier content is."""
     path = entry.path.resolve()  # a link into a dotfiles repository stays a link
     try:
         before = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
         if (after := entry.added_to(before)) == before:
             return False, None
+        _spare_other(entry, before, confirm)
         backup = _back_up(path) if path.exists() else None
         # JSON may hold half of a surrogate pair, which goes back as the escape that it came as.
         write_atomically(path, after.encode(errors="backslashreplace"))
@@ -215,7 +260,8 @@ def _warnings(project: Project, flags: Sequence[str]) -> list[Note]:
         variables = sorted(_variables(project.config.settings.model_dump(exclude_unset=True)))
     except InputError as error:
         return [note("broken_config", error=error_note(error))]
-    return [note("variables_dropped", names=tuple(variables))] if variables else []
+    caveats = [note("variables_dropped", names=tuple(variables))] if variables else []
+    return [*caveats, note("not_yet_trusted")] if pending_trust(project) else caveats
 
 
 def _variables(table: dict[str, Any]) -> set[str]:

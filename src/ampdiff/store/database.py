@@ -49,7 +49,7 @@ COLUMN_TYPES = {
 }
 
 
-def damaged(folder: Path, cause: Exception) -> InputError:
+def damaged(folder: Path, cause: Exception | str) -> InputError:
     return InputError(
         f"The stored data in {folder} cannot be read: {cause}.",
         hint="Restore the folder from a backup, or delete the session.",
@@ -67,10 +67,6 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
             yield db
     except sqlite3.DatabaseError as error:
         raise damaged(folder, error) from error
-
-
-def read_meta(db: sqlite3.Connection) -> dict[str, Any]:
-    return {key: json.loads(value) for key, value in db.execute("SELECT key, value FROM meta")}
 
 
 def write_meta(db: sqlite3.Connection, **values: Any) -> None:

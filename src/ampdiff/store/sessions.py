@@ -1,62 +1,25 @@
 """A folder of sessions. Each has a manifest, and a stream for each rail."""
 
-import json
 import secrets
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from ampdiff.core.errors import InputError
-from ampdiff.core.files import known_fields, write_atomically
-from ampdiff.core.version import __version__
+from ampdiff.core.files import links_in
 from ampdiff.store.database import DATABASE, damaged
+from ampdiff.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, Rail, made_at, read_manifest
 from ampdiff.store.sealing import RESERVE
 from ampdiff.store.stream import State, Stream
 
-FORMAT_VERSION = 1
-MANIFEST = "session.json"
+__all__ = ["FORMAT_VERSION", "MANIFEST", "Manifest", "Rail", "Session", "Store", "new_id"]
+
 _STARTING_S = 15
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rail:
-    """One meter's part in a session. Its stream is in the folder of the same name."""
-
-    name: str
-    driver: str | None = None
-    description: str = ""
-    fed_by: str | None = None
-    #: The recorder's folder name, through which a client reaches a running session.
-    device: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Manifest:
-    """What is known about a session apart from its samples."""
-
-    rails: list[Rail]
-    name: str | None = None
-    #: Unix time of the session's time zero, if known.
-    started_at: float | None = None
-    planned_s: float | None = None
-    #: Commit, dirty state, mode and the like, as JSON values.
-    provenance: dict[str, Any] = field(default_factory=dict)
-    #: For an imported file: its path, and how it was read.
-    source: dict[str, Any] | None = None
-    warnings: list[str] = field(default_factory=list)
-    created_at: float = field(default_factory=time.time)
-    ampdiff_version: str = __version__
-
-    def save(self, folder: Path) -> None:
-        stored = {"format": FORMAT_VERSION} | asdict(self)
-        write_atomically(folder / MANIFEST, json.dumps(stored, indent=1, ensure_ascii=False))
 
 
 class Session:
@@ -64,23 +27,24 @@ class Session:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.id = folder, folder.name
-        try:
-            stored = json.loads((folder / MANIFEST).read_bytes())
-            if stored["format"] > FORMAT_VERSION:
-                raise InputError(
-                    f"Session {self.id} was stored by a newer ampdiff.",
-                    hint="Upgrade ampdiff.",
-                    code="newer_format",
-                )
-            rails = [Rail(**known_fields(Rail, rail)) for rail in stored["rails"]]
-            self.manifest = Manifest(**known_fields(Manifest, stored | {"rails": rails}))
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise damaged(folder, error) from error
+        #: What is wrong with its manifest, of which the sound part is then used.
+        self.damage: str | None
+        # A clone can bring sessions along, and opening an unfinished one writes to it.
+        if links := links_in(folder):
+            self.damage = f"{links[0].name} is a link"
+            self.manifest = Manifest(rails=[], created_at=made_at(folder))
+        else:
+            self.manifest, self.damage = read_manifest(folder)
 
     @cached_property
     def streams(self) -> dict[str, Stream]:
         """By rail. One that was interrupted ends in a gap for as long as the others went on."""
+        if self.damage and not self.manifest.rails:
+            raise damaged(self.folder, self.damage)
         folders = {rail.name: self.folder / rail.name for rail in self.manifest.rails}
+        for folder in folders.values():
+            for link in links_in(folder):
+                raise damaged(folder, f"{link.name} is a link")
         streams = {
             name: Stream.open(folder) for name, folder in folders.items() if (folder / DATABASE).exists()
         }
@@ -130,20 +94,39 @@ class Store:
         self.folder = folder
 
     def sessions(self) -> list[Session]:
-        """Newest first. One that cannot be opened does not hide the rest; `get` says what is wrong."""
+        """Newest first. Only those whose manifest is sound, since they are chosen by what it says."""
+        return [session for session in self.every() if not session.damage]
+
+    def every(self) -> list[Session]:
+        """Newest first, with the damaged ones."""
         found = []
-        for manifest in self.folder.glob(f"[!.]*/{MANIFEST}"):
-            with suppress(InputError):
-                found.append(Session(manifest.parent))
+        for folder in self.folder.glob("[!.]*/"):
+            with suppress(InputError):  # a newer ampdiff's, as `get` says
+                if self.has(folder.name):
+                    found.append(Session(folder))
         return sorted(found, key=lambda session: session.manifest.created_at, reverse=True)
 
     def get(self, session_id: str) -> Session | None:
+        """Raises for one whose manifest is damaged."""
+        session = self.salvage(session_id)
+        if session and session.damage:
+            raise damaged(session.folder, session.damage)
+        return session
+
+    def salvage(self, session_id: str) -> Session | None:
+        """As `get`, but a damaged one is given, with what can be read of it."""
         return Session(self.folder / session_id) if self.has(session_id) else None
 
     def has(self, session_id: str) -> bool:
         """Also one that cannot be opened."""
         is_id = session_id.isascii() and session_id.replace("-", "").isalnum() and len(session_id) <= 100
-        return is_id and (self.folder / session_id / MANIFEST).exists()
+        if not is_id:
+            return False
+        folder = self.folder / session_id
+        # A new one has its folder a moment before its manifest.
+        return (folder / MANIFEST).exists() or (
+            folder.is_dir() and time.time() - made_at(folder) > _STARTING_S
+        )
 
     def create(self, manifest: Manifest) -> Session:
         """A session whose streams are about to be written."""
@@ -172,6 +155,8 @@ class Store:
     def _sweep_drafts(self) -> None:
         """Remove what killed imports left."""
         for folder in self.folder.glob(".draft-*/"):
+            if Path(f"{folder}.lock").is_symlink():
+                continue
             with suppress(Timeout):
                 with FileLock(f"{folder}.lock", timeout=0):
                     pass
@@ -182,6 +167,8 @@ class Store:
 
     def delete_by_id(self, session_id: str) -> None:
         doomed = (self.folder / session_id).rename(self.folder / f".draft-{secrets.token_hex(4)}")
+        if doomed.is_symlink():
+            doomed.unlink()
         shutil.rmtree(doomed, ignore_errors=True)
 
 

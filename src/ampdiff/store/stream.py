@@ -13,12 +13,13 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ampdiff.core.blocks import Block, Gap, Marker, clip, values
-from ampdiff.core.meter import MeterInfo, Quantity
+from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, sample_outline
 from ampdiff.core.stats import Stats, block_stats, merge_stats
 from ampdiff.core.trace import Trace
 from ampdiff.store import database, sealing
 from ampdiff.store.database import WRITER_LOCK
+from ampdiff.store.salvage import read_stream_meta
 
 State = Literal["recording", "complete", "interrupted"]
 
@@ -33,14 +34,16 @@ class Stream(Trace):
 
     def __init__(self, folder: Path) -> None:
         with database.reading(folder) as db:
-            meta = database.read_meta(db)
-        super().__init__(MeterInfo._from_json(meta["info"]), meta.get("start_s", 0.0), meta["end_s"])
+            meta = read_stream_meta(db, folder)
+        super().__init__(meta.info, meta.start_s, meta.end_s)
         self.folder = folder
-        self.state: State = meta["state"]
+        self.state: State = meta.state
         #: Why it was interrupted.
-        self.reason: str | None = meta["reason"]
-        self.written_s: float = meta["end_s"]
-        self._samples_from_s: float = meta.get("samples_from_s", 0.0)
+        self.reason: str | None = meta.reason
+        self.written_s: float = meta.end_s
+        #: What it has lost, if its description had to be worked out from its samples.
+        self.damage = meta.damage
+        self._samples_from_s: float = meta.samples_from_s
 
     @classmethod
     def open(cls, folder: Path) -> Self:

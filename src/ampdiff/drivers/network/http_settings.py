@@ -27,6 +27,7 @@ class ErrorSign(Section):
 class HttpSettings(NetworkSettings):
     schemes: ClassVar[dict[str, int]] = {"http": 80, "https": 443}
     profiles: ClassVar[dict[str, Table]] = HTTP_PROFILES
+    spoken_keys: ClassVar[tuple[str, ...]] = ("fields", "online", "body", "secret_query")
 
     interval_s: float = Field(default=1.0, ge=0.01, le=3600)
     device: Name | None = None
@@ -52,6 +53,16 @@ class HttpSettings(NetworkSettings):
         if self.token_env is None and "{token}" in "".join(self.secret_query.values()):
             raise ValueError("this profile needs `token_env`, the environment variable that holds the key")
         return self
+
+    @property
+    def _requests_fields(self) -> bool:
+        return True
+
+    def reading_requests(self) -> list[str]:
+        sources = [*self.online, *(source for fields in self.fields for _, source in fields.sources())]
+        return [
+            self.fill(f"{self.address.path.rstrip('/')}{source.at} {self.body or ''}") for source in sources
+        ]
 
     def placeholders(self) -> dict[str, str]:
         entities = {f"{name}_entity": entity for name, entity in self.entities.items()}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, field_validator, model_validator
 
 from ampdiff.core.credentials import VARIABLE_NAME
 from ampdiff.core.files import digest
@@ -17,11 +17,21 @@ from ampdiff.drivers.profile import ProfileSettings, fill
 
 D = TypeVar("D", bound=Section)
 
+#: How the common plugs and hubs are told to switch, in a request, a topic or a message.
+_SWITCHING = re.compile(
+    r"turn[=_](on|off|toggle)|Switch\.(Set|Toggle)|cmnd=(Power\d*[ +]|Backlog)|cmnd/\S+/(POWER\d*|Backlog) \S"
+    r"|/(set|command|toggle)\b|/api/services/",
+    re.IGNORECASE,
+)
+
 
 class NetworkSettings(ProfileSettings):
     model_config = ConfigDict(hide_input_in_errors=True)
     #: The schemes of `url`, with their ports. The first is the default.
     schemes: ClassVar[Mapping[str, int]]
+
+    #: The keys that say what is sent to the device.
+    spoken_keys: ClassVar[tuple[str, ...]] = ("ask", "fields")
 
     url: str
     #: Several maps are tried in turn.
@@ -52,6 +62,40 @@ class NetworkSettings(ProfileSettings):
             raise ValueError(f"this device counts its channels from {self.first_channel}")
         self.field_maps()
         return self
+
+    def own_words(self) -> set[str]:
+        built_in = self.profiles.get(self.profile or "", {})
+        own = set()
+        for key in self.model_fields_set.intersection(self.spoken_keys):
+            usual: Any = built_in.get(key)
+            if usual is not None:
+                usual = TypeAdapter(type(self).model_fields[key].rebuild_annotation()).validate_python(usual)
+            if getattr(self, key) and getattr(self, key) != usual:
+                own.add(key)
+        if not self._requests_fields and not any(fields.switch_on for fields in self.fields):
+            own.discard("fields")
+        return own | ({"url"} if self.address.query else set())
+
+    @property
+    def _requests_fields(self) -> bool:
+        """Whether a field's place is sent to the device. A subscription sends it nothing."""
+        return False
+
+    def reading_requests(self) -> list[str]:
+        """What a mere reading sends."""
+        return [self.fill(f"{ask.at} {ask.body or ''}") for ask in getattr(self, "ask", ())]
+
+    def unsafe_words(self, *, read_only: bool) -> str | None:
+        if not self.own_words():
+            return None
+        commands = [
+            each for fields in self.field_maps() for each in (fields.switch_on, fields.switch_off) if each
+        ]
+        switching = {f"{command.at} {command.body or ''}" for command in commands}
+        for request in self.reading_requests():
+            if request in switching or _SWITCHING.search(unquote(f"{request} {self.address.query}")):
+                return "a request that it sends for a reading would switch the output"
+        return None
 
     @property
     def address(self) -> SplitResult:

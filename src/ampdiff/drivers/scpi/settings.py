@@ -1,6 +1,7 @@
 """The keys of a `scpi` meter. Commands may hold `{channel}`, `{range_a}` and, to set one, `{value}`."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -8,8 +9,17 @@ from pydantic import Field, field_validator, model_validator
 from ampdiff.core.tables import Section
 from ampdiff.drivers.profile import ProfileSettings
 from ampdiff.drivers.scpi.profiles import PROFILES
+from ampdiff.drivers.scpi.words import Statement, statements
 
 Line = Annotated[str, Field(pattern=r"^[ -~]+$")]
+
+#: The keys that are sent to the instrument: to read it, to set a level, and to switch its output.
+_READING_KEYS = (
+    *("requires", "prepare", "select", "measure", "get_voltage", "get_current_limit"),
+    *("is_on", "is_limiting", "get_error", "release"),
+)
+_LEVEL_KEYS = ("set_voltage", "set_current_limit")
+_SWITCH_KEYS = ("switch_on", "switch_off")
 
 
 class Flag(Section):
@@ -99,6 +109,56 @@ class ScpiSettings(ProfileSettings):
             except re.error as error:
                 raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
         return self
+
+    def _lines(self, key: str) -> list[str]:
+        value = getattr(self, key)
+        if isinstance(value, Flag):
+            return [value.query]
+        return [value] if isinstance(value, str) else list(value or ())
+
+    def _own_statements(self) -> Iterator[tuple[str, Statement]]:
+        built_in = PROFILES.get(self.profile or "", {})
+        for key in (*_READING_KEYS, *_LEVEL_KEYS, *_SWITCH_KEYS):
+            usual = built_in.get(key, type(self).model_fields[key].default if key == "get_error" else ())
+            if key in ("is_on", "is_limiting") and usual:
+                usual = usual["query"]
+            for line in self._lines(key):
+                if line not in ([usual] if isinstance(usual, str) else usual):
+                    yield from ((key, statement) for statement in statements(line))
+
+    def own_words(self) -> set[str]:
+        return {key for key, _ in self._own_statements()}
+
+    def unsafe_words(self, *, read_only: bool) -> str | None:
+        for key, statement in self._own_statements():
+            if fault := self._fault(key, statement, read_only=read_only):
+                return f"{statement.text!r} in `{key}` {fault}"
+        return None
+
+    def _fault(self, key: str, statement: Statement, *, read_only: bool) -> str | None:
+        kind = statement.kind
+        if key in _LEVEL_KEYS and "{value}" in statement.text:
+            sets_volts = "VOLT" in statement.header and "ILIM" not in statement.header
+            is_crossed = key == "set_current_limit" and sets_volts
+            is_checked = statement.takes_only_value and not is_crossed
+            return None if is_checked else "could set another level than the one that is checked"
+        if kind == "harmless":
+            return None
+        if key in _SWITCH_KEYS:
+            is_plain = all(word in ("0", "1") or word.isalpha() for word in statement.arguments)
+            return None if kind != "level" and is_plain else "could set a level that is not checked"
+        if kind != "unknown" or statement.header in self._setting_headers():
+            return "would set the output, unchecked"
+        if read_only and key in _READING_KEYS:
+            return "is not known to leave the output alone, as --read-only demands"
+        if statement.has_number and (self.max_voltage_v or self.max_current_a):
+            return "has a number that cannot be checked against the limits"
+        return None
+
+    def _setting_headers(self) -> set[str]:
+        """How this instrument's output is set, in a dialect that may be unlike any other."""
+        lines = [line for key in (*_LEVEL_KEYS, *_SWITCH_KEYS) for line in self._lines(key)]
+        return {each.header for line in lines for each in statements(line) if each.kind != "harmless"}
 
     @property
     def measured(self) -> set[str]:

@@ -14,6 +14,7 @@ from ampdiff.core.files import user_folder
 from ampdiff.lab.control import wait_for_job
 from ampdiff.lab.demo.repository import check_out, load_board, make_repository
 from ampdiff.lab.jobs import all_jobs
+from ampdiff.live.device_lock import state_folder
 from ampdiff.project.approvals import set_allowed_tools
 from ampdiff.project.project import Project
 from ampdiff.project.settings.config import CONFIG_NAME
@@ -72,6 +73,7 @@ def _end_processes(project: Project) -> None:
     for job in all_jobs(project):
         job.cancel_request.touch()
         wait_for_job(job, _PATIENCE_S)
+    shutil.rmtree(state_folder(project), ignore_errors=True)
     for link in project.links(use=False):
         _stop_recorder(link)
         shutil.rmtree(link.control.folder, ignore_errors=True)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from ampdiff.project.checkout.commands import run_command
-from ampdiff.project.checkout.git import git
+from ampdiff.project.checkout.git import run_git
 
 GOOD_TAG = "v1.0"
 BRANCH = "main"
@@ -87,7 +87,7 @@ def _git(folder: Path, *arguments: str) -> None:
         "core.fsmonitor=false",
         "maintenance.auto=false",
     ]
-    git(folder, *(part for setting in settings for part in ("-c", setting)), *arguments)
+    run_git(folder, *(part for setting in settings for part in ("-c", setting)), *arguments)
 
 
 def make_repository(folder: Path) -> None:

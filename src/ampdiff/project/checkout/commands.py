@@ -1,22 +1,26 @@
 """Runs one of the operator's commands: with no shell, with a time limit, and with its output kept."""
 
+import errno
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.units import format_duration, iso_time
-from ampdiff.project.checkout import git
+from ampdiff.project.checkout import git, supervisor
 
 _KEPT_BYTES = 65536
+#: The caller ends a late command, and says so. The supervisor waits this much longer, for a caller that is dead.
+_SUPERVISOR_LAG_S = 0.5
 
 
 class CommandError(AmpdiffError):
@@ -32,16 +36,19 @@ def run_command(
     timeout_s: float,
     stdin: IO[bytes] | int = subprocess.DEVNULL,
     meanwhile: Callable[[], None] = lambda: None,
+    lease: Path | None = None,
 ) -> str:
-    """The end of its output. If `meanwhile` raises, the command and its children are ended."""
+    """The end of its output. If `meanwhile` raises, the command and its children are ended.
+
+    Its time limit holds, and `lease` stays locked while it runs, even if this process is killed.
+    """
     shown, hint = f"`{shlex.join(command)}`", f"Its output is in {log}."
-    program = str(folder / command[0]) if Path(command[0]).name != command[0] else command[0]
-    with log.open("ab", buffering=0) as output:
-        output.write(f"\n{iso_time(time.time())} in {folder}: {shown}\n".encode(errors="replace"))
-        begins = output.tell()
+    limit = str(timeout_s + _SUPERVISOR_LAG_S)
+    supervised = [sys.executable, "-I", "-S", supervisor.__file__, str(lease or supervisor.NO_LEASE), limit]
+    with _output(log, f"\n{iso_time(time.time())} in {folder}: {shown}\n") as (output, read_back):
         try:
             process = subprocess.Popen(
-                [shutil.which(program) or program, *command[1:]],
+                [*supervised, _find_program(command[0], folder), *command[1:]],
                 cwd=folder,
                 env=git.environment() | {"AMPDIFF_PROJECT": str(project_root)},
                 stdin=stdin,
@@ -53,10 +60,8 @@ def run_command(
             cause = error.strerror if isinstance(error, OSError) else error
             hint = "Check the command in ampdiff.toml, and your PATH."
             raise CommandError(f"{shown} could not be started: {cause}.", hint=hint) from error
-    code = _wait(process, timeout_s, meanwhile)
-    with log.open("rb") as written:
-        written.seek(max(begins, log.stat().st_size - _KEPT_BYTES))
-        text = written.read().decode(errors="replace")
+        code = _wait(process, timeout_s, meanwhile)
+        text = read_back().decode(errors="replace")
     if code is None:
         raise CommandError(f"{shown} was ended at its time limit of {format_duration(timeout_s)}.", hint=hint)
     if code:
@@ -67,6 +72,59 @@ def run_command(
     return text
 
 
+def _find_program(name: str, folder: Path) -> str:
+    program = str(folder / name) if Path(name).name != name else name
+    if found := shutil.which(program):
+        return found
+    fault = errno.EACCES if program != name and Path(program).exists() else errno.ENOENT
+    raise OSError(fault, os.strerror(fault))
+
+
+@contextmanager
+def _output(log: Path, heading: str) -> Iterator[tuple[int, Callable[[], bytes]]]:
+    """Where a command writes, and a function that gives the end of what it wrote."""
+    place: tuple[int, Callable[[], bytes]]
+    with ExitStack() as stack:
+        try:
+            if shutil.disk_usage(log.parent).free < _KEPT_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            file = stack.enter_context(log.open("ab", buffering=0))
+            file.write(heading.encode(errors="replace"))
+            place = file.fileno(), partial(_end_of_log, log, file.tell())
+        except OSError:
+            # A command that puts the device back must work on a full disk too.
+            place = stack.enter_context(_in_memory())
+        yield place
+
+
+def _end_of_log(log: Path, begins: int) -> bytes:
+    with log.open("rb") as written:
+        written.seek(max(begins, log.stat().st_size - _KEPT_BYTES))
+        return written.read()
+
+
+@contextmanager
+def _in_memory() -> Iterator[tuple[int, Callable[[], bytes]]]:
+    reading, writing = os.pipe()
+    kept = bytearray()
+
+    def drain() -> None:
+        with os.fdopen(reading, "rb", buffering=0) as pipe:
+            while chunk := pipe.read(_KEPT_BYTES):
+                kept[:] = (kept + chunk)[-_KEPT_BYTES:]
+
+    drainer = threading.Thread(target=drain, name="command output", daemon=True)
+    drainer.start()
+    with os.fdopen(writing, "wb") as pipe:
+
+        def read_back() -> bytes:
+            pipe.close()
+            drainer.join(supervisor.GRACE_S)
+            return bytes(kept)
+
+        yield writing, read_back
+
+
 def _wait(process: subprocess.Popen[bytes], timeout_s: float, meanwhile: Callable[[], None]) -> int | None:
     deadline = time.monotonic() + timeout_s
     try:
@@ -75,17 +133,14 @@ def _wait(process: subprocess.Popen[bytes], timeout_s: float, meanwhile: Callabl
             time.sleep(0.02)
         return process.poll()
     finally:
-        if process.poll() is None:
+        # A supervisor that was killed leaves its command running.
+        if process.poll() is None or process.returncode < 0:
             _end(process)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
-    else:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGTERM)
-            process.wait(2)
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+    supervisor.signal_group(process.pid, force=False)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(supervisor.GRACE_S)
+    supervisor.signal_group(process.pid, force=True)
     process.wait()

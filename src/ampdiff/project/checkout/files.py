@@ -5,18 +5,17 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any
 
 from ampdiff.answers.files import Page, Written
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.notes import Note, note
+from ampdiff.project.checkout.runnable import folded
 from ampdiff.project.project import Project
+from ampdiff.project.protected import PROTECTED, matches
 from ampdiff.project.settings.config import CONFIG_NAME
 from ampdiff.text.notes import say
 
-#: Patterns of the files and folders that are never read, listed or written: limits, history and secrets.
-PROTECTED = (CONFIG_NAME, ".git", ".ampdiff", ".env", ".env.*", "*.env", ".envrc")
 _LARGEST_FILE_BYTES = 10_000_000
 _PAGE_BYTES = 6000
 _LONGEST_LINE = 1500
@@ -26,16 +25,12 @@ _CONTEXT_LINES = 3
 
 
 def _is_protected(project: Project, path: Path) -> bool:
-    # Windows ignores trailing dots and spaces and what follows a colon; macOS and Windows ignore case.
-    names = [PurePath(part.partition(":")[0].rstrip(". ").casefold() or "_") for part in path.parts[1:]]
-    own = [project.config_path, project.data_folder, project.root / ".git", project.root / ".env"]
-    return any(name.match(pattern) for name in names for pattern in PROTECTED) or any(
-        _folded(path).is_relative_to(_folded(other)) for other in own if other
+    own = [project.config_path, project.data_folder, project.root / ".git"]
+    # Any of these may be a link to a file of another name.
+    own += [project.root / name for name in (".env", ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")]
+    return matches(path, project.root, PROTECTED) or any(
+        folded(path).is_relative_to(folded(other)) for other in own if other
     )
-
-
-def _folded(path: Path) -> PurePath:
-    return PurePath(os.path.realpath(path).casefold())
 
 
 def permitted_path(project: Project, typed: str) -> Path:
@@ -43,7 +38,8 @@ def permitted_path(project: Project, typed: str) -> Path:
     if _is_protected(project, path) or _is_protected(project, project.root / Path(typed).expanduser()):
         raise DeniedError(
             f"{typed[:200]} is protected.",
-            hint=f"File tools never touch {CONFIG_NAME}, .git, .ampdiff or .env files. Ask the user.",
+            hint=f"File tools never touch {CONFIG_NAME}, .git, .ampdiff, .env files or MCP hosts' settings."
+            " Ask the user.",
             code="protected_path",
         )
     return path
@@ -183,26 +179,3 @@ def plan_edit(project: Project, file_path: str, old_text: str, new_text: str) ->
         hint = "Include neighbouring lines, so that it occurs once."
         raise InputError(f"old_text occurs more than once in {name}.", hint=hint, code="ambiguous_match")
     return _change(path, name, before, before.replace(old_text, new_text))
-
-
-def is_named_by_command(project: Project, path: Path) -> bool:
-    """Whether a command under [device] names this file: as an argument, inside one, or as a Python module."""
-    arguments = _arguments(project.config.settings.model_dump(mode="json").get("device"))
-    words = {
-        word for argument in arguments for word in [argument, *re.split(r"[\s=;&|<>()'\",@]+", argument)]
-    }
-    words = {re.sub(r"^[$%]\{?(AMPDIFF_PROJECT|PWD)[%}]?[/\\]", "", word) for word in words}
-    modules = {word.replace(".", "/") + end for word in words for end in (".py", "/__main__.py")}
-    target = _folded(path)
-    return any(
-        _folded(project.root / os.path.expanduser(word)) == target  # noqa: PTH111 - never raises
-        for word in words | modules
-        if "\0" not in word
-    )
-
-
-def _arguments(table: Any) -> list[str]:
-    """The strings of every list in a table."""
-    if isinstance(table, dict):
-        return [argument for value in table.values() for argument in _arguments(value)]
-    return [item for item in table if isinstance(item, str)] if isinstance(table, list) else []

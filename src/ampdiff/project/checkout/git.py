@@ -1,7 +1,12 @@
 """Asks git about the project's repository, and changes nothing in the user's checkout."""
 
 import os
+import re
+import shutil
 import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +16,17 @@ from ampdiff.core.files import digest
 # A hook inherits these, and they would point every later command at the user's own index.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _PATCH = ("-p", "--binary", "--full-index", "--no-ext-diff", "--no-textconv")
+#: An empty `core.fsmonitor` is off in every version, while older ones would run a program named `false`.
+_ALWAYS = (
+    "core.quotePath=false",
+    "core.fsmonitor=",
+    "safe.bareRepository=explicit",
+    "log.showSignature=false",
+)
+_TRANSPORT_PROGRAM = re.compile(
+    r"core\.(sshcommand|askpass|gitproxy)|credential\..*helper|remote\..*\.(uploadpack|vcs)"
+)
+_SUBMODULE_MODE = "160000"
 
 
 @dataclass(frozen=True)
@@ -33,14 +49,31 @@ def environment() -> dict[str, str]:
     return kept | {"GIT_TERMINAL_PROMPT": "0"}
 
 
-def git(folder: Path, *arguments: str, timeout_s: float = 60) -> str:
-    """Its output. Raises `InputError` with git's own complaint."""
-    command = ["git", "--no-optional-locks", "-c", "core.quotePath=false", *arguments]
+def _program() -> str:
+    """Windows, and a relative entry in PATH, would look in the working folder, which may be a stranger's."""
+    name = "git.exe" if sys.platform == "win32" else "git"
+    folders = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
+    for folder in folders:
+        if found := shutil.which(str(folder / name)):
+            return found
+    raise InputError(
+        "git could not be run: it is not on the PATH.", hint="Check that it is installed.", code="git"
+    )
+
+
+def run_git(
+    folder: Path, *arguments: str, timeout_s: float = 60, variables: Mapping[str, str] | None = None
+) -> str:
+    """Its output, from exactly this folder. Raises `InputError` with git's own complaint.
+
+    The repository's filters and remotes apply, as a checkout needs them. To only look, use `git`.
+    """
+    command = [_program(), "--no-optional-locks", *_as_options(_ALWAYS), *arguments]
     try:
         done = subprocess.run(
             command,
             cwd=folder,
-            env=environment(),
+            env=environment() | dict(variables or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout_s,
@@ -54,6 +87,67 @@ def git(folder: Path, *arguments: str, timeout_s: float = 60) -> str:
         complaint = done.stderr.decode(errors="replace").strip()[-300:]
         raise InputError(f"git failed in {folder}: {complaint}", code="git")
     return done.stdout.decode(errors="replace").rstrip("\n")
+
+
+def _as_options(settings: Iterable[str]) -> list[str]:
+    return [part for setting in settings for part in ("-c", setting)]
+
+
+def git(folder: Path, *arguments: str, timeout_s: float = 60) -> str:
+    """Look at the repository that holds `folder`, running nothing that it configures. Paths start at its top."""
+    # From a subfolder, git would take committed files named HEAD, refs and objects for the repository.
+    top = top_folder(folder)
+    own = _own_settings(top, submodules=arguments[0] == "diff-index", timeout_s=timeout_s)
+    return run_git(top, *arguments, timeout_s=timeout_s, variables=_disarming(own))
+
+
+def _own_settings(top: Path, *, submodules: bool = False, timeout_s: float = 60) -> list[tuple[str, str]]:
+    """Those that the repository makes, and not its user. An archive brings them along, unlike a clone."""
+    fields = run_git(top, "config", "--list", "--show-scope", "-z", timeout_s=timeout_s).split("\0")
+    found = [
+        (entry.partition("\n")[0], entry.partition("\n")[2])
+        for scope, entry in zip(fields[::2], fields[1::2], strict=False)
+        if scope in ("local", "worktree")
+    ]
+    if submodules:
+        for entry in run_git(top, "ls-files", "--stage", "-z", timeout_s=timeout_s).split("\0"):
+            inner = top / entry.partition("\t")[2]
+            if entry.startswith(_SUBMODULE_MODE) and not inner.is_symlink() and (inner / ".git").exists():
+                found += _own_settings(inner, submodules=True, timeout_s=timeout_s)
+    return found
+
+
+def _disarming(settings: list[tuple[str, str]]) -> dict[str, str]:
+    """Variables that blank the filters among these settings, and forbid a fetch that would run a program."""
+    filters = sorted({key for key, _ in settings if key.startswith("filter.")})
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(filters))}
+    for number, key in enumerate(filters, first):
+        variables[f"GIT_CONFIG_KEY_{number}"] = key
+        variables[f"GIT_CONFIG_VALUE_{number}"] = ""
+    # A partial clone fetches what a log or a diff needs.
+    may_run = any(_TRANSPORT_PROGRAM.fullmatch(key) for key, _ in settings)
+    return variables | {"GIT_ALLOW_PROTOCOL": "none" if may_run else "https:ssh"}
+
+
+def obeyed_places(folder: Path) -> list[Path]:
+    """The files and folders outside `.git` from which this repository takes hooks or settings."""
+    with suppress(InputError):
+        top = top_folder(folder)
+        listed = run_git(top, "config", "--list", "-z").split("\0")
+        places = []
+        for key, _, value in (entry.partition("\n") for entry in listed):
+            if key == "core.hookspath":
+                places.append(top / Path(value).expanduser())
+            elif key.startswith("include") and key.endswith(".path"):
+                places.append(top / ".git" / Path(value).expanduser())
+        return places
+    return []
+
+
+def top_folder(folder: Path) -> Path:
+    require_repository(folder)
+    return next(parent for parent in (folder, *folder.parents) if (parent / ".git").exists())
 
 
 def is_repository(folder: Path) -> bool:

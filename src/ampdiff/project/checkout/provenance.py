@@ -40,7 +40,11 @@ def board_state(project: Project) -> BoardState:
 
 def update_board_state(project: Project, **changes: Any) -> None:
     state = replace(board_state(project), **changes)
-    write_atomically(project.make_data_folder() / _BOARD, json.dumps({"format": 1} | asdict(state)))
+    try:
+        write_atomically(project.make_data_folder() / _BOARD, json.dumps({"format": 1} | asdict(state)))
+    except OSError:
+        # On a full disk the board becomes unknown, which is true, and does not stop it being put back.
+        (project.data_folder / _BOARD).unlink(missing_ok=True)
 
 
 def checkout_state(folder: Path, timeout_s: float = 60) -> dict[str, Any]:

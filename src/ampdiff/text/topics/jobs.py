@@ -40,7 +40,9 @@ SENTENCES: dict[str, Sentence] = {
     "mode_not_put_back": "It could not put the mode back: set the mode again.",
     "mode_unknown": "The device's mode is unknown.",
     "left_in_mode": "The device was left in mode {mode}: no mode had been chosen to go back to.",
-    "command_may_run": "`{command}` may still be running: let it end before the next job.",
+    "command_may_run": "`{command}` may still be running. The device stays busy until it has ended.",
+    "supply_to_go_back": "{meter} is not yet back to {setting}. It is put back now, or else by the next job.",
+    "supply_was_put_back": "{meter} has since been put back.",
     # The git hook.
     "hook_installed": "Each commit will now be measured in the background. `ampdiff log` shows the results.",
     "own_hook_runs": "Your own hook still runs.",

@@ -113,8 +113,10 @@ def _terse_sessions(page: Sessions) -> Iterator[str]:
 def _session(row: SessionRow, *, terse: bool = False) -> str:
     name = f"{row.session} {row.name!r}" if row.name else row.session
     if row.duration_s is None:
-        return f"{name}: damaged"
+        return f"{name}: damaged ({row.damage})"
     facts = [] if terse and row.state == "complete" else [str(row.state)]
+    if isinstance(row.damage, str):
+        facts.append(f"damaged ({row.damage})")
     facts.append(format_duration(row.duration_s))
     for rail in row.means:
         if rail.mean.value is None:
