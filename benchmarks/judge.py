@@ -1,6 +1,6 @@
 """How often the comparison is wrong, on devices whose truth is known, beside a per-sample t-test.
 
-python benchmarks/judge.py [--full] [--seed N] [--traces FOLDER] [--verbose]
+python benchmarks/judge.py [--full] [--devices N] [--seed N] [--traces FOLDER] [--verbose]
 """
 
 import argparse
@@ -356,6 +356,7 @@ def report(tally, shapes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="100 devices of each shape, not 3")
+    parser.add_argument("--devices", type=int, default=3, help="how many of each shape, without --full")
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--traces", type=Path, help="a folder that holds lora-tx-run*.csv.gz")
     parser.add_argument("--verbose", action="store_true", help="print every miss")
@@ -365,7 +366,7 @@ def main():
         try_lora(tally, options.traces)
     # An interrupted run reports what it has.
     with suppress(KeyboardInterrupt):
-        for number in range(100 if options.full else 3):
+        for number in range(100 if options.full else options.devices):
             try_devices(unseen, HELD_OUT, options.seed, number)
             try_devices(tally, TUNED_ON, options.seed, number)
             for each in range(4 * number, 4 * number + 4):

@@ -65,9 +65,12 @@ def test_the_answer_for_a_beacon(bench, save, keep_samples):
     answer = analyzed(bench, save("a", beacon(), keep_samples=keep_samples))
     data = answer["data"]
     assert (data["sleep_current_a"], data["long_run_current_a"]) == approx((3e-6, 43e-6), rel=0.01)
+    assert [(each.pop("id"), each.pop("episode")) for each in data["activities"]] == [("A1", "E1")]
     assert data["activities"] == [
         approx(
             {
+                "first_s": 0.21,
+                "mean_a": 8e-3,
                 "count": 30,
                 "period_s": 1,
                 "duration_s": 0.005,

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy import signal
 
-from ampdiff.analysis.estimate import Estimate, interval_error, series_mean
+from ampdiff.analysis.estimate import Estimate, mean_interval, series_mean, total
 
 TRIALS = 400
 
@@ -14,9 +14,11 @@ def test_the_interval_of_a_period_holds_the_truth_and_is_not_far_too_wide(count,
     rng = np.random.default_rng(count)
     slips = rng.normal(0, 0.05, (TRIALS, count + 1))
     runs = 1 + (np.diff(slips) if steady_clock else slips[:, 1:])
-    errors, misses = np.array([interval_error(run) for run in runs]), runs.mean(axis=1) - 1
-    assert np.mean(np.abs(misses) < 1.96 * errors) > 0.9
-    assert np.median(errors) < 4 * misses.std()
+    margins = np.array([mean_interval(run).margin() for run in runs])
+    misses = runs.mean(axis=1) - 1
+    assert np.mean(np.abs(misses) < margins) > 0.93
+    # Slips about a steady clock cancel, which the interval does not count on.
+    assert steady_clock or np.median(margins) < 4 * misses.std()
 
 
 @pytest.mark.parametrize("memory", [0, 0.9, 0.99])
@@ -29,3 +31,19 @@ def test_the_interval_of_a_mean_holds_the_truth_though_samples_follow_each_other
 
 def test_drift_between_runs_widens_an_exact_figure():
     assert Estimate(100).drifting().interval() == approx((98.33, 101.67), abs=0.01)
+
+
+@pytest.mark.parametrize(("confidence", "reach"), [(0.95, 3.182), (0.999, 12.92)])
+def test_every_confidence_takes_its_own_student_quantile(confidence, reach):
+    assert Estimate(0, 1, freedom=3).margin(confidence) == approx(reach, rel=0.001)
+
+
+def test_a_sum_has_the_degrees_of_freedom_of_welch_and_satterthwaite():
+    both = total([Estimate(1, 3, freedom=4), Estimate(2, 4, freedom=9)])
+    assert (both.value, both.error, both.freedom) == approx((3, 5, 625 / (81 / 4 + 256 / 9)))
+
+
+def test_an_interval_of_999_in_1000_from_four_values_misses_that_seldom():
+    runs = np.random.default_rng(1).normal(size=(4000, 4))
+    misses = sum(abs(run.mean()) > series_mean(run).margin(0.999) for run in runs)
+    assert misses <= 10

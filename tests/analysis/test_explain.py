@@ -179,7 +179,8 @@ def test_the_digest_puts_the_costliest_first():
 @pytest.mark.parametrize("length_s", [100, 300])
 def test_wakes_are_counted_across_a_shift_of_the_floor(added_a, length_s):
     found = explain(beacon(600, rate_hz=400).add(300, length_s, added_a).trace())
-    assert [wake.count for wake in found.activities] == [approx(600, abs=2)]
+    assert sum(wake.count for _, wake in found.every_activity) == approx(600, abs=2)
+    assert found.floor.value == approx(3e-6, rel=0.01)
     shifts = sorted(each.time_s for each in found.digest if each.kind == "level_shift")
     assert shifts == approx([300, 400] if length_s == 100 else [300], abs=1)
 
@@ -326,8 +327,10 @@ def test_the_last_digit_of_a_coarse_log_is_no_activity():
 def test_a_connection_in_the_middle_of_advertising():
     wave = Waveform(120, 2e-6).every(1, 0.003, 8e-3, until_s=50).every(1, 0.003, 8e-3, first_s=80.5)
     found = explain(wave.every(0.05, 0.001, 6e-3, first_s=50, until_s=80).trace())
-    assert {each.kind: round(each.time_s) for each in found.digest} == {"began": 50, "stopped": 80}
-    assert found.mean.value == approx(wave.current_a.mean(), rel=0.02)
+    assert [each.role for each in found.episodes] == ["routine", "other", "routine"]
+    assert [each.end_s for each in found.episodes] == approx([50, 80, 120], abs=0.6)
+    assert (found.mean.value, found.others[0].mean.value) == approx((26e-6, 122e-6), rel=0.02)
+    assert not found.digest
 
 
 def test_a_steady_load_after_its_inrush():

@@ -5,8 +5,11 @@ import json
 
 import pytest
 from pytest import approx
+from support.captures import load
 
 import ampdiff
+from ampdiff.analysis.compare import compare
+from ampdiff.analysis.explain import explain
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +64,44 @@ def test_a_busy_node_has_a_floor_and_several_kinds_of_wake(files, traces):
 def test_a_radio_event_of_three_milliseconds(files, traces):
     (event,) = files.analyze(traces / "jls/ble-advertising-event.jls").data["activities"]
     assert (event["charge_c"], event["duration_s"]) == approx((10.37e-6, 2.8e-3), rel=0.03)
+
+
+@pytest.fixture(scope="module")
+def nights(traces):
+    """A modem's nightly runs: what is known of each, and its explanation."""
+    known = json.loads((traces / "nightly/runs.json").read_bytes())
+    known = known["runs"] if isinstance(known, dict) else known
+    return [(run, explain(load(next(traces.glob(f"nightly/{run['night']}*"))).trace)) for run in known]
+
+
+def test_the_floor_and_the_start_up_of_a_modem(nights):
+    floors = [found.rest.value == approx(run["sleep_current_a"], rel=0.15) for run, found in nights]
+    assert sum(floors) >= 0.95 * len(nights)
+    # The record ends start-up at four times the floor, which cuts the connection short where the floor is 2 mA.
+    for run, found in nights:
+        slack = 0.05 if run["sleep_current_a"] < 1e-3 else 0.2
+        assert found.startup.charge == approx(run["startup_charge_c"], rel=slack)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_real_regression_of_the_floor(nights, count):
+    first = next(at for at, (run, _) in enumerate(nights) if run["sleep_current_a"] > 1e-3)
+    runs = [found for _, found in nights]
+    found = compare(runs[first - count : first], runs[first : first + count])
+    assert (found.verdict, found.cause) == ("worse", "sleep_floor")
+
+
+def test_nights_of_one_firmware_seldom_raise_an_alarm(nights):
+    alarms = [
+        compare([before], [after]).is_real
+        for (one, before), (other, after) in itertools.pairwise(nights)
+        if one["firmware"] == other["firmware"]
+    ]
+    assert sum(alarms) <= 0.05 * len(alarms)
+
+
+def test_a_node_that_was_switched_on_late(traces):
+    options = {"columns": {"current": "I1"}, "units": {"current": "A", "time": "s"}}
+    found = explain(load(traces / "late-power-on/lorawan-node.csv.gz", **options).trace)
+    assert (found.episodes[0].role, found.episodes[0].end_s) == ("off", approx(12.7, abs=0.1))
+    assert found.floor.value == approx(0.095, rel=0.03)

@@ -156,7 +156,7 @@ def test_following_outlasts_outages_and_the_recorder_does_not_notice(own_fleet, 
         own_fleet.server.kill()
     assert bench.ok("stop_power_logging")["coverage"] > 0.99
     own_fleet.server.start()
-    until(lambda: getattr(next(rounds), "data", {}).get("sessions"))
+    until(lambda: getattr(next(rounds), "sessions", 0))
     assert_holds_exactly(own_fleet, bench.session(session))
     assert own_fleet.rows("SELECT board FROM sessions FINAL") == [{"board": "SN-1"}]
 

@@ -110,7 +110,7 @@ def test_a_doubled_sleep_floor_is_followed_though_the_average_hides_it():
     radio = Wake(period_s=0.25, duration_s=0.02, current_a=10e-3)
     line = Line(lambda commit, runs: Board(sleep_current_a=6e-6 if int(commit) >= 9 else 3e-6, wakes=[radio]))
     found = Search(line, line).run("0", "32")
-    assert found.overall.verdict == "same"
+    assert not found.overall.is_real
     assert (found.outcome, found.after) == ("commit", "9")
 
 

@@ -23,6 +23,7 @@ from ampdiff.drivers.sim import Board, Wake, simulate
 from ampdiff.findings import analysis_cache, analyzing
 from ampdiff.text.reply import Caveat, Detail, Reply
 from ampdiff.text.shorten import shorten
+from ampdiff.text.topics import check
 
 BUSY = Board(
     wakes=[Wake(period_s=1.1 + 0.37 * n, duration_s=0.004 * (n + 1), current_a=1e-3 * 2**n) for n in range(6)]
@@ -236,3 +237,9 @@ def test_a_job_stored_without_labels_still_admits_its_simulated_meter(bench, kin
     model = ampdiff.ScriptedModel([("get_job", {"job": "older"}), "Done."])
     run = ampdiff.Agent(model, config=bench.config).ask("How did it go?")
     assert ("Figures come from a simulated meter." in run.warnings) == is_simulated
+
+
+def test_a_budget_that_does_not_hold_is_never_cut():
+    rows = [{"passed": passed} for passed in (True, False, None, True)]
+    whole = Reply(lines=[Line("long " * 500)], data={"budgets": rows}, details=check.DETAILS)
+    assert shorten(whole).data["budgets"] == rows[:3]

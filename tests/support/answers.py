@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ampdiff.analysis.compare import Comparison
+from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.digest import Finding
 from ampdiff.answers.base import Answer
 from ampdiff.core.notes import Note

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Wakes, is_brief
-from ampdiff.analysis.estimate import LONE_WAKE_SPREAD, ONE_OFF_SPREAD, Estimate, interval_error, series_mean
+from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
 from ampdiff.analysis.kinds import beat, jitter, train_length
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
@@ -16,6 +17,8 @@ from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 
+#: The standard error of the time between two wakes, each known to a bin: the root of 2/12.
+_BIN_TIMING = 0.41
 _EXEMPLARS = 5
 #: A wake of more bins than this is timed well enough by them.
 _EXEMPLAR_BINS = 400
@@ -42,16 +45,26 @@ class Activity:
     #: Occurrences a second in the long run, and the charge of each above the floor.
     rate: Estimate
     excess: Estimate
-    #: The same charge of the smaller occurrences, on which nothing else rides.
-    bare_excess: float
+    #: When it first came, and whether any occurrence touches an end of the data.
+    first_s: float
+    cut: bool
     sampling: Sampling | None
     #: Empty in an explanation that came from another bench.
     wakes: Wakes = field(repr=False)
 
     @property
+    def level(self) -> float:
+        """Give the mean level during one occurrence."""
+        return min(self.charge / self.duration_s, self.peak) if self.duration_s else self.peak
+
+    @property
+    def is_repeated(self) -> bool:
+        return self.count >= tuning.REPEATED
+
+    @property
     def load(self) -> Estimate:
         """What it adds to the long-run average."""
-        excess = self.excess.widened(LONE_WAKE_SPREAD * self.excess.value if self.count == 1 else 0)
+        excess = self.excess.widened(tuning.LONE_SPREAD * self.excess.value if self.count == 1 else 0)
         return self.rate.times(excess)
 
     @property
@@ -102,12 +115,12 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
     charge = excess.value + beneath
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)
     if sampling:
-        rate = Estimate(rate.value, max(rate.error, rate.value * sampling.count_error(len(wakes))))
+        rate = widest(rate, Estimate(rate.value, rate.value * sampling.count_error(len(wakes))))
     return Activity(
         count=len(wakes),
         period_s=period_s or (float(np.diff(wakes["start_s"]).mean()) if len(wakes) > 1 else None),
         regular=period_s is not None,
-        jitter=jitter(wakes["start_s"]) if len(wakes) >= 3 else 1.0,
+        jitter=jitter(wakes["start_s"]) if len(wakes) >= tuning.REPEATED else 1.0,
         stopped=_has_stopped(wakes, setting),
         duration_s=duration_s,
         charge=charge,
@@ -115,7 +128,8 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         share=min(len(wakes) * charge / setting.charge, 1.0) if setting.charge > 0 else 0.0,
         rate=rate,
         excess=excess,
-        bare_excess=bare_excess(wakes),
+        first_s=float(wakes["start_s"][0]),
+        cut=bool(wakes["cut"].any()),
         sampling=sampling,
         wakes=wakes,
     )
@@ -128,10 +142,6 @@ def sampling_error(activities: Sequence[Activity]) -> float:
     return math.hypot(math.fsum(each.sampling_error for each in single), *others)
 
 
-def bare_excess(wakes: Wakes) -> float:
-    return float(np.percentile(wakes["excess"], 15))
-
-
 def _usual_peak(wakes: Wakes, bin_s: float) -> float:
     """Samples often miss the top of a brief wake, while a long one may have another riding on it."""
     return float(np.percentile(wakes["peak"], 90 if is_brief(wakes, bin_s).mean() > 0.5 else 50))
@@ -140,7 +150,9 @@ def _usual_peak(wakes: Wakes, bin_s: float) -> float:
 def _has_stopped(wakes: Wakes, setting: Setting) -> bool:
     seen = setting.seen_s(np.append(wakes["start_s"][-20:], setting.end_s))
     intervals = np.diff(seen)
-    return len(wakes) >= 3 and bool(intervals[-1] > 3.5 * intervals[:-1].mean() + 6 * intervals[:-1].std())
+    return len(wakes) >= tuning.REPEATED and bool(
+        intervals[-1] > 3.5 * intervals[:-1].mean() + 6 * intervals[:-1].std()
+    )
 
 
 def _rate(wakes: Wakes, setting: Setting) -> Estimate:
@@ -151,7 +163,7 @@ def _rate(wakes: Wakes, setting: Setting) -> Estimate:
     if count == 1:
         # A wake that took hold and never ended is a fact about the run, not the luck of its timing.
         stuck = wakes["cut"][0] and wakes["end_s"][0] - wakes["start_s"][0] > seen_s / 10 and starts[0] > 0
-        return Estimate(by_count.value, by_count.value * (0.25 if stuck else ONE_OFF_SPREAD))
+        return Estimate(by_count.value, by_count.value * (0.25 if stuck else tuning.ONE_OFF_SPREAD))
     intervals = np.diff(starts)
     if (period_s := beat(wakes["start_s"])) and setting.gaps:
         # The beat goes on through a gap. Leave out the long intervals in which one may have hidden a wake.
@@ -163,9 +175,9 @@ def _rate(wakes: Wakes, setting: Setting) -> Estimate:
         return by_count
     # A few intervals say little of their own spread, but it is seldom worse than chance.
     chance = max(1.0, float(intervals.std()) / mean) * 1.1 / math.sqrt(count)
-    error = max(interval_error(intervals), 0.41 * setting.bin_s / len(intervals))
+    timing = widest(mean_interval(intervals), Estimate(mean, _BIN_TIMING * setting.bin_s / len(intervals)))
     rate = by_count.value if period_s is None and count > 2 else 1 / mean
-    return Estimate(rate, rate * min(error / mean, chance))
+    return narrowest(timing.scaled(rate / mean), Estimate(rate, rate * chance))
 
 
 def _shape(wakes: Wakes, setting: Setting) -> tuple[float, float]:

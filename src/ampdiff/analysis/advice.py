@@ -3,11 +3,15 @@
 import math
 from statistics import fmean
 
-from ampdiff.analysis.estimate import Estimate
-from ampdiff.analysis.explain import Explanation, Runs
-from ampdiff.analysis.judgement import ENOUGH_RUNS, Change, Rule
+from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import Estimate, total
+from ampdiff.analysis.explanation import Explanation, Runs
+from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.parts import Split
 from ampdiff.core.notes import Amount, Note, note
+
+#: A run says little of one more than this many times as long, so advice never reaches further.
+_LONGEST_STRETCH = 50
 
 
 def sign_of_outage(baseline: Runs, candidate: Runs) -> Note | None:
@@ -26,7 +30,7 @@ def sign_of_death(baseline: Runs, candidate: Runs) -> Note | None:
     if any(map(_starts_late, candidate)) and not any(map(_starts_late, baseline)):
         return note("wakes_begin_late")
     for run in candidate:
-        if any(activity.count >= 3 for activity in run.activities):
+        if any(activity.count >= tuning.REPEATED for activity in run.activities):
             continue
         if all(map(_keeps_waking, baseline)) or (all(map(_wakes, baseline)) and not run.activities):
             return note("hardly_wakes")
@@ -49,37 +53,47 @@ def _keeps_waking(run: Explanation) -> bool:
 
 
 def _stops(run: Explanation) -> bool:
-    routine = [activity for activity in run.activities if activity.count >= 3]
+    routine = [activity for activity in run.activities if activity.count >= tuning.REPEATED]
+    if not routine and run.episodes and run.episodes[-1].role == "routine":
+        return any(map(_keeps_waking, run.others))
     return bool(routine) and all(activity.stopped for activity in routine)
 
 
 def _starts_late(run: Explanation) -> bool:
-    routine = sum(activity.count >= 3 for activity in run.activities)
-    return 0 < routine <= sum(finding.kind == "began" for finding in run.digest)
+    routine = sum(activity.count >= tuning.REPEATED for activity in run.activities)
+    if not routine:
+        return any(map(_keeps_waking, run.others))
+    return routine <= sum(finding.kind == "began" for finding in run.digest)
 
 
 def next_measurement(
     change: Change, found: Split, runs: Runs, rule: Rule, unit: str
 ) -> tuple[Note, float | None]:
     """The advice, and the seconds to add to each run where that would help."""
-    shortest_s, scale = min(run.duration_s for run in runs), abs(change.baseline)
+    shortest_s, scale = min(run.routine_s for run in runs), abs(change.baseline)
     step = max(run.resolution for run in runs)
     if change.margin < step and step > rule.tolerance * scale:
         return note("use_finer_meter", step=Amount(step, unit)), None
     wanted = _settling_margin(change, rule)
     if advice := faster_meter(runs, min(wanted, change.margin / 2) / (scale or 1.0), rule):
         return advice, None
-    periods = [1 / pair.before.rate for pair in found.pairs if pair.rate_guessed and pair.before.rate]
+    periods = [1 / max(pair.before.rate, pair.after.rate) for pair in found.pairs if pair.rate_guessed]
     if periods or any(run.too_short for run in runs):
         for run in runs:
-            periods += [each.period_s or run.duration_s for each in run.activities if each.count < 3]
+            periods += [
+                each.period_s or run.routine_s for each in run.activities if each.count < tuning.REPEATED
+            ]
         needed_s = _round_up(max(10 * max(periods, default=0.0), 5 * shortest_s, 20 * runs[0].sample_s))
-        advice = note("record_ten_cycles", needed_s=needed_s)
+        has_enough_runs = len(runs) >= 2 * tuning.ENOUGH_RUNS
+        advice = note("record_longer" if has_enough_runs else "record_ten_cycles", needed_s=needed_s)
         return advice, needed_s - shortest_s
     # Longer runs shrink only the part of the margin that comes from within them.
-    within = min(_margin([run.mean.narrowed(run.sampling_error).error for run in runs], rule), change.margin)
+    noise = total(run.mean.narrowed(math.hypot(run.sampling_error, run.wander)) for run in runs)
+    within = min(noise.scaled(2 / len(runs)).margin(rule.confidence), change.margin)
     room = wanted**2 - (change.margin**2 - within**2)
     if room <= (wanted / 3) ** 2:
+        return more_runs(change, wanted, runs), None
+    if within**2 / room > _LONGEST_STRETCH:
         return more_runs(change, wanted, runs), None
     needed_s = _round_up(shortest_s * max(within**2 / room, 1.5))
     advice = note("measure_longer", needed_s=needed_s, shortest_s=shortest_s)
@@ -117,8 +131,10 @@ def _settling_margin(change: Change, rule: Rule) -> float:
 
 def more_runs(change: Change, wanted: float, runs: Runs) -> Note:
     each = len(runs) // 2
-    needed = max(math.ceil(each * min(change.margin / (wanted or math.inf), 10) ** 2), each + 1, ENOUGH_RUNS)
-    return note("measure_more_runs", runs=needed, length_s=_round_up(fmean(run.duration_s for run in runs)))
+    needed = max(
+        math.ceil(each * min(change.margin / (wanted or math.inf), 10) ** 2), each + 1, tuning.ENOUGH_RUNS
+    )
+    return note("measure_more_runs", runs=needed, length_s=_round_up(fmean(run.routine_s for run in runs)))
 
 
 def _round_up(seconds: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ampdiff.analysis.cells import Battery, Cell, Curve
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.core.blocks import Floats
 from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 

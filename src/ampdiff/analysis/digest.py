@@ -1,5 +1,6 @@
 """What was unusual in a session, and when."""
 
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, Setting
-from ampdiff.analysis.estimate import block_means
+from ampdiff.analysis.estimate import batch_means
+from ampdiff.analysis.excerpt import ELSEWHERE
 from ampdiff.analysis.phases import Step, floor_series, period_steps
 from ampdiff.analysis.survey import Tiles
 from ampdiff.core.blocks import Floats, Marker
@@ -19,10 +22,13 @@ Kind = Literal[
     "level_shift", "period_shift", "began", "stopped", "missed", "stuck", "unusual", "gap", "drift"
 ]
 
-_MOST_FINDINGS = 20
+MOST_FINDINGS = 20
 _MOST_SHIFTS = 4
-#: With fewer wakes than this there is no routine to depart from.
-_ROUTINE = 8
+_SAME_PEAK = 0.25
+#: A drift has begun once it has come this share of its way.
+_DRIFT_BEGUN = 0.15
+#: A wake seen in fewer samples than this varies in charge by where they fall.
+_FEWEST_SAMPLES = 4
 #: In less time than this, a moving level is the meter or a capacitor settling.
 _SHORTEST_S = 10.0
 
@@ -40,7 +46,7 @@ class Finding:
 def digest(
     activities: Sequence[Activity], tiles: Tiles, floor_steps: Sequence[Step], setting: Setting
 ) -> list[Finding]:
-    routine = [activity for activity in activities if activity.count >= _ROUTINE]
+    routine = [activity for activity in activities if activity.count >= tuning.ROUTINE_WAKES]
     found = [*_level_changes(tiles, floor_steps, bool(activities), setting), *_gaps(setting)]
     for activity in routine:
         sampling = activity.sampling
@@ -50,7 +56,8 @@ def digest(
             found.append(replace(finding, notes=finding.notes + doubts))
     if routine:
         found += _oddities(activities, routine, setting)
-    return sorted(found, key=lambda finding: -finding.weight)[:_MOST_FINDINGS]
+        found += filter(None, (_costly_wakes(activity, setting) for activity in routine))
+    return sorted(found, key=lambda finding: -finding.weight)[:MOST_FINDINGS]
 
 
 def _level_changes(tiles: Tiles, steps: Sequence[Step], sleeps: bool, setting: Setting) -> Iterator[Finding]:
@@ -61,24 +68,27 @@ def _level_changes(tiles: Tiles, steps: Sequence[Step], sleeps: bool, setting: S
     shifts = []
     for step, following in zip(steps, [*(step.time_s for step in steps[1:]), setting.end_s], strict=False):
         weight = 0.01 + abs(step.after - step.before) * abs(following - step.time_s) / charge
-        moved = _shift_note(step, unit, sleeps)
+        moved = shift_note(step, unit, sleeps)
         shifts.append(Finding("level_shift", step.time_s, (moved,), weight))
     shifts.sort(key=lambda shift: -shift.weight)
     if len(shifts) > _MOST_SHIFTS:
         shifts[0] = replace(shifts[0], notes=(*shifts[0].notes, note("one_of_shifts", count=len(shifts))))
     yield from shifts[:_MOST_SHIFTS]
-    _, levels, seconds = floor_series(tiles)
+    times_s, levels, seconds = floor_series(tiles)
     if steps or len(levels) < 100:
         return
-    means, _ = block_means(levels, seconds, 12)
+    means, _ = batch_means(levels, seconds, 12)
     change = float(means[-1] - means[0])
-    if abs(change) > max(0.05 * abs(means[0]), 4 * float(np.diff(means).std())):
+    if abs(change) > max(tuning.LEAST_SHIFT * abs(means[0]), 4 * float(np.diff(means).std())):
         code = "floor_drifted" if sleeps else "level_drifted"
         drifted = note(code, before=Amount(float(means[0]), unit), after=Amount(float(means[-1]), unit))
-        yield Finding("drift", setting.start_s, (drifted,), abs(change) * float(seconds.sum()) / 2 / charge)
+        # It begins with the last batch that is still at the first level.
+        begun = np.flatnonzero((means - means[0]) / change > _DRIFT_BEGUN)
+        start_s = float(times_s[max(int(begun[0]) - 1, 0) * len(times_s) // len(means)])
+        yield Finding("drift", start_s, (drifted,), abs(change) * float(seconds.sum()) / 2 / charge)
 
 
-def _shift_note(step: Step, unit: str, sleeps: bool) -> Note:
+def shift_note(step: Step, unit: str, sleeps: bool) -> Note:
     if step.after > step.before:
         code = "floor_rose" if sleeps else "level_rose"
     else:
@@ -87,8 +97,9 @@ def _shift_note(step: Step, unit: str, sleeps: bool) -> Note:
 
 
 def _gaps(setting: Setting) -> Iterator[Finding]:
-    if lengths := [gap.end_s - gap.start_s for gap in setting.gaps]:
-        longest = setting.gaps[int(np.argmax(lengths))]
+    gaps = [gap for gap in setting.gaps if gap.reason != ELSEWHERE]
+    if lengths := [gap.end_s - gap.start_s for gap in gaps]:
+        longest = gaps[int(np.argmax(lengths))]
         reason = textwrap.shorten(longest.reason, 90, placeholder="…").rstrip(".")
         notes = [note("gap", duration_s=max(lengths), reason=reason)]
         if len(lengths) > 1:
@@ -151,11 +162,19 @@ def _oddities(
     activities: Sequence[Activity], routine: Sequence[Activity], setting: Setting
 ) -> Iterator[Finding]:
     usual = max(routine, key=lambda activity: activity.share)
-    rare = max(2, usual.count // 100)
     logs = [marker for marker in setting.trace.markers() if marker.kind == "log"]
     for activity in activities:
         on_schedule = activity.regular and activity.count >= 4
-        if activity is usual or activity.count > rare or on_schedule or activity.charge < 2.5 * usual.charge:
+        is_rare = activity.count <= max(2, usual.count // 100) and not on_schedule
+        # A retry is the usual wake, at its usual height, going on for longer.
+        is_retry = activity.count <= tuning.COSTLY_SHARE * usual.count and math.isclose(
+            activity.peak, usual.peak, rel_tol=_SAME_PEAK
+        )
+        if (
+            activity is usual
+            or not (is_rare or is_retry)
+            or activity.charge < tuning.COSTLY_WAKE * usual.charge
+        ):
             continue
         wake = activity.wakes[activity.wakes["excess"].argmax()]
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
@@ -172,6 +191,23 @@ def _oddities(
         if line := _log_line(logs, start_s, end_s):
             notes.append(note("firmware_printed", line=line.label[:60]))
         yield Finding("stuck" if stuck else "unusual", start_s, tuple(notes), 0.01 + activity.share)
+
+
+def _costly_wakes(activity: Activity, setting: Setting) -> Finding | None:
+    """Find the few occurrences of one activity that cost far more than the rest, as retries do."""
+    excess = activity.wakes["excess"]
+    usual = float(np.median(excess))
+    costly = excess > tuning.COSTLY_WAKE * usual
+    is_unclear = not activity.regular or (activity.sampling and activity.sampling.samples < _FEWEST_SAMPLES)
+    if is_unclear or not 0 < costly.mean() <= tuning.COSTLY_SHARE:
+        return None
+    worst = activity.wakes[excess.argmax()]
+    peak = Amount(activity.peak, UNITS[setting.quantity])
+    notes = [note("costly_wake", peak=peak, factor=float(worst["excess"]) / usual)]
+    if costly.sum() > 1:
+        notes.append(note("costly_among", count=int(costly.sum()), total=activity.count))
+    weight = 0.01 + activity.share * float((excess[costly] - usual).sum() / excess.sum())
+    return Finding("unusual", float(worst["start_s"]), tuple(notes), weight)
 
 
 def _log_line(logs: Sequence[Marker], start_s: float, end_s: float) -> Marker | None:

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.explain import Runs
+from ampdiff.analysis.explanation import Runs
+
+#: Two wakes whose charge and peak agree within this share are the same code running.
+_SAME_WORK = 0.2
+#: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
+_AKIN = 0.9
 
 #: One activity's appearance in each run of a side, or None.
 Members = list[Activity | None]
@@ -56,8 +62,20 @@ def _pair(left: Sequence[Activity], right: Sequence[Activity]) -> dict[int, int]
     for cost, i, j in costs:
         if math.isfinite(cost) and i not in pairs and j not in pairs.values():
             pairs[i] = j
-    # With one activity a side there is nothing else that it could be.
-    return {0: 0} if len(left) == len(right) == 1 else pairs
+    # With one activity a side there is little else that it could be.
+    is_only_pair = len(left) == len(right) == 1 and _share_a_trait(left[0], right[0])
+    return {0: 0} if is_only_pair else pairs
+
+
+def _share_a_trait(one: Activity, other: Activity) -> bool:
+    traits = ((one.peak, other.peak), (one.excess.value, other.excess.value))
+    return any(math.isclose(a, b, rel_tol=_AKIN) for a, b in traits)
+
+
+def is_same_wake(one: Activity, other: Activity) -> bool:
+    """Say whether two activities do the same work, however often."""
+    pairs = ((one.charge, other.charge), (one.peak, other.peak))
+    return all(math.isclose(a, b, rel_tol=_SAME_WORK) for a, b in pairs)
 
 
 def _unlikeness(a: Activity, b: Activity) -> float:
@@ -68,10 +86,10 @@ def _unlikeness(a: Activity, b: Activity) -> float:
             / np.maximum([b.excess.value, b.rate.value, b.peak, b.duration_s], 1e-15)
         )
     ).tolist()
-    if min(a.count, b.count) < 3 and rate > 2:
+    if min(a.count, b.count) < tuning.REPEATED and rate > 2:
         # A stray wake, as where two others met, is not a routine that merely resembles it.
         return float(charge + rate + peak) if charge < 0.15 and peak < 0.2 else math.inf
     same_work = charge < 0.5 and peak < 0.7
     same_beat = rate < 0.15 and ((a.regular and b.regular) or min(peak, length) < 0.3)
-    same_height = peak < 0.2 and (min(a.count, b.count) >= 3 or charge < 1.2)
+    same_height = peak < 0.2 and (min(a.count, b.count) >= tuning.REPEATED or charge < 1.2)
     return float(charge + rate + peak) if same_work or same_beat or same_height else math.inf

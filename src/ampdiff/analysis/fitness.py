@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, sampling_error
 from ampdiff.analysis.detect import stretches
-from ampdiff.analysis.estimate import Estimate, block_means
-from ampdiff.analysis.survey import sample_interval
+from ampdiff.analysis.estimate import Estimate, batch_means
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
 
-LEAST_COVERAGE = 0.9
 #: What an open circuit reads on a meter like the PPK2, with room to spare; and on one that resolves nanoamps.
 _OPEN_CIRCUIT_A = 0.3e-6
 _OPEN_CIRCUIT_FINE_A = 5e-9
@@ -24,6 +24,7 @@ _FEWEST_SAMPLES = 5
 _NOTABLE_ERROR = 0.03
 #: A steady current below this is more likely a sleep between wakes than the whole story.
 _ASLEEP_A = 1e-4
+_LONGEST_USUAL_SLEEP_S = 60
 
 
 def _nothing(resolution: float) -> float:
@@ -37,7 +38,7 @@ def reads_nothing(mean: float, resolution: float) -> bool:
 
 def blackout_s(levels: Floats, seconds: Floats, resolution: float) -> float:
     """The time in one or two stretches that read nothing, where the rest of the trace reads clearly more."""
-    means, lengths_s = block_means(levels, seconds, 100)
+    means, lengths_s = batch_means(levels, seconds, 100)
     first, stop = stretches(np.abs(means) <= _nothing(resolution))
     dark_s = math.fsum(lengths_s[a:b].sum() for a, b in zip(first, stop, strict=True) if b - a >= 2)
     # A sleep too deep for the meter reads nothing, or nearly, between all its wakes.
@@ -45,8 +46,14 @@ def blackout_s(levels: Floats, seconds: Floats, resolution: float) -> float:
     return dark_s if len(first) <= 2 and faint_s < (seconds.sum() - dark_s) / 2 else 0.0
 
 
-def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool) -> Note | None:
-    """Say why no verdict may rest on this trace, if that is so."""
+def is_unpowered(trace: Trace) -> bool:
+    """Say whether the measured supply is too low to run anything."""
+    volts = trace.stats("voltage_v")
+    return bool(volts) and abs(volts.mean) < _UNPOWERED_V and not trace.voltage_assumed
+
+
+def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool, readings: Note | None = None) -> Note | None:
+    """Say why no verdict may rest on this trace, if that is so. `readings` says why they cannot be true."""
     stats = trace.stats(quantity)
     volts = trace.stats("voltage_v")
     if trace.output == "off":
@@ -55,22 +62,27 @@ def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool) -> Note | None:
         return note("may_have_been_off")
     if not stats:
         return note("no_samples")
-    if volts and abs(volts.mean) < _UNPOWERED_V and not trace.voltage_assumed:
+    if is_unpowered(trace):
         return note("no_supply_voltage", voltage=Amount(volts.mean, "V"))
     mean = Amount(stats.mean, UNITS[quantity])
     if flat:
         return note("reads_flat", mean=mean)
-    if stats.mean <= 0:
+    if stats.mean <= 0 and not (readings and readings.code == "wrapped_peaks"):
         return note("negative_mean", mean=mean)
-    if trace.coverage < LEAST_COVERAGE:
+    if readings:
+        return readings
+    if trace.coverage < tuning.LEAST_COVERAGE:
         return note("poor_coverage", coverage=trace.coverage)
     return None
 
 
 def is_too_short(trace: Trace, activities: Sequence[Activity], mean: Estimate) -> bool:
     """Whether the long-run average hangs on wakes that were seen too seldom."""
-    seldom = sum(activity.load.value for activity in activities if activity.count < 3)
-    return seldom > 0.1 * abs(mean.value) or trace.stats(trace.quantity).samples < _FEWEST_SAMPLES
+    seldom = sum(activity.load.value for activity in activities if activity.count < tuning.REPEATED)
+    return (
+        seldom > tuning.SELDOM_SHARE * abs(mean.value)
+        or trace.stats(trace.quantity).samples < _FEWEST_SAMPLES
+    )
 
 
 def blind_step(trace: Trace, quantity: Quantity, resolution: float) -> float:
@@ -79,20 +91,21 @@ def blind_step(trace: Trace, quantity: Quantity, resolution: float) -> float:
     return resolution if stats.percentile(40) - stats.percentile(5) < resolution / 2 else 0.0
 
 
-def caveats(
-    trace: Trace, quantity: Quantity, resolution: float, floor: float | None, activities: Sequence[Activity]
-) -> Iterator[Note]:
-    mean = trace.stats(quantity).mean
-    sample_s = sample_interval(trace, quantity)
-    step = Amount(resolution, UNITS[quantity])
+def caveats(routine: Explanation) -> Iterator[Note]:
+    mean = routine.mean.value
+    floor = routine.floor.value if routine.floor else None
+    activities = routine.activities
+    resolution = routine.resolution
+    sample_s = routine.sample_s
+    step = Amount(resolution, UNITS[routine.quantity])
     if floor is not None and abs(floor) < 2 * resolution:
         yield note("coarse_for_floor", step=step)
-    elif trace.info.mains and not activities:
+    elif routine.info.mains and not activities:
         yield note("mains_meter")
     elif floor is None and abs(mean) < 20 * resolution:
         yield note("coarse_for_load", step=step)
-    if floor is None and quantity == "current_a" and mean < _ASLEEP_A and trace.duration_s < 60:
-        yield note("no_wake_came", duration_s=trace.duration_s)
+    if floor is None and step.unit == "A" and mean < _ASLEEP_A and routine.routine_s < _LONGEST_USUAL_SLEEP_S:
+        yield note("no_wake_came", duration_s=routine.routine_s)
     if floor is not None and floor < -resolution:
         yield note("negative_floor")
     brief = [activity for activity in activities if activity.duration_s < 2.5 * sample_s]

@@ -7,13 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from ampdiff.analysis.estimate import RUN_DRIFT, Estimate, small_sample_factor
+from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import Estimate, total, widest
 from ampdiff.core.limits import MIN_EFFECT_PERCENT, TOLERANCE_PERCENT
 
 Verdict = Literal["better", "worse", "same", "inconclusive"]
-
-#: From this many runs on, their own scatter replaces the allowances for what one run cannot show.
-ENOUGH_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Change:
 def across_runs(baseline: Sequence[Estimate], candidate: Sequence[Estimate]) -> tuple[Estimate, Estimate]:
     """Each side's mean, with the run as the unit of evidence."""
     scatters = [_scatter(runs) / abs(mean) for runs in (baseline, candidate) if (mean := _mean(runs))]
-    drift = max([RUN_DRIFT, *scatters])
+    drift = max([tuning.RUN_DRIFT, *scatters])
     return _side(baseline, drift), _side(candidate, drift)
 
 
@@ -66,21 +64,24 @@ def _mean(runs: Sequence[Estimate]) -> float:
 
 def _scatter(runs: Sequence[Estimate]) -> float:
     """How far the runs differ, beyond what their own errors explain."""
-    if len(runs) < ENOUGH_RUNS:
+    if len(runs) < tuning.ENOUGH_RUNS:
         return 0.0
     variance = float(np.var([run.value for run in runs], ddof=1) - np.mean([run.error**2 for run in runs]))
     return math.sqrt(max(variance, 0.0))
 
 
 def _side(runs: Sequence[Estimate], drift: float) -> Estimate:
-    count, mean = len(runs), _mean(runs)
-    within = math.hypot(*(run.error for run in runs)) / count
-    allowance = abs(mean) * (drift if count < ENOUGH_RUNS else RUN_DRIFT / 2) / math.sqrt(count)
-    between = 0.0
-    if count > 1:
-        spread = float(np.std([run.value for run in runs], ddof=1))
-        between = spread / math.sqrt(count) * small_sample_factor(max(count - 1, 2))
-    return Estimate(mean, max(math.hypot(within, allowance), between))
+    count = len(runs)
+    within = total(runs).scaled(1 / count)
+    allowance = (
+        within.value * (drift if count < tuning.ENOUGH_RUNS else tuning.RUN_DRIFT / 2) / math.sqrt(count)
+    )
+    implied = within.widened(allowance)
+    if count == 1:
+        return implied
+    spread = float(np.std([run.value for run in runs], ddof=1))
+    # With one degree of freedom, two runs that differ at all would say nothing.
+    return widest(implied, Estimate(within.value, spread / math.sqrt(count), max(count - 1, 2)))
 
 
 def judge(
@@ -92,13 +93,17 @@ def judge(
     blind_step: float = 0.0,
     shared_error: float = 0.0,
 ) -> Change:
-    """`shared_error` is alike on both sides unless they differ: it can hide a change, but not feign one."""
-    change = candidate.value - baseline.value
-    margin = candidate.widened(baseline.error).margin(rule.confidence)
-    size, scale = abs(change), abs(baseline.value)
+    """Test for a difference, and then for equivalence. `shared_error` is alike on both sides unless they differ:
+    it can hide a change, but not feign one.
+    """
+    difference = candidate.minus(baseline)
+    change = difference.value
+    margin = difference.margin(rule.confidence)
+    size = abs(change)
+    scale = abs(baseline.value)
     if size > max(margin, resolution) and size >= rule.min_effect * scale:
         verdict: Verdict = "worse" if change > 0 else "better"
     else:
-        margin = math.hypot(margin, Estimate(0.0, shared_error).margin(rule.confidence))
+        margin = difference.widened(shared_error).margin(rule.confidence)
         verdict = "same" if size + max(margin, blind_step / 2) <= rule.tolerance * scale else "inconclusive"
     return Change(verdict=verdict, baseline=baseline.value, candidate=candidate.value, margin=margin)

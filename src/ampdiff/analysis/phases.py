@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Wakes
-from ampdiff.analysis.estimate import block_means
+from ampdiff.analysis.estimate import batch_means
+from ampdiff.analysis.kinds import keeps_time
 from ampdiff.analysis.survey import Tiles
 from ampdiff.core.blocks import Floats
 
-_LONGEST_STARTUP_S = 300.0
+#: A smaller change of period is within a sloppy timer's jitter.
+LEAST_PERIOD_SHIFT = 0.25
 _SCAN_BLOCKS = 256
 _SIDE = 5
 
@@ -28,7 +31,7 @@ def steps(
     """Sudden, lasting changes of at least the fraction `least`, well clear of the noise."""
     if len(values) < 4 * _SIDE:
         return []
-    means, _ = block_means(values, weights, _SCAN_BLOCKS)
+    means, _ = batch_means(values, weights, _SCAN_BLOCKS)
     edges = np.append(np.unique(np.arange(_SCAN_BLOCKS) * len(values) // _SCAN_BLOCKS), len(values))
     windows = sliding_window_view(means, _SIDE)
     levels, spreads = np.median(windows, axis=1), np.median(np.abs(np.diff(windows, axis=1)), axis=1)
@@ -61,7 +64,9 @@ def floor_series(tiles: Tiles) -> tuple[Floats, Floats, Floats]:
 
 def period_steps(wakes: Wakes, bin_s: float) -> list[Step]:
     intervals = np.diff(wakes["start_s"])
-    found = steps(wakes["start_s"][:-1], intervals, np.ones(len(intervals)), least=0.25, resolution=bin_s)
+    found = steps(
+        wakes["start_s"][:-1], intervals, np.ones(len(intervals)), least=LEAST_PERIOD_SHIFT, resolution=bin_s
+    )
     return [step for step in found if _is_periodic_around(wakes["start_s"], step)]
 
 
@@ -76,7 +81,7 @@ def startup_end(
     kinds: list[Wakes], floor_steps: list[Step], start_s: float, end_s: float, bin_s: float, charge: float
 ) -> float:
     """Where the device settles into what it does for the rest of the trace; `start_s` if it always had."""
-    limit_s = start_s + min((end_s - start_s) / 3, _LONGEST_STARTUP_S)
+    limit_s = start_s + min((end_s - start_s) / 3, tuning.LONGEST_STARTUP_S)
     early = [
         kind for kind in kinds if kind["start_s"][-1] < limit_s and kind["end_s"][-1] < (start_s + end_s) / 2
     ]
@@ -88,10 +93,18 @@ def startup_end(
         found = period_steps(kind, bin_s)
         changes += found if all(step.time_s < limit_s for step in found) else []
     settled_s = max((step.time_s for step in changes), default=start_s)
-    routine_s = min((float(kind["start_s"][0]) for kind in lasting if len(kind) >= 3), default=start_s)
+    repeated = [kind["start_s"] for kind in lasting if len(kind) >= tuning.REPEATED]
+    routine_s = min((float(starts_s[0]) for starts_s in repeated), default=start_s)
+    underway_s = float(repeated[0][tuning.REPEATED - 1]) if repeated else end_s
     for kind in sorted(early, key=lambda kind: float(kind["start_s"][0])):
         # With nothing after it, a tall wake may be the very thing that was captured.
         minor = kind["excess"].sum() < charge / 4
-        if (lasting or minor) and kind["start_s"][0] <= max(routine_s, settled_s + 2 * bin_s):
+        # Retries that happened to come early are spread among the routine's wakes, at no set time.
+        is_spread = kind["start_s"][-1] > max(underway_s, settled_s) and not keeps_time(kind["start_s"])
+        if (
+            (lasting or minor)
+            and not is_spread
+            and kind["start_s"][0] <= max(routine_s, settled_s + 2 * bin_s)
+        ):
             settled_s = max(settled_s, float(kind["end_s"].max()))
     return settled_s

@@ -1,10 +1,11 @@
 """Adds the explanations of several rails into one for the whole device."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ampdiff.analysis.estimate import total
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.sections import Window
 
 
@@ -13,15 +14,30 @@ def combined(rails: Sequence[Explanation]) -> Explanation:
     if len(rails) == 1:
         return rails[0]
     mean = total(rail.mean for rail in rails)
-    activities = [
-        replace(activity, share=activity.share * rail.mean.value / (mean.value or 1.0))
-        for rail in rails
-        for activity in rail.activities
-    ]
     # A rail that is switched off may be meant to be; the device is dead only if every rail is.
     unfit = [rail.unfit for rail in rails if rail.unfit and not rail.flat]
+    # The story is told by the rail that has one, or else by the largest.
+    leader = max(
+        rails,
+        key=lambda rail: (bool(rail.others or rail.startup), rail.mean.value if rail.sample_s else -1.0),
+    )
+    charges = [math.fsum(episode.charge for episode in rail.episodes) for rail in rails]
+    whole = math.fsum(charges) or 1.0
+    activities = [
+        activity
+        for rail, charge in zip(rails, charges, strict=True)
+        for activity in _as_share_of(rail, charge / whole).activities
+    ]
     return replace(
-        max(rails, key=lambda rail: rail.mean.value if rail.sample_s else -1.0),
+        leader,
+        share=math.fsum(rail.share * charge for rail, charge in zip(rails, charges, strict=True)) / whole,
+        startup=_summed_startup(rails, whole),
+        others=[
+            _as_share_of(other, charge / whole)
+            for rail, charge in zip(rails, charges, strict=True)
+            for other in rail.others
+        ],
+        blackout_s=max(rail.blackout_s for rail in rails),
         mean=mean,
         floor=total(rail.floor or rail.mean for rail in rails) if activities else None,
         activities=sorted(activities, key=lambda activity: -activity.share),
@@ -35,6 +51,20 @@ def combined(rails: Sequence[Explanation]) -> Explanation:
         resolution=min(rail.resolution for rail in rails),
         blind_step=max(rail.blind_step for rail in rails),
     )
+
+
+def _as_share_of(found: Explanation, share: float) -> Explanation:
+    """Scale its shares, where its rail takes this share of all the charge."""
+    activities = [replace(activity, share=activity.share * share) for activity in found.activities]
+    return replace(found, share=found.share * share, activities=activities)
+
+
+def _summed_startup(rails: Sequence[Explanation], whole_charge: float) -> Startup | None:
+    startups = [rail.startup for rail in rails if rail.startup]
+    if not startups:
+        return None
+    charge = math.fsum(startup.charge for startup in startups)
+    return Startup(max(startup.end_s for startup in startups), charge, charge / whole_charge)
 
 
 def summed(windows: Sequence[Window]) -> Window:

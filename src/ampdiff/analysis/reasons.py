@@ -50,6 +50,37 @@ def reasons(change: Change, cause: Cause | None, found: Split, quantity: Quantit
     return notes
 
 
+def smaller_change(change: Change, found: Split, unit: str) -> list[Note]:
+    """Mention a change that is real, though too small for a verdict, and say where it is."""
+    if change.is_real or not abs(change.change) > change.margin > 0:
+        return []
+    along = {cause: part.change / change.change for cause, part in found.parts.items()}
+    return [
+        note(
+            "small_change",
+            change=change.change,
+            margin=change.margin,
+            unit=unit,
+            cause=max(along, key=along.__getitem__),
+        )
+    ]
+
+
+def too_short_to_show(found: Split, unit: str) -> list[Note]:
+    """Name each regular wake that one side has, and that the other was too short or too slow to show."""
+    notes = []
+    for pair in found.pairs:
+        if pair.rate_guessed and not pair.shared:
+            in_candidate = pair.after.present
+            members = pair.family.candidate if in_candidate else pair.family.baseline
+            if not any(each.regular and each.is_repeated for each in seen(members)):
+                continue
+            period_s = 1 / (pair.after.rate if in_candidate else pair.before.rate)
+            code = "baseline_cannot_show" if in_candidate else "candidate_cannot_show"
+            notes.append(note(code, peak=Amount(_mean(members, "peak"), unit), period_s=period_s))
+    return notes
+
+
 def _mover(cause: Cause, found: Split) -> Pair:
     direction = found.parts[cause].change
     movers = [pair for pair in found.pairs if pair.shared != (cause == "new_activity")]
@@ -61,7 +92,9 @@ def _mean(members: Members, figure: str) -> float:
 
 
 def _never_sleeps(found: Split) -> bool:
-    return not any(pair.after.present for pair in found.pairs)
+    """Say whether the baseline's regular wakes are all gone, or hidden under the new level."""
+    had_beat = any(each.regular for pair in found.pairs for each in seen(pair.family.baseline))
+    return had_beat and not any(pair.after.present for pair in found.pairs)
 
 
 def _detail(cause: Cause, found: Split, quantity: Quantity) -> Note:

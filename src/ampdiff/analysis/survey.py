@@ -49,6 +49,11 @@ def resolution(trace: Trace, quantity: Quantity) -> float:
     return info.resolution_w or ((info.resolution_a or 0.0) * abs(volts.mean) if volts else 0.0)
 
 
+def per_ampere(quantity: Quantity) -> float:
+    """Give the factor that turns a threshold in amperes into one in this quantity."""
+    return 1.0 if quantity == "current_a" else _TYPICAL_V
+
+
 def sample_interval(trace: Trace, quantity: Quantity) -> float:
     """The mean time from one sample to the next, or 0 if there are none."""
     stats = trace.stats(quantity)
@@ -78,11 +83,10 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     """From the outline, or from raw samples where a capture is too short or too busy for its bins."""
     stats = trace.stats(quantity)
     sample_s = sample_interval(trace, quantity)
-    per_ampere = 1.0 if quantity == "current_a" else _TYPICAL_V
     sensitivity = Sensitivity(
         resolution(trace, quantity) or _evident_step(stats),
-        _REFRESH_PULSE_C * per_ampere,
-        _REFRESH_A * per_ampere,
+        _REFRESH_PULSE_C * per_ampere(quantity),
+        _REFRESH_A * per_ampere(quantity),
     )
     can_zoom = trace.has_samples and sample_s <= FAST_INTERVAL_S
     bin_s = BIN_S
@@ -94,7 +98,9 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     excerpt = trace.window(end_s=trace.start_s + min(_RAW_SAMPLES * sample_s, 1.5 * _PAGE_BINS * fine_s))
     # Wakes only a few bins apart run into one another, and are worth a closer look if it can take in everything.
     close = len(found.wakes) * 8 * bin_s > stats.covered_s and excerpt.end_s == trace.end_s
-    if not (can_zoom and (found.crowded or close)):
+    # Closer still, the bins cannot tell them apart at all, and a look at the first part is better than none.
+    merged = len(found.wakes) * 4 * bin_s > stats.covered_s
+    if not (can_zoom and (found.crowded or close or merged)):
         return found
     finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
     return finer if len(finer.wakes) >= max(0.9 * len(found.wakes), 1) else found

@@ -1,6 +1,6 @@
 """Where a session's charge goes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from ampdiff.answers.base import ABSENT, Absent, Answer, Record, SessionState, Unlisted
 from ampdiff.core.notes import Amount, Note
@@ -20,17 +20,42 @@ class Spread(Record):
 class ActivityRow(Record):
     """One kind of wake."""
 
+    id: Annotated[str, "`A1`, `A2`…, by share"]
+    episode: Annotated[str, "The kind of episode that it comes in"]
     count: int
-    period_s: Annotated[float | None, "Null if it came once"]
+    first_s: float
+    period_s: Annotated[float | None, "Within its episodes. Null if it came once"]
     duration_s: float
-    charge_c: Annotated[float | None, "Of one wake, with the floor beneath it"]
+    charge_c: Annotated[float | None, "Of one wake, with the floor beneath it but no other activity"]
+    mean_a: Annotated[float | None, "Its level"]
     peak_a: float | None
     energy_j: Annotated[float | Absent, "By power"] = ABSENT
+    mean_w: Annotated[float | Absent, "By power"] = ABSENT
     peak_w: Annotated[float | Absent, "By power"] = ABSENT
     share: Annotated[float, "Of all the charge"]
     regular: Unlisted[bool]
     cost: Unlisted[Amount]
+    level: Unlisted[Amount]
     peak: Unlisted[Amount]
+
+
+class EpisodeRow(Record):
+    """A stretch in which the device keeps one routine."""
+
+    start_s: float
+    end_s: float
+    kind: Annotated[str, "`E1`, `E2`…; like episodes share one"]
+    role: Literal["off", "startup", "routine", "other"]
+    charge_c: float | None
+    mean_current_a: float | None
+    sleep_current_a: Annotated[float | None, "Where it rests. Null with no power, and during start-up"]
+    energy_j: Annotated[float | Absent, "By power"] = ABSENT
+    mean_power_w: Annotated[float | Absent, "By power"] = ABSENT
+    sleep_power_w: Annotated[float | Absent | None, "By power"] = ABSENT
+    cost: Unlisted[Amount]
+    mean: Unlisted[Amount]
+    floor: Unlisted[Amount]
+    share: Unlisted[float]
 
 
 class StartupRow(Record):
@@ -119,11 +144,14 @@ class Analysis(Answer):
     current_a: Spread | None
     voltage_v: Spread | None
     power_w: Spread | None
-    long_run_current_a: Annotated[float | Absent | None, "Null if the capture is too short"] = ABSENT
+    long_run_current_a: Annotated[
+        float | Absent | None, "The routine's. Null if the capture is too short"
+    ] = ABSENT
     long_run_power_w: Annotated[float | Absent | None, "In its place, by power"] = ABSENT
-    sleep_current_a: Annotated[float | None, "Null for a steady load"]
+    sleep_current_a: Annotated[float | None, "The routine's. Null where one steady level is all there is"]
     sleep_power_w: Annotated[float | Absent, "By power"] = ABSENT
-    activities: Annotated[tuple[ActivityRow, ...], "The costliest first"]
+    episodes: Annotated[tuple[EpisodeRow, ...], "In time order. They tile the session"]
+    activities: Annotated[tuple[ActivityRow, ...], "Of all episodes, the costliest first"]
     startup: StartupRow | Absent = ABSENT
     rails: Annotated[dict[str, RailRow], "By name, the largest first"]
     digest: Annotated[tuple[FindingRow, ...] | Absent, "What was unusual, the weightiest first"] = ABSENT

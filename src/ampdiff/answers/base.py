@@ -19,7 +19,7 @@ Unlisted = Annotated[T, _UNLISTED]
 #: What must be admitted wherever a figure goes.
 Label = Literal["simulated", "assumed", "stale"]
 Verdict = Literal["better", "worse", "same", "inconclusive"]
-Cause = Literal["sleep_floor", "wake_rate", "wake_charge", "new_activity", "level"]
+Cause = Literal["sleep_floor", "wake_rate", "wake_charge", "new_activity", "level", "startup"]
 SessionState = Literal["recording", "complete", "interrupted"]
 SessionId = Annotated[str, "The session's id"]
 

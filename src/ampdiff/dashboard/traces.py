@@ -89,7 +89,7 @@ def lanes(stream: Stream, view: Trace, width_s: float) -> list[dict[str, Any]] |
             "share": activity.share,
             "spans": merged_spans(activity.spans(view.start_s, view.end_s), width_s).tolist(),
         }
-        for activity in found.activities[:_MOST_LANES]
+        for _, activity in found.every_activity[:_MOST_LANES]
     ]
 
 

@@ -67,9 +67,36 @@ def analyze_session(
     found = replace(
         found, session=session.id, state=session.state, source=source or ABSENT, remarks=tuple(remarks)
     )
+    if (start_s, end_s) != (None, None) and _is_inside_a_wake(session, traces, deadline):
+        found = _without_floor(found)
     if is_plain:
         keep_analysis(session, found)
     return found
+
+
+def _is_inside_a_wake(session: Session, windows: Mapping[str, Trace], deadline: float | None) -> bool:
+    for name, window in windows.items():
+        found = explained_by(deadline, session.streams[name])
+        for _, activity in found.every_activity if found else ():
+            spans = activity.spans(window.start_s, window.end_s)
+            if ((spans[:, 0] <= window.start_s) & (spans[:, 1] >= window.end_s)).any():
+                return True
+    return False
+
+
+def _without_floor(found: Analysis) -> Analysis:
+    """The lowest level inside a wake is one of its stages, and says nothing of sleep or of the long run."""
+    return replace(
+        found,
+        sleep_current_a=None,
+        sleep_power_w=ABSENT,
+        long_run_current_a=ABSENT if found.long_run_current_a is ABSENT else None,
+        long_run_power_w=ABSENT if found.long_run_power_w is ABSENT else None,
+        episodes=tuple(replace(each, sleep_current_a=None, sleep_power_w=ABSENT) for each in found.episodes),
+        rails={name: replace(rail, sleep_current_a=ABSENT) for name, rail in found.rails.items()},
+        breakdown=None,
+        caveats=(note("inside_a_wake"), *found.caveats),
+    )
 
 
 def analyze_traces(

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.battery import Life, estimate_life
-from ampdiff.analysis.compare import Comparison
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.answers.battery import BatteryLife
 from ampdiff.answers.comparison import BatteryChange
 from ampdiff.core.errors import InputError
@@ -45,6 +46,8 @@ def battery_life(
     caveats = list(life.warnings)
     for rail in rails:
         caveats += [*rail.caveats, *verbatim(rail.info.warnings)]
+    if (elsewhere := max(sum(other.share for other in rail.others) for rail in rails)) >= tuning.LARGE_PART:
+        caveats.append(note("routine_alone", share=elsewhere))
     labels = labels_of(session.streams.values())
     if "assumed" in labels:
         caveats.append(note("voltage_assumed"))

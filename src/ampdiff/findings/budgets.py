@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, total
 from ampdiff.answers.check import BudgetRow
 from ampdiff.core.meter import Quantity
@@ -109,6 +110,12 @@ def _judge(outcome: BudgetOutcome, top: Mapping[str, Trace], confidence: float) 
         return replace(outcome, doubt=note("too_short_for_budget"))
     if measured.value <= outcome.limit and (risen := _risen_floor(outcome, top)):
         return replace(outcome, doubt=risen)
+    if measured.value <= outcome.limit and outcome.quantity.startswith("mean"):
+        level = max(
+            (other.mean.value for other in found.others if other.share >= tuning.LARGE_PART), default=0.0
+        )
+        if (highest := measured.value * level / found.mean.value) > outcome.limit:
+            return replace(outcome, doubt=note("episode_over_budget", mean=Amount(highest, unit)))
     if abs(measured.value - outcome.limit) >= outcome.margin:
         return replace(outcome, passed=measured.value <= outcome.limit)
     code = "needs_finer_meter" if outcome.margin == blind else "needs_longer_run"

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
 from ampdiff.analysis import compare as judging
-from ampdiff.analysis.compare import Comparison
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.comparison import Comparison, refuse
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.rails import combined
 from ampdiff.answers.comparison import ChangeRow, Difference
@@ -230,7 +230,7 @@ def _name_the_rail(
     for name, refusal in refusals.items():
         # Most of the saving is on a rail that may have died.
         if found.verdict == "better" and rails[name].change < total.change / 2:
-            return judging.refuse(found, note("refused_on_rail", rail=name, why=refusal), rails[name].advice)
+            return refuse(found, note("refused_on_rail", rail=name, why=refusal), rails[name].advice)
     return found
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from ampdiff.analysis.explain import Explanation, explain
+from ampdiff.analysis.explain import explain
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.core.errors import UnavailableError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace

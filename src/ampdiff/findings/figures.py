@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Episode, Explanation
 from ampdiff.analysis.rails import combined
 from ampdiff.analysis.sections import LineState, Window, by_label
 from ampdiff.answers.analysis import (
@@ -15,6 +15,7 @@ from ampdiff.answers.analysis import (
     Analysis,
     Breakdown,
     DigitalRow,
+    EpisodeRow,
     FindingRow,
     MarkerRow,
     RailRow,
@@ -93,7 +94,7 @@ def as_analysis(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> Ana
     first_name, first = next(iter(evidence.top.items()))
     has_long_run = total is not None and not total.too_short and not total.unfit
     long_run = Amount(total.mean.value if total and has_long_run else None, unit)
-    floor = total.floor.value if total and total.floor else None
+    floor = _floor_level(total)
     current = _spread(evidence, "current_a")
     return Analysis(
         session=None,
@@ -111,7 +112,8 @@ def as_analysis(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> Ana
         long_run_power_w=if_in("W", long_run),
         sleep_current_a=floor if unit == "A" else None,
         sleep_power_w=floor if unit == "W" and floor is not None else ABSENT,
-        activities=tuple(_activity(each, evidence.quantity) for each in total.activities) if total else (),
+        episodes=tuple(_episode(episode, evidence, total) for episode in total.episodes) if total else (),
+        activities=_activities(total) if total else (),
         startup=_startup(total),
         rails=_rails(evidence),
         digest=_digest(evidence) or ABSENT,
@@ -157,12 +159,67 @@ def _mean(evidence: Evidence) -> Amount:
     return Amount(mean, UNITS[evidence.quantity], noise)
 
 
-def _activity(activity: Activity, quantity: Quantity) -> ActivityRow:
+def _floor_level(found: Explanation | None) -> float | None:
+    return found.rest.value if found and found.sleeps else None
+
+
+def _episode(episode: Episode, evidence: Evidence, total: Explanation) -> EpisodeRow:
+    quantity = evidence.quantity
+    charge = episode.charge
+    level = episode.mean
+    floor = episode.floor
+    if len(evidence.top) > 1:
+        # One rail's episodes, with the figures of all.
+        windows = [
+            trace.window(episode.start_s, episode.end_s).stats(quantity) for trace in evidence.top.values()
+        ]
+        charge = sum(stats.integral for stats in windows)
+        level = sum(stats.mean for stats in windows)
+        floor = total.rest.value if episode.role == "routine" else None
+    if len(total.episodes) == 1:
+        floor = _floor_level(total)
+    by_current = quantity == "current_a"
+    cost = Amount(_known(charge), CHARGE_UNITS[quantity])
+    mean = Amount(_known(level), UNITS[quantity])
+    whole = evidence.integral(quantity)
+    return EpisodeRow(
+        start_s=episode.start_s,
+        end_s=episode.end_s,
+        kind=f"E{episode.kind}",
+        role=episode.role,
+        charge_c=cost.value if by_current else None,
+        mean_current_a=mean.value if by_current else None,
+        sleep_current_a=floor if by_current else None,
+        energy_j=if_in("J", cost),
+        mean_power_w=if_in("W", mean),
+        sleep_power_w=ABSENT if by_current else floor,
+        cost=cost,
+        mean=mean,
+        floor=Amount(floor, mean.unit),
+        share=(cost.value or 0.0) / whole if whole else 0.0,
+    )
+
+
+def _activities(total: Explanation) -> tuple[ActivityRow, ...]:
+    return tuple(
+        _activity(f"A{number}", f"E{kind}", activity, total.quantity)
+        for number, (kind, activity) in enumerate(total.every_activity, 1)
+    )
+
+
+def _activity(name: str, episode: str, activity: Activity, quantity: Quantity) -> ActivityRow:
+    level = Amount(activity.level, UNITS[quantity])
     cost = Amount(activity.charge, CHARGE_UNITS[quantity])
     peak = Amount(activity.peak, UNITS[quantity])
     by_current = quantity == "current_a"
     return ActivityRow(
+        id=name,
+        episode=episode,
         count=activity.count,
+        first_s=activity.first_s,
+        mean_a=activity.level if by_current else None,
+        mean_w=if_in("W", level),
+        level=level,
         period_s=activity.period_s,
         duration_s=activity.duration_s,
         charge_c=activity.charge if by_current else None,
@@ -187,14 +244,14 @@ def _startup(total: Explanation | None) -> StartupRow | Absent:
 
 def _breakdown(total: Explanation) -> Breakdown:
     unit = UNITS[total.quantity]
-    differs_from_mean = bool(total.activities or total.startup)
+    differs_from_mean = bool(total.activities) or len(total.episodes) > 1
     return Breakdown(
         mains=total.info.mains,
-        floor=Amount(total.floor.value, unit, total.floor.error) if total.floor else None,
-        floor_margin=total.floor.margin() if total.floor else 0.0,
+        floor=None if _floor_level(total) is None else Amount(total.rest.value, unit, total.rest.error),
+        floor_margin=total.rest.margin(),
         floor_share=total.floor_share,
         long_run=Amount(total.mean.value, unit, total.mean.error)
-        if differs_from_mean and not total.too_short
+        if differs_from_mean and not total.too_short and not total.unfit
         else None,
         long_run_margin_share=total.mean.margin() / abs(total.mean.value or 1.0),
     )
@@ -221,7 +278,7 @@ def _rails(evidence: Evidence) -> dict[str, RailRow]:
 
 
 def sleep_current_a(found: Explanation | None) -> float | None:
-    return found.floor.value if found and found.floor and found.quantity == "current_a" else None
+    return _floor_level(found) if found and found.quantity == "current_a" else None
 
 
 def _digest(evidence: Evidence) -> tuple[FindingRow, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.rails import combined
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity

@@ -1,6 +1,7 @@
 """A rail's provenance and explanation as JSON, and a session rebuilt from them, good for a comparison."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
@@ -12,8 +13,8 @@ from pydantic import TypeAdapter
 
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.detect import WAKE
-from ampdiff.analysis.estimate import Estimate
-from ampdiff.analysis.explain import Explanation, Startup
+from ampdiff.analysis.estimate import Estimate, quantile
+from ampdiff.analysis.explanation import Episode, Explanation, Startup
 from ampdiff.analysis.sampling import Sampling
 from ampdiff.analysis.sections import Window
 from ampdiff.core.blocks import Block, Gap, Marker
@@ -23,6 +24,7 @@ from ampdiff.core.stats import Stats
 from ampdiff.findings.explanations import ExplainedTrace
 from ampdiff.fleet.stored import (
     StoredActivity,
+    StoredEpisode,
     StoredEstimate,
     StoredExplanation,
     StoredMarker,
@@ -86,11 +88,18 @@ def _stats(stored: StoredMoments) -> Stats:
 
 
 def _stored_estimate(estimate: Estimate) -> StoredEstimate:
-    return StoredEstimate(value=estimate.value, error=estimate.error)
+    return StoredEstimate(
+        value=estimate.value,
+        error=estimate.margin() / quantile(0.95),
+        standard_error=estimate.error,
+        freedom=estimate.freedom if math.isfinite(estimate.freedom) else None,
+    )
 
 
 def _estimate(stored: StoredEstimate) -> Estimate:
-    return Estimate(stored.value, stored.error)
+    if stored.standard_error is None:
+        return Estimate(stored.value, stored.error)
+    return Estimate(stored.value, stored.standard_error, stored.freedom or math.inf)
 
 
 def _stored_activity(activity: Activity) -> StoredActivity:
@@ -107,7 +116,9 @@ def _stored_activity(activity: Activity) -> StoredActivity:
         share=activity.share,
         rate=_stored_estimate(activity.rate),
         excess=_stored_estimate(activity.excess),
-        bare_excess=activity.bare_excess,
+        bare_excess=activity.excess.value,
+        first_s=activity.first_s,
+        cut=activity.cut,
         sampling=StoredSampling(samples=sampling.samples, bias=sampling.bias, missed=sampling.missed)
         if sampling
         else None,
@@ -128,7 +139,8 @@ def _activity(stored: StoredActivity) -> Activity:
         share=stored.share,
         rate=_estimate(stored.rate),
         excess=_estimate(stored.excess),
-        bare_excess=stored.bare_excess,
+        first_s=stored.first_s,
+        cut=stored.cut,
         sampling=Sampling(sampling.samples, sampling.bias, sampling.missed) if sampling else None,
         wakes=_NO_WAKES,
     )
@@ -158,6 +170,30 @@ def _window(stored: StoredWindow) -> Window:
     )
 
 
+def _stored_episode(episode: Episode) -> StoredEpisode:
+    return StoredEpisode(
+        start_s=episode.start_s,
+        end_s=episode.end_s,
+        kind=episode.kind,
+        role=episode.role,
+        charge=episode.charge,
+        mean=episode.mean,
+        floor=episode.floor,
+    )
+
+
+def _episode(stored: StoredEpisode) -> Episode:
+    return Episode(
+        start_s=stored.start_s,
+        end_s=stored.end_s,
+        kind=stored.kind,
+        role=stored.role,
+        charge=stored.charge,
+        mean=stored.mean,
+        floor=stored.floor,
+    )
+
+
 def _stored_explanation(found: Explanation) -> StoredExplanation:
     startup = found.startup
     return StoredExplanation(
@@ -180,6 +216,12 @@ def _stored_explanation(found: Explanation) -> StoredExplanation:
         resolution=found.resolution,
         blind_step=found.blind_step,
         sample_s=found.sample_s,
+        routine_s=found.routine_s,
+        kind=found.kind,
+        share=found.share,
+        wander=found.wander,
+        episodes=[_stored_episode(episode) for episode in found.episodes],
+        others=[_stored_explanation(other) for other in found.others],
     )
 
 
@@ -187,6 +229,14 @@ def _explanation(stored: StoredExplanation, info: MeterInfo) -> Explanation:
     startup = stored.startup
     caveats = verbatim(stored.warnings)
     shortfall_count = 1 if stored.too_short else 0
+    # An older row holds one routine, after any start-up.
+    routine_s = stored.routine_s or stored.duration_s - (startup.end_s if startup else 0.0)
+    share = 1 - (startup.share if startup else 0.0) if stored.share is None else stored.share
+    mean = stored.mean.value
+    charge = mean * routine_s + (startup.charge if startup else 0.0)
+    only_episode = Episode(
+        start_s=0.0, end_s=stored.duration_s, kind=1, role="routine", charge=charge, mean=mean
+    )
     return Explanation(
         info=info,
         quantity=stored.quantity,
@@ -207,6 +257,12 @@ def _explanation(stored: StoredExplanation, info: MeterInfo) -> Explanation:
         resolution=stored.resolution,
         blind_step=stored.blind_step,
         sample_s=stored.sample_s,
+        routine_s=routine_s,
+        kind=stored.kind,
+        share=share,
+        wander=stored.wander,
+        episodes=[_episode(episode) for episode in stored.episodes] or [only_episode],
+        others=[_explanation(other, info) for other in stored.others],
     )
 
 

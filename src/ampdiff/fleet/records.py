@@ -4,7 +4,8 @@ import hashlib
 import socket
 from pathlib import Path
 
-from ampdiff.analysis.explain import Explanation, explain
+from ampdiff.analysis.explain import explain
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.fitness import why_unfit
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import top_rails

@@ -20,7 +20,10 @@ class _Stored(BaseModel):
 
 class StoredEstimate(_Stored):
     value: float
+    #: Widened to the 95% margin over 1.96. The next two are absent from older rows.
     error: float
+    standard_error: float | None = None
+    freedom: float | None = None
 
 
 class StoredSampling(_Stored):
@@ -41,7 +44,10 @@ class StoredActivity(_Stored):
     share: float
     rate: StoredEstimate
     excess: StoredEstimate
+    #: No longer read, but older benches need it.
     bare_excess: float
+    first_s: float = 0.0
+    cut: bool = False
     sampling: StoredSampling | None
 
 
@@ -49,6 +55,16 @@ class StoredStartup(_Stored):
     end_s: float
     charge: float
     share: float
+
+
+class StoredEpisode(_Stored):
+    start_s: float
+    end_s: float
+    kind: int
+    role: Literal["off", "startup", "routine", "other"]
+    charge: float
+    mean: float
+    floor: float | None
 
 
 class StoredWindow(_Stored):
@@ -82,6 +98,13 @@ class StoredExplanation(_Stored):
     resolution: float
     blind_step: float
     sample_s: float
+    #: Rows from before episodes were found lack these.
+    routine_s: float | None = None
+    kind: int = 1
+    share: float | None = None
+    wander: float = 0.0
+    episodes: list[StoredEpisode] = []
+    others: list["StoredExplanation"] = []
 
 
 class StoredMoments(_Stored):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from ampdiff.analysis.compare import Comparison
+from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.judgement import Rule
 from ampdiff.answers.base import if_in
 from ampdiff.answers.lab import Bisection, MeasuredRow

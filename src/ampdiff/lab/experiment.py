@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
 
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.answers.base import ABSENT
 from ampdiff.answers.lab import Experiment, RankRow
 from ampdiff.core.meter import UNITS

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ampdiff.analysis.compare import Comparison
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.judgement import Rule
 from ampdiff.answers.base import ABSENT, if_in
 from ampdiff.answers.check import Against, Check

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from ampdiff.analysis.compare import Comparison
+from ampdiff.analysis.comparison import Comparison
 from ampdiff.answers.base import if_in
 from ampdiff.answers.lab import CommitRow, Commits
 from ampdiff.core.errors import InputError, UnavailableError

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from ampdiff.analysis.estimate import RUN_DRIFT, Estimate
-from ampdiff.analysis.explain import Explanation
-from ampdiff.analysis.judgement import ENOUGH_RUNS, Rule, Verdict, judge
+from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import Estimate, total
+from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.judgement import Rule, Verdict, judge
 from ampdiff.core.notes import Note
 
 #: An experiment's time is spent after this many times the rounds that were asked for.
@@ -78,11 +79,11 @@ def _margin(values: Sequence[float], runs: Sequence[Explanation], risk: float) -
     from scipy.special import stdtrit
 
     rounds = len(values)
-    drift = RUN_DRIFT if rounds < ENOUGH_RUNS else RUN_DRIFT / 2
-    implied = math.hypot(*(run.mean.widened(drift * run.mean.value).error for run in runs)) / rounds
+    drift = tuning.RUN_DRIFT if rounds < tuning.ENOUGH_RUNS else tuning.RUN_DRIFT / 2
+    implied = total(run.mean.widened(drift * run.mean.value) for run in runs).scaled(1 / rounds)
     scatter = stdev(values) / math.sqrt(rounds) if rounds > 1 else 0.0
     student = float(stdtrit(max(rounds - 1, 2), 1 - risk / 2))
-    return max(Estimate(0, implied).margin(1 - risk), student * scatter)
+    return max(implied.margin(1 - risk), student * scatter)
 
 
 def _judge_pair(low: Sequence[Explanation], high: Sequence[Explanation], risk: float) -> Verdict:

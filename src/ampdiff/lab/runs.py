@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ampdiff.analysis.fitness import LEAST_COVERAGE
+from ampdiff.analysis import tuning
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note
@@ -113,7 +113,7 @@ def _is_whole(session: Session, meters: Iterable[str], least_s: float) -> bool:
         # A total that lacks a rail would pass for a saving.
         and all(meter in session.streams for meter in meters)
         and (plays_file or session.duration_s >= 0.9 * least_s)
-        and all(trace.coverage >= LEAST_COVERAGE for trace in top_traces(session).values())
+        and all(trace.coverage >= tuning.LEAST_COVERAGE for trace in top_traces(session).values())
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
-from ampdiff.analysis.compare import Comparison
+from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.judgement import Change, Rule
 
 Run = TypeVar("Run")

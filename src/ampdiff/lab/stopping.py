@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.judgement import Change
 
 #: An early look must be far surer than the last one, so that looking often adds next to no false alarms.

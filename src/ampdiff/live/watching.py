@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ampdiff.analysis.compare import compare
-from ampdiff.analysis.explain import Explanation
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.answers.check import Alert
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.findings.budgets import BudgetOutcome, check_budgets

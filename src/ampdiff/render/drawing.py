@@ -16,19 +16,23 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.explanation import Episode, Explanation
 from ampdiff.analysis.shapes import merged_spans, scale, steps
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.trace import Trace
 from ampdiff.core.units import format_percent, format_si
 from ampdiff.render.labels import lane_label
+from ampdiff.text.topics.analysis import episode_label
 
 _POINTS = 900
 _WIDTH_IN, _PANEL_IN, _LANE_IN = 10.0, 2.9, 0.34
+_STORY_IN = 0.22
 #: How many fit across the picture.
 _LEGEND_LETTERS = 116
 _LEFT_IN, _RIGHT_IN, _TOP_IN, _BOTTOM_IN = 0.8, 0.25, 0.45, 0.5
 _MOST_LANES = 4
+_EPISODE_SHADES = {"off": 0.05, "startup": 0.4, "routine": 0.14, "other": 0.27}
 _MOST_LABELS = 12
 #: Told apart with any kind of colour vision.
 _COLOURS = ("#0b6fb8", "#e0691a", "#12906b", "#b8559a", "#7a6a00", "#4a4a55")
@@ -57,13 +61,23 @@ _one_at_a_time = threading.Lock()
 class Series:
     label: str
     trace: Trace
-    activities: Sequence[Activity]
+    #: None while the analysis is still running.
+    explanation: Explanation | None
     #: Its session's place, so that a session keeps its colour in every panel.
     number: int
 
     @property
     def colour(self) -> str:
         return _COLOURS[self.number]
+
+    @property
+    def activities(self) -> list[Activity]:
+        return [activity for _, activity in self.explanation.every_activity] if self.explanation else []
+
+    @property
+    def episodes(self) -> Sequence[Episode]:
+        """List its episodes, unless it keeps one routine throughout."""
+        return self.explanation.episodes if self.explanation and len(self.explanation.episodes) > 1 else ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,10 @@ class Panel:
     def lanes(self) -> list[tuple[Activity, str]]:
         each = max(_MOST_LANES // len(self.series), 1)
         return [(kind, one.colour) for one in self.series for kind in one.activities[:each]]
+
+    @property
+    def stories(self) -> list[Series]:
+        return [one for one in self.series if one.episodes]
 
 
 def draw(title: str, panels: Sequence[Panel], image_format: str, *, dpi: int = 100) -> bytes:
@@ -108,7 +126,9 @@ def _figure(title: str, panels: Sequence[Panel]) -> Figure:
     heads_in = [0.12 + 0.2 * math.ceil(len(panel.series) / panel.legend_columns) for panel in panels]
     panel_in = _PANEL_IN if len(panels) == 1 else _PANEL_IN * 0.65
     lanes_in = [_LANE_IN * len(panel.lanes) for panel in panels]
-    height_in = _TOP_IN + sum(heads_in) + len(panels) * (panel_in + 0.1) + sum(lanes_in) + _BOTTOM_IN
+    stories_in = sum(len(panel.stories) for panel in panels) * (_STORY_IN + 0.05)
+    plots_in = len(panels) * (panel_in + 0.1)
+    height_in = _TOP_IN + sum(heads_in) + plots_in + stories_in + sum(lanes_in) + _BOTTOM_IN
     figure, top_in = Figure(figsize=(_WIDTH_IN, height_in)), height_in - _TOP_IN
     figure.text(_LEFT_IN / _WIDTH_IN, 1 - 0.3 / height_in, _short(title, 95), size=11, weight="bold")
 
@@ -123,6 +143,8 @@ def _figure(title: str, panels: Sequence[Panel]) -> Figure:
 
     for panel, head_in, lane_in in zip(panels, heads_in, lanes_in, strict=True):
         _draw_panel(place(head_in, panel_in), panel)
+        for one in panel.stories:
+            _draw_episodes(place(0.05, _STORY_IN), one)
         if panel.lanes:
             _draw_lanes(place(0.05, lane_in), panel)
     _label_time(figure.axes)
@@ -222,6 +244,22 @@ def _draw_markers(axes: Axes, trace: Trace, colour: str) -> None:
             style: Any = {"rotation": 90, "ha": side, "va": "top", "size": 8, "color": colour}
             axes.text(marker.time_s, 0.96, _short(marker.label, 24), transform=across, bbox=_BACKING, **style)
             free_s = marker.time_s + (end_s - start_s) / (_MOST_LABELS if len(marks) > 30 else 60)
+
+
+def _draw_episodes(axes: Axes, series: Series) -> None:
+    start_s, end_s = axes.get_xlim()
+    for episode in series.episodes:
+        left_s = max(episode.start_s, start_s)
+        right_s = min(episode.end_s, end_s)
+        if right_s <= left_s:
+            continue
+        shade = (series.colour, _EPISODE_SHADES[episode.role])
+        axes.axvspan(left_s, right_s, facecolor=shade, edgecolor="white", linewidth=1.5)
+        label = episode_label(episode.role, episode.kind)
+        if len(label) <= _LEGEND_LETTERS * (right_s - left_s) / (end_s - start_s):
+            axes.text((left_s + right_s) / 2, 0.45, label, size=7.5, ha="center", va="center")
+    axes.set_yticks([])
+    axes.spines[:].set_visible(False)
 
 
 def _draw_lanes(axes: Axes, panel: Panel) -> None:

@@ -7,5 +7,5 @@ from ampdiff.text.topics.analysis import activity_label
 
 
 def lane_label(activity: Activity, quantity: Quantity) -> str:
-    peak = Amount(activity.peak, UNITS[quantity])
-    return activity_label(peak, activity.duration_s, activity.period_s, regular=activity.regular)
+    level = Amount(activity.level, UNITS[quantity])
+    return activity_label(level, activity.duration_s, activity.period_s, regular=activity.regular)

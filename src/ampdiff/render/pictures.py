@@ -65,7 +65,7 @@ def plot(
             curve = _curve(" ".join(filter(None, names)), trace, quantity)
             curves.append(curve)
             outputs[curve.name] = trace.output
-            series.append(Series(curve_label(curve), trace, found.activities if found else (), number))
+            series.append(Series(curve_label(curve), trace, found, number))
             caveats += _caveats(curve.name, trace, quantity)
         panels.append(Panel(quantity, series))
     drawn = [one.trace for panel in panels for one in panel.series]

@@ -25,6 +25,7 @@ _PARTS = {
     "wake_charge": "Charge per wake",
     "new_activity": "New activity",
     "level": "Level",
+    "startup": "Start-up",
 }
 
 
@@ -74,12 +75,16 @@ def comparison_report(
 ) -> Document:
     found = comparison_of(baseline, candidate, meter=meter)
     answer = in_project(project, found, baseline, candidate, battery=battery, meter=meter)
-    changes = {_PARTS[cause]: part for cause, part in found.parts.items() if part.baseline or part.candidate}
+    changes = [
+        _change_row(_PARTS[cause], part, found.unit_of(cause))
+        for cause, part in found.parts.items()
+        if part.baseline or part.candidate
+    ]
     basis = BASES[found.basis].capitalize()
     parts = Table(
         "The change, and the draw that each part accounts for",
         ("Part", "Before", "After", "Change", "95% interval", "Verdict"),
-        [_change_row(name, change, found.unit) for name, change in {basis: found, **changes}.items()],
+        [_change_row(basis, found, found.unit), *changes],
     )
     pictured = [("before", baseline[-1]), ("after", candidate[-1])]
     tables = [

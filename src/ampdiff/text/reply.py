@@ -31,6 +31,8 @@ class Detail:
     weight: float = 1.0
     #: The keys of its entries that go first, since the summary says the same or a model has no use for them.
     spare_keys: tuple[str, ...] = ()
+    #: Picks the entries that decide the answer. The list is never cut before the last of them.
+    decides: Callable[[dict[str, Any]], bool] | None = None
 
 
 @dataclass(frozen=True)

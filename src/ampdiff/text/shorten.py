@@ -84,10 +84,10 @@ def shorten(reply: Reply, *, text_only: bool = False) -> Reply:
         if size(reply) <= MOST_BYTES:
             return reply
     lengths = _lengths(reply, text_only)
-    kept = dict.fromkeys(lengths, 0)
+    kept = {series: _fewest(reply, series) for series in lengths}
     full: set[_Series] = set()
     for series in _by_priority(reply, lengths):
-        if series in full:
+        if series in full or kept[series] == lengths[series]:
             continue
         longer = kept | {series: kept[series] + 1}
         if size(_cut(reply, longer, lengths, text_only)) <= MOST_BYTES:
@@ -95,6 +95,12 @@ def shorten(reply: Reply, *, text_only: bool = False) -> Reply:
         else:
             full.add(series)
     return _cut(reply, kept, lengths, text_only)
+
+
+def _fewest(reply: Reply, series: _Series) -> int:
+    decides = reply.details[series.name].decides if series.place == "data" else None
+    rows = _at(reply.data, series.name) if decides else ()
+    return max((number for number, row in enumerate(rows, 1) if decides and decides(row)), default=0)
 
 
 def _summary_bytes(reply: Reply) -> int:

@@ -8,6 +8,7 @@ from ampdiff.answers.analysis import (
     Analysis,
     Breakdown,
     DigitalRow,
+    EpisodeRow,
     FindingRow,
     MarkerRow,
     RailRow,
@@ -36,8 +37,17 @@ SENTENCES: dict[str, Sentence] = {
     "no_supply_voltage": "The supply reads {voltage:2}, so the target looks unpowered.",
     "reads_flat": "It reads a flat {mean:2}: the target looks unpowered or dead, or is below the meter's range.",
     "negative_mean": "The mean is {mean:2}: the leads look swapped, or the meter's zero is off.",
+    "beyond_range": "It reads up to {peak:2}, and a PPK2 cannot read over 1 A: the readings or their unit are wrong.",
+    "wrapped_peaks": "It falls to {floor:2}, far below zero: the peaks have probably wrapped round a signed range.",
+    "negative_rest": "The floor is {floor:2}, clearly negative: the meter's zero is off, or another source feeds"
+    " the board.",
+    "wrapped_negatives": "Single samples leap to {peak:2} from a floor whose noise reaches zero: small"
+    " negative readings have wrapped round an unsigned range.",
+    "clipped": "The peaks are clipped at {peak}, so their charge is unknown. Use a higher range.",
     "poor_coverage": "Samples cover only {coverage:percent} of the time.",
     # Caveats.
+    "flat_top": "The peaks are exactly flat at {peak}. If that is the end of the meter's range, they are clipped.",
+    "inside_a_wake": "This window lies inside a wake, so it has no sleep current.",
     "has_gaps": "Samples cover {coverage:percent} of the time; the gaps are left out.",
     "coarse_for_floor": "The meter resolves {step:2}, too coarse to judge this sleep floor.",
     "coarse_for_load": "The meter resolves {step:2}, which is coarse for this load.",
@@ -79,6 +89,9 @@ SENTENCES: dict[str, Sentence] = {
     "period_shift": "the {peak:2} wake went from every {before_s:duration} to every {after_s:duration}.",
     "wake_began": "the {peak:2} wake began to come, every {period_s:duration}.",
     "wake_stopped": "the {peak:2} wake stopped, and did not return in the last {silent_s:duration}.",
+    "wake_paused": "the {peak:2} wake stopped, and did not come for {silent_s:duration}.",
+    "costly_wake": "the {peak:2} wake cost {factor:.1f} times the usual.",
+    "costly_among": "That is the worst of {count} such wakes among {total}.",
     "wake_missed": ByCount(
         one="the {peak:2} wake was missed once.", other="the {peak:2} wake was missed {count} times."
     ),
@@ -95,6 +108,7 @@ SENTENCES: dict[str, Sentence] = {
 }
 
 DETAILS = {
+    "episodes": Detail("episodes", 3.5),
     "activities": Detail("activities", 3),
     "digest": Detail("findings", 2),
     "rails": Detail("rails", 2),
@@ -156,28 +170,50 @@ def _opening(answer: Analysis) -> str:
 
 
 def _breakdown(answer: Analysis, breakdown: Breakdown) -> Iterator[Line | str]:
-    if breakdown.floor is None:
+    has_story = len(answer.episodes) > 1
+    if has_story:
+        yield from (Line(_episode(episode), "episodes") for episode in answer.episodes)
+    elif breakdown.floor is None:
         yield (
             "No sleep floor or activities."
             if answer.digest
             else "A steady load: no sleep floor and no activities."
         )
+    names_episodes = any(episode.role == "other" for episode in answer.episodes)
     noun = "load" if breakdown.mains else "wake"
-    yield from (Line(_activity(activity, noun), "activities") for activity in answer.activities)
+    yield from (
+        Line(_activity(activity, noun, names_episodes), "activities") for activity in answer.activities
+    )
     if breakdown.floor:
         yield _floor(breakdown, breakdown.floor)
-    if startup := answer.startup:
-        yield f"Start-up, until {format_duration(startup.end_s)}, took {amount(startup.cost)} and is set apart."
     if breakdown.long_run:
-        margin = format_percent(breakdown.long_run_margin_share)
-        yield f"Long-run average {amount(breakdown.long_run, 4)} ±{margin}."
+        average = f"{amount(breakdown.long_run, 4)} ±{format_percent(breakdown.long_run_margin_share)}"
+        yield f"Long-run average of the routine {average}." if has_story else f"Long-run average {average}."
 
 
-def _activity(activity: ActivityRow, noun: str) -> str:
-    wake = f"{format_percent(activity.share)}: {format_duration(activity.duration_s)} {noun}"
-    size = f"{amount(activity.cost)}, peak {amount(activity.peak, 2)}"
+def _episode(episode: EpisodeRow) -> str:
+    when = f"{_moment(episode.start_s)} to {_moment(episode.end_s)} s"
+    share = format_percent(episode.share)
+    if episode.role == "off":
+        return f"{when}: no power."
+    if episode.role == "startup":
+        return f"{when}: start-up, {amount(episode.cost)} ({share} of the total)."
+    name = f"the routine, {episode.kind}" if episode.role == "routine" else f"episode {episode.kind}"
+    if episode.floor.value is None:
+        return f"{when}: {name}, averages {amount(episode.mean)} ({share})."
+    return f"{when}: {name}, averages {amount(episode.mean)} and rests at {amount(episode.floor)} ({share})."
+
+
+def _moment(time_s: float) -> str:
+    return f"{time_s:.0f}" if time_s >= 100 else f"{time_s:.3g}"
+
+
+def _activity(activity: ActivityRow, noun: str, names_episode: bool) -> str:
+    name = f"{activity.id} in {activity.episode}" if names_episode else activity.id
+    wake = f"{format_percent(activity.share)}: {name}, {format_duration(activity.duration_s)} {noun}"
+    size = f"{amount(activity.cost)} at {amount(activity.level, 2)}, peak {amount(activity.peak, 2)}"
     if not activity.period_s:
-        return f"{wake} once, {size}."
+        return f"{wake} once (at {_moment(activity.first_s)} s), {size}."
     period = format_duration(activity.period_s)
     if activity.regular:
         return f"{wake} every {period} (×{activity.count}), {size}."
@@ -244,9 +280,9 @@ def _digital_state(row: DigitalRow) -> str:
     return f"Digital {high} high: {figures}." if high else f"Digital lines all low: {figures}."
 
 
-def activity_label(peak: Amount, duration_s: float, period_s: float | None, *, regular: bool) -> str:
+def activity_label(level: Amount, duration_s: float, period_s: float | None, *, regular: bool) -> str:
     """Name an activity in a picture."""
-    wake = f"{amount(peak, 2)} for {format_duration(duration_s)}"
+    wake = f"{amount(level, 2)} for {format_duration(duration_s)}"
     if not period_s:
         return f"{wake}, once"
     return (
@@ -254,3 +290,8 @@ def activity_label(peak: Amount, duration_s: float, period_s: float | None, *, r
         if regular
         else f"{wake}, about every {format_duration(period_s)}"
     )
+
+
+def episode_label(role: str, kind: int) -> str:
+    """Name an episode in a picture."""
+    return {"off": "no power", "startup": "start-up", "routine": f"routine E{kind}"}.get(role, f"E{kind}")

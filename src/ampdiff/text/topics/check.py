@@ -43,6 +43,7 @@ SENTENCES: dict[str, Sentence] = {
     "too_short_for_budget": "The session is too short for a long-run average: record ten cycles.",
     "needs_finer_meter": "It is {value} ± {margin:2}. Use a finer meter.",
     "needs_longer_run": "It is {value} ± {margin:2}. Measure for longer.",
+    "episode_over_budget": "Its routine is, but another episode draws {mean}.",
     "floor_ended_higher": "After {time_s:duration} it was {floor}.",
     # Where there is no comparison.
     "becomes_baseline": "It is the baseline for later measurements of its kind.",
@@ -63,7 +64,7 @@ SENTENCES: dict[str, Sentence] = {
 DETAILS = {
     "against_previous": Detail("comparison", 0, COMPARISON_SPARE_KEYS),
     "against_baseline": Detail("comparison", 0, COMPARISON_SPARE_KEYS),
-    "budgets": Detail("budgets that hold", spare_keys=("summary",)),
+    "budgets": Detail("budgets that hold", spare_keys=("summary",), decides=lambda row: not row["passed"]),
 }
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ampdiff.answers.base import Line
 from ampdiff.answers.comparison import Difference
-from ampdiff.core.notes import Note
-from ampdiff.core.units import format_change, format_percent, format_si
-from ampdiff.text.notes import Minor, Reader, Sentence, say
+from ampdiff.core.notes import Amount, Note
+from ampdiff.core.units import format_change, format_duration, format_percent, format_si
+from ampdiff.text.notes import Minor, Reader, Sentence, amount, say
 from ampdiff.text.reply import Detail, words
 
 #: What each figure that may be judged or limited is called.
@@ -15,6 +15,12 @@ BASES = {
     "mean_power_w": "mean power",
     "sleep_current_a": "sleep current",
     "peak_current_a": "peak current",
+    "startup_charge_c": "start-up charge",
+    "startup_energy_j": "start-up energy",
+    "charge_per_wake_c": "charge per wake",
+    "energy_per_wake_j": "energy per wake",
+    "episode_current_a": "an episode's mean current",
+    "episode_power_w": "an episode's mean power",
     "energy_per_operation_j": "energy per operation",
     "energy_per_window_j": "energy per window",
     "charge_per_operation_c": "charge per operation",
@@ -26,14 +32,18 @@ CAUSES = {
     "wake_charge": "wake charge",
     "new_activity": "new activity",
     "level": "level",
+    "startup": "start-up",
 }
 _PLACES = {
     "sleep_floor": "the sleep floor",
     "wake_rate": "the wake rate",
     "wake_charge": "the charge per wake",
     "new_activity": "one activity",
+    "level": "its steady level",
 }
-_NAMED_COMMITS = 3
+_NAMED_COMMITS = 5
+#: The first reasons give the cause, or what prevents a verdict.
+_KEPT_REASONS = 2
 
 
 def _verdict(
@@ -78,6 +88,30 @@ def _main_cause(*, cause: str, share: float, detail: Note) -> str:
     return f"The largest part is in {_PLACES[cause]}: {say(detail)}"
 
 
+def _small_change(*, change: float, margin: float, unit: str, cause: str) -> str:
+    size = format_change(change, margin, unit)
+    if change > 0:
+        return f"It did rise, by {size}, mostly in {_PLACES[cause]}."
+    return f"It did fall, by {size}, mostly in {_PLACES[cause]}."
+
+
+def _only_one_side_has(
+    *,
+    in_baseline: bool,
+    duration_s: float,
+    mean: Amount,
+    share: float,
+    wake_s: float | None,
+    period_s: float | None,
+) -> str:
+    side = "baseline" if in_baseline else "candidate"
+    episode = f"an episode of {format_duration(duration_s)} at {amount(mean)} ({format_percent(share)} of its charge)"
+    if wake_s and period_s:
+        wake = f"a {format_duration(wake_s)} wake every {format_duration(period_s)}"
+        return f"Only the {side} has {episode}, with {wake}."
+    return f"Only the {side} has {episode}."
+
+
 def _rail_changed(*, rail: str, verdict: str, share: float, cause: str) -> str:
     return f"By itself, {rail} is {verdict} by {format_percent(share)} ({CAUSES[cause]})."
 
@@ -86,6 +120,32 @@ SENTENCES: dict[str, Sentence] = {
     "verdict": _verdict,
     "main_cause": _main_cause,
     "rail_changed": _rail_changed,
+    "small_change": _small_change,
+    "baseline_cannot_show": "The baseline is too short to show whether it has the {peak:2} wake every"
+    " {period_s:duration}.",
+    "candidate_cannot_show": "The candidate is too short to show whether it has the {peak:2} wake every"
+    " {period_s:duration}.",
+    "one_wake_each": "Each run holds one wake, so its charge is judged, and how often it comes is unknown.",
+    # Episodes.
+    "only_one_side_has": _only_one_side_has,
+    "routine_agrees": "Those figures are the routine's, which does not differ.",
+    "in_the_routine": "In the routine: {verdict}",
+    "in_the_startup": "In start-up, which takes up to {share:percent} of the charge: {verdict}",
+    "in_another_episode": "In another episode, which takes up to {share:percent} of the charge: {verdict}",
+    "startup_changed": "Start-up takes {factor:.2g} times the charge, and ends at {after_s:duration} instead of"
+    " {before_s:duration}.",
+    "only_baseline_starts": "Only the baseline holds a start-up, of {cost} ({share:percent} of its charge).",
+    "only_candidate_starts": "Only the candidate holds a start-up, of {cost} ({share:percent} of its charge).",
+    "other_episode": "That is outside the routine, in the episode that drew {mean}.",
+    "never_returns": "{episode} It does not return to its routine, so that is judged against the baseline's.",
+    "episode_lasts": "That episode lasts {after_s:duration} instead of {before_s:duration}.",
+    "quieter_episode": "the candidate does what the baseline does, and has a quieter episode at {mean} besides.",
+    "like_slow_start": "A slower network join, retries, or more work at boot looks like this.",
+    "record_alike": "Record both sides doing the same, or compare windows of them.",
+    "measure_runs": "Measure {runs} runs a side, in alternation.",
+    "varies_too_much": "That varies too much from run to run to be called the same. To judge the rest alone, compare"
+    " windows that leave it out.",
+    "record_longer": "Record ten cycles a side (at least {needed_s:duration}).",
     "also": "Also {detail}",
     "but": "But {detail}",
     "steady_level_moved": "The load is steady, and its whole level moved.",
@@ -139,10 +199,7 @@ SENTENCES: dict[str, Sentence] = {
     "samples_in_step": "The samples fall in step with the wakes, and catch one more or fewer by luck: use a faster"
     " meter, or a sample rate that does not fit their period.",
     # Caveats.
-    "rate_unknown": "A wake comes once in each run, so its rate is unknown: both sides are taken at one every"
-    " {every_s:duration}.",
     "windows_differ": "Not every run marks the same windows, so the average is judged.",
-    "startup_left_out": "Start-up (up to {end_s:duration}) is left out.",
     "in_the_baseline": "In the baseline, at {time_s:duration}: {finding}",
     "in_the_candidate": "In the candidate, at {time_s:duration}: {finding}",
     "models_differ": "The meters differ ({models:3}), and so may their calibration.",
@@ -175,7 +232,7 @@ _DETAILS = {
 def _difference(answer: Difference, reader: Reader) -> Iterator[Line]:
     yield Line(say(answer.headline), "headline")
     for number, reason in enumerate(answer.reasons):
-        yield Line(say(reason), "reasons" if number else "cause")
+        yield Line(say(reason), "reasons" if number >= _KEPT_REASONS else "cause")
     if answer.advice:
         yield Line(say(answer.advice), "advice")
     if answer.is_simulated:

@@ -20,7 +20,14 @@ import {traceTone, sessionLabel} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
 
-const PARTS = {wake_charge: "Charge per wake"};
+const PARTS = {wake_charge: "Charge per wake", startup: "Start-up"};
+
+/** Start-up is a charge, and the parts of a routine are levels, whichever of them the verdict is on. */
+function unitOf(key, found, unit) {
+  const [level, charge] = "AC".includes(unit) ? ["A", "C"] : ["W", "J"];
+  if (key === "startup") return charge;
+  return found.parts.sleep_floor || found.parts.level ? level : unit;
+}
 
 function picker(side, runs, sessions, choose) {
   const known = sessions.map(row => [row.session, `${sessionLabel(row)} · ${dateTime(row.started_at)}`]);
@@ -43,17 +50,23 @@ function picker(side, runs, sessions, choose) {
 /** The change's interval, from its percentages. */
 const interval = part => part.interval_percent?.map(bound => (bound / 100) * part.baseline);
 
-function partsTable(found, unit) {
+function partsTable(found, judgedUnit) {
   const parts = [
-    ["Total", found],
-    ...Object.entries(found.parts).map(([key, part]) => [PARTS[key] ?? words(key), part]),
+    ["Total", found, judgedUnit],
+    ...Object.entries(found.parts).map(([key, part]) => [
+      PARTS[key] ?? words(key),
+      part,
+      unitOf(key, found, judgedUnit),
+    ]),
   ].filter(([, part]) => part.baseline || part.candidate);
-  const ends = parts.flatMap(([, part]) => [0, part.change, ...(interval(part) ?? [])]);
+  // Only figures in one unit can share the bars' scale.
+  const drawn = parts.filter(([, , unit]) => unit === judgedUnit);
+  const ends = drawn.flatMap(([, part]) => [0, part.change, ...(interval(part) ?? [])]);
   const [low, high] = [Math.min(...ends), Math.max(...ends)],
     at = value => percentOf((value - low) / (high - low || 1));
   return table(
     ["Part", ">Before", ">After", ">Change", "95% interval", "", "Verdict"],
-    parts.map(([name, part]) => {
+    parts.map(([name, part, unit]) => {
       const [from, to] = interval(part) ?? [part.change, part.change];
       const places = {"--zero": at(0), "--from": at(from), "--to": at(to), "--at": at(part.change)};
       return [
@@ -61,7 +74,7 @@ function partsTable(found, unit) {
         si(part.baseline, unit),
         si(part.candidate, unit),
         signed(part.change, unit),
-        h(`span.interval.${part.verdict}`, {style: places}, h("b"), h("i")),
+        unit === judgedUnit && h(`span.interval.${part.verdict}`, {style: places}, h("b"), h("i")),
         interval(part) && h("span.faint", `${signed(from, unit)} to ${signed(to, unit)}`),
         badge(part.verdict, part.verdict),
       ];

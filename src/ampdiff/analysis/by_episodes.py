@@ -1,0 +1,222 @@
+"""Adds to the verdict on the routine what start-up and the other episodes show, like against like."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
+from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.explanation import Explanation, Runs
+from ampdiff.analysis.judgement import Rule
+from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
+from ampdiff.core.notes import Amount, Note, note
+
+_STARTUP_BASES: dict[Quantity, str] = {"current_a": "startup_charge_c", "power_w": "startup_energy_j"}
+_EPISODE_BASES: dict[Quantity, str] = {"current_a": "episode_current_a", "power_w": "episode_power_w"}
+#: Two sides' episodes are of one kind if their floors or their averages lie within this factor.
+_LIKE_FACTOR = 3.0
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one kind of episode says, apart from the routine."""
+
+    #: None where only one side has it.
+    comparison: Comparison | None
+    notes: Sequence[Note]
+    #: The most that it holds of either side's charge.
+    share: float
+    advice: Note | None = None
+    #: The charge that its change adds to one run.
+    added: float = 0.0
+
+    @property
+    def verdict(self) -> str:
+        return self.comparison.verdict if self.comparison else "inconclusive"
+
+
+def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
+    """Nothing large is left out: a part that is worse makes the verdict, and one that is unsure prevents `same`."""
+    startup = _startup(baseline, candidate, rule)
+    parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
+    large = [part for part in parts if part.share >= tuning.LARGE_PART]
+    found = _deciding(routine, large)
+    if startup and startup.comparison:
+        found = replace(found, parts=routine.parts | startup.comparison.parts)
+    # A small start-up is in the parts, and earns no sentence.
+    told = [part for part in parts if part is not startup or part in large]
+    notes = [
+        each
+        for part in told
+        if part.comparison is None or part.comparison.basis != found.basis
+        for each in part.notes
+    ]
+    return replace(found, reasons=[*found.reasons, *notes], warnings=routine.warnings)
+
+
+def _deciding(routine: Comparison, large: Sequence[_Part]) -> Comparison:
+    worse = [part for part in large if part.verdict == "worse"]
+    unsure = [part for part in large if part.verdict == "inconclusive"]
+    better = [part for part in large if part.verdict == "better"]
+    if routine.verdict == "worse":
+        return routine
+    if worse:
+        return _decided_by(max(worse, key=lambda part: part.added), routine)
+    if routine.verdict == "inconclusive":
+        return routine
+    if unsure and routine.verdict == "same":
+        agreed = note("routine_agrees")
+        return replace(
+            routine, verdict="inconclusive", reasons=[agreed, *routine.reasons], advice=unsure[0].advice
+        )
+    if better and routine.verdict == "same":
+        return _decided_by(min(better, key=lambda part: part.added), routine)
+    return routine
+
+
+def _decided_by(part: _Part, routine: Comparison) -> Comparison:
+    assert part.comparison is not None
+    meanwhile = note("in_the_routine", verdict=routine.headline)
+    return replace(part.comparison, reasons=[*part.comparison.reasons, meanwhile])
+
+
+def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
+    before = [run.startup for run in baseline if run.startup]
+    after = [run.startup for run in candidate if run.startup]
+    if not before and not after:
+        return None
+    quantity = baseline[0].quantity
+    unit = CHARGE_UNITS[quantity]
+    share = max(fmean(startup.share for startup in side) for side in (before, after) if side)
+    if not before or not after:
+        cost = Amount(fmean(startup.charge for startup in before or after), unit)
+        named = note("only_baseline_starts" if before else "only_candidate_starts", cost=cost, share=share)
+        return _Part(None, [named], share, note("record_alike"))
+    change = judge_lone(_startup_charges(baseline), _startup_charges(candidate), rule)
+    times_s = {
+        "before_s": fmean(each.end_s for each in before),
+        "after_s": fmean(each.end_s for each in after),
+    }
+    comparison = Comparison(
+        **vars(change),
+        basis=_STARTUP_BASES[quantity],
+        unit=unit,
+        cause="startup" if change.is_real else None,
+        parts={"startup": change},
+        advice=note("like_slow_start") if change.verdict == "worse" else None,
+        reasons=[note("startup_changed", factor=change.candidate / (change.baseline or math.inf), **times_s)],
+    )
+    named = note("in_the_startup", share=share, verdict=comparison.headline)
+    return _Part(
+        comparison, [named], share, advice_for_lone(change, baseline, candidate, rule), change.change
+    )
+
+
+def _startup_charges(runs: Runs) -> list[Estimate]:
+    """One of the routine's wakes may fall within start-up in one run, and just after it in the next."""
+    return [
+        Estimate(
+            run.startup.charge,
+            max((each.charge for each in run.activities if each.is_repeated), default=0) / 2,
+        )
+        for run in runs
+        if run.startup
+    ]
+
+
+def _ratio(one: float, other: float) -> float:
+    low, high = sorted((abs(one), abs(other)))
+    return high / low if low else math.inf
+
+
+def _unlikeness(one: Explanation, other: Explanation) -> float:
+    ratios = (_ratio(one.mean.value, other.mean.value), _ratio(one.rest.value, other.rest.value))
+    is_alike = min(ratios) < _LIKE_FACTOR and bool(one.floor) == bool(other.floor)
+    return math.prod(ratios) if is_alike else math.inf
+
+
+def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]:
+    """Group the runs' other kinds by likeness, the largest first, with at most one of each run in a group."""
+    runs = [*baseline, *candidate]
+    left = [(number, kind) for number, run in enumerate(runs) for kind in run.others]
+    left.sort(key=lambda entry: -entry[1].share)
+    while left:
+        leader = left[0][1]
+        group: dict[int, Explanation] = {left[0][0]: leader}
+        for number, kind in sorted(left[1:], key=lambda entry: _unlikeness(leader, entry[1])):
+            if math.isfinite(_unlikeness(leader, kind)):
+                group.setdefault(number, kind)
+        left = [(number, kind) for number, kind in left if group.get(number) is not kind]
+        before = [kind for number, kind in group.items() if number < len(baseline)]
+        after = [kind for number, kind in group.items() if number >= len(baseline)]
+        if before and after:
+            yield _shared_kind(before, after, rule)
+        elif len(after) == len(candidate) and all(
+            _ends_in(runs[number], kind) for number, kind in group.items()
+        ):
+            yield _lasting_kind(baseline, after, rule)
+        else:
+            yield _Part(None, [_named(leader, in_baseline=bool(before))], leader.share, note("record_alike"))
+
+
+def _named(kind: Explanation, *, in_baseline: bool) -> Note:
+    unit = UNITS[kind.quantity]
+    beat = next((activity for activity in kind.activities if activity.is_repeated), None)
+    return note(
+        "only_one_side_has",
+        in_baseline=in_baseline,
+        duration_s=kind.routine_s,
+        mean=Amount(kind.mean.value, unit),
+        share=kind.share,
+        wake_s=beat.duration_s if beat else None,
+        period_s=beat.period_s if beat else None,
+    )
+
+
+def _ends_in(run: Explanation, kind: Explanation) -> bool:
+    """Say whether the device left its routine for a higher floor, and never came back."""
+    is_last = bool(run.episodes) and run.episodes[-1].kind == kind.kind and run.episodes[-1].role == "other"
+    return is_last and kind.rest.value >= tuning.EPISODE_CONTRAST * abs(run.rest.value)
+
+
+def _as_episode(found: Comparison, quantity: Quantity, opening: Note) -> Comparison:
+    return replace(found, basis=_EPISODE_BASES[quantity], reasons=[opening, *found.reasons])
+
+
+def _lasting_kind(baseline: Runs, kinds: Runs, rule: Rule) -> _Part:
+    """Judge what the candidate ended up doing against what the baseline went on doing."""
+    named = _named(kinds[0], in_baseline=False)
+    found = _as_episode(
+        by_average(baseline, kinds, rule), kinds[0].quantity, note("never_returns", episode=named)
+    )
+    share = max(kind.share for kind in kinds)
+    if found.verdict != "worse":
+        return _Part(None, [named], share, note("record_alike"))
+    return _Part(found, [named], share, added=found.change * kinds[0].routine_s)
+
+
+def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
+    usual = Amount(before[0].mean.value, UNITS[before[0].quantity])
+    found = _as_episode(
+        by_average(before, after, rule), before[0].quantity, note("other_episode", mean=usual)
+    )
+    share = max(fmean(kind.share for kind in side) for side in (before, after))
+    notes = [note("in_another_episode", share=share, verdict=found.headline)]
+    seconds = [fmean(kind.routine_s for kind in side) for side in (before, after)]
+    if found.verdict == "same" and _ratio(*seconds) > 1 + tuning.LONE_SPREAD:
+        # Whether the firmware or the world outside decided its length, these runs cannot show.
+        notes.append(note("episode_lasts", before_s=seconds[0], after_s=seconds[1]))
+        return _Part(None, notes, share, note("record_alike"))
+    return _Part(found, notes, share, found.advice, found.change * seconds[1])
+
+
+def swapped_routine(baseline: Runs, candidate: Runs) -> Note | None:
+    """Notice a candidate that does what the baseline does, and looks better only for a quieter episode besides."""
+    usual = baseline[0]
+    for run in candidate:
+        if any(_unlikeness(usual, kind) < _unlikeness(usual, run) for kind in run.others):
+            return note("quieter_episode", mean=Amount(run.mean.value, UNITS[run.quantity]))
+    return None

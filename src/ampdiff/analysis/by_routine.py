@@ -1,0 +1,163 @@
+"""Compares two routines: by their long-run average or, where each run holds one wake, by its charge."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.advice import more_runs, next_measurement
+from ampdiff.analysis.comparison import MEAN_BASES, Comparison
+from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.explanation import Explanation, Runs
+from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
+from ampdiff.analysis.parts import Cause, Split, split
+from ampdiff.analysis.reasons import (
+    reasons,
+    smaller_change,
+    too_short_to_show,
+    usual_cause,
+)
+from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
+from ampdiff.core.notes import Amount, Note, note
+
+_WAKE_BASES: dict[Quantity, str] = {"current_a": "charge_per_wake_c", "power_w": "energy_per_wake_j"}
+#: The runs hold one wake each if what was not repeated takes this share of all their wakes' charge.
+_LONE_SHARE = 0.9
+#: A finding that moved this share of a run's charge is a caveat to its comparison.
+_WEIGHTY = 0.05
+#: A margin of this many times the tolerance would take dozens of times as many runs to close.
+_HOPELESS_MARGIN = 2.5
+
+
+def by_routine(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
+    average = by_average(baseline, candidate, rule)
+    # With one wake a run, the average depends on how much sleep was recorded around it.
+    is_about_the_floor = average.cause == "sleep_floor" or "level" in average.parts
+    if is_about_the_floor or not all(map(_holds_one_wake, [*baseline, *candidate])):
+        return average
+    return _by_wake(baseline, candidate, rule, average)
+
+
+def by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
+    runs = [*baseline, *candidate]
+    quantity = runs[0].quantity
+    unit = UNITS[quantity]
+    found = split(baseline, candidate, rule)
+    resolution = max(run.resolution for run in runs)
+    if any(run.too_short and not run.activities for run in runs):
+        # A handful of samples shows nothing of the noise.
+        before, after = (
+            side.widened(tuning.LONE_SPREAD * side.value) for side in (found.baseline, found.candidate)
+        )
+        change = judge(before, after, rule, resolution=resolution)
+    else:
+        blind_step = max(run.blind_step for run in runs)
+        change = judge(
+            found.baseline,
+            found.candidate,
+            rule,
+            resolution=resolution,
+            blind_step=blind_step,
+            shared_error=found.shared_error,
+        )
+    cause = _cause(change, found)
+    advice = usual_cause(cause, change, found)
+    more_s = None
+    if change.verdict == "inconclusive":
+        advice, more_s = next_measurement(change, found, runs, rule, unit)
+    return Comparison(
+        **vars(change),
+        basis=MEAN_BASES[quantity],
+        unit=unit,
+        cause=cause,
+        parts=found.parts,
+        advice=advice,
+        more_s=more_s,
+        reasons=[
+            *smaller_change(change, found, unit),
+            *reasons(change, cause, found, quantity, rule),
+            *too_short_to_show(found, unit),
+        ],
+        warnings=list(_caveats(baseline, candidate)),
+    )
+
+
+def _cause(change: Change, found: Split) -> Cause | None:
+    if not change.is_real:
+        return None
+    # Of parts about as large, the one that is surest.
+    along = {cause: part for cause, part in found.parts.items() if part.change * change.change > 0}
+    return max(along, key=lambda cause: abs(along[cause].change) - along[cause].margin / 2)
+
+
+def _caveats(baseline: Runs, candidate: Runs) -> Iterator[Note]:
+    if any(run.windows for run in (*baseline, *candidate)):
+        yield note("windows_differ")
+    for code, runs in (("in_the_candidate", candidate), ("in_the_baseline", baseline)):
+        for run in runs:
+            for finding in run.digest[:1]:
+                if finding.weight > _WEIGHTY:
+                    yield note(code, time_s=finding.time_s, finding=finding.notes)
+            yield from run.warnings
+
+
+def _holds_one_wake(run: Explanation) -> bool:
+    """A packet with its two receive windows is one wake. One that an end of the capture cuts short is not."""
+    lone = [activity for activity in run.activities if not activity.is_repeated]
+    if not run.too_short or not lone or lone[0].count > 1 or any(activity.cut for activity in lone):
+        return False
+    return sum(each.share for each in lone) >= _LONE_SHARE * sum(each.share for each in run.activities)
+
+
+def judge_lone(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule: Rule) -> Change:
+    """Judge a figure that each run shows once. Enough runs show by themselves how far it varies."""
+    spread = 0.0 if max(len(baseline), len(candidate)) >= tuning.ENOUGH_RUNS else tuning.LONE_SPREAD
+    before, after = ([each.widened(spread * each.value) for each in side] for side in (baseline, candidate))
+    return judge(*across_runs(before, after), rule)
+
+
+def _wake_charge(run: Explanation) -> Estimate:
+    return Estimate(math.fsum(each.count * each.charge for each in run.activities if not each.is_repeated))
+
+
+def _by_wake(baseline: Runs, candidate: Runs, rule: Rule, average: Comparison) -> Comparison:
+    """How often the wake comes is unknown, so its charge and the floor are judged apart."""
+    runs = [*baseline, *candidate]
+    quantity = runs[0].quantity
+    change = judge_lone([*map(_wake_charge, baseline)], [*map(_wake_charge, candidate)], rule)
+    floor = average.parts.get("sleep_floor")
+    found = Comparison(
+        **vars(change),
+        basis=_WAKE_BASES[quantity],
+        unit=CHARGE_UNITS[quantity],
+        cause="wake_charge" if change.is_real else None,
+        parts={"wake_charge": change},
+        reasons=[note("one_wake_each")],
+        warnings=average.warnings,
+    )
+    if floor and floor.is_real:
+        levels = {
+            "before": Amount(floor.baseline, average.unit),
+            "after": Amount(floor.candidate, average.unit),
+        }
+        found = replace(found, reasons=[*found.reasons, note("floor_beside_work", **levels)])
+    floor_matters = floor is not None and floor.verdict not in ("same", "better")
+    if (
+        change.verdict in ("same", "better")
+        and floor_matters
+        and max(run.floor_share for run in runs) >= tuning.LARGE_PART
+    ):
+        return replace(found, verdict="inconclusive", cause=None, advice=average.advice)
+    if change.verdict == "inconclusive":
+        return replace(found, advice=advice_for_lone(change, baseline, candidate, rule))
+    return found
+
+
+def advice_for_lone(change: Change, baseline: Runs, candidate: Runs, rule: Rule) -> Note:
+    """A longer run would not help with what comes once in each."""
+    fewest = min(len(baseline), len(candidate))
+    if fewest < tuning.ENOUGH_RUNS:
+        return note("measure_runs", runs=tuning.ENOUGH_RUNS)
+    if change.margin > _HOPELESS_MARGIN * rule.tolerance * abs(change.baseline):
+        return note("varies_too_much")
+    return more_runs(change, rule.tolerance * abs(change.baseline) / 2, [*baseline, *candidate])

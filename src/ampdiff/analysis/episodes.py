@@ -1,0 +1,140 @@
+"""Groups a trace's segments into kinds of episode, and gives each kind its role."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.explanation import Episode, Role
+from ampdiff.analysis.fitness import is_unpowered, reads_nothing
+from ampdiff.analysis.segmentation import Segment, segments
+from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
+from ampdiff.core.meter import Quantity
+from ampdiff.core.trace import Trace
+
+#: With no power, no cell's noise reaches this many times the most that the meter's offset may be.
+_OFF_NOISE = 3.0
+#: A stretch like the later ones ends start-up if it lasts this share of the time that has passed since power-on.
+_SETTLED_SHARE = 0.5
+
+
+def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
+    """Give the episodes in time order, without their floors."""
+    step = resolution(trace, quantity)
+    # A household's loads come and go with no routine, and its quietest week is not its long-run average.
+    found = [] if trace.info.mains else segments(trace, quantity, step, sample_interval(trace, quantity))
+    if len(found) < 2:
+        return [measured(trace, quantity, trace.start_s, trace.end_s, 1, "routine")]
+    is_off = [_is_off(trace, quantity, found, index) for index in range(len(found))]
+    if all(is_off):
+        is_off = [False] * len(found)
+    groups = _like_groups(found, is_off, step)
+    opening = _opening(found, is_off, groups)
+    labels: list[Role | int] = []
+    for index, group in enumerate(groups):
+        labels.append("off" if is_off[index] else "startup" if index in opening else group)
+    routine = _routine(found, labels)
+    kinds = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
+    episodes: list[Episode] = []
+    for segment, label in zip(found, labels, strict=True):
+        start_s = (
+            episodes.pop().start_s if episodes and episodes[-1].kind == kinds[label] else segment.start_s
+        )
+        running: Role = "routine" if label == routine else "other"
+        role = label if isinstance(label, str) else running
+        episodes.append(measured(trace, quantity, start_s, segment.end_s, kinds[label], role))
+    return episodes
+
+
+def measured(
+    trace: Trace, quantity: Quantity, start_s: float, end_s: float, kind: int, role: Role
+) -> Episode:
+    is_whole = (start_s, end_s) == (trace.start_s, trace.end_s)
+    stats = (trace if is_whole else trace.window(start_s, end_s)).stats(quantity)
+    charge = stats.integral if stats else 0.0
+    return Episode(start_s=start_s, end_s=end_s, kind=kind, role=role, charge=charge, mean=stats.mean)
+
+
+def with_startup(
+    trace: Trace, quantity: Quantity, episodes: Sequence[Episode], end_s: float
+) -> list[Episode]:
+    """Cut a start-up from the front of the first episode that has power."""
+    at = next(index for index, episode in enumerate(episodes) if episode.role != "off")
+    first = episodes[at]
+    startup = measured(trace, quantity, first.start_s, end_s, first.kind, "startup")
+    rest = measured(trace, quantity, end_s, first.end_s, first.kind, first.role)
+    later = [
+        replace(each, kind=each.kind + 1) if each.kind >= first.kind else each
+        for each in (rest, *episodes[at + 1 :])
+    ]
+    return [*episodes[:at], startup, *later]
+
+
+def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: int) -> bool:
+    segment = found[index]
+    if is_unpowered(trace.window(segment.start_s, segment.end_s)):
+        return True
+    offset = tuning.OFF_A * per_ampere(quantity)
+    running = [other.low for other in found if other.high > _OFF_NOISE * max(offset, segment.high)]
+    lowest_other = min(running, default=0.0)
+    if lowest_other < tuning.EPISODE_CONTRAST * abs(segment.mean) or lowest_other <= 0:
+        return False
+    if index > 0:
+        # Once it has run, a low level may be a deeper sleep. Only next to nothing is no power.
+        step = resolution(trace, quantity)
+        return step < offset and reads_nothing(segment.mean, step) and segment.high < _OFF_NOISE * offset
+    most = max(offset, tuning.OFF_SHARE * lowest_other)
+    return abs(segment.mean) < most and segment.high < _OFF_NOISE * most
+
+
+def _alike(one: Segment, other: Segment, bottom: float) -> bool:
+    pairs = ((one.mean, other.mean), (one.low, other.low))
+    return all(max(a, b) < tuning.EPISODE_CONTRAST * max(min(a, b), bottom) for a, b in pairs)
+
+
+def _like_groups(found: Sequence[Segment], is_off: Sequence[bool], step: float) -> list[int]:
+    """Name each segment's group by its longest member."""
+    leaders: list[int] = []
+    groups = list(range(len(found)))
+    for index in sorted(groups, key=lambda index: -found[index].covered_s):
+        if not is_off[index]:
+            groups[index] = next((at for at in leaders if _alike(found[index], found[at], 2 * step)), index)
+            if groups[index] == index:
+                leaders.append(index)
+    return groups
+
+
+def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[int]) -> range:
+    """Find the segments of start-up: those from power-on that end early, and draw or rest above what follows."""
+    first = is_off.index(False)
+    on_s = found[first].start_s
+    limit_s = on_s + min(tuning.LONGEST_STARTUP_SHARE * (found[-1].end_s - on_s), tuning.LONGEST_STARTUP_S)
+    lasting = {groups[index] for index in range(first, len(found)) if found[index].end_s > limit_s}
+
+    def has_settled(index: int) -> bool:
+        # A moment of start-up may resemble what follows it.
+        is_brief = found[index].covered_s < _SETTLED_SHARE * (found[index].start_s - on_s)
+        return found[index].end_s > limit_s or (groups[index] in lasting and not is_brief)
+
+    stop = next(index for index in range(first, len(found)) if is_off[index] or has_settled(index))
+    charge = sum(segment.mean * segment.covered_s for segment in found[first:stop])
+    seconds = sum(segment.covered_s for segment in found[first:stop])
+    draws_more = charge > found[stop].mean * seconds
+    has_not_slept = all(
+        each.low >= tuning.EPISODE_CONTRAST * abs(found[stop].low) for each in found[first:stop]
+    )
+    return range(first, stop) if (draws_more or has_not_slept) and not is_off[stop] else range(0)
+
+
+def _routine(found: Sequence[Segment], labels: Sequence[Role | int]) -> int:
+    """Choose the group with the lowest usual average, among those that fill enough of the time."""
+    seconds: dict[int, float] = defaultdict(float)
+    charges: dict[int, float] = defaultdict(float)
+    for segment, label in zip(found, labels, strict=True):
+        if isinstance(label, int):
+            seconds[label] += segment.covered_s
+            charges[label] += segment.usual * segment.covered_s
+    least_s = min(tuning.ROUTINE_SHARE * sum(seconds.values()), max(seconds.values()))
+    return min(
+        (group for group in seconds if seconds[group] >= least_s), key=lambda at: charges[at] / seconds[at]
+    )

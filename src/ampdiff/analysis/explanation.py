@@ -1,0 +1,121 @@
+"""What is known about one trace: its episodes, and the floor and activities of each kind of episode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ampdiff.analysis.activity import Activity, sampling_error
+from ampdiff.analysis.digest import Finding
+from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.sections import Window
+from ampdiff.core.meter import MeterInfo, Quantity
+from ampdiff.core.notes import Note
+
+Role = Literal["off", "startup", "routine", "other"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """A stretch in which the device keeps one routine. Episodes tile the trace."""
+
+    start_s: float
+    end_s: float
+    #: From 1, in the order in which they first come. Like episodes share one.
+    kind: int
+    role: Role
+    #: As measured, with gaps left out.
+    charge: float
+    mean: float
+    #: Where it rests. None with no power, and during start-up.
+    floor: float | None = None
+
+
+@dataclass(frozen=True)
+class Startup:
+    """The opening stretch, from power-on, that is unlike the rest."""
+
+    end_s: float
+    charge: float
+    share: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Explanation:
+    """Levels are in the unit of `quantity`, and charges in that times seconds. It does not hold the trace.
+
+    Its mean, floor and activities are those of the routine.
+    """
+
+    info: MeterInfo
+    quantity: Quantity
+    duration_s: float
+    #: The time that the routine fills, the number of its kind, and its share of all the charge.
+    routine_s: float
+    kind: int = 1
+    share: float = 1.0
+    #: The long-run average, over whole cycles. Its error is that within this run.
+    mean: Estimate
+    #: The level at which it rests. None for a steady load.
+    floor: Estimate | None = None
+    #: The part of the mean's error that is the wander of its level, which a longer run would keep.
+    wander: float = 0.0
+    activities: Sequence[Activity] = ()
+    episodes: Sequence[Episode] = ()
+    startup: Startup | None = None
+    #: The other kinds of episode in which it runs, each explained alone.
+    others: Sequence["Explanation"] = ()
+    #: The routine's course: the mean in equal batches of time.
+    profile: Sequence[float] = ()
+    windows: Sequence[Window] = ()
+    digest: Sequence[Finding] = ()
+    #: Why no verdict may rest on this trace.
+    unfit: Note | None = None
+    #: It reads next to nothing, all the time.
+    flat: bool = False
+    #: After start-up it read next to nothing for this long, as it does at no other time.
+    blackout_s: float = 0.0
+    too_short: bool = False
+    warnings: Sequence[Note] = ()
+    #: Why it is too short. A comparison leaves this out, since its advice says how long to measure.
+    shortfalls: Sequence[Note] = ()
+    voltage_v: float | None = None
+    #: The meter's finest step, or 0; and the same where noise does not let smaller changes through.
+    resolution: float = 0.0
+    blind_step: float = 0.0
+    sample_s: float = 0.0
+
+    @property
+    def caveats(self) -> list[Note]:
+        return [*self.shortfalls, *self.warnings]
+
+    @property
+    def rest(self) -> Estimate:
+        """Give the floor, or the level of a steady load."""
+        return self.floor or self.mean
+
+    @property
+    def sleeps(self) -> bool:
+        """Say whether `rest` is a floor. A steady routine is one, where the device also does something else."""
+        return self.floor is not None or len(self.episodes) > 1
+
+    @property
+    def sampling_error(self) -> float:
+        """Give the part of the mean's error that is aliasing, which a longer run would keep."""
+        return sampling_error(self.activities)
+
+    @property
+    def floor_share(self) -> float:
+        """Give the share of all the charge that the routine takes outside its activities."""
+        return max(self.share - sum(activity.share for activity in self.activities), 0.0)
+
+    @property
+    def every_activity(self) -> list[tuple[int, Activity]]:
+        """List the activities of all episodes, the costliest first, each with its kind of episode."""
+        pairs = [(each.kind, activity) for each in (self, *self.others) for activity in each.activities]
+        return sorted(pairs, key=lambda pair: -pair[1].share)
+
+    def episodes_of(self, kind: int) -> list[Episode]:
+        return [episode for episode in self.episodes if episode.kind == kind]
+
+
+Runs = Sequence[Explanation]

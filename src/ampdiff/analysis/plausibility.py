@@ -1,0 +1,139 @@
+"""Readings that cannot be true: wrapped, clipped, beyond the meter's range, or with a clearly negative floor."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.survey import per_ampere, raw_samples
+from ampdiff.core.blocks import Floats
+from ampdiff.core.meter import UNITS
+from ampdiff.core.notes import Amount, Note, note
+from ampdiff.core.trace import Trace
+
+#: The most that a meter can read, by a word in its model's name, with a fifth more for its calibration.
+_RANGES_A = {"PPK2": 1.2, "Power Profiler": 1.2}
+#: The ranges of the INA219 and of common supplies and meters.
+_FULL_SCALES_A = (0.4, 0.8, 1.0, 1.6, 2.0, 3.2, 5.0, 10.0)
+#: The top codes of 10-, 12- and 16-bit converters, and the leading digits of their usual steps.
+_TOP_CODES = (1023, 4095, 32767, 65535)
+_STEPS = (1.0, 1.25, 2.0, 2.5, 5.0)
+#: Raw samples are looked at around the highest one, this many to either side.
+_NEAR_SAMPLES = 50_000
+#: Fewer equal samples than this may be chance.
+_FEWEST_AT_TOP = 10
+#: Samples above this share of the highest are on their way to it.
+_NEAR_TOP = 0.8
+#: A wrapped peak lands far below zero, by at least this share of the highest reading. Ringing is too brief to count.
+_WRAPPED_DEPTH = 0.25
+#: A negative reading that wrapped is this many times any true one, with nothing between.
+_WRAPPED_LEAP = 20.0
+
+
+def why_false(trace: Trace, routine: Explanation) -> Note | None:
+    return (
+        _beyond_range(trace, routine)
+        or _negative(trace, routine)
+        or _wrapped_upwards(trace, routine)
+        or _clipped(trace, routine, certain=True)
+    )
+
+
+def doubts(trace: Trace, routine: Explanation) -> Iterator[Note]:
+    if flat_top := _clipped(trace, routine, certain=False):
+        yield flat_top
+
+
+def _beyond_range(trace: Trace, routine: Explanation) -> Note | None:
+    current = trace.stats("current_a")
+    limit_a = next((limit for word, limit in _RANGES_A.items() if word in routine.info.model), math.inf)
+    if not current or current.max <= limit_a:
+        return None
+    beyond = current.levels > limit_a
+    if float(current.levels[beyond] @ current.seconds[beyond]) <= tuning.FALSE_SHARE * abs(current.integral):
+        return None
+    return note("beyond_range", peak=Amount(current.max, "A"))
+
+
+def _negative(trace: Trace, routine: Explanation) -> Note | None:
+    stats = trace.stats(routine.quantity)
+    least = max(2 * routine.resolution, tuning.NEGATIVE_FLOOR_A * per_ampere(routine.quantity))
+    floor = routine.rest
+    # Solar panels and chargers feed back through a mains meter.
+    if routine.info.mains or floor.value + floor.margin() > -max(least, tuning.FALSE_SHARE * abs(stats.mean)):
+        return None
+    # With its leads swapped, it never dwells above zero.
+    has_wrapped = -floor.value > _WRAPPED_DEPTH * stats.max and stats.percentile(90) > least
+    code = "wrapped_peaks" if has_wrapped else "negative_rest"
+    return note(code, floor=Amount(floor.value, UNITS[routine.quantity]))
+
+
+def _near_the_top(trace: Trace, routine: Explanation) -> Floats:
+    """Give the raw samples around the highest one."""
+    if not trace.has_samples:
+        return np.empty(0)
+    reach_s = _NEAR_SAMPLES * routine.sample_s
+    view = trace
+    if trace.duration_s > 2 * reach_s:
+        bins = trace.envelope(routine.quantity, min(math.ceil(trace.duration_s / reach_s), _NEAR_SAMPLES))
+        at_s = float(bins["start_s"][bins["max"].argmax()])
+        view = trace.window(at_s - reach_s, at_s + 2 * reach_s)
+    samples = raw_samples(view, routine.quantity)[2]
+    return samples[np.isfinite(samples)]
+
+
+def _wrapped_upwards(trace: Trace, routine: Explanation) -> Note | None:
+    """An unsigned reading turns noise just below zero into single samples just below full scale."""
+    stats = trace.stats(routine.quantity)
+    usual = stats.percentile(50)
+    top = stats.levels > stats.max / _WRAPPED_LEAP
+    reaches_zero = 0 <= stats.min < usual / 5
+    if not reaches_zero or top.all() or stats.levels[top].min(initial=math.inf) < _NEAR_TOP * stats.max:
+        return None
+    samples = _near_the_top(trace, routine)
+    at = np.flatnonzero(samples > stats.max / _WRAPPED_LEAP)
+    if len(at) < tuning.REPEATED:
+        return None
+    # A true wake that is seen in one sample keeps a beat, or varies by more than the floor's own noise.
+    is_single = float(np.mean(np.diff(at) > 1)) > _NEAR_TOP
+    by_chance = float(np.diff(at).std()) > float(np.diff(at).mean()) / 2
+    if is_single and by_chance and stats.max - float(samples[at].min()) < 2 * usual:
+        return note("wrapped_negatives", peak=Amount(stats.max, UNITS[routine.quantity]))
+    return None
+
+
+def _is_full_scale(level_a: float) -> bool:
+    if any(math.isclose(level_a, scale, rel_tol=1e-4) for scale in _FULL_SCALES_A):
+        return True
+    steps = [level_a / code for code in _TOP_CODES]
+    digits = [step / 10 ** math.floor(math.log10(step) + 1e-4) for step in steps]
+    return any(math.isclose(digit, step, rel_tol=1e-5) for digit in digits for step in _STEPS)
+
+
+def _clipped(trace: Trace, routine: Explanation, *, certain: bool) -> Note | None:
+    """Find a top that is exactly flat, in readings that have noise elsewhere.
+
+    It is `certain` to be a clip if it lies at a known full scale, or if other samples crowd up to it.
+    """
+    current = trace.stats("current_a")
+    if routine.quantity != "current_a" or current.max <= 0:
+        return None
+    at_top_s = float(current.seconds[current.levels >= current.max * (1 - 1e-6)].sum())
+    if at_top_s < tuning.CLIPPED_SHARE * current.covered_s:
+        return None
+    samples = _near_the_top(trace, routine)
+    at_top = np.isclose(samples, current.max, rtol=1e-6, atol=0)
+    below = np.unique(samples[~at_top])
+    # With only a few values, the meter's own steps are what hides the noise.
+    if at_top.sum() < _FEWEST_AT_TOP or len(below) < 2 * _FEWEST_AT_TOP:
+        return None
+    near = below[below > _NEAR_TOP * current.max]
+    _, counts = np.unique(samples[(samples > _NEAR_TOP * current.max) & ~at_top], return_counts=True)
+    if counts.max(initial=0) * _FEWEST_AT_TOP > at_top.sum():
+        return None
+    is_certain = _is_full_scale(current.max) or len(near) * _FEWEST_AT_TOP > at_top.sum()
+    if is_certain != certain:
+        return None
+    return note("clipped" if certain else "flat_top", peak=Amount(current.max, "A"))

@@ -1,0 +1,204 @@
+"""Explains a trace in which the device keeps one routine: its floor, its activities and its long-run average."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ampdiff.analysis import fitness, tuning
+from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
+from ampdiff.analysis.detect import Mask, Wakes
+from ampdiff.analysis.digest import digest
+from ampdiff.analysis.estimate import Estimate, batch_means, narrowest, series_mean, total, wander
+from ampdiff.analysis.explanation import Explanation, Startup
+from ampdiff.analysis.kinds import keeps_time, sort_into_kinds
+from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
+from ampdiff.analysis.survey import Survey, Tiles, survey
+from ampdiff.core.blocks import Floats
+from ampdiff.core.meter import UNITS
+from ampdiff.core.notes import Amount, Note, note
+from ampdiff.core.trace import Trace
+
+#: So many wakes with no beat, that take this share of all the wakes' charge, are better averaged in batches.
+_SCATTERED_WAKES = 30
+_SCATTERED_SHARE = 0.9
+#: A lone wake with less than this share of the largest one's charge is a speck of noise.
+_SPECK_SHARE = 1e-4
+#: A wake that does not double the floor stands out if it adds this share to it for this long, or keeps a beat.
+_PLATEAU_SHARE = 0.15
+_PLATEAU_S = 0.5
+_FEWEST_BINS = 5
+_FEWEST_BEATS = 5
+#: Floors within this share of one another are one level that wanders.
+_ONE_LEVEL = 0.2
+
+
+def explain_routine(
+    bare: Explanation, trace: Trace, whole_charge: float, *, may_start_up: bool
+) -> Explanation:
+    """Fill in `bare`. Shares are of `whole_charge`. If it `may_start_up`, a brief start-up is set apart."""
+    stats = trace.stats(bare.quantity)
+    found = survey(trace, bare.quantity)
+    result = replace(bare, mean=Estimate(stats.mean), routine_s=stats.covered_s)
+    if len(found.tiles):
+        result = _interpret(result, trace, found, whole_charge, may_start_up)
+    if fitness.is_too_short(trace, result.activities, result.mean):
+        return replace(result, too_short=True, shortfalls=[_shortfall(result)])
+    return result
+
+
+def _shortfall(result: Explanation) -> Note:
+    repeated = [activity for activity in result.activities if activity.is_repeated]
+    seldom = [activity for activity in result.activities if not activity.is_repeated]
+    if result.floor and sum(activity.share for activity in repeated) > tuning.SELDOM_SHARE * result.share:
+        usual = result.floor.value + sum(activity.load.value for activity in repeated)
+        share = sum(activity.share for activity in seldom)
+        return note("rare_wakes", share=share, usual=Amount(usual, UNITS[result.quantity]))
+    if seldom:
+        return note("too_few_wakes", count=seldom[0].count, share=seldom[0].share)
+    return note("too_few_samples")
+
+
+def _interpret(
+    bare: Explanation, trace: Trace, found: Survey, whole_charge: float, may_start_up: bool
+) -> Explanation:
+    kinds, tiles = _merge_noise_into_floor(sort_into_kinds(found.wakes, found.bin_s, bare.sample_s), found)
+    floor_steps = steps(*floor_series(tiles), least=tuning.LEAST_SHIFT, resolution=bare.resolution)
+    settled_s = trace.start_s
+    if may_start_up and trace.duration_s >= tuning.SHORTEST_STORY_S:
+        settled_s = startup_end(
+            kinds, floor_steps, trace.start_s, found.end_s, found.bin_s, float(tiles["charge"].sum())
+        )
+    startup = None
+    if settled_s > trace.start_s:
+        opening = tiles["start_s"] < settled_s
+        cost = float(tiles["charge"][opening].sum())
+        startup = Startup(settled_s, cost, cost / (whole_charge or 1.0))
+        tiles = tiles[~opening]
+        kinds = [later for kind in kinds if len(later := kind[kind["start_s"] >= settled_s])]
+        floor_steps = [step for step in floor_steps if step.time_s > settled_s]
+
+    own = trace.window(settled_s).stats(bare.quantity) if startup else trace.stats(bare.quantity)
+    # Where only the first part's wakes are listed, that part stands for the rest.
+    listed_share = float(tiles["covered_s"][tiles["start_s"] < found.end_s].sum()) / own.covered_s
+    is_all_listed = found.end_s >= trace.end_s
+    levels = tiles["charge"] / tiles["covered_s"]
+    plain_mean = series_mean(levels, tiles["covered_s"])
+    has_floor = bool(kinds and tiles["quiet_s"].any())
+    rest, floor, drift = _rest(tiles, floor_steps) if has_floor or floor_steps else _steady(levels, tiles)
+    setting = Setting(
+        trace,
+        bare.quantity,
+        rest.value if has_floor else 0.0,
+        found.bin_s,
+        settled_s,
+        found.end_s,
+        [gap for gap in trace.gaps() if gap.end_s > max(gap.start_s, settled_s)],
+        whole_charge if is_all_listed else whole_charge * listed_share,
+    )
+    activities = sorted(
+        (describe(kind, setting) for kind in kinds if has_floor), key=lambda kind: -kind.share
+    )
+    mean = _long_run(rest, activities, plain_mean.at(own.mean)) if has_floor else rest
+    warnings = []
+    if not is_all_listed:
+        warnings.append(note("too_many_wakes", listed_s=found.end_s - trace.start_s))
+        mean = mean.widened((own.mean - mean.value) / 2).at(own.mean)
+    elif found.crowded:
+        warnings.append(note("crowded_wakes"))
+    return replace(
+        bare,
+        routine_s=own.covered_s,
+        share=own.integral / whole_charge if whole_charge > 0 else 0.0,
+        mean=mean.widened(drift).widened(sampling_error(activities)),
+        floor=floor.widened(drift) if has_floor else None,
+        wander=drift,
+        activities=activities,
+        startup=startup,
+        profile=batch_means(levels, tiles["covered_s"], tuning.BATCHES)[0].tolist(),
+        blackout_s=fitness.blackout_s(levels, tiles["covered_s"], bare.resolution),
+        digest=digest(activities, tiles, floor_steps, setting),
+        warnings=warnings,
+    )
+
+
+def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate) -> Estimate:
+    """Take each activity at its own rate, over whole cycles. Where there are no cycles, take what was measured."""
+    mean = total([rest, *(activity.load for activity in activities)])
+    scattered = sum(each.share for each in activities if each.count >= _SCATTERED_WAKES and not each.regular)
+    if scattered > _SCATTERED_SHARE * sum(activity.share for activity in activities):
+        return narrowest(plain_mean, mean).at(plain_mean.value)
+    lone = math.fsum(activity.load.value for activity in activities if activity.count == 1)
+    return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
+
+
+def _steady(levels: Floats, tiles: Tiles) -> tuple[Estimate, Estimate, float]:
+    mean = series_mean(levels, tiles["covered_s"])
+    return mean, mean, 0.0
+
+
+def _rest(tiles: Tiles, floor_steps: Sequence[Step]) -> tuple[Estimate, Estimate, float]:
+    """Give the mean of the quiet time, the level at which it rests, and how far that wanders."""
+    times_s, levels, seconds = floor_series(tiles)
+    mean = series_mean(levels, seconds)
+    later = times_s >= floor_steps[0].time_s if len(floor_steps) == 1 else np.zeros(1, bool)
+    if later.all() or not later.any():
+        usual = _at_the_usual_level(times_s, levels, seconds, floor_steps)
+        return (
+            mean,
+            mean.at(float(np.average(levels[usual], weights=seconds[usual]))),
+            wander(levels, seconds),
+        )
+    # One lasting step is a fact about the run, not noise. Only its timing might differ in the next.
+    before = series_mean(levels[~later], seconds[~later])
+    after = series_mean(levels[later], seconds[later])
+    timing = min(abs(mean.value - side.value) for side in (before, after)) / 4
+    drift = max(wander(levels[side], seconds[side]) for side in (~later, later))
+    # It never rests between the two levels.
+    longer = after if seconds[later].sum() > seconds.sum() / 2 else before
+    return total([before, after]).widened(timing).at(mean.value), longer, drift
+
+
+def _at_the_usual_level(
+    times_s: Floats, levels: Floats, seconds: Floats, floor_steps: Sequence[Step]
+) -> Mask:
+    """Mark the stretches between steps that lie at the level held longest, so that no two levels are blended."""
+    stretch = np.searchsorted([step.time_s for step in floor_steps], times_s, side="right")
+    lengths_s = np.bincount(stretch, seconds)
+    means = np.bincount(stretch, levels * seconds) / np.maximum(lengths_s, 1e-12)
+    is_alike = np.isclose(means[:, None], means, rtol=_ONE_LEVEL, atol=0)
+    usual: Mask = is_alike[int((is_alike @ lengths_s).argmax())][stretch]
+    return usual
+
+
+def _merge_noise_into_floor(kinds: list[Wakes], found: Survey) -> tuple[list[Wakes], Tiles]:
+    """Low bumps at no set time go back into the floor. If there is nothing else, the load is steady."""
+    tiles = found.tiles.copy()
+    kept = []
+    floor = tiles["quiet_charge"].sum() / (tiles["quiet_s"].sum() or 1.0)
+    quiet_share = tiles["quiet_s"].sum() / tiles["covered_s"].sum()
+    largest = float(found.wakes["excess"].max(initial=0))
+    for kind in kinds:
+        speck = len(kind) < tuning.REPEATED and kind["excess"].sum() < largest * _SPECK_SHARE
+        if _stands_out(kind, floor, found.bin_s) and not speck:
+            kept.append(kind)
+        else:
+            at = np.searchsorted(tiles["start_s"], kind["start_s"], side="right") - 1
+            seconds = (kind["end_s"] - kind["start_s"]) * quiet_share
+            np.add.at(tiles["quiet_s"], at, seconds)
+            np.add.at(tiles["quiet_charge"], at, kind["excess"] * quiet_share + floor * seconds)
+    if not kept:
+        tiles["quiet_s"], tiles["quiet_charge"] = tiles["covered_s"], tiles["charge"]
+    return kept, tiles
+
+
+def _stands_out(kind: Wakes, floor: float, bin_s: float) -> bool:
+    """Say whether it is tall, or long, or on a beat."""
+    length_s = float(np.mean(kind["end_s"] - kind["start_s"]))
+    height = float(kind["excess"].mean()) / length_s
+    if height > abs(floor) or (
+        height > _PLATEAU_SHARE * abs(floor) and length_s > max(_PLATEAU_S, _FEWEST_BINS * bin_s)
+    ):
+        return True
+    return len(kind) >= _FEWEST_BEATS and keeps_time(kind["start_s"])

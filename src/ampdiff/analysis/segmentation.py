@@ -1,0 +1,288 @@
+"""Finds the times at which a device changes its routine, by binary segmentation.
+
+At each of a ladder of levels, the time above that level is clustered by single linkage at each of a ladder of
+pauses. A cluster that stands alone and is unlike its neighbours is an episode. The best one is cut out, and the
+pieces are searched again. Both ladders come from the data, so no level or time scale is assumed.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.detect import Indexes, stretches
+from ampdiff.analysis.estimate import batch_means
+from ampdiff.core.blocks import Floats
+from ampdiff.core.meter import Quantity
+from ampdiff.core.outline import BIN, BIN_S, Outline, coarsen
+from ampdiff.core.trace import Trace
+
+#: The trace is searched in this many cells, whatever its length, and edges are known to one of them.
+_CELLS = 16_384
+_MOST_CUTS = 40
+#: The rungs of both ladders are closer than the contrast and the pause that must lie between two of them.
+_RUNG = 1.5
+#: No meter resolves less, and the logarithm of a level needs a bottom.
+_LEAST_LEVEL = 1e-8
+#: The lowest level of a stretch is this percentile of its cells, which ringing does not reach.
+_LOW_PERCENTILE = 10
+#: Noise reaches this many times as far above the median as that percentile lies below it: about 4 sigma.
+_NOISE_REACH = 3.0
+#: A level also clears the median by this share, which leaves one rung below the least contrast.
+_LEAST_CLEARANCE = tuning.EPISODE_CONTRAST / _RUNG - 1
+#: The median of this many slices' means leaves out a rare event or two.
+_USUAL_SLICES = 5
+#: Two clusters that overlap by this share are one episode, seen at two levels.
+_SAME_OVERLAP = 0.85
+#: A boot may begin this share of its length after the capture does.
+_LEAD_IN = 0.1
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch between two cuts."""
+
+    start_s: float
+    end_s: float
+    covered_s: float
+    mean: float
+    #: The mean without a rare event or two.
+    usual: float
+    low: float
+    #: The highest mean of a cell.
+    high: float
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    """Cells above one level, with no long pause among them."""
+
+    first: int
+    stop: int
+    level: float
+    keeps_routine: bool
+    #: How much of the log level's sum of squares a cut here explains.
+    gain: float
+
+
+def segments(trace: Trace, quantity: Quantity, resolution: float, sample_s: float) -> list[Segment]:
+    """Cut a trace where its routine changes. The segments tile it."""
+    width_s = max(trace.duration_s / _CELLS, BIN_S)
+    pieces = [coarsen(piece, trace.start_s, width_s) for piece in trace.outline(quantity)]
+    cells = coarsen(np.concatenate([np.empty(0, BIN), *pieces]), trace.start_s, width_s)
+    if len(cells) == 0:
+        return []
+    bottom = max(2 * resolution, _LEAST_LEVEL)
+    covered_s = float(cells["covered_s"].sum())
+    shortest_s = max(tuning.SHORTEST_EPISODE_S, tuning.FEWEST_EPISODE_SAMPLES * sample_s, 2 * width_s)
+    cuts = [0, len(cells)]
+    unsearched = [(0, len(cells))] if covered_s >= tuning.SHORTEST_STORY_S else []
+    while unsearched and len(cuts) < _MOST_CUTS:
+        first, stop = unsearched.pop(0)
+        may_boot = cells["start_s"][first] - trace.start_s <= tuning.LONGEST_STARTUP_SHARE * trace.duration_s
+        search = _Search(cells[first:stop], bottom, shortest_s, covered_s, may_boot)
+        if cluster := search.best():
+            edges = sorted({first, first + cluster.first, first + cluster.stop, stop})
+            cuts += edges[1:-1]
+            unsearched += itertools.pairwise(edges)
+    cuts.sort()
+    times_s = [trace.start_s, *cells["start_s"][cuts[1:-1]].tolist(), trace.end_s]
+    return [
+        _segment(cells[cuts[number] : cuts[number + 1]], times_s[number], times_s[number + 1])
+        for number in range(len(cuts) - 1)
+    ]
+
+
+def _low(cells: Outline) -> float:
+    return float(np.percentile(cells["mean"], _LOW_PERCENTILE))
+
+
+def _usual_mean(cells: Outline) -> float:
+    means, _ = batch_means(cells["mean"], cells["covered_s"], _USUAL_SLICES)
+    return float(np.median(means))
+
+
+def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
+    return Segment(
+        start_s=start_s,
+        end_s=end_s,
+        covered_s=float(cells["covered_s"].sum()),
+        mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
+        usual=_usual_mean(cells),
+        low=_low(cells),
+        high=float(cells["mean"].max()),
+    )
+
+
+def _ladder(low: float, high: float) -> Floats:
+    return low * _RUNG ** np.arange(max(math.ceil(math.log(max(high / low, 1.0), _RUNG)), 0))
+
+
+@dataclass(frozen=True)
+class _Search:
+    """One piece of the trace. Its clock stops during gaps, so that lost samples are not taken for a pause."""
+
+    cells: Outline
+    #: Levels below this are alike.
+    bottom: float
+    shortest_s: float
+    #: Of the whole trace.
+    whole_s: float
+    may_boot: bool
+
+    @cached_property
+    def _edges_s(self) -> Floats:
+        return np.concatenate(([0.0], np.cumsum(self.cells["covered_s"])))
+
+    @cached_property
+    def _charges(self) -> Floats:
+        return np.concatenate(([0.0], np.cumsum(self.cells["mean"] * self.cells["covered_s"])))
+
+    @cached_property
+    def _logs(self) -> Floats:
+        return np.concatenate(
+            ([0.0], np.cumsum(np.log(np.maximum(self.cells["mean"], self.bottom), dtype=float)))
+        )
+
+    def _length_s(self, first: int, stop: int) -> float:
+        return float(self._edges_s[stop] - self._edges_s[first])
+
+    def _mean(self, first: int, stop: int) -> float:
+        return float(self._charges[stop] - self._charges[first]) / self._length_s(first, stop)
+
+    def best(self) -> _Cluster | None:
+        clusters = list(self._clusters())
+        if not clusters:
+            return None
+        best = max(clusters, key=lambda cluster: cluster.gain)
+        if not best.keeps_routine:
+            return best
+        # At a higher level, a plateau of the neighbouring episode that touches its edge is no longer part of it.
+        alike = [each for each in clusters if each.keeps_routine and _overlap(each, best) >= _SAME_OVERLAP]
+        sharpest = min(alike, key=lambda each: each.stop - each.first)
+        is_inside = best.first > 0 and best.stop < len(self.cells)
+        return sharpest if is_inside else best
+
+    def _clusters(self) -> Iterator[_Cluster]:
+        means = self.cells["mean"]
+        total_s = float(self._edges_s[-1])
+        if total_s < 2 * self.shortest_s:
+            return
+        for level in _ladder(max(float(means.min()), self.bottom), float(means.max())).tolist():
+            first, stop = stretches(means > level)
+            if len(first) == 0:
+                continue
+            pauses_s = self._edges_s[first[1:]] - self._edges_s[stop[:-1]]
+            count = 0
+            for longest_s in [0.0, *_ladder(total_s / len(means), total_s / tuning.NEIGHBOUR_PAUSES)]:
+                ends = np.flatnonzero(pauses_s > longest_s)
+                if len(ends) + 1 != count:
+                    count = len(ends) + 1
+                    yield from self._outstanding(level, first, stop, pauses_s, ends)
+
+    def _outstanding(
+        self, level: float, first: Indexes, stop: Indexes, pauses_s: Floats, ends: Indexes
+    ) -> Iterator[_Cluster]:
+        """Yield the longest clusters, if few others are like them. `ends` holds the last wake of all but the last."""
+        heads = np.append(0, ends + 1)
+        tails = np.append(ends, len(first) - 1)
+        lengths_s = self._edges_s[stop[tails]] - self._edges_s[first[heads]]
+        longest_s = float(lengths_s.max())
+        peers = np.flatnonzero(lengths_s * tuning.ALIKE_LENGTH >= longest_s).tolist()
+        if longest_s < self.shortest_s or len(peers) > tuning.MOST_OCCURRENCES:
+            return
+        for number, peer in enumerate(peers):
+            head = int(heads[peer])
+            tail = int(tails[peer])
+            inner_s = float(pauses_s[head:tail].max(initial=0.0))
+            beside = [pauses_s[at] for at in (head - 1, tail) if 0 <= at < len(pauses_s)]
+            if min(beside, default=math.inf) < tuning.ENDING_PAUSE * inner_s:
+                continue
+            before = int(stop[tails[peers[number - 1]]]) if number else 0
+            after = int(first[heads[peers[number + 1]]]) if number + 1 < len(peers) else len(self.cells)
+            bounds = (before, int(first[head]), int(stop[tail]), after)
+            if cluster := self._as_episode(level, bounds, inner_s, is_alone=len(peers) == 1):
+                yield cluster
+
+    def _as_episode(
+        self, level: float, bounds: tuple[int, int, int, int], inner_s: float, *, is_alone: bool
+    ) -> _Cluster | None:
+        """`bounds` holds where its earlier neighbour starts, where it starts and stops, and where the later stops."""
+        before, first, stop, after = bounds
+        count = len(self.cells)
+        length_s = self._length_s(first, stop)
+        lead_s = self._length_s(0, first)
+        least_s = max(self.shortest_s, tuning.NEIGHBOUR_PAUSES * inner_s)
+        # What is too short to be a neighbour, at an end of the piece, is just a pause of this episode.
+        if before == 0 and lead_s < least_s:
+            first = 0
+        if after == count and self._length_s(stop, count) < least_s:
+            stop = count
+        neighbours = [(start, end) for start, end in ((before, first), (stop, after)) if start < end]
+        if length_s < self.shortest_s or not neighbours:
+            return None
+        if not all(
+            self._length_s(*each) >= least_s and self._rests_below(level, *each) for each in neighbours
+        ):
+            return None
+        keeps_routine = self._keeps_routine(first, stop, level)
+        # One costly wake does not set a routine apart from its like.
+        mean = _usual_mean(self.cells[first:stop]) if keeps_routine else self._mean(first, stop)
+        if not all(self._differs(mean, _low(self.cells[first:stop]), *each) for each in neighbours):
+            return None
+        if not keeps_routine:
+            # Otherwise it is a long wake, unless it is the way in which the device began, or mostly ran.
+            is_dense = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
+            opens = first == 0 and lead_s <= _LEAD_IN * length_s and self.may_boot
+            closes = stop == count and length_s > max(
+                self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s
+            )
+            if not (is_alone and is_dense and (opens or closes)):
+                return None
+            if opens:
+                stop = self._settling(stop, after)
+        return _Cluster(first, stop, level, keeps_routine, self._gain(first, stop))
+
+    def _rests_below(self, level: float, first: int, stop: int) -> bool:
+        """Say whether a level is clear of a stretch's noise, in which clusters come by chance."""
+        low, median = np.percentile(self.cells["mean"][first:stop], (_LOW_PERCENTILE, 50))
+        return bool(level >= median + max(_NOISE_REACH * (median - low), _LEAST_CLEARANCE * median))
+
+    def _settling(self, stop: int, after: int) -> int:
+        """Move a start-up's end back over what already looks like the cells after it, such as its first wake."""
+        levels = np.maximum(self.cells["mean"][:after], self.bottom)
+        contrast = np.abs(np.log(levels[:stop] / np.median(levels[stop:])))
+        is_unlike = contrast > math.log(tuning.EPISODE_CONTRAST / _RUNG)
+        return int(np.cumsum(is_unlike - tuning.DENSE_SHARE / 2).argmax()) + 1
+
+    def _differs(self, mean: float, low: float, first: int, stop: int) -> bool:
+        """Say whether a stretch of this mean and lowest level stands above the cells from `first` to `stop`."""
+        if mean >= tuning.EPISODE_CONTRAST * max(self._mean(first, stop), self.bottom):
+            return True
+        return low >= tuning.EPISODE_CONTRAST * max(_low(self.cells[first:stop]), self.bottom)
+
+    def _keeps_routine(self, first: int, stop: int, level: float) -> bool:
+        cells = self.cells[first:stop]
+        if len(cells) < 2 * tuning.ROUTINE_SLICES:
+            return False
+        starts = np.arange(tuning.ROUTINE_SLICES) * len(cells) // tuning.ROUTINE_SLICES
+        peaks = np.maximum.reduceat(cells["max"], starts)
+        troughs = np.minimum.reduceat(cells["min"], starts)
+        # One slice may fall between two wakes.
+        return int(np.count_nonzero((peaks <= level) | (troughs * tuning.ROUTINE_SWING > peaks))) <= 1
+
+    def _gain(self, first: int, stop: int) -> float:
+        count = len(self.cells)
+        inside = stop - first
+        logs = float(self._logs[stop] - self._logs[first])
+        difference = logs / inside - (float(self._logs[-1]) - logs) / (count - inside)
+        return inside * (count - inside) / count * difference**2
+
+
+def _overlap(one: _Cluster, other: _Cluster) -> float:
+    shared = min(one.stop, other.stop) - max(one.first, other.first)
+    return shared / (max(one.stop, other.stop) - min(one.first, other.first))

@@ -1,0 +1,83 @@
+"""The thresholds that decide what a trace is said to show and how it is judged, each with its reason.
+
+`docs/method.md` says where each is used. Limits of size, and constants of one formula, stay beside their code.
+"""
+
+# Episodes
+
+#: Two stretches are different episodes if their mean or their lowest level differs by this factor. A real
+#: modem's floor wanders by half within one run.
+EPISODE_CONTRAST = 2.0
+#: In less time than this there is one event, and no routine to change.
+SHORTEST_STORY_S = 5.0
+SHORTEST_EPISODE_S = 1.0
+#: A slow meter needs this many samples to show that a stretch holds its level.
+FEWEST_EPISODE_SAMPLES = 8
+#: A stretch ends where a pause is this many times any inside it. Wakes that come by chance do that about once in
+#: 2,000 pauses.
+ENDING_PAUSE = 3.0
+#: What lies beside it lasts this many of its pauses, so that a few missed wakes are no episode.
+NEIGHBOUR_PAUSES = 5.0
+#: Stretches within this factor of one another's length are occurrences of one thing.
+ALIKE_LENGTH = 4.0
+#: What comes more often than this is part of a routine, and belongs in its long-run average.
+MOST_OCCURRENCES = 2
+#: A stretch keeps a routine of its own if it both wakes and rests in each of this many slices. A modem's eight
+#: pagings after a connection do not count.
+ROUTINE_SLICES = 16
+#: To rest is to fall by this factor from the peak. Ripple on a plateau does not.
+ROUTINE_SWING = 4.0
+#: Without such a routine, it is awake for this share of the time at least, unlike two wakes that fell together.
+DENSE_SHARE = 0.2
+#: The routine fills this share of the time after start-up, so that a short lull is not taken for it.
+ROUTINE_SHARE = 0.1
+#: Joining a network can take minutes. What lasts longer, or for most of the capture, is a way of running.
+LONGEST_STARTUP_S = 300.0
+LONGEST_STARTUP_SHARE = 0.5
+#: What an unpowered target reads through a meter's offset, such as a PPK2's 0.8 µA.
+OFF_A = 1.5e-6
+#: A meter for larger currents has a larger offset: this share of the level at which the device later rests.
+OFF_SHARE = 1e-4
+
+# Activities and the digest
+
+#: With fewer occurrences than this, an activity's period and spread are unknown.
+REPEATED = 3
+#: A run is too short if wakes that were not repeated add this share of its average.
+SELDOM_SHARE = 0.1
+#: With fewer wakes than this there is no routine to depart from.
+ROUTINE_WAKES = 8
+#: The least step or drift of a floor that is reported. Temperature moves it by less within a run.
+LEAST_SHIFT = 0.05
+#: A wake is unusual if it costs this many times the usual, as a retry does, and is among this share of them at most.
+COSTLY_WAKE = 2.0
+COSTLY_SHARE = 0.125
+
+# Verdicts
+
+#: How far two runs of one firmware differ for reasons that neither run shows (a standard deviation).
+RUN_DRIFT = 0.0085
+#: How far one wake or start-up may be from the next, where only one was seen. A real modem's start-ups differ by
+#: 10%, with a long tail.
+LONE_SPREAD = 0.2
+#: What was seen once may come never again, or up to twice as often.
+ONE_OFF_SPREAD = 0.55
+#: From this many runs on, their own scatter replaces the allowances for what one run cannot show.
+ENOUGH_RUNS = 3
+#: `same` covers every episode that holds this share of either side's charge.
+LARGE_PART = 0.05
+#: Batch means are taken over this many batches: enough to show a spread, and each long beside the noise's memory.
+BATCHES = 16
+#: Batches whose lag-1 autocorrelation passes this are wandering. Independent ones do so one time in ten.
+WANDERING = 0.3
+
+# Readings that cannot be true
+
+#: With less of the time than this covered, the gaps may hide what matters.
+LEAST_COVERAGE = 0.9
+#: False readings spoil a figure once they hold this share of the charge. One inrush sample does not.
+FALSE_SHARE = 0.01
+#: A flat top is a clip if it holds this share of the time.
+CLIPPED_SHARE = 0.005
+#: A floor is clearly negative below this. A PPK2's zero is good to 0.2 µA.
+NEGATIVE_FLOOR_A = 0.5e-6
