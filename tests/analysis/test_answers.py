@@ -246,3 +246,14 @@ def test_figures_that_reach_over_a_gap_say_so(bench, save):
     assert "20.0 mC, estimated from the 25% that has samples" in answer["summary"]
     assert [row.get("coverage") for row in answer["data"]["markers"]] == [None, 0.25]
     assert "since modem has no samples" in bench.call("analyze_power_session", session="holed")["summary"]
+
+
+@pytest.mark.parametrize("others", [{}, {"sensor": beacon()}])
+def test_readings_that_wrapped_give_no_figure_and_the_reason(bench, save, others):
+    wave = Waveform(60, 1e-4, rate_hz=100, noise_a=4e-5).every(2, 0.2, 0.05)
+    wave.current_a %= 20.0
+    answer = analyzed(bench, save("a", {"main": wave} | others))
+    data = answer["data"]
+    assert (data["current_a"], data["charge_c"], data["rails"]["main"]["current_a"]) == (None, None, None)
+    assert "no figures" in answer["summary"]
+    assert "wrapped round an unsigned range" in " ".join(data["warnings"])

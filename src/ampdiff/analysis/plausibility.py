@@ -30,6 +30,12 @@ _NEAR_TOP = 0.8
 _WRAPPED_DEPTH = 0.25
 #: A negative reading that wrapped is this many times any true one, with nothing between.
 _WRAPPED_LEAP = 20.0
+#: These faults put samples far from the truth, so that not even the mean says anything.
+_SPOILING = ("beyond_range", "wrapped_peaks", "wrapped_negatives")
+
+
+def spoils_figures(found: Explanation | None) -> bool:
+    return bool(found and found.unfit and found.unfit.code in _SPOILING)
 
 
 def why_false(trace: Trace, routine: Explanation) -> Note | None:

@@ -167,5 +167,7 @@ class Analysis(Answer):
     #: Its value is None where the rails cannot be added up.
     mean: Unlisted[Amount]
     breakdown: Unlisted[Breakdown | None]
+    #: Its readings cannot be true, so it has no figures. A caveat says why.
+    is_spoiled: Unlisted[bool] = False
     #: These close the summary.
     remarks: Unlisted[tuple[Note, ...]] = ()

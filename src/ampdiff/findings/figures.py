@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.rails import combined
 from ampdiff.analysis.sections import LineState, Window, by_label
 from ampdiff.answers.analysis import (
@@ -89,6 +90,46 @@ def _iso_time(unix_s: float | None) -> str | None:
 
 def as_analysis(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> Analysis:
     """Give the analysis of a live window. For a session, the caller adds its id and state."""
+    analysis = _with_figures(evidence, title, caveats)
+    spoiled = [name for name, found in evidence.explanations.items() if spoils_figures(found)]
+    blank = {name: _blank_rail(analysis.rails[name]) for name in spoiled}
+    analysis = replace(analysis, rails=analysis.rails | blank)
+    return _without_figures(analysis) if evidence.top.keys() & blank else analysis
+
+
+def _blank_rail(rail: RailRow) -> RailRow:
+    return replace(
+        rail,
+        current_a=None,
+        power_w=None,
+        sleep_current_a=None,
+        share=None,
+        draw=Amount(None, rail.draw.unit),
+    )
+
+
+def _without_figures(analysis: Analysis) -> Analysis:
+    return replace(
+        analysis,
+        charge_c=None,
+        energy_j=None,
+        current_a=None,
+        power_w=None,
+        sleep_current_a=None,
+        sleep_power_w=ABSENT,
+        episodes=(),
+        activities=(),
+        startup=ABSENT,
+        digest=ABSENT,
+        markers=ABSENT,
+        digital=ABSENT,
+        mean=Amount(None, analysis.mean.unit),
+        breakdown=None,
+        is_spoiled=True,
+    )
+
+
+def _with_figures(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> Analysis:
     total = evidence.total
     unit = UNITS[evidence.quantity]
     first_name, first = next(iter(evidence.top.items()))

@@ -149,6 +149,8 @@ def _subject(answer: Analysis) -> str:
 
 def _opening(answer: Analysis) -> str:
     subject = f"{say(answer.title)}: {_subject(answer)}"
+    if answer.is_spoiled:
+        return f"{subject} gave readings that cannot be true, so there are no figures."
     if answer.mean.value is None:
         if len(answer.top_rails) == 1:
             return f"{subject} has no samples."
@@ -236,6 +238,8 @@ def _floor(breakdown: Breakdown, floor: Amount) -> str:
 
 
 def _rail(name: str, rail: RailRow) -> str:
+    if rail.draw.value is None:
+        return f"Rail {name}: no figure."
     if rail.share is None:
         return f"Rail {name}: {amount(rail.draw)}."
     if rail.feeds_others:
@@ -259,7 +263,8 @@ def _clock_format(duration_s: float) -> str:
 
 
 def _marked_stretch(row: MarkerRow) -> str:
-    label = f"{row.label!r} ×{row.count}" if row.count > 1 else repr(row.label)
+    name = repr(row.label) if row.label else "Marked"
+    label = f"{name} ×{row.count}" if row.count > 1 else name
     if row.current_a is not ABSENT and row.charge_c is not ABSENT:
         level, cost = Amount(row.current_a, "A"), Amount(row.charge_c, "C")
     elif row.power_w is not ABSENT and row.energy_j is not ABSENT:
