@@ -1,6 +1,6 @@
 """Time and memory to explain a long session at 100 kS/s, beside one plain pass over its samples.
 
-python benchmarks/analysis.py [--full] [--project FOLDER]
+python benchmarks/analysis.py [--full] [--hours N] [--project FOLDER]
 """
 
 import argparse
@@ -61,7 +61,7 @@ def measure(folder):
     print("| Length | CPU | Peak memory | Answer | Target |\n|---|---|---|---|---|")
     for length_s in (seconds / 10, seconds):
         cpu_s, megabytes, size = command_line(folder, "analyze", "last", "--to", f"{length_s}s")
-        target = f"{30 * length_s / 3600:g} s, 500 MB, 2000 bytes"
+        target = f"{5 * max(length_s / 3600, 1):g} s, 500 MB, 2000 bytes"
         print(f"| {length_s / 3600:g} h | {cpu_s:.1f} s | {megabytes:.0f} MB | {size} bytes | {target} |")
     plain_s = plain_pass(stream.window(0, seconds / 10))
     print(f"\nA plain mean of the raw samples of {seconds / 36000:g} h: {plain_s:.1f} s")
@@ -75,9 +75,10 @@ def measure(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="ten hours, not twelve minutes")
+    parser.add_argument("--hours", type=float, default=0.2, help="the length, without --full")
     parser.add_argument("--project", type=Path, help="use the newest session here instead of recording one")
     options = parser.parse_args()
-    seconds = 36_000 if options.full else 720
+    seconds = 36_000 if options.full else 3600 * options.hours
     if options.project:
         measure(options.project)
         return
