@@ -84,7 +84,7 @@ def test_built_in_profiles_and_files_need_no_trust(bench, server):
     rest = f'[fleet]\nurl = "{server.url}"\n[files]\nallow = ["~"]\n[device]\non_alert = ["false"]\n'
     bench.configure(plug(server.url, "") + rest, trusted=False).ok("read_power_now")
     (bench.folder / "a.csv").write_text("time (s),current (A)\n0,1\n1,1\n2,1\n")
-    bench.ok("analyze_power_session", session="a.csv")
+    bench.ok("analyze_power_session", session=str(bench.folder / "a.csv"))
 
 
 def test_the_fleet_gets_no_password(bench, server):
