@@ -1,6 +1,7 @@
 import pytest
 from support.answers import said
 from support.stored import LEAKY_TAG, TAG, store, store_board
+from support.waveforms import beacon
 
 from ampdiff.analysis.battery import estimate_life
 from ampdiff.analysis.cells import CELLS
@@ -131,3 +132,11 @@ def test_a_comparison_says_how_many_days_were_lost_or_won(bench):
 def test_an_unknown_cell_in_the_configuration_is_named(bench):
     answer = bench.configure('[battery]\ncell = "cr9999"\n').call("estimate_battery_life", session="last")
     assert "battery.cell" in answer["summary"] and "cr2032" in answer["summary"]
+
+
+def test_a_life_counts_every_episode_and_not_only_the_quietest(bench):
+    connects = beacon(120).every(0.05, 0.002, 10e-3, first_s=50, until_s=80)
+    store(bench.configure("").project, "tag", connects.trace(volts=3.0))
+    found = bench.ok("estimate_battery_life", session="tag", battery="200mAh")
+    assert found["battery_current_a"] == pytest.approx(43e-6 + 400e-6 / 4, rel=0.03)
+    assert "The routine alone draws 4" in " ".join(found["warnings"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ampdiff.analysis import tuning
 from ampdiff.analysis.battery import Life, estimate_life
 from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.estimate import total
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.answers.battery import BatteryLife
 from ampdiff.answers.comparison import BatteryChange
@@ -42,12 +43,17 @@ def battery_life(
             "No battery life can rest on that. Check the power, the wiring and the meter, and record again."
         )
         raise InputError(f"{session.label}: {say(unfit[0])}", hint=hint, code="unfit")
+    routines = rails
+    rails = [_over_all_episodes(rail) for rail in routines]
     life = _life(rails, battery)
     caveats = list(life.warnings)
     for rail in rails:
         caveats += [*rail.caveats, *verbatim(rail.info.warnings)]
-    if (elsewhere := max(sum(other.share for other in rail.others) for rail in rails)) >= tuning.LARGE_PART:
-        caveats.append(note("routine_alone", share=elsewhere))
+    caveats += [
+        note("episodes_as_seen", routine=Amount(rail.mean.value, UNITS[rail.quantity]))
+        for rail in routines
+        if _does_much_else(rail)
+    ]
     labels = labels_of(session.streams.values())
     if "assumed" in labels:
         caveats.append(note("voltage_assumed"))
@@ -75,8 +81,12 @@ def battery_change(
     if not found.judges_mean:
         return None, note("days_need_mean")
     try:
-        before = _life(_rescaled(_drawing_rails(baseline, meter, None), found.baseline, found.unit), battery)
-        after = _life(_rescaled(_drawing_rails(candidate, meter, None), found.candidate, found.unit), battery)
+        old_rails = _drawing_rails(baseline, meter, None)
+        new_rails = _drawing_rails(candidate, meter, None)
+        if any(map(_does_much_else, [*old_rails, *new_rails])):
+            return None, note("days_need_one_routine")
+        before = _life(_rescaled(old_rails, found.baseline, found.unit), battery)
+        after = _life(_rescaled(new_rails, found.candidate, found.unit), battery)
     except InputError as error:
         return None, note("no_battery_life", error=error_note(error))
     if before.days is None or after.days is None:
@@ -98,6 +108,23 @@ def battery_change(
     )
 
 
+def _does_much_else(rail: Explanation) -> bool:
+    return sum(other.share for other in rail.others) >= tuning.LARGE_PART
+
+
+def _over_all_episodes(rail: Explanation) -> Explanation:
+    """Weigh each way of running by its time. The routine alone is the quietest, and would promise too much."""
+    kinds = [rail, *rail.others]
+    running_s = sum(kind.routine_s for kind in kinds)
+    if not rail.others or not running_s:
+        return rail
+    return replace(
+        rail,
+        mean=total(kind.mean.scaled(kind.routine_s / running_s) for kind in kinds),
+        activities=[activity for _, activity in rail.every_activity],
+    )
+
+
 def _life(rails: Sequence[Explanation], battery: BatterySettings) -> Life:
     named = parse_battery(battery.cell or "")
     try:
@@ -113,7 +140,7 @@ def _drawing_rails(session: Session, meter: str | None, deadline: float | None) 
 
 def _rescaled(rails: Sequence[Explanation], mean: float, unit: str) -> list[Explanation]:
     """Scale one run's rails to the total that the comparison found over all the runs of its side."""
-    total = sum(
+    summed = sum(
         rail.mean.value * (1 if UNITS[rail.quantity] == unit else rail.voltage_v or 1) for rail in rails
     )
-    return [replace(rail, mean=rail.mean.scaled(mean / total if total else 0)) for rail in rails]
+    return [replace(rail, mean=rail.mean.scaled(mean / summed if summed else 0)) for rail in rails]

@@ -75,6 +75,7 @@ SENTENCES: dict[str, Sentence] = {
     "battery_days": _battery_days,
     "days_need_verdict": "Days of battery need a verdict.",
     "days_need_mean": "Days of battery need a mean draw, and this verdict is on something else.",
+    "days_need_one_routine": "Days of battery need runs that keep one routine: estimate each side by itself.",
     "no_battery_life": "No battery life: {error}",
     "cannot_supply_wakes": "{battery} cannot supply the {load:2} wakes: even when fresh it is then below the"
     " {cutoff_v:.3g} V cut-off.",
@@ -91,7 +92,8 @@ SENTENCES: dict[str, Sentence] = {
     "peaks_cost_capacity": "The {peak:2} peaks cost much of the capacity, unless a capacitor carries them.",
     "peaks_may_reset": "The {peak:2} peaks may reset the device even on a fresh cell, unless a capacitor carries them.",
     "beyond_cell_data": "The mean current is beyond the data for this cell, so expect less.",
-    "routine_alone": "This is for the routine alone. Other episodes took {share:percent} of this session's charge.",
+    "episodes_as_seen": "Each episode counts for the share of the time that it had here. The routine alone draws"
+    " {routine}.",
     "voltage_assumed": "The supply voltage is assumed, not measured.",
     # The values of `assumptions`.
     "bare_capacity": "{capacity}, up to 15% less",
