@@ -48,6 +48,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     )
     findings = [finding for each in kinds.values() for finding in each.digest]
     findings += _transitions(episodes, kinds, stats.integral)
+    fault, doubts = plausibility.check_readings(trace, routine)
     return replace(
         routine,
         episodes=[_with_floor(episode, kinds) for episode in episodes],
@@ -55,13 +56,13 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         others=others,
         digest=sorted(findings, key=lambda finding: -finding.weight)[:MOST_FINDINGS],
         windows=marked_windows(trace),
-        unfit=fitness.why_unfit(trace, quantity, flat=flat, readings=plausibility.why_false(trace, routine)),
+        unfit=fitness.why_unfit(trace, quantity, flat=flat, readings=fault),
         flat=flat and trace.output not in ("off", "unknown"),
         blackout_s=max(routine.blackout_s, _outage_s(episodes)),
         warnings=[
             *(warning for each in kinds.values() for warning in each.warnings),
             *fitness.caveats(routine),
-            *plausibility.doubts(trace, routine),
+            *doubts,
         ],
         blind_step=fitness.blind_step(trace, quantity, bare.resolution),
     )

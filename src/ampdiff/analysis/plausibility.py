@@ -1,7 +1,6 @@
 """Readings that cannot be true: wrapped, clipped, beyond the meter's range, or with a clearly negative floor."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -38,18 +37,13 @@ def spoils_figures(found: Explanation | None) -> bool:
     return bool(found and found.unfit and found.unfit.code in _SPOILING)
 
 
-def why_false(trace: Trace, routine: Explanation) -> Note | None:
-    return (
-        _beyond_range(trace, routine)
-        or _negative(trace, routine)
-        or _wrapped_upwards(trace, routine)
-        or _clipped(trace, routine, certain=True)
-    )
-
-
-def doubts(trace: Trace, routine: Explanation) -> Iterator[Note]:
-    if flat_top := _clipped(trace, routine, certain=False):
-        yield flat_top
+def check_readings(trace: Trace, routine: Explanation) -> tuple[Note | None, list[Note]]:
+    """Give the reason why the readings cannot be true, if there is one, and what is only doubtful about them."""
+    fault = _beyond_range(trace, routine) or _negative(trace, routine) or _wrapped_upwards(trace, routine)
+    top = _flat_top(trace, routine)
+    if top and top.code == "flat_top":
+        return fault, [top]
+    return fault or top, []
 
 
 def _beyond_range(trace: Trace, routine: Explanation) -> Note | None:
@@ -118,10 +112,10 @@ def _is_full_scale(level_a: float) -> bool:
     return any(math.isclose(digit, step, rel_tol=1e-5) for digit in digits for step in _STEPS)
 
 
-def _clipped(trace: Trace, routine: Explanation, *, certain: bool) -> Note | None:
+def _flat_top(trace: Trace, routine: Explanation) -> Note | None:
     """Find a top that is exactly flat, in readings that have noise elsewhere.
 
-    It is `certain` to be a clip if it lies at a known full scale, or if other samples crowd up to it.
+    It is certain to be a clip if it lies at a known full scale, or if other samples crowd up to it.
     """
     current = trace.stats("current_a")
     if routine.quantity != "current_a" or current.max <= 0:
@@ -140,6 +134,4 @@ def _clipped(trace: Trace, routine: Explanation, *, certain: bool) -> Note | Non
     if counts.max(initial=0) * _FEWEST_AT_TOP > at_top.sum():
         return None
     is_certain = _is_full_scale(current.max) or len(near) * _FEWEST_AT_TOP > at_top.sum()
-    if is_certain != certain:
-        return None
-    return note("clipped" if certain else "flat_top", peak=Amount(current.max, "A"))
+    return note("clipped" if is_certain else "flat_top", peak=Amount(current.max, "A"))

@@ -21,8 +21,9 @@ from ampdiff.core.notes import Note, note, verbatim
 from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
 from ampdiff.findings.analysis_cache import keep_analysis, kept_analysis
+from ampdiff.findings.evidence import Evidence
 from ampdiff.findings.explanations import explained_by, ready_by
-from ampdiff.findings.figures import Evidence, as_analysis
+from ampdiff.findings.figures import as_analysis
 from ampdiff.findings.totals import session_traces, total_quantity
 from ampdiff.project.importing import how_read, source_of
 from ampdiff.store.sessions import Session

@@ -1,15 +1,13 @@
 """Fills in an `Analysis` from what is known about one or more rails."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.explanation import Episode, Explanation
 from ampdiff.analysis.plausibility import spoils_figures
-from ampdiff.analysis.rails import combined
 from ampdiff.analysis.sections import LineState, Window, by_label
 from ampdiff.answers.analysis import (
     ActivityRow,
@@ -26,11 +24,10 @@ from ampdiff.answers.analysis import (
 from ampdiff.answers.base import ABSENT, Absent, if_in
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note, verbatim
-from ampdiff.core.rails import rail_shares, top_rails
-from ampdiff.core.trace import Trace
+from ampdiff.core.rails import rail_shares
 from ampdiff.core.units import iso_time
 from ampdiff.findings.caveats import labels_of, output_notices
-from ampdiff.findings.totals import adds_currents
+from ampdiff.findings.evidence import Evidence, known_figure
 
 #: A coverage below this is worth saying.
 FULL_COVERAGE = 0.99
@@ -38,50 +35,6 @@ FULL_COVERAGE = 0.99
 _MEAN_PRECISION = 0.005
 _SHARE_DECIMALS = 4
 _TIME_DECIMALS = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Evidence:
-    """All that is known about some rails over one window. A rail still being worked on has no explanation."""
-
-    traces: Mapping[str, Trace]
-    fed_by: Mapping[str, str | None]
-    #: Unix time at which each trace's clock reads 0.
-    time_zeros: Mapping[str, float | None]
-    #: What the rails at the top are added up in.
-    quantity: Quantity
-    explanations: Mapping[str, Explanation]
-    sections: Sequence[Window]
-    states: Sequence[LineState]
-    pending: bool
-
-    @cached_property
-    def top(self) -> dict[str, Trace]:
-        return {name: self.traces[name] for name in top_rails(self.traces, self.fed_by)}
-
-    @cached_property
-    def total(self) -> Explanation | None:
-        found = [self.explanations[name] for name in self.top if name in self.explanations]
-        summable = len(found) == len(self.top) and all(each.quantity == self.quantity for each in found)
-        return combined(found) if summable else None
-
-    def mean(self, quantity: Quantity) -> float | None:
-        """Give the total's, unless a rail lacks the quantity, or currents at different voltages would be added."""
-        if quantity != "power_w" and not adds_currents(list(self.top.values())):
-            return None
-        means = [trace.stats(quantity).mean for trace in self.top.values()]
-        return _known(fmean(means) if quantity == "voltage_v" else sum(means))
-
-    def integral(self, quantity: Quantity) -> float | None:
-        return _known(sum(trace.stats(quantity).integral for trace in self.top.values()))
-
-    def unix_s(self, rail: str, time_s: float) -> float | None:
-        time_zero = self.time_zeros[rail]
-        return None if time_zero is None else time_zero + time_s
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
 
 
 def _iso_time(unix_s: float | None) -> str | None:
@@ -220,8 +173,8 @@ def _episode(episode: Episode, evidence: Evidence, total: Explanation) -> Episod
     if len(total.episodes) == 1:
         floor = _floor_level(total)
     by_current = quantity == "current_a"
-    cost = Amount(_known(charge), CHARGE_UNITS[quantity])
-    mean = Amount(_known(level), UNITS[quantity])
+    cost = Amount(known_figure(charge), CHARGE_UNITS[quantity])
+    mean = Amount(known_figure(level), UNITS[quantity])
     whole = evidence.integral(quantity)
     return EpisodeRow(
         start_s=episode.start_s,
@@ -288,7 +241,7 @@ def _breakdown(total: Explanation) -> Breakdown:
     differs_from_mean = bool(total.activities) or len(total.episodes) > 1
     return Breakdown(
         mains=total.info.mains,
-        floor=None if _floor_level(total) is None else Amount(total.rest.value, unit, total.rest.error),
+        floor=Amount(total.rest.value, unit, total.rest.error) if total.sleeps else None,
         floor_margin=total.rest.margin(),
         floor_share=total.floor_share,
         long_run=Amount(total.mean.value, unit, total.mean.error)
@@ -308,11 +261,11 @@ def _rails(evidence: Evidence) -> dict[str, RailRow]:
         trace = traces[name]
         share = shares.get(name)
         rails[name] = RailRow(
-            current_a=_known(trace.stats("current_a").mean),
-            power_w=_known(trace.stats("power_w").mean),
+            current_a=known_figure(trace.stats("current_a").mean),
+            power_w=known_figure(trace.stats("power_w").mean),
             sleep_current_a=sleep_current_a(evidence.explanations.get(name)) if len(traces) > 1 else ABSENT,
             share=None if share is None else round(share, _SHARE_DECIMALS),
-            draw=Amount(_known(trace.stats(trace.quantity).mean), UNITS[trace.quantity]),
+            draw=Amount(known_figure(trace.stats(trace.quantity).mean), UNITS[trace.quantity]),
             feeds_others=name in evidence.fed_by.values(),
         )
     return rails
