@@ -38,6 +38,9 @@ def call_shape(function):
 def python_surface():
     for name in set(ampdiff.__all__) - {"__version__"}:
         value = getattr(ampdiff, name)
+        if inspect.isclass(value) and issubclass(value, BaseModel):
+            # Models are built on first use, and have no signature of their own until then.
+            value.model_rebuild()
         yield f"python {name}{call_shape(value)}"
         for member, attribute in vars(value).items() if inspect.isclass(value) else ():
             if not member.startswith(("_", "model_")):
