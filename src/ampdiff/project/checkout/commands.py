@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import IO
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.units import format_duration, iso_time
 from ampdiff.project.checkout import git, supervisor
+from ampdiff.system.programs import command_line, with_variables
 
 _KEPT_BYTES = 65536
 #: The caller ends a late command, and says so. The supervisor waits this much longer, for a caller that is dead.
@@ -37,29 +38,31 @@ def run_command(
     stdin: IO[bytes] | int = subprocess.DEVNULL,
     meanwhile: Callable[[], None] = lambda: None,
     lease: Path | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> str:
     """The end of its output. If `meanwhile` raises, the command and its children are ended.
 
-    Its time limit holds, and `lease` stays locked while it runs, even if this process is killed.
+    Its time limit holds, and `lease` stays locked while it runs, even if this process is killed. `env` holds
+    extra variables, and the program is looked for on the PATH that results.
     """
+    environment = _environment(env) | {"AMPDIFF_PROJECT": str(project_root)}
     shown, hint = f"`{shlex.join(command)}`", f"Its output is in {log}."
     limit = str(timeout_s + _SUPERVISOR_LAG_S)
     supervised = [sys.executable, "-I", "-S", supervisor.__file__, str(lease or supervisor.NO_LEASE), limit]
     with _output(log, f"\n{iso_time(time.time())} in {folder}: {shown}\n") as (output, read_back):
         try:
             process = subprocess.Popen(
-                [*supervised, _find_program(command[0], folder), *command[1:]],
+                [*supervised, *command_line(list(command), folder, environment)],
                 cwd=folder,
-                env=git.environment() | {"AMPDIFF_PROJECT": str(project_root)},
+                env=environment,
                 stdin=stdin,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
             hint = "Check the command in ampdiff.toml, and your PATH."
-            raise CommandError(f"{shown} could not be started: {cause}.", hint=hint) from error
+            raise CommandError(f"{shown} could not be started: {_cause(error)}.", hint=hint) from error
         code = _wait(process, timeout_s, meanwhile)
         text = read_back().decode(errors="replace")
     if code is None:
@@ -72,12 +75,23 @@ def run_command(
     return text
 
 
-def _find_program(name: str, folder: Path) -> str:
-    program = str(folder / name) if Path(name).name != name else name
-    if found := shutil.which(program):
-        return found
-    fault = errno.EACCES if program != name and Path(program).exists() else errno.ENOENT
-    raise OSError(fault, os.strerror(fault))
+def why_it_cannot_start(
+    command: Sequence[str], *, folder: Path, env: Mapping[str, str] | None = None
+) -> str | None:
+    """Give the cause for which `run_command` would not start it, or None. Nothing is run."""
+    try:
+        command_line(list(command), folder, _environment(env))
+    except (OSError, ValueError) as error:
+        return _cause(error)
+    return None
+
+
+def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
+    return with_variables(git.environment(), extra or {})
+
+
+def _cause(error: OSError | ValueError) -> str:
+    return str(error.strerror if isinstance(error, OSError) else error)
 
 
 @contextmanager

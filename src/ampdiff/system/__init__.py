@@ -1,0 +1,1 @@
+"""What differs between Windows, macOS and Linux. It imports only the standard library."""
