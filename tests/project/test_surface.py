@@ -55,7 +55,8 @@ def nested_models(annotation):
 
 
 def config_keys(model, prefix):
-    for name, field in model.model_fields.items():
+    for attribute, field in model.model_fields.items():
+        name = field.alias or attribute
         yield prefix + name
         for nested in nested_models(field.annotation):
             yield from config_keys(nested, f"{prefix}{name}.")

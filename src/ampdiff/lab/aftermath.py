@@ -7,7 +7,7 @@ from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.drivers.base import Output
 from ampdiff.lab.jobs import all_jobs
 from ampdiff.lab.supplying import as_restored, put_back
-from ampdiff.lab.worktree import remove_left_checkout
+from ampdiff.lab.worktree import remove_checkout
 from ampdiff.live.device_lock import state_folder, watching_sessions
 from ampdiff.live.owed_supplies import forget_supply, owed_supplies
 from ampdiff.live.recording import stop_session
@@ -25,7 +25,7 @@ def clear_up(project: Project, while_waiting: Callable[[], None]) -> None:
     finally:
         with suppress(AmpdiffError, OSError):
             _drop_runs(project)
-        remove_left_checkout(project)
+        remove_checkout(project)
     for job in all_jobs(project):
         job.record_cleared_up(owed.keys() & project.config.meters)
 

@@ -13,11 +13,12 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, note
 from ampdiff.findings.comparing import as_difference, comparison_of
 from ampdiff.findings.totals import explain_total
+from ampdiff.lab.builds import Builds
 from ampdiff.lab.device import Device
 from ampdiff.lab.graph import GitGraph
 from ampdiff.lab.runs import RunRecorder
 from ampdiff.lab.search import Search, SearchResult
-from ampdiff.lab.worktree import Worktree, separate_checkout
+from ampdiff.lab.worktree import separate_checkout
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.commands import CommandError
 from ampdiff.store.sessions import Session
@@ -27,7 +28,8 @@ from ampdiff.text.notes import say
 _MOST_FAILURES = 3
 _MOST_SUSPECTS = 1000
 _SEPARATE = (
-    "Commands run in a separate checkout of that commit: give the full path of any script that it lacks."
+    "Commands run in a clean checkout of that commit: list the ignored files that they need in `copy`, under"
+    " [device], and give the full path of any script that it lacks."
 )
 
 
@@ -36,8 +38,8 @@ class _Skip(Exception):
 
 
 class BenchRig:
-    def __init__(self, device: Device, worktree: Worktree, runs: RunRecorder) -> None:
-        self._device, self._worktree, self._runs = device, worktree, runs
+    def __init__(self, device: Device, builds: Builds, runs: RunRecorder) -> None:
+        self._device, self._builds, self._runs = device, builds, runs
         self._failures = 0
         #: Why each commit that was skipped could not be measured.
         self.skipped: dict[str, str] = {}
@@ -68,8 +70,7 @@ class BenchRig:
     def _install(self, commit: str) -> None:
         device = self._device
         try:
-            device.folder = self._worktree.switch(commit)
-            firmware = device.build(commit[:7])
+            firmware = self._builds.build(commit)
         except (CommandError, InputError) as error:
             raise _Skip(str(error)) from error
         try:
@@ -97,10 +98,15 @@ def run_bisect(device: Device) -> Bisection:
     device.prepare()
     # The two ends, the halvings, and the confirmation.
     runs = RunRecorder(device, 4 + math.ceil(math.log2(len(graph.path(good, bad)) - 1)))
-    with separate_checkout(device.project) as worktree:
-        rig = BenchRig(device, worktree, runs)
+    with separate_checkout(device.project, device.settings, good) as worktree:
+        device.worktree = worktree
+        builds = Builds(device, worktree, good, bad)
+        rig = BenchRig(device, builds, runs)
         search = Search(rig, graph)
         finding = search.run(good, bad)
+        if finding.outcome == "no_regression":
+            builds.require_all_measured()
+        builds.warn_of_manifests()
     for commit in search.skipped:
         rig.skipped.setdefault(commit, say(note("may_not_be_running")))
     if finding.overall is None:

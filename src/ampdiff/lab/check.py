@@ -26,7 +26,8 @@ def run_check(device: Device) -> Check:
     with ExitStack() as stack:
         for commit in plan.commits:
             # The user goes on editing meanwhile.
-            device.folder = stack.enter_context(separate_checkout(project)).switch(commit)
+            device.worktree = stack.enter_context(separate_checkout(project, device.settings, commit))
+            device.worktree.switch(commit)
         device.flash(name, device.build(name))
         for mode in plan.modes:
             device.switch(mode)

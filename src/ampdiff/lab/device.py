@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ampdiff.core.errors import AmpdiffError, UnavailableError
@@ -26,6 +27,7 @@ from ampdiff.lab.supplying import (
     retrying,
     set_output,
 )
+from ampdiff.lab.worktree import Worktree
 from ampdiff.live.device_lock import state_folder, watching_sessions
 from ampdiff.live.meters import check_supply
 from ampdiff.live.owed_supplies import forget_supply, owe_supply
@@ -34,7 +36,7 @@ from ampdiff.project.checkout.commands import CommandError, run_command
 from ampdiff.project.checkout.leases import lease
 from ampdiff.project.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
 from ampdiff.project.project import Project
-from ampdiff.project.settings.device import DeviceSettings, Mode
+from ampdiff.project.settings.device import DeviceSettings, Mode, as_steps
 from ampdiff.project.supplies import supplies, swept_supply
 from ampdiff.recorder import limits
 from ampdiff.text.notes import say
@@ -47,11 +49,19 @@ _POWER_OFF_S = 1.0
 class Device:
     def __init__(self, project: Project, job: Job, settings: DeviceSettings) -> None:
         self.project, self.job, self.settings = project, job, settings
-        #: The checkout being measured, where commands run.
-        self.folder = project.root
+        #: Set while a commit is measured, and not the user's own checkout.
+        self.worktree: Worktree | None = None
         self._restoring = False
         # Read now, since a full disk loses the board's state.
         self._chosen_mode = chosen_mode(project)
+
+    @property
+    def folder(self) -> Path:
+        """The checkout being measured, where commands run."""
+        return self.worktree.folder if self.worktree else self.project.root
+
+    def _relocated(self, argument: str) -> str:
+        return self.worktree.relocated(argument) if self.worktree else argument
 
     def prepare(self) -> None:
         """Before anything is built: every meter answers, and the target has power."""
@@ -78,15 +88,17 @@ class Device:
     def build(self, name: str) -> dict[str, Any]:
         """Returns what a session should remember of the firmware."""
         firmware = checkout_state(self.folder)
-        if self.settings.build:
+        for step in self.settings.build_steps:
             self.job.report(f"building {name}")
-            self._run(self.settings.build, self.settings.build_timeout_s)
+            self._run([*map(self._relocated, step)], self.settings.build_timeout_s)
         if self.settings.image:
             try:
-                with (self.folder / self.settings.image).open("rb") as image:
+                with (self.folder / self._relocated(self.settings.image)).open("rb") as image:
                     firmware["image"] = hashlib.file_digest(image, "sha256").hexdigest()
             except OSError as error:
                 hint = "Check `image` under [device] in ampdiff.toml."
+                if self.worktree:
+                    hint = f"{hint[:-1]}, and that `build` works on the folder in which it runs."
                 raise CommandError(f"The build left no {self.settings.image}.", hint=hint) from error
         return firmware
 
@@ -99,8 +111,10 @@ class Device:
         self.job.owes_firmware = self.job.plan.kind == "bisect"
         self._owe_mode(self._chosen_mode is not None)
         update_board_state(self.project, firmware=None, mode=None)
-        with self._log_ports_lent(self.settings.flash_timeout_s):
-            self._run(self.settings.flash, self.settings.flash_timeout_s, must_finish=True)
+        steps = self.settings.flash_steps
+        with self._log_ports_lent(self.settings.flash_timeout_s * len(steps)):
+            for step in steps:
+                self._run([*map(self._relocated, step)], self.settings.flash_timeout_s, must_finish=True)
         update_board_state(self.project, firmware=firmware)
         retrying(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
         if self._cycles_power:
@@ -134,7 +148,7 @@ class Device:
         self._owe_mode(True)
         update_board_state(self.project, mode=None)
         if mode.command:
-            reply = self._run(mode.command, self.settings.mode_timeout_s)
+            reply = "".join(self._run(step, self.settings.mode_timeout_s) for step in as_steps(mode.command))
         else:
             with self._log_ports_lent(self.settings.mode_timeout_s):
                 reply = self._send(mode)
@@ -199,6 +213,7 @@ class Device:
                     timeout_s=timeout_s,
                     meanwhile=(lambda: None) if must_finish else self._check_cancelled,
                     lease=leased,
+                    env=self.worktree.variables() if self.worktree else self.settings.env,
                 )
         finally:
             self.job.command = None
@@ -223,7 +238,7 @@ class Device:
     def restore(self) -> None:
         """Put back what the job changed. Whatever cannot be put back becomes a warning."""
         job = self.job
-        self.folder = self.project.root
+        self.worktree = None
         self._restoring = True
         job.saves_may_fail = True
         # First, since a wrong voltage does harm, and the rest needs the target to have power.

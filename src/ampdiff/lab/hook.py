@@ -13,7 +13,7 @@ from ampdiff.core.files import write_atomically
 from ampdiff.core.grants import UntrustedError, is_recorded
 from ampdiff.core.notes import note
 from ampdiff.lab.control import start_job
-from ampdiff.lab.plans import actions, plan_check, require_flash
+from ampdiff.lab.plans import Plan, actions, plan_check, require_flash
 from ampdiff.lab.status import job_status
 from ampdiff.project.approvals import allowed_tools, set_allowed_tools
 from ampdiff.project.checkout import git
@@ -71,6 +71,11 @@ def _require_standing_trust(project: Project) -> None:
         raise UntrustedError(next(grant for grant in request.grants if not is_recorded(grant)))
 
 
+def _after_any_commit(project: Project) -> Plan:
+    """There may be no commit yet, so this one is not looked up."""
+    return replace(plan_check(project), commits=["HEAD"])
+
+
 def install_hook(project: Project, confirm: Callable[[str], bool]) -> Hook:
     hook = _hook_path(project)
     require_flash(project)
@@ -79,7 +84,7 @@ def install_hook(project: Project, confirm: Callable[[str], bool]) -> Hook:
     moves = hook.is_symlink() or not _SHELL_SCRIPT.match(script)
     if moves and moved.exists():
         raise InputError(f"Both {hook} and {moved} exist.", hint="Join them into the first, then try again.")
-    listed = [f"  {action}" for action in actions(project, plan_check(project))]
+    listed = [f"  {action}" for action in actions(project, _after_any_commit(project))]
     if not confirm("\n".join(["After each commit, without asking, ampdiff will use:", *listed, "Go ahead?"])):
         hint = "Nothing was changed. Pass --yes."
         raise DeniedError("The hook was not approved.", hint=hint, code="not_approved")

@@ -1,5 +1,6 @@
 """What a job will do: checked before it starts, and worded for whoever must approve it."""
 
+import json
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +12,11 @@ from ampdiff.core.units import format_duration
 from ampdiff.drivers.base import Output
 from ampdiff.live.meters import check_supply
 from ampdiff.project.checkout import git
+from ampdiff.project.checkout.copies import files_to_copy
 from ampdiff.project.checkout.provenance import board_state
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
-from ampdiff.project.settings.device import DeviceSettings
+from ampdiff.project.settings.device import DeviceSettings, as_steps
 from ampdiff.project.supplies import supplies, swept_supply
 from ampdiff.project.trust import alert_grant, fleet_grant
 
@@ -166,18 +168,26 @@ def actions(project: Project, plan: Plan) -> list[str]:
     back = chosen_mode(project) if plan.modes and plan.kind != "mode" else None
     for name in _known_modes(project, [*plan.modes, *filter(None, [back])]):
         mode = device.modes[name]
-        how = shlex.join(mode.command) if mode.command else f"send {mode.send!r} to {device.port}"
-        found.append(f"mode {name}: {how}")
+        steps = [shlex.join(step) for step in as_steps(mode.command)]
+        found += [f"mode {name}: {how}" for how in steps or [f"send {mode.send!r} to {device.port}"]]
+    if found:
+        found += _setting_up(plan, device)
     if plan.voltages_v:
         volts = ", ".join(f"{voltage_v:g}" for voltage_v in plan.voltages_v)
         found.append(f"supply {swept_supply(project)}: {volts} V")
     return found
 
 
+def _setting_up(plan: Plan, device: DeviceSettings) -> Iterator[str]:
+    """Values are escaped, so that none can forge a line."""
+    yield from (f"env: {name}={json.dumps(value, ensure_ascii=False)}" for name, value in device.env.items())
+    if plan.commits:
+        yield from (f"copy: {name}" for name in device.copied)
+
+
 def _installing(project: Project, device: DeviceSettings) -> Iterator[str]:
-    for name, command in (("build", device.build), ("flash", device.flash)):
-        if command:
-            yield f"{name}: {shlex.join(command)}"
+    yield from (f"build: {shlex.join(step)}" for step in device.build_steps)
+    yield from (f"flash: {shlex.join(step)}" for step in device.flash_steps)
     if device.flash and device.power_cycle_after_flash:
         if not supplies(project):
             raise InputError(
@@ -191,6 +201,8 @@ def _installing(project: Project, device: DeviceSettings) -> Iterator[str]:
 def require_trust(project: Project, plan: Plan) -> None:
     """Refuse now what the job would be refused only after it has changed the device."""
     project.admit_meters()
+    if plan.commits:
+        files_to_copy(project.root, project.config.settings.device.copied)
     if plan.kind == "check":
         project.require_table(fleet_grant)
     if plan.is_unattended:

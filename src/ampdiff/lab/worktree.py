@@ -2,13 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ampdiff.core.errors import InputError
-from ampdiff.project.checkout.git import git, is_repository, run_git, top_folder
+from ampdiff.lab.relocation import relocate
+from ampdiff.lab.west import workspace_to_mirror
+from ampdiff.project.checkout.copies import copy_files
+from ampdiff.project.checkout.git import git, run_git, top_folder
+from ampdiff.project.checkout.runnable import SCRIPT_SUFFIXES
 from ampdiff.project.project import Project
+from ampdiff.project.settings.device import DeviceSettings
 
 _TIMEOUT_S = 1800
 _FOLDER = "checkout"
@@ -21,45 +27,112 @@ def _quietly(folder: Path, *arguments: str) -> str:
 
 
 class Worktree:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, device: DeviceSettings, oldest: str) -> None:
+        """`oldest` is the first of the commits that it will hold."""
+        self._project, self._device, self._oldest = project, device, oldest
         self._top = top_folder(project.root)
-        self._inner = project.root.relative_to(self._top)
+        self._workspace = workspace_to_mirror(project.root, self._top, device)
         # Inside the project, since tools such as west look upwards for their workspace.
-        self._folder = project.make_data_folder() / _FOLDER
+        self._home = project.make_data_folder() / _FOLDER
+        # The name is kept, since an Arduino sketch must have its folder's, and a manifest has its place.
+        above = self._top.parent
+        if self._workspace and above.is_relative_to(self._workspace.folder):
+            above = self._workspace.folder
+        self._above = above
+        self._checkout = self._mirrored(self._top)
+        #: It stands for the project's own folder.
+        self.folder = self._mirrored(project.root)
+        self._variables: dict[str, str] = {}
 
-    def switch(self, commit: str) -> Path:
-        """Returns the folder that stands for the project's own. Ignored files stay, so builds are incremental."""
-        if not self._folder.exists():
-            _quietly(self._top, "worktree", "add", "--force", "--detach", str(self._folder), commit)
-        _quietly(self._folder, "checkout", "--force", "--detach", commit)
-        _update_submodules(self._folder, self._top)
-        return self._folder / self._inner
+    @property
+    def follows_manifest(self) -> bool:
+        """Whether west reads each commit's own manifest."""
+        return self._workspace is not None
 
-    def remove(self) -> None:
-        with suppress(InputError):
-            _quietly(self._top, "worktree", "remove", "--force", "--force", str(self._folder))
-        shutil.rmtree(self._folder, ignore_errors=True)
+    def _mirrored(self, path: Path) -> Path:
+        return self._home / path.relative_to(self._above)
+
+    def switch(self, commit: str) -> None:
+        """Nothing of the last build stays, since a generated file can hide a change to what it came from."""
+        if not self._checkout.exists():
+            _quietly(self._top, "worktree", "add", "--force", "--detach", str(self._checkout), commit)
+        _quietly(self._checkout, "checkout", "--force", "--detach", commit)
+        _update_submodules(self._checkout, self._top)
+        copy_files(self._project.root, self._device.copied, self.folder)
+        if self._workspace:
+            mirror = self._mirrored(self._workspace.folder)
+            self._variables = self._workspace.mirror(mirror, os.environ | self._device.env)
+
+    def variables(self) -> dict[str, str]:
+        """Give `env`, as it applies here."""
+        return {name: self.relocated(value) for name, value in self._device.env.items()} | self._variables
+
+    def relocated(self, text: str) -> str:
+        """Give an argument as it applies here. Ask just before its command runs, when its inputs have been made."""
+        return relocate(text, self._top, self._checkout, self._moves)
+
+    def _moves(self, inner: Path) -> bool:
+        """Sources and what is made of them belong to the commit. Tools and the bench's own files do not."""
+        own = self._top / inner
+        if own.is_relative_to(self._home.parent) or own in self._meter_files():
+            return False
+        is_script = own.is_file() and (own.suffix in SCRIPT_SUFFIXES or _has_shebang(own))
+        if is_script and self._is_listed(inner, "ls-files"):
+            # All commits use their own, or none does.
+            return self._is_listed(inner, "ls-tree", self._oldest)
+        image = self._device.image
+        holds_image = image is not None and (self._project.root / image).is_relative_to(own)
+        return holds_image or (self._checkout / inner).exists() or self._is_listed(inner, "ls-files")
+
+    def _is_listed(self, inner: Path, *listing: str) -> bool:
+        return bool(git(self._top, "--literal-pathspecs", *listing, "--", inner.as_posix()))
+
+    def _meter_files(self) -> set[Path]:
+        tables = self._project.config.settings.meters.values()
+        names = [value for table in tables for value in table.values() if isinstance(value, str)]
+        return {self._project.root / name for name in names if name}
 
 
-def remove_left_checkout(project: Project) -> None:
-    """Remove what a killed job left. The caller has the device, so no job is using it."""
-    if (project.data_folder / _FOLDER).exists() and is_repository(project.root):
-        Worktree(project).remove()
+def _has_shebang(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(2) == b"#!"
+    return False
+
+
+def remove_checkout(project: Project) -> None:
+    """The caller has the device, so no other job is using it."""
+    home = project.data_folder / _FOLDER
+    if not home.exists():
+        return
+    with suppress(InputError):
+        top = top_folder(project.root)
+        for line in _quietly(top, "worktree", "list", "--porcelain").splitlines():
+            folder = Path(line.removeprefix("worktree "))
+            if line.startswith("worktree ") and folder.is_relative_to(home.resolve()):
+                _quietly(top, "worktree", "remove", "--force", "--force", str(folder))
+    shutil.rmtree(home, onerror=_remove_read_only)
+
+
+def _remove_read_only(remove: Callable[[str], object], path: str, error: object) -> None:
+    """Windows does not delete the read-only files of a clone, such as those that west makes."""
+    with suppress(OSError, TypeError):
+        if not Path(path).is_symlink():
+            Path(path).chmod(stat.S_IRWXU)
+            remove(path)
 
 
 @contextmanager
-def separate_checkout(project: Project) -> Iterator[Worktree]:
-    worktree = Worktree(project)
-    worktree.remove()  # what a killed job left
+def separate_checkout(project: Project, device: DeviceSettings, oldest: str) -> Iterator[Worktree]:
+    remove_checkout(project)  # what a killed job left
     try:
-        yield worktree
+        yield Worktree(project, device, oldest)
     finally:
-        worktree.remove()
+        remove_checkout(project)
 
 
 def _update_submodules(folder: Path, original: Path) -> None:
     """Each is cloned from the user's own copy where there is one, which needs no network and has unpushed commits."""
-    _quietly(folder, "clean", "-ffdq")
+    _quietly(folder, "clean", "-ffdxq")
     for name, path in _submodules(folder).items():
         update = ("submodule", "update", "--force", "--checkout")
         if (original / path / ".git").exists():

@@ -26,7 +26,7 @@ def send_alert(project: Project, device: DeviceSettings, event: AlertEvent, answ
     if device.on_alert is None or project.config_path is None:
         return []
     try:
-        project.require(alert_command_grant(project.config_path, device.on_alert))
+        project.require(alert_command_grant(project.config_path, device))
     except UntrustedError as error:
         return [note("alert_failed", error=error_note(error))]
     news = reply_to(answer)
@@ -44,6 +44,7 @@ def send_alert(project: Project, device: DeviceSettings, event: AlertEvent, answ
                 log=log,
                 timeout_s=_TIMEOUT_S,
                 stdin=envelope,
+                env=device.env,
             )
         except CommandError as error:
             with log.open("a", encoding="utf-8") as output:

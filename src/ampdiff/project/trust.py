@@ -4,16 +4,19 @@ from pathlib import Path
 
 from ampdiff.core.grants import Grant
 from ampdiff.project.settings.config import Config
+from ampdiff.project.settings.device import DeviceSettings
 from ampdiff.recorder.admission import meter_grant
 
 
 def alert_grant(config_path: Path, config: Config) -> Grant | None:
-    command = config.settings.device.on_alert
-    return alert_command_grant(config_path, command) if command else None
+    device = config.settings.device
+    return alert_command_grant(config_path, device) if device.on_alert else None
 
 
-def alert_command_grant(config_path: Path, command: list[str]) -> Grant:
-    return Grant(config_path, "[device]", "runs a command at each alert, unasked", {"on_alert": command})
+def alert_command_grant(config_path: Path, device: DeviceSettings) -> Grant:
+    # A variable such as PATH decides what the command runs.
+    keys = device.model_dump(include={"on_alert", "env", "copied"}, exclude_unset=True)
+    return Grant(config_path, "[device]", "runs a command at each alert, unasked", keys)
 
 
 def agent_grant(config_path: Path, config: Config) -> Grant | None:

@@ -13,7 +13,7 @@ from ampdiff.project.protected import plain_names
 _GIT_FILES = {"head", "commondir", "gitdir", "packed-refs"}
 _PYTHON = {".py", ".pyw", ".pyc", ".pth"}
 _WINDOWS_PROGRAMS = {".bat", ".cmd", ".com", ".ps1", ".vbs"}
-_INTERPRETED = {
+SCRIPT_SUFFIXES = {
     *_PYTHON,
     *_WINDOWS_PROGRAMS,
     ".sh",
@@ -42,20 +42,16 @@ def why_it_runs(project: Project, path: Path) -> str | None:
     names = plain_names(path, project.root)
     suffix = PurePath(names[-1]).suffix
     device = project.config.settings.device
-    commands = [
-        device.build,
-        device.flash,
-        device.on_alert,
-        *(mode.command for mode in device.modes.values()),
-    ]
-    named = _named_files(project.root, [word for command in commands for word in command or ()])
+    arguments = [word for steps in device.commands.values() for step in steps for word in step]
+    # A variable can name a script too, as BASH_ENV and MAKEFILES do.
+    named = _named_files(project.root, [*arguments, *device.env.values()])
     target = folded(path)
     if target in named:
         return "A configured command runs this file."
     script_folders = {
-        script.parent for script in named if script.suffix in _INTERPRETED and Path(script).exists()
+        script.parent for script in named if script.suffix in SCRIPT_SUFFIXES and Path(script).exists()
     }
-    if suffix in _INTERPRETED and any(map(target.is_relative_to, script_folders)):
+    if suffix in SCRIPT_SUFFIXES and any(map(target.is_relative_to, script_folders)):
         return "A configured command's script may load this file."
     if device.on_alert and suffix not in _inert_under(device.on_alert):
         return "The alert command, which runs unasked, may load this file."

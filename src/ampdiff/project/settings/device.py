@@ -1,9 +1,10 @@
 """The `[device]`, `[device.modes.*]` and `[[budgets]]` tables of `ampdiff.toml`."""
 
 from collections.abc import Callable
+from pathlib import PureWindowsPath
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.tables import Section
@@ -19,6 +20,34 @@ def _argument_list(value: object) -> object:
     if isinstance(value, str):
         raise ValueError('no shell runs a command, so write it as a list, such as ["west", "build"]')
     return value
+
+
+def _one_or_more_commands(value: object) -> object:
+    is_several = isinstance(value, list) and any(isinstance(step, list) for step in value)
+    for step in value if isinstance(value, list) and is_several else [_argument_list(value)]:
+        if not (isinstance(step, list) and step and all(isinstance(word, str) for word in step)):
+            raise ValueError('write one command as ["make", "all"], and several as [["cmake", "."], ["make"]]')
+    return value
+
+
+def as_steps(commands: list[str] | list[list[str]] | None) -> list[list[str]]:
+    words = [word for word in commands or () if isinstance(word, str)]
+    return [words] if words else [step for step in commands or () if isinstance(step, list)]
+
+
+def _variables(table: dict[str, str]) -> dict[str, str]:
+    for name, value in table.items():
+        if not name or "=" in name or not name.isprintable() or "\0" in value:
+            raise ValueError(f"{name[:40]!r} cannot be set as a variable")
+    return table
+
+
+def _project_path(name: str) -> str:
+    # Windows' rules know both kinds of slash, and drives.
+    path = PureWindowsPath(name)
+    if path.anchor or ".." in path.parts or not path.parts or not name.isprintable():
+        raise ValueError('give a path inside the project, from the folder of this file, such as "src/secrets.h"')
+    return name
 
 
 def _quantity(unit: str) -> Callable[[object], float]:
@@ -38,6 +67,8 @@ def _mode_name(name: str) -> str:
 
 
 Command = Annotated[list[str], BeforeValidator(_argument_list), Field(min_length=1)]
+#: Kept as it was written. `as_steps` gives one shape.
+Commands = Annotated[list[str] | list[list[str]], BeforeValidator(_one_or_more_commands)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Amperes = Annotated[float, BeforeValidator(_quantity("A"))]
 Watts = Annotated[float, BeforeValidator(_quantity("W"))]
@@ -47,7 +78,7 @@ class Mode(Section):
     """A state that the device can be put in: by a command, or by a line sent to its serial port."""
 
     description: str = ""
-    command: Command | None = None
+    command: Commands | None = None
     send: str | None = None
     #: Text that the command's output, or the target's reply, must contain.
     expect: str | None = Field(default=None, min_length=1)
@@ -60,8 +91,14 @@ class Mode(Section):
 
 
 class DeviceSettings(Section):
-    build: Command | None = None
-    flash: Command | None = None
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    build: Commands | None = None
+    flash: Commands | None = None
+    #: Variables that every command in this table gets.
+    env: Annotated[dict[str, str], AfterValidator(_variables)] = Field(default_factory=dict)
+    #: Ignored files that a separate checkout needs. Pydantic has a method named `copy`.
+    copied: list[Annotated[str, AfterValidator(_project_path)]] = Field(default_factory=list, alias="copy")
     #: The file that `build` makes, whose hash a session then remembers.
     image: str | None = None
     on_alert: Command | None = None
@@ -83,6 +120,21 @@ class DeviceSettings(Section):
         if self.port is None and any(mode.send is not None for mode in self.modes.values()):
             raise ValueError("a mode has `send`, so give the target's serial `port`")
         return self
+
+    @property
+    def build_steps(self) -> list[list[str]]:
+        return as_steps(self.build)
+
+    @property
+    def flash_steps(self) -> list[list[str]]:
+        return as_steps(self.flash)
+
+    @property
+    def commands(self) -> dict[str, list[list[str]]]:
+        """The steps of each command that is set, by its key."""
+        every = {"build": self.build, "flash": self.flash, "on_alert": self.on_alert}
+        every |= {f"modes.{name}.command": mode.command for name, mode in self.modes.items()}
+        return {key: as_steps(command) for key, command in every.items() if command}
 
 
 class Budget(Section):

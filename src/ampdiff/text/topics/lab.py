@@ -34,6 +34,10 @@ SENTENCES: dict[str, Sentence] = {
         one="Skipped 1 commit ({commits}). {why}",
         other="Skipped {count} commits ({commits:8}). The first: {why}",
     ),
+    "manifest_not_measured": "{manifest} changes between these commits, and west did not follow it, so that change"
+    ' was not measured. Start `build` with the step ["west", "update"].',
+    "images_not_compared": "ampdiff could not check that the two commits gave different firmware. Set `image` under"
+    " [device].",
     "may_not_be_running": "It draws so little that its firmware may not be running.",
     "creep": "CREEP: {change:signed} since {commit}",
 }

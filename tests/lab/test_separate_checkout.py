@@ -1,0 +1,166 @@
+"""Each commit of a bisect is built from its own sources, or the bisect says that it was not."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from ampdiff.core.errors import AmpdiffError, InputError
+from ampdiff.lab.plans import plan_bisect, question
+from ampdiff.lab.relocation import relocate
+from ampdiff.lab.worktree import separate_checkout
+
+IN_USERS_FOLDER = "import os; os.chdir(os.environ['AMPDIFF_PROJECT']); "
+
+
+def python(code, *arguments):
+    return [sys.executable, "-I", "-S", "-c", code, *map(str, arguments)]
+
+
+def summing(folder):
+    """The tests' usual build, of the sources in `folder`."""
+    total = "sum(float(path.read_text()) for path in Path(sys.argv[1]).glob('*.ma')) / 1000"
+    return python(f"import sys; from pathlib import Path; Path('image.bin').write_text(str({total}))", folder)
+
+
+def configure(firmware, build, more=""):
+    keys = f"build = {json.dumps(build)}\nflash = {firmware.command('flash')}\n{more}"
+    return firmware.configure(device=keys, flashes=False)
+
+
+def bisect(firmware):
+    return firmware.run("bisect_power_regression", good=firmware.first, bad="HEAD")["data"]
+
+
+def checkout(firmware):
+    project = firmware.bench.project
+    return separate_checkout(project, project.config.settings.device, firmware.first)
+
+
+def test_a_full_path_a_generated_file_and_a_secret_do_not_hide_the_commit(firmware):
+    firmware.first = firmware.commit(
+        "Add defaults", {"defaults": 1, ".gitignore": "image.bin\nampdiff.toml\nconfig.ma\nsecret.ma\n"}
+    )
+    culprit = firmware.commit("Raise a default", {"defaults": 3})
+    firmware.write({"secret.ma": 5})
+    generate = python(
+        "import os, shutil; assert os.path.basename(os.getcwd()) == os.environ['SKETCH'];"
+        " os.path.exists('config.ma') or shutil.copy('defaults', 'config.ma')"
+    )
+    more = f'copy = ["secret.ma"]\nenv = {{ SKETCH = "{firmware.folder.name}" }}\nimage = "image.bin"'
+    configure(firmware, [generate, summing(firmware.folder)], more)
+
+    project = firmware.bench.project
+    asked = question(project, plan_bisect(project, firmware.first, "HEAD", None, None)).splitlines()
+    assert [line.split(":")[0].strip() for line in asked[1:-1]] == ["build", "build", "flash", "env", "copy"]
+    found = bisect(firmware)["result"]
+    assert found["first_bad_commit"] == culprit
+    assert {round(run["mean_current_a"] * 1000) for run in found["measured"]} == {16, 18}
+
+
+@pytest.mark.parametrize("image", ['image = "image.bin"', ""])
+def test_a_build_that_reads_the_users_sources_is_an_error_and_leaves_no_runs(firmware, image):
+    firmware.commit("Regress", {"main.ma": 12})
+    build = python("import os; open('image.bin', 'w').write(open(os.environ['AMPDIFF_PROJECT'] + '/x').read())")
+    configure(firmware, build, image).write({"x": 0.012})
+    assert bisect(firmware)["error"]["code"] == "same_image"
+    assert firmware.bench.ok("list_power_sessions")["sessions"] == []
+
+
+def test_a_build_that_works_in_the_users_folder_is_an_error(firmware):
+    firmware.commit("Regress", {"main.ma": 12})
+    build = python(IN_USERS_FOLDER + "open('image.bin', 'w').write('0.012')")
+    firmware.configure(device=f"build = {json.dumps(build)}\nflash = {json.dumps(python(''))}", flashes=False)
+    error = bisect(firmware)["error"]
+    assert (error["code"], "wrote no file" in error["message"]) == ("same_image", True)
+
+
+def test_a_manifest_that_was_not_followed_clears_nobody(firmware):
+    firmware.first = firmware.commit("Add a module", {"modules.yml": "manifest:\n  revision: 1\n"})
+    firmware.commit("Update it", {"modules.yml": "manifest:\n  revision: 2\n", "main.ma": 10.0001})
+    error = bisect(firmware.configure(device='image = "image.bin"'))["error"]
+    assert (error["code"], "modules.yml" in error["message"]) == ("manifest_changed", True)
+
+
+def test_west_update_gets_a_workspace_of_its_own(firmware, monkeypatch):
+    workspace, name = firmware.outside.resolve(), firmware.folder.name
+    (workspace / ".west").mkdir()
+    (workspace / ".west/config").write_text(f"[manifest]\npath = {name}\n", encoding="utf-8")
+    monkeypatch.setenv("ZEPHYR_BASE", str(workspace / "zephyr"))
+    with checkout(configure(firmware, [["west", "update"], ["west", "build"]])) as worktree:
+        worktree.switch(firmware.first)
+        mirror = worktree.folder.parent
+        settings = (mirror / ".west/config").read_text(encoding="utf-8").splitlines()
+        assert {f"path = {name}", f"path-cache = {workspace.as_posix()}"} < set(settings)
+        assert (mirror / name / "main.ma").exists()
+        assert worktree.variables() == {"ZEPHYR_BASE": str(mirror / "zephyr")}
+    assert not mirror.exists()
+
+
+def test_sources_and_products_move_to_the_checkout_and_tools_stay(firmware):
+    firmware.first = firmware.commit("Add a script", {"old.py": ""})
+    head = firmware.commit("Add more", {"new.py": "", "new.c": ""})
+    firmware.configure(device='image = "out/app.hex"').write({"key.pem": ""})
+    names = ["", "main.ma", "new.c", "old.py", "out", "new.py", "key.pem", ".ampdiff/port", "../tool.py"]
+    with checkout(firmware) as worktree:
+        for commit in (firmware.first, head):
+            worktree.switch(commit)
+            paths = {name: str(firmware.folder / name) for name in names}
+            assert [name for name, path in paths.items() if worktree.relocated(path) != path] == names[:5]
+
+
+@pytest.mark.parametrize(
+    ("written", "moved"),
+    [
+        ("TOP", "NEW"),
+        ("-STOP", "-SNEW"),
+        ("--source=TOP/app", "--source=NEW/app"),
+        ('cd "TOP" && make -f TOP/Makefile', 'cd "NEW" && make -f NEW/Makefile'),
+        ("TOP-tools/gcc", "TOP-tools/gcc"),
+        ("/mntTOP/app", "/mntTOP/app"),
+    ],
+)
+def test_paths_are_found_inside_arguments(tmp_path, written, moved):
+    top, new = tmp_path.resolve() / "my firmware", Path("/new")
+    found = relocate(written.replace("TOP", top.as_posix()), top, new, lambda inner: True)
+    assert found == moved.replace("TOP", top.as_posix()).replace("NEW", "/new")
+
+
+@pytest.mark.parametrize("name", ["../secret", "/etc/hostname", "C:/secret", "a\\..\\..\\secret", ".", ""])
+def test_copy_names_only_what_is_in_the_project(bench, name):
+    with pytest.raises(InputError, match=r"device\.copy\.0: give a path inside the project"):
+        _ = bench.configure(f"[device]\ncopy = {json.dumps([name])}").project.config
+
+
+@pytest.mark.parametrize("build", ["[]", "[[]]", '[["make"], "all"]', '["make", 1]'])
+def test_a_misshapen_command_is_explained(bench, build):
+    with pytest.raises(InputError, match=r"device\.build: write one command as"):
+        _ = bench.configure(f"[device]\nbuild = {build}").project.config
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_copy_follows_no_link_out_of_the_project_or_the_checkout(firmware):
+    keys, elsewhere = firmware.folder / "keys", firmware.outside / "elsewhere"
+    elsewhere.mkdir()
+    keys.symlink_to(elsewhere)
+    linked = firmware.commit("Link the keys")
+    keys.unlink()
+    keys.mkdir()
+    (keys / "wifi.h").touch()
+    with checkout(firmware.configure(device='copy = ["keys"]')) as worktree:
+        with pytest.raises(AmpdiffError, match="out of the project"):
+            worktree.switch(linked)
+    assert list(elsewhere.iterdir()) == []
+
+    (keys / "more.h").symlink_to(firmware.outside / "tool.py")
+    answer = firmware.bench.call(
+        "bisect_power_regression", good=firmware.first, bad="HEAD", approve=lambda *_: True
+    )
+    assert (answer["error"]["code"], firmware.journal) == ("outside_project", [])
+
+
+def test_trust_in_an_alert_command_covers_its_variables(bench):
+    text = '[device]\non_alert = ["notify"]\nenv = { PATH = "bin" }\ncopy = ["a.h"]'
+    (grant,) = bench.configure(text).project.grants()
+    assert grant.keys == {"on_alert": ["notify"], "env": {"PATH": "bin"}, "copy": ["a.h"]}
