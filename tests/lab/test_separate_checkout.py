@@ -2,16 +2,21 @@
 
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.lab.plans import plan_bisect, question
+from ampdiff.lab.builds import Builds
+from ampdiff.lab.device import Device
+from ampdiff.lab.jobs import Job
+from ampdiff.lab.plans import Plan, plan_bisect, question
 from ampdiff.lab.relocation import relocate
 from ampdiff.lab.worktree import separate_checkout
 
 IN_USERS_FOLDER = "import os; os.chdir(os.environ['AMPDIFF_PROJECT']); "
+COPIES_SOURCE = "open('image.bin', 'w').write(open('main.ma').read())"
 
 
 def python(code, *arguments):
@@ -59,28 +64,32 @@ def test_a_full_path_a_generated_file_and_a_secret_do_not_hide_the_commit(firmwa
     assert {round(run["mean_current_a"] * 1000) for run in found["measured"]} == {16, 18}
 
 
-@pytest.mark.parametrize("image", ['image = "image.bin"', ""])
-def test_a_build_that_reads_the_users_sources_is_an_error_and_leaves_no_runs(firmware, image):
+def test_identical_images_are_an_error_and_leave_no_runs(firmware):
     firmware.commit("Regress", {"main.ma": 12})
-    build = python("import os; open('image.bin', 'w').write(open(os.environ['AMPDIFF_PROJECT'] + '/x').read())")
-    configure(firmware, build, image).write({"x": 0.012})
+    configure(firmware, python("open('image.bin', 'w').write('0.012')"), 'image = "image.bin"')
     assert bisect(firmware)["error"]["code"] == "same_image"
     assert firmware.bench.ok("list_power_sessions")["sessions"] == []
 
 
-def test_a_build_that_works_in_the_users_folder_is_an_error(firmware):
-    firmware.commit("Regress", {"main.ma": 12})
-    build = python(IN_USERS_FOLDER + "open('image.bin', 'w').write('0.012')")
-    firmware.configure(device=f"build = {json.dumps(build)}\nflash = {json.dumps(python(''))}", flashes=False)
-    error = bisect(firmware)["error"]
-    assert (error["code"], "wrote no file" in error["message"]) == ("same_image", True)
-
-
-def test_a_manifest_that_was_not_followed_clears_nobody(firmware):
-    firmware.first = firmware.commit("Add a module", {"modules.yml": "manifest:\n  revision: 1\n"})
-    firmware.commit("Update it", {"modules.yml": "manifest:\n  revision: 2\n", "main.ma": 10.0001})
-    error = bisect(firmware.configure(device='image = "image.bin"'))["error"]
-    assert (error["code"], "modules.yml" in error["message"]) == ("manifest_changed", True)
+@pytest.mark.parametrize(
+    ("build", "change", "code", "words"),
+    [
+        ("open('image.bin', 'w')", {}, "same_image", "the same files"),
+        (IN_USERS_FOLDER + "open('image.bin', 'w')", {}, "same_image", "wrote no file"),
+        (COPIES_SOURCE, {"modules.yml": "manifest:\n"}, "manifest_changed", "modules.yml"),
+        (COPIES_SOURCE, {"ci.yml": "jobs:\n"}, None, "could not check"),
+    ],
+)
+def test_ends_that_draw_the_same_are_cleared_only_if_they_differed(firmware, build, change, code, words):
+    bad = firmware.commit("Change", {"main.ma": 11} | change)
+    project = configure(firmware, python(build)).bench.project
+    job = Job(folder=project.make_data_folder() / "job", plan=Plan(kind="bisect", title=""), device={})
+    device = Device(project, job, project.config.settings.device)
+    with checkout(firmware) as device.worktree:
+        builds = Builds(device, device.worktree, firmware.first, bad)
+        with pytest.raises(AmpdiffError, match=words) if code else nullcontext() as refusal:
+            builds.require_all_measured()
+    assert refusal.value.code == code if code else words in job.warnings[0]
 
 
 def test_west_update_gets_a_workspace_of_its_own(firmware, monkeypatch):
@@ -148,9 +157,9 @@ def test_copy_follows_no_link_out_of_the_project_or_the_checkout(firmware):
     keys.unlink()
     keys.mkdir()
     (keys / "wifi.h").touch()
-    with checkout(firmware.configure(device='copy = ["keys"]')) as worktree:
-        with pytest.raises(AmpdiffError, match="out of the project"):
-            worktree.switch(linked)
+    firmware.configure(device='copy = ["keys"]')
+    with checkout(firmware) as worktree, pytest.raises(AmpdiffError, match="out of the project"):
+        worktree.switch(linked)
     assert list(elsewhere.iterdir()) == []
 
     (keys / "more.h").symlink_to(firmware.outside / "tool.py")

@@ -18,7 +18,9 @@ _BUILDS_ELSEWHERE = (
     "Either nothing that is built differs between them, or the build reads files outside the checkout in which it"
     " runs. Look for a full path in a script or a Makefile, and for a generated file in `copy`."
 )
-_FOLLOW_MANIFEST = 'Start `build` with the step ["west", "update"]. The bisect then has a workspace of its own.'
+_FOLLOW_MANIFEST = (
+    'Start `build` with the step ["west", "update"]. The bisect then has a workspace of its own.'
+)
 
 #: The time of change and the size of each file.
 _Listing = dict[Path, tuple[int, int]]

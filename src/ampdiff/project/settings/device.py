@@ -26,7 +26,9 @@ def _one_or_more_commands(value: object) -> object:
     is_several = isinstance(value, list) and any(isinstance(step, list) for step in value)
     for step in value if isinstance(value, list) and is_several else [_argument_list(value)]:
         if not (isinstance(step, list) and step and all(isinstance(word, str) for word in step)):
-            raise ValueError('write one command as ["make", "all"], and several as [["cmake", "."], ["make"]]')
+            raise ValueError(
+                'write one command as ["make", "all"], and several as [["cmake", "."], ["make"]]'
+            )
     return value
 
 
@@ -46,7 +48,9 @@ def _project_path(name: str) -> str:
     # Windows' rules know both kinds of slash, and drives.
     path = PureWindowsPath(name)
     if path.anchor or ".." in path.parts or not path.parts or not name.isprintable():
-        raise ValueError('give a path inside the project, from the folder of this file, such as "src/secrets.h"')
+        raise ValueError(
+            'give a path inside the project, from the folder of this file, such as "src/secrets.h"'
+        )
     return name
 
 
