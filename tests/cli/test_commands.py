@@ -83,7 +83,11 @@ def test_help_loads_nothing_heavy():
 
 def test_a_command_is_logged_for_as_long_as_it_runs(bench):
     script = "import time; print('--json noise'); time.sleep(1); raise SystemExit(7)"
-    data = bench.configure(STEADY).json("record", "--name", "run", "--", sys.executable, "-c", script)["data"]
+    done = bench.configure(STEADY).run(
+        "--json", "record", "--name", "run", "--", sys.executable, "-c", script
+    )
+    assert done.returncode == 7
+    data = json.loads(done.stdout)["data"]
     assert (data["state"], data["exit_code"], data["duration_s"] > 1) == ("complete", 7, True)
     assert data["current_a"]["mean"] == pytest.approx(0.245, rel=0.02)
 

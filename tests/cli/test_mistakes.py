@@ -6,6 +6,7 @@ import sys
 import pytest
 from support.bench import STEADY, Workbench, is_alive, until
 from support.http_meter import HttpMeter
+from support.pty_device import LineDevice
 from support.stored import store_board
 
 import ampdiff
@@ -51,3 +52,12 @@ def test_an_absurd_reply_is_no_reading(bench):
             lambda: "cannot be a measurement" in (got := bench.call("read_power_now"))["summary"] and got
         )
     assert answer["data"]["readings"][0]["current_a"] is None
+
+
+def test_an_absurd_sample_in_a_stream_is_a_gap(bench, tmp_path):
+    with LineDevice(tmp_path / "port", b"0.002 A\n" * 9 + b"9e17 A\n") as sketch:
+        bench.configure(f"[meters.main]\ndriver='serial-lines'\nport='{sketch.port}'")
+        session = bench.ok("start_power_logging")["session"]
+        bench.wait_logged(session, 1)
+        bench.ok("stop_power_logging")
+    assert bench.session(session).streams["main"].stats("current_a").mean == pytest.approx(0.002)

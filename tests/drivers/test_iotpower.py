@@ -213,25 +213,21 @@ def test_cc_is_chosen_by_serial_and_only_ever_asked_for_its_status(monkeypatch):
     assert (first.written, stranger.opened, second.claimed) == ([], 0, False)
 
 
-def test_cc_in_two_wire_wiring_gives_no_voltage_however_plausible(monkeypatch):
+@pytest.mark.parametrize("settings", [{"wiring": "two-wire"}, {}, {"voltage_v": 3.3}])
+def test_cc_gives_no_voltage_however_plausible_unless_it_has_four_leads(monkeypatch, settings):
     plug_usb(monkeypatch, Cc())
-    with opened(driver="iotpower-cc", wiring="two-wire") as meter:
-        assert next_data(meter).voltage_v is None and not meter.info.warnings
+    with opened(driver="iotpower-cc", **settings) as meter:
+        assert next_data(meter).voltage_v is None
+    assert ("Set `wiring`" in " ".join(meter.info.warnings)) == ("wiring" not in settings)
 
 
-HUM = np.clip(3000 * np.sin(np.arange(200) * np.pi / 100), 0, None)
 NO_CURRENT = 0x4000 | 3
 
 
 @pytest.mark.parametrize(
     ("settings", "load", "volts"),
     [
-        ({}, {}, 3.3),
-        ({}, {"volt_code": 20}, math.nan),
-        ({}, {"volt_code": 20, "current_word": NO_CURRENT}, math.nan),
-        ({}, {"volt_code": HUM}, math.nan),
-        ({"voltage_v": 3.3}, {"volt_code": 1400}, math.nan),
-        ({"voltage_v": 3.7}, {"volt_code": 3000}, 3.0),
+        ({"wiring": "four-wire"}, {}, 3.3),
         ({"wiring": "four-wire"}, {"volt_code": 20}, math.nan),
         ({"wiring": "four-wire"}, {"volt_code": 0, "current_word": NO_CURRENT}, 0),
         ({"wiring": "four-wire", "voltage_v": 3.3}, {"volt_code": 300}, 0.3),
@@ -246,7 +242,6 @@ def test_cc_gives_no_power_from_an_implausible_voltage(monkeypatch, settings, lo
     assert np.isfinite(block.current_a).all()
     warnings = " ".join(meter.info.warnings)
     assert ("no voltage or power" in warnings) == math.isnan(volts)
-    assert ("Set `wiring`" in warnings) == ("wiring" not in settings)
 
 
 @pytest.mark.parametrize("ignored", [2, 3])

@@ -10,7 +10,7 @@ import pytest
 from support.bench import end_recorders, is_alive, until
 from support.firmware import processes_of
 
-from ampdiff.lab.jobs import jobs_folder
+from ampdiff.lab.jobs import all_jobs, jobs_folder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -47,6 +47,23 @@ def test_the_next_flash_waits_for_a_dead_jobs_flash(firmware, also):
     hold.unlink()
     assert firmware.finish(second)["data"]["result"]["mean_current_a"] == pytest.approx(0.05, rel=0.01)
     assert firmware.job(first).warnings == []
+
+
+@pytest.mark.parametrize("first", ["None", "spawn(*arguments)"])
+def test_a_client_that_dies_while_starting_a_job_blocks_no_other(firmware, first):
+    bench = firmware.configure().bench
+    script = f"""
+import os, ampdiff.cli, ampdiff.lab.control as control
+spawn = control.spawn_detached
+control.spawn_detached = lambda *arguments: ({first}, os._exit(9))
+ampdiff.cli.main()
+"""
+    command = [sys.executable, "-c", script, "call", "measure_power_change", "--yes"]
+    assert subprocess.run(command, cwd=bench.folder).returncode == 9
+    (job,) = all_jobs(bench.project)
+    assert (job.state, job.error["code"]) == ("failed", "job_killed")
+    until(lambda: not processes_of(firmware.folder, "ampdiff.lab"))
+    assert firmware.journal == []
 
 
 def test_a_time_limit_outlives_the_job_and_its_guardian(firmware):

@@ -151,7 +151,7 @@ def test_one_session_of_every_other_kind(bench, tmp_path, stand_ins):
     ):
         configure(
             bench,
-            cc={"driver": "iotpower-cc"},
+            cc={"driver": "iotpower-cc", "wiring": "four-wire"},
             scope={"driver": "joulescope"},
             ranger={"driver": "serial-lines", "profile": "currentranger", "port": ranger.port},
             ina={"driver": "serial-lines", "port": ina.port},

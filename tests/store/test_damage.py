@@ -73,6 +73,20 @@ def test_a_damaged_session_is_listed_and_salvaged(bench, program, damage):
     assert any("damaged" in warning for warning in salvaged["warnings"])
 
 
+def test_the_commands_go_on_among_damaged_and_newer_sessions(bench, program):
+    program("git")
+    provenance = {"commit": Firmware(bench).first, "dirty": False, "verified": True}
+    project = bench.configure(STEADY).project
+    changes = {name: DAMAGE[name] for name in ("provenance", "info", "half")} | {"later": changed(format=99)}
+    store_board(project, "sound", duration_s=1, provenance=provenance)
+    for name, change in changes.items():
+        change(store_board(project, name, duration_s=1, provenance=provenance).folder)
+    listed = bench.run("sessions").stdout
+    assert (listed.count("damaged"), "'later': stored by a newer ampdiff" in listed) == (3, True)
+    assert bench.json("log")["status"] == bench.json("analyze", "sound")["status"] == "ok"
+    assert bench.json("delete", "last")["error"]["code"] == "newer_format"
+
+
 def test_rails_are_not_added_up_once_it_is_lost_which_feeds_which(bench):
     trace = simulate(TAG, 1, rate_hz=1000)
     victim = store(

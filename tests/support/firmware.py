@@ -77,8 +77,15 @@ def processes_of(project_folder, *words):
 @contextmanager
 def inline_jobs():
     """Jobs run to their end in this process, which saves starting one and lets a test patch them."""
+    launch = control._launch
+
+    def launch_and_work(project, job):
+        worker.work(str(project.config_path), launch(project, job).id)
+        return job
+
     with (
-        patch.object(control, "spawn_detached", lambda module, given, log: worker.work(given[0], given[2])),
+        patch.object(control, "spawn_detached"),
+        patch.object(control, "_launch", launch_and_work),
         patch.object(Project, "keep_recorders"),
         patch.object(worker, "signal"),
         patch.object(worker, "guarded", lambda *_: nullcontext()),

@@ -48,6 +48,7 @@ UNTRUSTED = ("denied", "untrusted")
 def test_a_secret_is_sent_only_while_its_keys_are_those_that_were_trusted(bench, server):
     bench.configure(plug(server.url), trusted=False)
     assert refusal(bench.json("read")) == UNTRUSTED
+    assert refusal(bench.json("doctor", "--save", "dialogue.json")) == UNTRUSTED
     assert refusal(bench.json("trust")) == UNTRUSTED
     with pytest.raises(DeniedError, match="ampdiff trust"):
         ampdiff.Bench(bench.config).read()
@@ -64,6 +65,51 @@ def test_a_secret_is_sent_only_while_its_keys_are_those_that_were_trusted(bench,
     assert bench.json("trust", "--revoke")["data"]["trusted"] is False
     assert bench.project.recorders() == []
     assert refusal(bench.call("read_power_now")) == UNTRUSTED
+
+
+def test_trust_lapses_when_another_certificate_is_pinned(bench):
+    def pinned(digit):
+        return plug("https://127.0.0.1:1") + f'cert_sha256 = "{digit * 64}"\n'
+
+    bench.configure(pinned("a")).project.admit_meters()
+    with pytest.raises(DeniedError, match="not trusted"):
+        bench.configure(pinned("b"), trusted=False).project.admit_meters()
+
+
+#: Runs the command line with one USB device, whose driver has `init` write a key that needs trust.
+WITH_A_LOCKED_METER = """
+import ampdiff, serial.tools.list_ports as ports
+from ampdiff.cli import main
+from ampdiff.drivers.catalog import BUILT_IN
+from serial.tools.list_ports_common import ListPortInfo
+
+class Locked(ampdiff.Driver):
+    class Settings(ampdiff.MeterSettings):
+        port: str
+        token_env: str = "BENCH_SECRET"
+
+    usb_models = (ampdiff.UsbModel(name="Locked", usb_id=(1, 2)),)
+
+    def open(self): ...
+    def read(self, timeout_s): ...
+    def close(self): ...
+
+port = ListPortInfo("made-up", skip_link_detection=True)
+port.vid, port.pid = 1, 2
+ports.comports = lambda: [port]
+BUILT_IN["locked"] = "__main__:Locked"
+main()
+"""
+
+
+def test_init_trusts_what_it_writes(bench, home):
+    def status(command):
+        words = [sys.executable, "-c", WITH_A_LOCKED_METER, command]
+        return subprocess.run(words, cwd=bench.folder, stdin=subprocess.DEVNULL, timeout=60).returncode
+
+    assert (status("init"), status("trust")) == (0, 0)
+    (record,) = (home / ".ampdiff" / "trusted").iterdir()
+    assert len(json.loads(record.read_bytes())["seals"]) == 1
 
 
 def test_yes_trusts_for_one_run(bench, server):
@@ -102,7 +148,7 @@ def test_logging_does_not_start_with_an_untrusted_alert_command(bench):
         f'{STEADY}[device]\nsettle_s = 0\nmeasure_s = 0.5\non_alert = {command}\n[[budgets]]\nmean_current = "1 nA"\n',
         trusted=False,
     )
-    assert refusal(bench.call("start_power_logging")) == UNTRUSTED
+    assert refusal(bench.json("record", "--for", "2s")) == UNTRUSTED
     assert bench.project.store.every() == []
     bench.run("record", "--for", "2s", "--yes")
     until((bench.folder / "ran").exists)
@@ -118,8 +164,8 @@ def test_the_agent_sends_nothing_to_a_server_that_the_clone_names(bench, server,
 def test_folders_widen_only_once_trusted(bench, home):
     (home / "notes.txt").write_text("private")
     text = '[files]\nallow = ["~"]\n'
-    with pytest.raises(DeniedError, match="not trusted"):
-        bench.configure(text, trusted=False).project.readable_path("~/notes.txt", confined=True)
+    bench.configure(text, trusted=False)
+    assert refusal(bench.json("call", "read_file", "--args", '{"file_path": "~/notes.txt"}')) == UNTRUSTED
     assert bench.configure(text).project.readable_path("~/notes.txt", confined=True).is_file()
 
 
@@ -200,6 +246,11 @@ async def test_a_profiles_words_set_no_output_trusted_or_not(bench):
         supply('set_voltage = "VOLT {value};VOLT 30"'),
         supply('set_voltage = "APPL {value},5"'),
         supply('set_current_limit = "VOLT {value}"'),
+        supply('set_current_limit = "VSET1:{value}"'),
+        supply('set_voltage = "CURR {value}"'),
+        supply('prepare = ["VSET1:30?"]'),
+        supply('prepare = ["SV30"]'),
+        supply('prepare = ["smu.measure.nplc = 1 smu.source.level = 30"]'),
         supply('switch_on = "VOLT MAX;OUTP ON"'),
         plug("http://127.0.0.1:1/cm?cmnd=Power%20On", "", "tasmota"),
         plug("http://127.0.0.1:1", 'fields = { power = { at = "/relay/0?turn=on", unit = "W" } }'),
@@ -216,6 +267,8 @@ def test_words_that_would_set_an_output_unchecked_are_refused(bench, text):
     [
         'prepare = ["CONF:CURR:DC 0.1", "CURR:DC:NPLC 1", "*CLS", "SYST:REM", "VOLT:PROT 4"]',
         'measure = { "INIT;*WAI;FETCH? CH{channel}" = ["current"] }',
+        'prepare = ["smu.measure.func = smu.FUNC_DC_CURRENT", "smu.measure.range = 1e-3"]',
+        'set_current_limit = "SOUR:VOLT:ILIM {value}"',
         'measure = { "print(smu.measure.read())" = ["current"] }',
         'set_voltage = "VSET{channel}:{value}"\nswitch_on = "OUT1"\nswitch_off = "OUT0"',
         'set_voltage = "INST:NSEL 1;VOLT {value}, (@{channel})"\nswitch_on = "OUTP CH1,ON"',
@@ -235,7 +288,7 @@ def test_no_data_is_written_through_a_link(bench, home, name):
     (bench.folder / ".ampdiff").mkdir()
     (bench.folder / ".ampdiff" / name).symlink_to(target)
     bench.configure(STEADY)
-    assert bench.call("list_meters")["status"] == "ok"
+    assert bench.json("call", "list_meters")["status"] == "ok"
     assert refusal(bench.call("measure_power_change")) == ("denied", "outside_project")
     assert not (home / "victim.txt").exists()
     assert not list(victim.glob("*"))

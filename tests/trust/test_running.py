@@ -38,7 +38,9 @@ def test_committed_files_are_not_taken_for_a_repository(firmware, tmp_path):
     assert ran.exists()
     ran.unlink()
     firmware.bench.folder, firmware.bench.config = inner, inner / "ampdiff.toml"
-    session = firmware.bench.configure(STEADY, trusted=False).ok("start_power_logging")["session"]
+    session = firmware.bench.configure(STEADY, trusted=False).json("record", "--for", "0.1s")["data"][
+        "session"
+    ]
     assert firmware.bench.session(session).manifest.provenance["commit"] == commit
     assert not ran.exists()
 
@@ -96,11 +98,25 @@ def test_standing_leave_to_write_covers_nothing_that_gets_run(firmware, config, 
     )
 
 
-def test_a_module_that_this_process_could_import_is_not_covered(bench):
-    """`python -m ampdiff` has the working folder on its path."""
-    set_allowed_tools(bench.configure("").project, ["write_file"])
-    answer = bench.json("call", "write_file", "--args", json.dumps({"file_path": "scipy.py", "content": "x"}))
-    assert answer["status"] == "denied"
+def command_calls(bench, tool, **arguments):
+    return bench.json("call", tool, "--args", json.dumps(arguments))
+
+
+@pytest.mark.parametrize(("config", "name"), [("", "scipy.py"), (ALERT, "tools/json.py"), ("", "board/HEAD")])
+def test_a_real_process_does_not_write_what_would_be_run(bench, config, name):
+    """`python -m ampdiff` has the working folder on its path, and so could import `scipy.py`."""
+    set_allowed_tools(bench.configure(config).project, ["write_file"])
+    assert command_calls(bench, "write_file", file_path=name, content="x")["status"] == "denied"
+    assert not (bench.folder / name).exists()
+
+
+def test_a_real_process_keeps_secrets_from_the_model_and_the_audit_log(bench):
+    (bench.configure("").folder / ".mcp.json").write_text('{"TOKEN": "made-up-secret"}')
+    (bench.folder / "keys.csv").write_text("user,made-up-secret\n1,2\n3,4\n")
+    assert command_calls(bench, "read_file", file_path=".mcp.json")["error"]["code"] == "protected_path"
+    assert "made-up-secret" in bench.json("analyze", "keys.csv")["summary"]
+    log = (bench.project.data_folder / "audit.jsonl").read_text()
+    assert ("ambiguous_file" in log, "made-up-secret" in log) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -127,5 +143,7 @@ def test_the_audit_log_holds_no_files_contents(bench):
     model.call("write_file", {"file_path": "key.h", "content": "first-secret"})
     model.call("edit_file", {"file_path": "key.h", "old_text": "first-secret", "new_text": "second-secret"})
     assert "second-secret" in model.call("read_file", {"file_path": "key.h"}).summary
+    (capture := bench.folder / "a.csv").write_text("time (s),third-secret (A)\n0,1\n1,1\n2,1\n")
+    assert "third-secret" in model.call("import_power_trace", {"path": str(capture)}).summary
     log = (bench.project.data_folder / "audit.jsonl").read_text()
     assert (log.count("key.h") >= 3, "-secret" in log) == (True, False)

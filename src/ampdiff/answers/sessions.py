@@ -50,6 +50,7 @@ class SessionRow(Record):
     commit: str | None
     means: Annotated[tuple[RailMean, ...], "Of its first two rails"]
     damage: Annotated[str | Absent, "What is wrong with a damaged one"] = ABSENT
+    is_newer: Unlisted[bool] = False
 
 
 class Sessions(Answer):

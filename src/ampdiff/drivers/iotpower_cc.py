@@ -38,20 +38,13 @@ _LARGEST_CONSTANT = 1e6
 #: As the one client that has met a real unit asks: three times at most, and never once it is calibrated.
 _ASK_AGAIN_S, _REPLY_S = 2.0, 6.0
 _HIGHEST_V = 24.0
-#: Hardly any target runs on less. An input with no ground lead reads about 0 V, or hum that dips to it.
-_LOWEST_SUPPLY_V = 0.5
-#: A cell sags by about this share of its nominal voltage before it is empty.
-_SUPPLY_TOLERANCE = 0.25
 #: Current cannot pass through a target that has less than this across it, short of a short circuit.
 _DEAD_V = 0.1
 #: Well above the meter's zero error.
 _FLOWING_A = 2e-6
 #: A supply that is switched, or dips under a burst, spends less of a frame than this out of range.
 _MOST_ODD_SAMPLES = 0.1
-_WIRING_UNKNOWN = (
-    'Its voltage, and so its power, is right only if it is wired with four leads. Set `wiring` to "four-wire" '
-    'or "two-wire".'
-)
+_WIRING_UNKNOWN = 'Its voltage is not used, since it is right only with four leads. Set `wiring` to "four-wire" or "two-wire".'
 _IMPLAUSIBLE = (
     "At times since it connected, its voltage was not that of a powered target, so those times have no voltage "
     'or power. If it is in series with two leads, set wiring = "two-wire" and voltage_v.'
@@ -109,16 +102,9 @@ class IotPowerCcSettings(MeterSettings):
     wiring: Literal["four-wire", "two-wire"] | None = None
 
 
-def _has_plausible_voltage(block: Block, settings: IotPowerCcSettings) -> bool:
-    """Where the wiring is not stated, only a voltage that looks like the target's supply is believed."""
-    volts, amperes = block.voltage_v, block.current_a
-    assert volts is not None and amperes is not None
-    if settings.wiring == "four-wire":
-        is_odd = (volts < _DEAD_V) & (amperes > _FLOWING_A)
-    elif settings.voltage_v:
-        is_odd = abs(volts - settings.voltage_v) > _SUPPLY_TOLERANCE * settings.voltage_v
-    else:
-        is_odd = volts < _LOWEST_SUPPLY_V
+def _has_plausible_voltage(block: Block) -> bool:
+    assert block.voltage_v is not None and block.current_a is not None
+    is_odd = (block.voltage_v < _DEAD_V) & (block.current_a > _FLOWING_A)
     return bool(is_odd.mean() <= _MOST_ODD_SAMPLES)
 
 
@@ -141,7 +127,7 @@ class IotPowerCcDriver(Driver):
         super().__init__(settings, folder)
         self.info = MeterInfo(
             model="IoT Power CC",
-            quantities=("current_a",) if settings.wiring == "two-wire" else ("current_a", "voltage_v"),
+            quantities=("current_a", "voltage_v") if settings.wiring == "four-wire" else ("current_a",),
             rate_hz=RATE_HZ,
             resolution_a=0.15e-6,
             warnings=() if settings.wiring else (_WIRING_UNKNOWN,),
@@ -198,9 +184,9 @@ class IotPowerCcDriver(Driver):
         return self._as_wired(self._unread.popleft())
 
     def _as_wired(self, block: Block) -> Block:
-        if self.settings.wiring == "two-wire":
+        if self.settings.wiring != "four-wire":
             return replace(block, voltage_v=None)
-        if _has_plausible_voltage(block, self.settings):
+        if _has_plausible_voltage(block):
             return block
         if _IMPLAUSIBLE not in self.info.warnings:
             self.info = replace(self.info, warnings=(_IMPLAUSIBLE, *self.info.warnings))

@@ -67,10 +67,9 @@ def _launch(project: Project, job: Job) -> Job:
             if old.state != "running" and old.id != job.id:
                 shutil.rmtree(old.folder, ignore_errors=True)
         job.cancel_request.unlink(missing_ok=True)
-        job.save()
-    spawn_detached(
-        "ampdiff.lab", [str(project.config_path), str(project.root), job.id], job.folder / "job.log"
-    )
+        with job.launching():
+            arguments = [str(project.config_path), str(project.root), job.id]
+            spawn_detached("ampdiff.lab", arguments, job.folder / "job.log")
     return job
 
 

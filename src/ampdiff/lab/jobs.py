@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -46,6 +46,8 @@ class Job:
     device: dict[str, Any]
     started_at: float = field(default_factory=time.time)
     pid: int | None = None
+    #: Its client has not yet started its process, and holds the job's lock until it has.
+    is_launching: bool = False
     state: JobState = "running"
     progress: float = 0.0
     step: str = "starting"
@@ -99,11 +101,16 @@ class Job:
     def open(cls, folder: Path) -> Self:
         """As `read`, but a job whose process has died is shown as failed."""
         job = cls.read(folder)
-        if job.state == "running" and (job.pid or time.time() - job.started_at > _STARTING_S):
+        if job._should_be_locked():
             with suppress(Timeout), job.lock().acquire(timeout=0):
-                if (job := cls.read(folder)).state == "running":
+                if (job := cls.read(folder))._should_be_locked():
                     job._record_death()
         return job
+
+    def _should_be_locked(self) -> bool:
+        """Nobody holds the lock while a new process loads its libraries."""
+        is_overdue = time.time() - self.started_at > _STARTING_S
+        return self.state == "running" and (self.is_launching or self.pid is not None or is_overdue)
 
     def _record_death(self) -> None:
         cause = "Its process was killed, or the computer stopped." if self.pid else "It could not start."
@@ -172,6 +179,16 @@ class Job:
             caveats=tuple(verbatim(self.warnings)),
             labels=tuple(self.labels),
         )
+
+    @contextmanager
+    def launching(self) -> Iterator[None]:
+        """Save it, for the block to start its process. If this client dies first, the next one sees that at once."""
+        with self.lock():
+            self.is_launching = True
+            self.save()
+            yield
+            self.is_launching = False
+            self.save()
 
     def lock(self) -> FileLock:
         """Its process holds this for as long as it lives."""

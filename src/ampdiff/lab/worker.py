@@ -68,6 +68,8 @@ def work(config_path: str, job_id: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: job.cancel_request.touch())
     awake = StayAwake()
     with guarded(config_path, project.root, job.folder), job.lock():
+        if Job.read(job.folder).state != "running":
+            return  # Its client died while starting it, and another has reported it as failed.
         job.pid = os.getpid()
         if TIED_TO_HOST in os.environ:
             job.warn(note("job_tied_to_host"))

@@ -6,14 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ampdiff.answers.files import Page
 from ampdiff.core.errors import DeniedError
 from ampdiff.core.files import user_folder
 from ampdiff.core.result import plain
 from ampdiff.core.units import iso_time
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.project import Project
-from ampdiff.text.notes import say
 
 _ROTATE_BYTES = 10_000_000
 _LONGEST_VALUE = 300
@@ -28,8 +26,6 @@ def record_call(
     """A log that cannot be written never fails the call."""
     given = arguments if isinstance(arguments, dict) else {"": arguments}
     listed = list(given.items())[:_MOST_ARGUMENTS]
-    # A page's summary is the text of a file.
-    summary = say(envelope.answer.title) if isinstance(envelope.answer, Page) else envelope.summary
     entry = {
         "time": iso_time(time.time()),
         "caller": caller,
@@ -37,7 +33,7 @@ def record_call(
         "arguments": {str(key)[:_LONGEST_VALUE]: _brief(key, value) for key, value in listed},
         "approval": approval,
         "status": envelope.status,
-        "summary": summary[:_LONGEST_VALUE],
+        "summary": _outcome(envelope, approval)[:_LONGEST_VALUE],
     }
     if project.config_path and not project.config_path.exists():
         return
@@ -47,6 +43,13 @@ def record_call(
             log.write(json.dumps(entry) + "\n")
         if path.stat().st_size > _ROTATE_BYTES:
             path.replace(path.with_suffix(".old.jsonl"))
+
+
+def _outcome(envelope: Envelope, approval: str | None) -> str:
+    """Give words only for a refusal or an approved change. Other answers and errors may quote a file."""
+    if envelope.status == "denied" or (envelope.status == "ok" and approval):
+        return envelope.summary
+    return envelope.exception.code if envelope.exception else ""
 
 
 def _log_folder(project: Project) -> Path:

@@ -40,6 +40,7 @@ def find_session(context: Context, reference: str) -> Session:
     sessions = project.store.every()
     recent = dict(zip(("last", "previous"), sessions, strict=False))
     if found := recent.get(reference) or next((s for s in sessions if s.manifest.name == reference), None):
+        found.refuse_newer()
         return found
     if found := find_import(context, reference):
         return found
@@ -140,6 +141,7 @@ def _session_row(session: Session) -> SessionRow:
         commit=manifest.provenance.get("commit"),
         means=(),
         damage=session.damage or ABSENT,
+        is_newer=session.is_newer,
     )
     try:
         streams = list(session.streams.items())[:_LISTED_RAILS]

@@ -8,7 +8,7 @@ from ampdiff.drivers.meters import Meter
 
 #: These say where a secret or a command goes, so trust in either covers them.
 _DESTINATION_KEYS = {
-    *("driver", "profile", "url", "ca_file", "username", "device", "entities", "topic"),
+    *("driver", "profile", "url", "ca_file", "cert_sha256", "username", "device", "entities", "topic"),
     *("resource", "port", "channel", "idn"),
 }
 

@@ -8,8 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
-from ampdiff.core.blocks import Block, Marker
+import numpy as np
+
+from ampdiff.core.blocks import Block, Marker, columns
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Driver, Output, Reading
@@ -81,8 +84,7 @@ class Source:
 
     def received(self, data: Block | Reading) -> None:
         self._post_changes()
-        if isinstance(data, Reading):
-            data = _plausible(data)
+        data = _plausible(data) if isinstance(data, Reading) else _plausible_block(data)
         count = len(data) if isinstance(data, Block) else 1
         waiting = self._samples_posted - self._samples_handled
         if waiting > _QUEUED_SAMPLES or self._events.qsize() > _QUEUED_EVENTS:
@@ -259,6 +261,16 @@ def _plausible(reading: Reading) -> Reading:
                 missing=f"it gave {value:.3g} {quantity[-1].upper()}, which cannot be a measurement"
             )
     return reading
+
+
+def _plausible_block(block: Block) -> Block:
+    """Make a gap of each sample in which any quantity cannot be a measurement."""
+    measured = {name: values for name, values in columns(block).items() if name in _IMPLAUSIBLE}
+    absurd = np.logical_or.reduce([np.abs(values) >= _IMPLAUSIBLE[name] for name, values in measured.items()])
+    if not absurd.any():
+        return block
+    blanked: dict[str, Any] = {name: np.where(absurd, np.nan, values) for name, values in measured.items()}
+    return replace(block, **blanked)
 
 
 def _with_power(reading: Reading, info: MeterInfo) -> Reading:

@@ -9,13 +9,14 @@ from pathlib import Path
 from types import NoneType
 from typing import Any
 
-from ampdiff.core.errors import InputError
 from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.core.version import __version__
 from ampdiff.store.database import DATABASE
 
 FORMAT_VERSION = 1
 MANIFEST = "session.json"
+#: Why a session of a later format cannot be read.
+NEWER = "stored by a newer ampdiff: upgrade to read it"
 
 _TEXT, _NUMBER, _FLAG = (str, NoneType), (int, float, NoneType), (bool, NoneType)
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -73,10 +74,11 @@ def read_manifest(folder: Path) -> tuple[Manifest, str | None]:
     """The manifest, or as much of it as is sound, and then what is wrong with it."""
     stored, damage = _read_table(folder / MANIFEST)
     version = stored.get("format")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        message = f"Session {folder.name} was stored by a newer ampdiff."
-        raise InputError(message, hint="Upgrade ampdiff.", code="newer_format")
     sound = {key: stored[key] for key in _TYPES if key in stored and _is_sound(key, stored[key])}
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        # Only what finds it in a list is taken: the rest may have changed its meaning.
+        created_at = sound.get("created_at") or made_at(folder)
+        return Manifest(rails=[], name=sound.get("name"), created_at=created_at), NEWER
     wrong = [key for key in _TYPES if key in stored and key not in sound]
     if not isinstance(version, int):
         wrong.append("format")

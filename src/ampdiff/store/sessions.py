@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import links_in
 from ampdiff.store.database import DATABASE, damaged
-from ampdiff.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, Rail, made_at, read_manifest
+from ampdiff.store.manifest import FORMAT_VERSION, MANIFEST, NEWER, Manifest, Rail, made_at, read_manifest
 from ampdiff.store.sealing import RESERVE
 from ampdiff.store.stream import State, Stream
 
@@ -36,9 +36,19 @@ class Session:
         else:
             self.manifest, self.damage = read_manifest(folder)
 
+    @property
+    def is_newer(self) -> bool:
+        return self.damage == NEWER
+
+    def refuse_newer(self) -> None:
+        if self.is_newer:
+            message = f"Session {self.id} was stored by a newer ampdiff."
+            raise InputError(message, hint="Upgrade ampdiff.", code="newer_format")
+
     @cached_property
     def streams(self) -> dict[str, Stream]:
         """By rail. One that was interrupted ends in a gap for as long as the others went on."""
+        self.refuse_newer()
         if self.damage and not self.manifest.rails:
             raise damaged(self.folder, self.damage)
         folders = {rail.name: self.folder / rail.name for rail in self.manifest.rails}
@@ -98,12 +108,8 @@ class Store:
         return [session for session in self.every() if not session.damage]
 
     def every(self) -> list[Session]:
-        """Newest first, with the damaged ones."""
-        found = []
-        for folder in self.folder.glob("[!.]*/"):
-            with suppress(InputError):  # a newer ampdiff's, as `get` says
-                if self.has(folder.name):
-                    found.append(Session(folder))
+        """Newest first, with the damaged ones and those of a newer format."""
+        found = [Session(folder) for folder in self.folder.glob("[!.]*/") if self.has(folder.name)]
         return sorted(found, key=lambda session: session.manifest.created_at, reverse=True)
 
     def get(self, session_id: str) -> Session | None:
@@ -115,7 +121,11 @@ class Store:
 
     def salvage(self, session_id: str) -> Session | None:
         """As `get`, but a damaged one is given, with what can be read of it."""
-        return Session(self.folder / session_id) if self.has(session_id) else None
+        if not self.has(session_id):
+            return None
+        session = Session(self.folder / session_id)
+        session.refuse_newer()
+        return session
 
     def has(self, session_id: str) -> bool:
         """Also one that cannot be opened."""

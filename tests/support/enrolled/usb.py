@@ -50,7 +50,9 @@ def currentranger(request):
 def iotpower_cc(request):
     plug_usb(request.getfixturevalue("monkeypatch"), device := Cc())
     faults = {name: setting(device, name) for name in ("silent", "garbled", "unplugged")}
-    yield Rig({"driver": "iotpower-cc"}, {"current_a": 996.7e-6, "voltage_v": 3.3}, faults)
+    yield Rig(
+        {"driver": "iotpower-cc", "wiring": "four-wire"}, {"current_a": 996.7e-6, "voltage_v": 3.3}, faults
+    )
 
 
 @enrol("iotpower-cc", "two-wire")

@@ -138,8 +138,7 @@ class ScpiSettings(ProfileSettings):
     def _fault(self, key: str, statement: Statement, *, read_only: bool) -> str | None:
         kind = statement.kind
         if key in _LEVEL_KEYS and "{value}" in statement.text:
-            sets_volts = "VOLT" in statement.header and "ILIM" not in statement.header
-            is_crossed = key == "set_current_limit" and sets_volts
+            is_crossed = statement.sets == ("current" if key == "set_voltage" else "voltage")
             is_checked = statement.takes_only_value and not is_crossed
             return None if is_checked else "could set another level than the one that is checked"
         if kind == "harmless":

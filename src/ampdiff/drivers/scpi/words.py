@@ -19,6 +19,10 @@ _MEASURING = re.compile(
     r"|(VOLT|CURR|POW)\w*(:[AD]C)?:(RANG|NPLC|APER|ZERO|AZER|AVER|RES|TERM)|VOLT\w*:PROT"
 )
 _LEVEL = re.compile(r"\*R(ST|CL)|SYST\w*:PRES|VOLT|CURR|APPL|[VIU]SET|^[VIU]\d*$|\.SOURCE\.L|RECALL")
+#: The script language needs no semicolon, so a second command may follow the first after a space.
+_ONE_SCRIPT_COMMAND = re.compile(r"[\w.]+\s*(=\s*[-+\w.{}]+|\(\))")
+#: A number that is written on to its command, as in `VSET1:30` or `SV30`. One digit may be a channel.
+_JOINED_NUMBER = re.compile(r":\d|\d[\d.]")
 _SWITCH = re.compile(r"^(OUT|OP(\d|ALL))|\.SOURCE\.OUTPUT")
 
 
@@ -43,8 +47,10 @@ class Statement:
     @property
     def kind(self) -> Kind:
         header = self.header
-        if header.endswith("?") or _SCRIPT_QUERY.fullmatch(self.text):
+        if _SCRIPT_QUERY.fullmatch(self.text) or (header.endswith("?") and not _JOINED_NUMBER.search(header)):
             return "harmless"
+        if ".MEASURE." in header and not _ONE_SCRIPT_COMMAND.fullmatch(self.text):
+            return "level"
         # A source meter keeps its current limit under SENS.
         if _MEASURING.match(header) and not re.search(r"CURR\w*(:DC)?:PROT", header):
             return "harmless"
@@ -54,7 +60,15 @@ class Statement:
 
     @property
     def has_number(self) -> bool:
-        return any(re.search(r"\d|\{|^MAX", argument, re.I) for argument in self.arguments)
+        in_arguments = any(re.search(r"\d|\{|^MAX", argument, re.I) for argument in self.arguments)
+        return in_arguments or bool(_JOINED_NUMBER.search(self.header))
+
+    @property
+    def sets(self) -> Literal["voltage", "current"] | None:
+        """Tell which level it sets, where its header shows that."""
+        if re.search(r"CURR|ISET|ILIM|LIMITI|LEVELI|^I\d*$", self.header):
+            return "current"
+        return "voltage" if re.search(r"VOLT|[VU]SET|APPL|LEVELV|^[VU]\d*$", self.header) else None
 
     @property
     def takes_only_value(self) -> bool:

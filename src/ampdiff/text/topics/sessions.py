@@ -112,6 +112,8 @@ def _terse_sessions(page: Sessions) -> Iterator[str]:
 
 def _session(row: SessionRow, *, terse: bool = False) -> str:
     name = f"{row.session} {row.name!r}" if row.name else row.session
+    if row.is_newer:
+        return f"{name}: {row.damage}"
     if row.duration_s is None:
         return f"{name}: damaged ({row.damage})"
     facts = [] if terse and row.state == "complete" else [str(row.state)]
