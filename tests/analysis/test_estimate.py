@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import signal
+from scipy import signal, stats
 
-from ampdiff.analysis.estimate import Estimate, mean_interval, series_mean, total
+from ampdiff.analysis.estimate import Estimate, mean_interval, quantile, series_mean, total
 
 TRIALS = 400
+
+
+def test_students_t_agrees_with_scipy():
+    for freedom in (1, 1.3, 2, 5.5, 30, 4999):
+        for confidence in (0.5, 0.8, 0.95, 0.99, 0.9999):
+            assert quantile(confidence, freedom) == approx(
+                stats.t.ppf(0.5 + confidence / 2, freedom), rel=1e-4
+            )
 
 
 @pytest.mark.parametrize("count", [4, 20, 500])

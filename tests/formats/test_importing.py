@@ -139,14 +139,16 @@ def test_mlperf_pairs_compare_on_energy_per_inference(bench, traces, pair, verdi
 
 
 @pytest.mark.parametrize(
-    ("text", "flags", "answers"),
+    ("typed", "text", "flags", "answers"),
     [
         (
+            "analyze 'my log.csv' --json",
             table("", range(0, 900, 10), [1, 3] * 45),
             "--column current=2 --unit current=UNIT --column time=1 --unit time=UNIT",
             {"current=UNIT": "current=mA", "time=UNIT": "time=ms"},
         ),
         (
+            "compare 'my log.csv' 'my log.csv' --min-effect 3 --json",
             table("CH 1 (mV),CH 2 (mV)", [10, 30] * 45, [5.5] * 90),
             "--shunt OHMS --column 'voltage=CH 1 (mV)' --rate HZ",
             {"OHMS": "10", "HZ": "100"},
@@ -154,17 +156,15 @@ def test_mlperf_pairs_compare_on_energy_per_inference(bench, traces, pair, verdi
     ],
     ids=["bare numbers", "volts"],
 )
-def test_one_refusal_gives_a_command_with_all_that_is_missing(bench, text, flags, answers):
+def test_one_refusal_gives_a_command_with_all_that_is_missing(bench, typed, text, flags, answers):
     (bench.folder / "my log.csv").write_text(text, encoding="utf-8")
-    hint = bench.run("analyze", "my log.csv", "--voltage", "3", "--json").stdout
-    command = json.loads(hint)["error"]["hint"].partition(": ampdiff ")[2]
-    words = shlex.split(command)
-    assert words == shlex.split(f"analyze 'my log.csv' --voltage 3 {flags}")
-    answer = json.loads(bench.run(*(answers.get(word, word) for word in words), "--json").stdout)
-    assert (answer["data"]["current_a"]["mean"], answer["data"]["duration_s"]) == approx((0.002, 0.9))
+    hint = json.loads(bench.run(*shlex.split(typed), "--voltage", "3").stdout)["error"]["hint"]
+    words = shlex.split(hint.partition(": ampdiff ")[2])
+    assert words == shlex.split(f"{typed} --voltage 3 {flags}")
+    assert "2.00 mA" in json.loads(bench.run(*(answers.get(word, word) for word in words)).stdout)["summary"]
 
 
-def test_a_clean_file_is_read_without_loading_pandas(bench):
-    """pyarrow loads it on many a harmless call, which doubles the time of a short file."""
-    script = "import ampdiff, sys; ampdiff.Bench().analyze('log.csv'); sys.exit('pandas' in sys.modules)"
+def test_a_clean_file_is_read_without_loading_pandas_or_scipy(bench):
+    """pyarrow loads pandas on many a harmless call, which doubles the time of a short file."""
+    script = "import ampdiff, sys; ampdiff.Bench().analyze('log.csv'); assert not {'pandas', 'scipy'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", script], cwd=bench.folder, timeout=60).returncode == 0

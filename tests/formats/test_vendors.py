@@ -11,8 +11,11 @@ import numpy as np
 import pyjls
 import pytest
 from pytest import approx
+from scipy.signal import lfilter
 from support.captures import load, refusal, table
 
+import ampdiff
+from ampdiff.analysis.explain import explain
 from ampdiff.formats.table import spill
 from ampdiff.project.context import Context
 from ampdiff.project.importing import open_file
@@ -281,6 +284,40 @@ def test_what_nordics_app_rounds_and_averages_is_said(file, tmp_path):
         )
         assert loaded.capture.info.resolution_a == 2e-7
     assert not load(file(nordic_csv([0, 0.1, 0.15, 3], 1))).warnings
+
+
+def test_a_floor_that_nordics_app_rounds_to_zero_is_not_called_unpowered(file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    microamps = np.random.default_rng(1).normal(0.15, 0.05, 5000)
+    found = ampdiff.Bench().analyze(file(nordic_csv(np.where(microamps < 0.2, 0, microamps))))
+    said = " ".join([found.summary, *found.warnings])
+    assert "lower bound" in said and "unpowered" not in said
+
+
+def averaged_by_nordics_app(start, length, period=5000, wake_ua=20_000):
+    """Wakes over a floor of 5 µA, timed in samples at 100 kS/s, as the app keeps them at 1 kS/s."""
+    true = np.where((np.arange(200_000) - start) % period < length, wake_ua, 5.0)
+    kept = lfilter([0.01], [1, -0.99], true - 5)[99::100] + 5
+    return nordic_csv(kept + np.random.default_rng(start).normal(0, 0.02, len(kept)), 1)
+
+
+@pytest.mark.parametrize("length", [5, 50, 150])
+def test_intervals_allow_for_the_running_average_of_nordics_app(file, tmp_path, monkeypatch, length):
+    monkeypatch.chdir(tmp_path)
+    early, late = (
+        file(averaged_by_nordics_app(at, length), f"{at}.csv") for at in (2000, 2100 - length % 100)
+    )
+    true_a = (5 + 19_995 * length / 5000) * 1e-6
+    for path in (early, late):
+        low_a, high_a = explain(load(path).trace).mean.interval()
+        assert low_a < true_a < high_a
+    assert ampdiff.compare(early, late).data["verdict"] == "inconclusive"
+
+
+def test_wakes_that_slide_over_that_average_are_judged_as_usual(file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runs = (file(averaged_by_nordics_app(2000, 20, 1037, ua), f"{ua}.csv") for ua in (5000, 7500))
+    assert ampdiff.compare(*runs).data["verdict"] == "worse"
 
 
 def test_an_unclosed_jls_is_read_from_a_copy(tmp_path):

@@ -25,7 +25,11 @@ def kill(firmware, job, *, also=()):
     """`also` names others of its processes, by a word of their command lines."""
     doomed = [process for word in also for process in processes_of(firmware.folder, word)]
     assert len(doomed) >= len(also)
-    for process in [*doomed, psutil.Process(firmware.job(job).pid)]:
+    doomed.append(psutil.Process(firmware.job(job).pid))
+    # All at one moment, or a survivor would clear up after the others.
+    for process in doomed:
+        process.suspend()
+    for process in doomed:
         process.kill()
 
 

@@ -13,6 +13,8 @@ from ampdiff.core.blocks import Floats
 
 #: From this many degrees of freedom on, Student's t is the normal distribution to within a thousandth.
 _NORMAL_FREEDOM = 5000
+#: Values of t, down to 0: close together near it, and reaching far enough for the tail of one degree of freedom.
+_T_EDGES = np.sinh(np.linspace(20, 0, 4000))
 #: One interval shows nothing of the next. Timers in real firmware vary by less than this share.
 _LONE_INTERVAL_SPREAD = 0.3
 
@@ -84,9 +86,11 @@ def quantile(confidence: float, freedom: float = math.inf) -> float:
     """Say how many standard errors a two-sided interval reaches."""
     if not freedom < _NORMAL_FREEDOM:
         return NormalDist().inv_cdf(0.5 + confidence / 2)
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.5 + confidence / 2))
+    # Loading SciPy's `stdtrit` would take a fifth of the time of analyzing a short file, so the tail is summed here.
+    middles = (_T_EDGES[1:] + _T_EDGES[:-1]) / 2
+    density = (1 + middles**2 / freedom) ** (-(freedom + 1) / 2)
+    tails = np.cumsum(density * -np.diff(_T_EDGES))
+    return float(np.interp((1 - confidence) * tails[-1], tails, _T_EDGES[1:]))
 
 
 def batch_means(values: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:

@@ -65,6 +65,8 @@ def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool, readings: Note | 
     if is_unpowered(trace):
         return note("no_supply_voltage", voltage=Amount(volts.mean, "V"))
     mean = Amount(stats.mean, UNITS[quantity])
+    if flat and (least_a := trace.info.details.get("zero_below_a")):
+        return note("too_low_to_record", least=Amount(least_a, "A"))
     if flat:
         return note("reads_flat", mean=mean)
     if stats.mean <= 0 and not (readings and readings.code == "wrapped_peaks"):

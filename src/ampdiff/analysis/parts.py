@@ -235,7 +235,7 @@ def _aliasing_bound(members: Members) -> float:
     """Bound the part of the runs' difference in load that aliasing could make, as a standard error."""
     loads = [each.load.value if each else 0.0 for each in members]
     samples = [each.sampling.samples for each in seen(members) if each.sampling and not each.sampling.single]
-    if len(samples) < len(members):
+    if len(samples) < len(members) or any(each.sampling and each.sampling.smoothed for each in seen(members)):
         return ONE_SAMPLE * (max(loads) - min(loads))
     # Several samples a wake show its height and its rate, and leave only its length in doubt.
     return ONE_SAMPLE * max(loads) * (1 - min(samples) / max(samples))

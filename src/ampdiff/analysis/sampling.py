@@ -24,6 +24,13 @@ _SINGLE = 1.5
 _FEW_SAMPLES = 200
 _FEW_FAST_SAMPLES = 9.5
 _RAW_SAMPLES = 200_000
+#: Of a running average with a time constant of one sample: an impulse reads as this many samples of its peak,
+#: which is 1 / (1 - 1/e).
+_IMPULSE_SAMPLES = 1.58
+#: Its charge reads 0.58 to 1.58 of the truth, so the truth lies within this share of the reading.
+_IMPULSE_ERROR = 0.72
+#: By where its edges fall, a longer wake gains or loses up to this many samples of its height.
+_EDGE_SAMPLES = 0.125
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Sampling:
     bias: float
     #: The share of its cycles in which it may have fallen between two samples.
     missed: float
+    #: The samples are a running average, so that a wake's height too depends on where they fall.
+    smoothed: bool = False
 
     @property
     def single(self) -> bool:
@@ -56,6 +65,8 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
     height = float(np.median(wakes["peak"])) - floor
     most = _FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else _FEW_SAMPLES
     usual = float(np.median(wakes["excess"])) / (sample_s * max(height, 1e-15))
+    if trace.info.details.get("running_average"):
+        return _how_smoothed(wakes, usual, sample_s) if usual <= _FEW_SAMPLES else None
     if len(wakes) < 3:
         # A stray sample may be all that shows of a wake that is mostly missed.
         return Sampling(usual, ONE_SAMPLE, 0.0) if usual < _SINGLE else None
@@ -87,6 +98,20 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
         for phases, slid in _slides(intervals, period)
     ]
     return Sampling(samples, ONE_SAMPLE * max([_grid_points(intervals), *doubts]) / samples, missed)
+
+
+def _how_smoothed(wakes: Wakes, samples: float, sample_s: float) -> Sampling:
+    """A running average misses no wake, but weighs each by how long before a sample it came."""
+    worst = _IMPULSE_ERROR
+    if samples > _IMPULSE_SAMPLES:
+        worst = min(worst, _EDGE_SAMPLES / (samples - _IMPULSE_SAMPLES))
+    # That averages out only as far as the wakes slide over the samples.
+    in_step = 1.0
+    if len(wakes) >= 3:
+        intervals = np.maximum(np.round(np.diff(wakes["start_s"]) / sample_s), 1)
+        slides = _slides(intervals, _period(intervals, may_miss=False))
+        in_step = max((1 / (phases * max(2 * slid - 1, 1)) for phases, slid in slides), default=0.0)
+    return Sampling(samples, ONE_SAMPLE * in_step * worst, 0.0, smoothed=True)
 
 
 def _tall_parts(

@@ -27,6 +27,8 @@ class Options:
     everything: bool = False
     #: The flags that say how a file is to be read, as `ReadOptions.typed` takes them.
     read_flags: tuple[Any, ...] = ()
+    #: All the arguments.
+    typed: tuple[str, ...] = ()
     #: What follows `record ... --`.
     command: list[str] = field(default_factory=list)
 
@@ -67,6 +69,7 @@ def _shared(
 
 def shared_first(arguments: list[str]) -> list[str]:
     """Shared options may stand anywhere before `--`."""
+    options.typed = tuple(arguments)
     shared: list[str] = []
     own: list[str] = []
     remaining = iter(arguments)

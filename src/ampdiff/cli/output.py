@@ -57,6 +57,7 @@ def caller() -> Caller:
         name="cli",
         length="whole" if options.json or options.everything else "screen",
         read_options=ReadOptions.typed(*options.read_flags) if is_given else None,
+        typed=options.typed,
         progress=progress,
         confirm=confirm,
     )

@@ -31,7 +31,8 @@ class MeterInfo:
     simulated: bool = False
     #: Caveats to repeat in every answer about this meter.
     warnings: tuple[str, ...] = ()
-    #: Provenance as JSON values: serial number, calibration, filters.
+    #: Provenance as JSON values: serial number, calibration, filters. The analysis heeds two:
+    #: `zero_below_a`, under which a current was stored as 0, and `running_average`.
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

@@ -44,7 +44,9 @@ _DEAD_V = 0.1
 _FLOWING_A = 2e-6
 #: A supply that is switched, or dips under a burst, spends less of a frame than this out of range.
 _MOST_ODD_SAMPLES = 0.1
-_WIRING_UNKNOWN = 'Its voltage is not used, since it is right only with four leads. Set `wiring` to "four-wire" or "two-wire".'
+_WIRING_UNKNOWN = (
+    'Its voltage is right only with four leads, and is not used. Set `wiring` to "four-wire" or "two-wire".'
+)
 _IMPLAUSIBLE = (
     "At times since it connected, its voltage was not that of a powered target, so those times have no voltage "
     'or power. If it is in series with two leads, set wiring = "two-wire" and voltage_v.'

@@ -123,6 +123,19 @@ class ReadOptions:
         )
 
 
+def without_read_flags(words: Sequence[str]) -> list[str]:
+    """Give a command's words but for those that `ReadOptions.flags` writes."""
+    kept = []
+    remaining = iter(words)
+    for word in remaining:
+        flag, equals, _ = word.partition("=")
+        if flag not in ("--column", "--unit", *_NUMBER_FLAGS):
+            kept.append(word)
+        elif not equals:
+            next(remaining, None)
+    return kept
+
+
 def _pairs(typed: Sequence[str] | None, example: str) -> dict[str, str]:
     pairs = {}
     for text in typed or ():

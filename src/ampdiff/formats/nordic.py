@@ -1,9 +1,12 @@
 """What Nordic's Power Profiler app does to samples before it saves them, as a `.ppk2` or as CSV."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ampdiff.core.blocks import Floats
+from ampdiff.core.meter import MeterInfo
 from ampdiff.core.units import format_duration, format_si
 
 FULL_RATE_HZ = 100_000
@@ -18,6 +21,12 @@ _NEAR_A = 3e-7
 #: Fewer zeros than this share are noise at the edge of a floor that the app did keep.
 _NOTABLE_ZEROS = 0.01
 LOST_WARNING = "Samples that Nordic's app lost, and stored as exactly 0.2 µA, are left out of the mean."
+
+
+def as_the_app_stores(info: MeterInfo) -> MeterInfo:
+    """Tell the analysis what the samples cannot show."""
+    details = {"zero_below_a": RESOLUTION_A, "running_average": info.rate_hz in _REDUCED_RATES_HZ}
+    return replace(info, resolution_a=RESOLUTION_A, details=details)
 
 
 def lost_runs(filled: NDArray[np.bool_], current_a: Floats, *, exact: bool) -> list[tuple[int, int]]:

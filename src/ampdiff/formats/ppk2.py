@@ -94,15 +94,15 @@ def read(source: Source) -> Capture:
             warnings[:] = dict.fromkeys([*warnings, *floor.warnings(rate_hz)])
 
     start_ms = metadata.get("startSystemTime")
+    info = MeterInfo(
+        model="Nordic .ppk2",
+        quantities=("current_a",),
+        rate_hz=rate_hz,
+        digital_lines=8,
+        simulated=metadata["simulated"] is True,
+    )
     return Capture(
-        info=MeterInfo(
-            model="Nordic .ppk2",
-            quantities=("current_a",),
-            rate_hz=rate_hz,
-            resolution_a=None if metadata["writer"] == "ampdiff" else nordic.RESOLUTION_A,
-            digital_lines=8,
-            simulated=metadata["simulated"] is True,
-        ),
+        info=info if metadata["writer"] == "ampdiff" else nordic.as_the_app_stores(info),
         duration_s=count / rate_hz,
         blocks=blocks,
         how={"units": {"current": "uA"}},

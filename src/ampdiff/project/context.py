@@ -50,6 +50,8 @@ class Caller:
     audits_reads: bool = True
     #: How a command's flags say that files are to be read.
     read_options: ReadOptions | None = None
+    #: What was typed after `ampdiff`, for a hint that gives the command again with more flags.
+    typed: tuple[str, ...] = ()
     progress: ProgressBar = _no_bar
     #: Puts a question to a person in the middle of an operation.
     confirm: Callable[[str], bool] = _refuse

@@ -26,6 +26,7 @@ from ampdiff.formats.capture import (
     has_valid,
     no_samples,
     quoted,
+    without_read_flags,
 )
 from ampdiff.formats.catalog import READER_VERSION, open_capture
 from ampdiff.formats.mlperf import timestamps_beside
@@ -59,7 +60,7 @@ def import_file(
     def work(progress: Progress) -> Session:
         return _store(project, project.store, session_id, path, name, options, progress)
 
-    with _whole_command("import", path, options):
+    with _whole_command(context, "import", path, options):
         found = _read(context, path, f"{_fingerprint(path, options)} {name}", session_id, work)
     if isinstance(found, Task):
         return Importing(session=found.name, progress=found.progress, file_name=path.name)
@@ -79,23 +80,27 @@ def open_file(context: Context, path: Path) -> Session:
         _trim(cache)
         return session
 
-    with _whole_command("analyze", path, options):
+    with _whole_command(context, "analyze", path, options):
         return _finished(_read(context, path, session_id, session_id, work), path.name)
 
 
 @contextmanager
-def _whole_command(command: str, path: Path, options: ReadOptions) -> Iterator[None]:
-    """End a question about a file with a command that has every flag it needs, and those already given."""
+def _whole_command(context: Context, command: str, path: Path, options: ReadOptions) -> Iterator[None]:
+    """End a question about a file with a command that has every flag it needs, and those already given.
+
+    It is the command that was typed. For a script, it is `command` on this file.
+    """
     try:
         yield
     except QuestionError as error:
         hint = error.hint
         if error.needs:
             shown = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+            words = without_read_flags(context.caller.typed) or [command, shown]
             flags = [word for need in error.needs for word in (need.flag, need.shown)]
             given = options.before(error.needs).flags()
             blanks = ", with your answers for the capitals" if any(n.trial for n in error.needs) else ""
-            hint += f" In all{blanks}: {command_line(['ampdiff', command, shown, *given, *flags])}"
+            hint += f" In all{blanks}: {command_line(['ampdiff', *words, *given, *flags])}"
         model_hint = f"{error.hint} {_TOOL_HINT}"
         raise InputError(error.message, hint=hint, code=error.code, model_hint=model_hint) from error
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -61,7 +60,7 @@ def read(source: Source, table: Table) -> Capture:
     timeline = Timeline(spill, spacing, holds=holds)
     info = _info(layout, rows, timeline)
     if layout.dialect.name == NORDIC and "current" in spill:
-        info = replace(info, resolution_a=nordic.RESOLUTION_A)
+        info = nordic.as_the_app_stores(info)
         warnings += _undo_nordic_app(spill, info.rate_hz)
     if info.mains and "power_w" not in info.quantities:
         warnings.append(

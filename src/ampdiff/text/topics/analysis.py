@@ -36,6 +36,8 @@ SENTENCES: dict[str, Sentence] = {
     "no_samples": "There are no samples.",
     "no_supply_voltage": "The supply reads {voltage:2}, so the target looks unpowered.",
     "reads_flat": "It reads a flat {mean:2}: the target looks unpowered or dead, or is below the meter's range.",
+    "too_low_to_record": "The current is about {least:2} or less, which this recording stores as 0: the mean is only a"
+    " lower bound.",
     "negative_mean": "The mean is {mean:2}: the leads look swapped, or the meter's zero is off.",
     "beyond_range": "It reads up to {peak:2}, and a PPK2 cannot read over 1 A: the readings or their unit are wrong.",
     "wrapped_peaks": "It falls to {floor:2}, far below zero: the peaks have probably wrapped round a signed range.",
