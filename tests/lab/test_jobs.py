@@ -59,7 +59,7 @@ async def test_the_daily_loop_outlives_its_client_and_credits_what_was_flashed(f
     assert (known["commit"], known["dirty"], known["verified"], known["image"]) == (
         firmware.first,
         True,
-        True,
+        False,
         image,
     )
     waited = bench.ok("get_job", job=logged, wait=True)

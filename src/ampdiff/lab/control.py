@@ -37,9 +37,8 @@ def resumable_job(project: Project, reference: str) -> Job:
         require_flash(project)
     if job.plan.kind == "experiment" and job.runs and (first := project.store.get(job.runs[0]["session"])):
         then, now = first.manifest.provenance, provenance(project)
-        if then.get("verified") and any(
-            then.get(key) != now.get(key) for key in ("commit", "changes", "image")
-        ):
+        was_flashed = then.get("verified") or then.get("head_moved")
+        if was_flashed and any(then.get(key) != now.get(key) for key in ("commit", "changes", "image")):
             raise InputError(
                 f"The firmware has changed since job {job.id} ran.", hint="Start a new experiment."
             )

@@ -34,7 +34,13 @@ from ampdiff.live.owed_supplies import forget_supply, owe_supply
 from ampdiff.live.recording import note_event
 from ampdiff.project.checkout.commands import CommandError, run_command
 from ampdiff.project.checkout.leases import lease
-from ampdiff.project.checkout.provenance import board_state, checkout_state, firmware_name, update_board_state
+from ampdiff.project.checkout.provenance import (
+    bench_files,
+    board_state,
+    checkout_state,
+    firmware_name,
+    update_board_state,
+)
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings, Mode, as_steps
 from ampdiff.project.supplies import supplies, swept_supply
@@ -87,7 +93,7 @@ class Device:
 
     def build(self, name: str) -> dict[str, Any]:
         """Returns what a session should remember of the firmware."""
-        firmware = checkout_state(self.folder)
+        firmware = checkout_state(self.folder, bench_files(self.project))
         for step in self.settings.build_steps:
             self.job.report(f"building {name}")
             self._run([*map(self._relocated, step)], self.settings.build_timeout_s)

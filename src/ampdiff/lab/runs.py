@@ -78,7 +78,8 @@ class RunRecorder:
 
     def _log(self, label: str, looks_s: list[float], is_enough: Callable[[Session], bool]) -> Session:
         kind = self._job.plan.kind
-        known = {"verified": False} | provenance(self._project) | {"job": self._job.id, "purpose": kind}
+        firmware = provenance(self._project, just_flashed=self._job.plan.installs)
+        known = {"verified": False} | firmware | {"job": self._job.id, "purpose": kind}
         name = None if kind == "check" else f"{kind} {label}"
         started = retrying(
             partial(

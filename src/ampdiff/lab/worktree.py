@@ -12,6 +12,7 @@ from ampdiff.lab.relocation import relocate
 from ampdiff.lab.west import workspace_to_mirror
 from ampdiff.project.checkout.copies import copy_files
 from ampdiff.project.checkout.git import git, run_git, top_folder
+from ampdiff.project.checkout.provenance import meter_files
 from ampdiff.project.checkout.runnable import SCRIPT_SUFFIXES
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings
@@ -88,9 +89,7 @@ class Worktree:
         return bool(git(self._top, "--literal-pathspecs", *listing, "--", inner.as_posix()))
 
     def _meter_files(self) -> set[Path]:
-        tables = self._project.config.settings.meters.values()
-        names = [value for table in tables for value in table.values() if isinstance(value, str)]
-        return {self._project.root / name for name in names if name}
+        return {self._project.root / name for name in meter_files(self._project)}
 
 
 def _has_shebang(path: Path) -> bool:

@@ -31,7 +31,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 }
 _PROVENANCE_TYPES = dict.fromkeys(
     ("commit", "changes", "image", "mode", "job", "purpose", "board", "batch"), _TEXT
-) | dict.fromkeys(("dirty", "verified"), _FLAG)
+) | dict.fromkeys(("dirty", "verified", "head_moved"), _FLAG)
 #: The year 5000, in Unix time. Dates end not long after.
 _LATEST_S = 1e11
 

@@ -5,7 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +63,11 @@ def _program() -> str:
 
 
 def run_git(
-    folder: Path, *arguments: str, timeout_s: float = 60, variables: Mapping[str, str] | None = None
+    folder: Path,
+    *arguments: str,
+    timeout_s: float = 60,
+    variables: Mapping[str, str] | None = None,
+    given: str = "",
 ) -> str:
     """Its output, from exactly this folder. Raises `InputError` with git's own complaint.
 
@@ -74,7 +79,7 @@ def run_git(
             command,
             cwd=folder,
             env=environment() | dict(variables or {}),
-            stdin=subprocess.DEVNULL,
+            input=given.encode(),
             capture_output=True,
             timeout=timeout_s,
             check=False,
@@ -191,9 +196,29 @@ def commits(folder: Path, *revisions: str, limit: int, files: bool = True) -> li
     return found
 
 
-def uncommitted_changes(folder: Path, timeout_s: float = 60) -> str | None:
-    """A hash of how the tracked files differ from HEAD, or None if they do not."""
-    return _hashed(git(folder, "diff-index", *_PATCH, "HEAD", "--", timeout_s=timeout_s))
+def uncommitted_changes(folder: Path, untracked: Sequence[str], timeout_s: float = 60) -> str | None:
+    """A hash of how the tracked files and these others differ from HEAD, or None if they do not."""
+    if not untracked:
+        return _hashed(git(folder, "diff-index", *_PATCH, "HEAD", "--", timeout_s=timeout_s))
+    files = [name for name in untracked if not name.endswith("/")]
+    repositories = [name for name in untracked if name.endswith("/")]
+    return _hashed("\n".join([_patch_with(top_folder(folder), files, timeout_s), *repositories]))
+
+
+def _patch_with(top: Path, files: Sequence[str], timeout_s: float) -> str:
+    """The patch that would be committed if these files were added. Only a copy of the index is written to."""
+    index, head = run_git(top, "rev-parse", "--git-path", "index", "HEAD", timeout_s=timeout_s).splitlines()
+    variables = _disarming(_own_settings(top, submodules=True, timeout_s=timeout_s))
+    with tempfile.TemporaryDirectory() as scratch:
+        variables["GIT_INDEX_FILE"] = str(Path(scratch, "index"))
+        with suppress(FileNotFoundError):
+            shutil.copy2(top / index, variables["GIT_INDEX_FILE"])
+        # Any hash will do: an entry with no size and time makes git read the file.
+        entries = "".join(f"100644 {head}\t{name}\0" for name in files)
+        quietly = _as_options([f"core.hooksPath={os.devnull}", "core.splitIndex=false"])
+        adding = ("update-index", "-z", "--index-info")
+        run_git(top, *quietly, *adding, timeout_s=timeout_s, variables=variables, given=entries)
+        return run_git(top, "diff-index", *_PATCH, "HEAD", "--", timeout_s=timeout_s, variables=variables)
 
 
 def committed_changes(folder: Path, parent: str, commit: str) -> str | None:

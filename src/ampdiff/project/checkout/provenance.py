@@ -1,7 +1,7 @@
 """What is on the board, and so what a session should be credited to."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +11,9 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.core.notes import Note, note
 from ampdiff.project.checkout import git
+from ampdiff.project.checkout.untracked import untracked_sources
 from ampdiff.project.project import Project
+from ampdiff.project.settings.config import CONFIG_NAME
 from ampdiff.store.sessions import Session
 
 _BOARD = "board.json"
@@ -47,24 +49,49 @@ def update_board_state(project: Project, **changes: Any) -> None:
         (project.data_folder / _BOARD).unlink(missing_ok=True)
 
 
-def checkout_state(folder: Path, timeout_s: float = 60) -> dict[str, Any]:
-    """Empty where there is no commit, or git takes too long."""
+def meter_files(project: Project) -> list[str]:
+    """Whatever in a meter's table may be a path, such as a port or a file that it plays."""
+    tables = project.config.settings.meters.values()
+    return [value for table in tables for value in table.values() if value and isinstance(value, str)]
+
+
+def bench_files(project: Project) -> list[str]:
+    """The paths that belong to the bench or come out of a build, and so are no change to the code."""
+    device = project.config.settings.device
+    own = [CONFIG_NAME, str(project.config_path or ""), device.image, *device.copied]
+    return [*filter(None, own), *meter_files(project)]
+
+
+def checkout_state(folder: Path, spared: Collection[str] = (), timeout_s: float = 60) -> dict[str, Any]:
+    """Empty where there is no commit, or git takes too long. An untracked file in `spared` is no change."""
     with suppress(InputError):
         if git.is_repository(folder):
             commit = git.git(folder, "rev-parse", "--verify", "HEAD", timeout_s=timeout_s)
-            changes = git.uncommitted_changes(folder, timeout_s)
+            changes = git.uncommitted_changes(folder, untracked_sources(folder, spared, timeout_s), timeout_s)
             return {"commit": commit, "dirty": changes is not None, "changes": changes}
     return {}
 
 
-def provenance(project: Project) -> dict[str, Any]:
-    """Credits what was last flashed. Where ampdiff flashed nothing, the checkout is only a guess."""
+def provenance(project: Project, *, just_flashed: bool = False) -> dict[str, Any]:
+    """Credits what was last flashed. Where ampdiff flashed nothing, the checkout is only a guess.
+
+    Once HEAD has moved, the user may well have flashed the new code with another tool. `just_flashed` rules that out.
+    """
     board = board_state(project)
     mode = {"mode": board.mode} if board.mode else {}
     if board.firmware is not None and project.config.settings.device.flash:
-        return board.firmware | {"verified": True} | mode
-    checkout = checkout_state(project.root, _QUICK_S)
+        if just_flashed or not _has_moved(project.root, board.firmware.get("commit")):
+            return board.firmware | {"verified": True} | mode
+        return board.firmware | {"verified": False, "head_moved": True} | mode
+    checkout = checkout_state(project.root, bench_files(project), _QUICK_S)
     return (checkout and checkout | {"verified": False}) | mode
+
+
+def _has_moved(folder: Path, flashed: str | None) -> bool:
+    try:
+        return git.git(folder, "rev-parse", "--verify", "HEAD", timeout_s=_QUICK_S) != flashed
+    except InputError:
+        return flashed is not None
 
 
 def firmware_name(known: Mapping[str, Any]) -> str:
@@ -77,6 +104,8 @@ def firmware_name(known: Mapping[str, Any]) -> str:
 def firmware_caveats(known: Mapping[str, Any]) -> list[Note]:
     if known.get("verified") is not False:
         return []
+    if known.get("head_moved"):
+        return [note("firmware_outdated", firmware=firmware_name(known))]
     if known.get("commit"):
         return [note("firmware_guessed", firmware=firmware_name(known))]
     return [note("firmware_unverified")]
