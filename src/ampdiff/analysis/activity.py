@@ -1,9 +1,10 @@
 """One kind of wake: how often it comes, what it costs, and how sure both are."""
 
+from ampdiff.analysis.profiles import Profile, read_usual
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -51,11 +52,18 @@ class Activity:
     sampling: Sampling | None
     #: Empty in an explanation that came from another bench.
     wakes: Wakes = field(repr=False)
+    #: Reads some of its usual wakes closely, the first time that it is called.
+    profiles: Callable[[], Sequence[Profile]] = field(default=list, repr=False)
 
     @property
     def level(self) -> float:
         """Give the mean level during one occurrence."""
         return min(self.charge / self.duration_s, self.peak) if self.duration_s else self.peak
+
+    @property
+    def beneath(self) -> float:
+        """Give the charge of the floor beneath one occurrence."""
+        return self.charge - self.excess.value
 
     @property
     def is_repeated(self) -> bool:
@@ -132,6 +140,7 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         cut=bool(wakes["cut"].any()),
         sampling=sampling,
         wakes=wakes,
+        profiles=cache(partial(read_usual, setting.trace, setting.quantity, wakes, setting.floor)),
     )
 
 

@@ -1,5 +1,7 @@
 """Compares two routines: by their long-run average or, where each run holds one wake, by its charge."""
 
+from ampdiff.analysis.families import Family
+from ampdiff.analysis.stage_diff import diff_families
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +14,9 @@ from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.analysis.parts import Cause, Split, split
 from ampdiff.analysis.reasons import (
+    changed_stages,
     reasons,
+    stage_cause,
     smaller_change,
     too_short_to_show,
     usual_cause,
@@ -61,7 +65,9 @@ def by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
             shared_error=found.shared_error,
         )
     cause = _cause(change, found)
-    advice = usual_cause(cause, change, found)
+    wakes = diff_families(_worth_opening(found))
+    advice = usual_cause(cause, change, found, wakes)
+    why = reasons(change, cause, found, quantity, rule)
     more_s = None
     if change.verdict == "inconclusive":
         advice, more_s = next_measurement(change, found, runs, rule, unit)
@@ -71,15 +77,26 @@ def by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
         unit=unit,
         cause=cause,
         parts=found.parts,
+        wakes=wakes,
         advice=advice,
         more_s=more_s,
         reasons=[
             *smaller_change(change, found, unit),
-            *reasons(change, cause, found, quantity, rule),
+            *why[:1],
+            *changed_stages(wakes, quantity),
+            *why[1:],
             *too_short_to_show(found, unit),
         ],
         warnings=list(_caveats(baseline, candidate)),
     )
+
+
+def _worth_opening(found: Split) -> list[Family]:
+    """List the activities that both sides have and that matter, those whose charge changed most first."""
+    least = tuning.LEAST_WAKE_CHANGE * abs(found.baseline.value)
+    shared = [pair for pair in found.pairs if pair.shared and pair.after.rate * pair.after.charge >= least]
+    shared.sort(key=lambda pair: -abs(pair.moved("wake_charge")))
+    return [pair.family for pair in shared]
 
 
 def _cause(change: Change, found: Split) -> Cause | None:
@@ -132,7 +149,9 @@ def _by_wake(baseline: Runs, candidate: Runs, rule: Rule, average: Comparison) -
         unit=CHARGE_UNITS[quantity],
         cause="wake_charge" if change.is_real else None,
         parts={"wake_charge": change},
-        reasons=[note("one_wake_each")],
+        wakes=average.wakes,
+        advice=stage_cause(average.wakes) if change.verdict == "worse" else None,
+        reasons=[note("one_wake_each"), *changed_stages(average.wakes, quantity)],
         warnings=average.warnings,
     )
     if floor and floor.is_real:

@@ -1,5 +1,6 @@
 """A verdict with its figures, its cause and its advice."""
 
+from ampdiff.analysis.stage_diff import WakeDiff
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,6 +24,8 @@ class Comparison(Change):
     name_rail: bool = False
     simulated: bool = False
     parts: dict[Cause, Change] = field(default_factory=dict)
+    #: The wakes that both sides have, stage by stage, the largest change first.
+    wakes: Sequence[WakeDiff] = ()
     #: What to do about it; or, when inconclusive, what to measure next.
     advice: Note | None = None
     #: How much longer each run should be, where that would settle it.
@@ -56,5 +59,5 @@ def refuse(result: Comparison, why: Note, advice: Note | None) -> Comparison:
     """Give the same figures, with no verdict."""
     parts = {cause: replace(part, verdict="inconclusive") for cause, part in result.parts.items()}
     return replace(
-        result, verdict="inconclusive", cause=None, parts=parts, refusal=why, advice=advice, more_s=None
+        result, verdict="inconclusive", cause=None, parts=parts, wakes=(), refusal=why, advice=advice, more_s=None
     )

@@ -18,6 +18,7 @@ class Excerpt(Trace):
 
     def __init__(self, source: Trace, spans_s: Sequence[tuple[float, float]]) -> None:
         super().__init__(source.info, spans_s[0][0], spans_s[-1][1])
+        self.line_names = source.line_names
         self._source = source
         self._spans_s = spans_s
 

@@ -1,5 +1,7 @@
 """Picks out what explains a comparison's verdict, and what usually causes such a change."""
 
+from collections.abc import Sequence
+from ampdiff.analysis.stage_diff import How, StageChange, WakeDiff
 import math
 from statistics import fmean
 
@@ -17,6 +19,12 @@ _USUAL_CAUSES: dict[Cause, Note] = {
     "new_activity": note("like_new_task"),
     "level": note("like_faster_clock"),
 }
+_STAGE_CAUSES: dict[How | None, Note] = {
+    "longer": note("like_longer_wake"),
+    "higher": note("like_higher_wake"),
+    "new": note("like_new_stage"),
+}
+_NAMED_STAGES = 2
 
 
 def headline(change: Change, basis: str, unit: str, rail: str | None = None) -> Note:
@@ -147,7 +155,7 @@ def _lasts_differently(pair: Pair) -> bool:
     return longer / (pair.after.charge / pair.before.charge - 1 or 1.0) > 0.5
 
 
-def usual_cause(cause: Cause | None, change: Change, found: Split) -> Note | None:
+def usual_cause(cause: Cause | None, change: Change, found: Split, wakes: Sequence[WakeDiff]) -> Note | None:
     if cause is None or change.verdict != "worse":
         return None
     if cause == "sleep_floor":
@@ -155,8 +163,55 @@ def usual_cause(cause: Cause | None, change: Change, found: Split) -> Note | Non
             return note("like_busy_loop")
         return note("like_leak" if found.parts[cause].change < _LEAK_A else "like_peripheral_on")
     if cause == "wake_charge":
-        return note("like_longer_wake" if _lasts_differently(_mover(cause, found)) else "like_higher_wake")
+        whole = "like_longer_wake" if _lasts_differently(_mover(cause, found)) else "like_higher_wake"
+        return stage_cause(wakes) if wakes else note(whole)
     return _USUAL_CAUSES[cause]
+
+
+def changed_stages(wakes: Sequence[WakeDiff], quantity: Quantity) -> list[Note]:
+    """Say which stages differ, and that the rest do not."""
+    notes = []
+    for wake in wakes:
+        changed = wake.changed
+        if len(wake.stages) == 1 or not changed:
+            continue
+        peak = Amount(wake.activity.peak, UNITS[quantity]) if len(wakes) > 1 else None
+        told = [_stage_note(stage, quantity, peak) for stage in changed[:_NAMED_STAGES]]
+        if len(changed) > _NAMED_STAGES:
+            told.append(note("more_stages_differ", count=len(changed) - _NAMED_STAGES))
+        elif not changed[0].is_real:
+            told.append(note("stage_may_be_chance"))
+        elif len(changed) < len(wake.stages):
+            rest = [stage for stage in wake.stages if not stage.how]
+            is_settled = all(stage.verdict == "same" for stage in rest)
+            told.append(note("other_stages_same" if is_settled else "no_other_stage_differs"))
+        notes.append(note("stages_changed", stages=tuple(told)))
+    return notes
+
+
+def _stage_note(stage: StageChange, quantity: Quantity, peak: Amount | None) -> Note:
+    shown = stage.before or stage.after
+    assert shown is not None
+    new = stage.after or shown
+    return note(
+        "stage_changed",
+        how=stage.how,
+        wake_peak=peak,
+        label=new.label or shown.label,
+        offset_s=new.offset_s,
+        level=Amount(shown.level, UNITS[quantity]),
+        new_level=Amount(new.level, UNITS[quantity]),
+        duration_s=shown.duration_s,
+        new_duration_s=new.duration_s,
+        change=Amount(stage.change, CHARGE_UNITS[quantity]),
+        margin=stage.margin,
+    )
+
+
+def stage_cause(wakes: Sequence[WakeDiff]) -> Note | None:
+    """Name the usual cause of what happened to the stage that rose most. With none, nothing is guessed."""
+    risen = (stage for wake in wakes for stage in wake.changed if stage.change > 0)
+    return next((_STAGE_CAUSES[stage.how] for stage in risen if stage.how in _STAGE_CAUSES), None)
 
 
 def time_and_draw(energy: Change, time: Change) -> list[Note]:

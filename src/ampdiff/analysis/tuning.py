@@ -53,6 +53,26 @@ LEAST_SHIFT = 0.05
 COSTLY_WAKE = 2.0
 COSTLY_SHARE = 0.125
 
+# Stages
+
+#: Neighbouring stages differ in level by this share of the higher. A supply's sag or a busier loop does less.
+STAGE_CONTRAST = 0.12
+#: A cut between stages moves this share of the wake's charge. Noise, spikes and ripple's crests move less.
+STAGE_CHARGE = 0.005
+#: Stages that move less still catch the eye if they are plainly apart, and last this share of the wake.
+STAGE_TIME = 0.015
+#: From this many like crests on a beat it is ripple. Three are Bluetooth's advertising channels.
+RIPPLE_CRESTS = 4
+#: Nobody draws more.
+MOST_STAGES = 14
+#: A wake is a variant if its charge is this share from the usual, and far outside the others' scatter.
+VARIANT_CHARGE = 0.15
+#: A stage is blamed only if it changed by this share of itself, and that of the wake. Less is timing and sag.
+LEAST_STAGE_CHANGE = 0.03
+LEAST_WAKE_CHANGE = 0.01
+#: How often unchanged firmware may have any stage blamed, shared among its stages as Bonferroni does.
+FALSE_BLAME = 0.01
+
 # Verdicts
 
 #: How far two runs of one firmware differ for reasons that neither run shows (a standard deviation).

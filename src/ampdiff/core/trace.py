@@ -1,8 +1,9 @@
 """One rail's samples over a window of time, wherever they are kept."""
 
+from types import MappingProxyType
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,8 @@ class Trace(ABC):
     info: MeterInfo
     start_s: float
     end_s: float
+    #: What the user calls its digital lines, such as {"D1": "tx"}.
+    line_names: Mapping[str, str] = MappingProxyType({})
 
     def __init__(self, info: MeterInfo, start_s: float, end_s: float) -> None:
         self.info, self.start_s, self.end_s = info, start_s, end_s
@@ -84,6 +87,9 @@ class Trace(ABC):
             if (samples := values(block, quantity, mains=self.info.mains)) is not None:
                 fine = block.interval_s is None or width_s < 8 * block.interval_s
                 yield sample_outline(block, samples) if fine else block_outline(block, samples, width_s / 4)
+
+    def line_name(self, line: int) -> str:
+        return self.line_names.get(f"D{line}", f"D{line}")
 
     def gaps(self) -> list[Gap]:
         return [

@@ -1,12 +1,13 @@
 """Words a verdict, its causes, and what to do about it."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from ampdiff.answers.base import Line
 from ampdiff.answers.comparison import Difference
 from ampdiff.core.notes import Amount, Note
 from ampdiff.core.units import format_change, format_duration, format_percent, format_si
-from ampdiff.text.notes import Minor, Reader, Sentence, amount, say
+from ampdiff.text.notes import ByCount, Minor, Reader, Sentence, amount, say
 from ampdiff.text.reply import Detail, words
 
 #: What each figure that may be judged or limited is called.
@@ -42,6 +43,8 @@ _PLACES = {
     "level": "its steady level",
 }
 _NAMED_COMMITS = 5
+#: A stage's other figure is called unchanged within this share, which is about how well samples place its edges.
+_ALIKE = 0.03
 #: The first reasons give the cause, or what prevents a verdict.
 _KEPT_REASONS = 2
 
@@ -112,6 +115,39 @@ def _only_one_side_has(
     return f"Only the {side} has {episode}."
 
 
+def _stage_changed(
+    *,
+    how: str,
+    wake_peak: Amount | None,
+    label: str | None,
+    offset_s: float,
+    level: Amount,
+    new_level: Amount,
+    duration_s: float,
+    new_duration_s: float,
+    change: Amount,
+    margin: float,
+) -> str:
+    """Write `The 110 mA stage, 520 ms in, lasts 90 ms instead of 60 ms: +3.3 mC (+3.2 to +3.4).`"""
+    wake = f"the {amount(wake_peak, 2)} wake" if wake_peak else "the wake"
+    place = f"{format_duration(offset_s)} into {wake}" if offset_s else f"at the start of {wake}"
+    stage = f"{amount(level)} stage {label!r}" if label else f"{amount(level)} stage"
+    size = format_change(change.value or 0.0, margin, change.unit)
+    if how == "new":
+        return f"There is a new {stage} of {format_duration(duration_s)}, {place}: {size}."
+    if how == "gone":
+        return f"The {stage} of {format_duration(duration_s)}, {place}, is gone: {size}."
+    lasts = f"lasts {format_duration(new_duration_s)} instead of {format_duration(duration_s)}"
+    draws = f"draws {amount(new_level)} instead of {amount(level)}"
+    if how in ("longer", "shorter"):
+        is_alike = math.isclose(new_level.value or 0, level.value or 0, rel_tol=_ALIKE)
+        what = f"{lasts}, at the same level" if is_alike else f"{lasts}, and {draws}"
+    else:
+        is_alike = math.isclose(new_duration_s, duration_s, rel_tol=_ALIKE)
+        what = f"{draws}, for as long as before" if is_alike else f"{draws}, and {lasts}"
+    return f"The {stage}, {place}, {what}: {size}."
+
+
 def _rail_changed(*, rail: str, verdict: str, share: float, cause: str) -> str:
     return f"By itself, {rail} is {verdict} by {format_percent(share)} ({CAUSES[cause]})."
 
@@ -126,6 +162,13 @@ SENTENCES: dict[str, Sentence] = {
     "candidate_cannot_show": "The candidate is too short to show whether it has the {peak:2} wake every"
     " {period_s:duration}.",
     "one_wake_each": "Each run holds one wake, so its charge is judged, and how often it comes is unknown.",
+    # Stages.
+    "stages_changed": "{stages}",
+    "stage_changed": _stage_changed,
+    "other_stages_same": "The other stages are unchanged.",
+    "no_other_stage_differs": "No other stage differs measurably.",
+    "more_stages_differ": ByCount(one="One more stage differs.", other="{count} more stages differ."),
+    "stage_may_be_chance": "With so few wakes, that may be chance.",
     # Episodes.
     "only_one_side_has": _only_one_side_has,
     "routine_agrees": "Those figures are the routine's, which does not differ.",
@@ -170,6 +213,7 @@ SENTENCES: dict[str, Sentence] = {
     "like_peripheral_on": "A peripheral or clock left on, or a lighter sleep mode, looks like this.",
     "like_longer_wake": "A busy wait, logging, retries or a longer packet looks like this.",
     "like_higher_wake": "More transmit power, a faster clock or another peripheral on while awake looks like this.",
+    "like_new_stage": "A new step while awake, such as a sensor read, a flash write or a packet, looks like this.",
     "like_shorter_timer": "A shorter timer or advertising interval, or a noisy interrupt, looks like this.",
     "like_new_task": "A new timer, task or sensor poll looks like this.",
     "like_faster_clock": "A faster clock, less idle time or a peripheral left on looks like this.",

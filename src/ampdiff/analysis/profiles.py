@@ -1,0 +1,165 @@
+"""Reads single wakes closely, each as its charge over time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.detect import Mask, Wakes, stretches
+from ampdiff.analysis.survey import raw_samples, sample_interval
+from ampdiff.core.blocks import Floats, Marker, times
+from ampdiff.core.meter import Quantity
+from ampdiff.core.outline import BIN, BIN_S
+from ampdiff.core.trace import Trace
+
+#: A profile keeps this many points, however many samples the wake has.
+_POINTS = 4096
+#: With fewer samples than this a wake has no shape.
+_FEWEST_SAMPLES = 4
+#: From this length on, the stored bins show a wake as well as its samples do.
+_LONG_WAKE_S = 250 * BIN_S
+#: So many wakes are read, or fewer if they hold more samples than this together.
+_MOST_READ = 24
+_FEWEST_READ = 8
+_MOST_SAMPLES = 3_000_000
+#: A wake begins and ends where this share of its charge above the floor is left outside.
+_EDGE_SHARE = 5e-4
+#: A stray pulse holds less than this share of the wake's charge, and a rest as brief and as low parts it off.
+_STRAY_SHARE = 0.02
+#: A wake that holds this share more than was put down to it has another activity riding on it.
+_RIDDEN = 0.02
+#: The scatter of the usual wakes reaches this many median absolute deviations: about 4 sigma.
+_USUAL_DEVIATIONS = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """One wake, with the floor beneath it."""
+
+    #: Ascending, from its start to its end, and the charge taken by each of them.
+    times_s: Floats
+    charge: Floats
+    #: The time that one sample or bin stands for.
+    grain_s: float
+    floor: float
+    #: The share of its charge above the floor that is its own, and not another activity's.
+    own: float = 1.0
+    markers: Sequence[Marker] = ()
+    #: For each digital line that was ever high, by name: whether it is high at each time.
+    lines: Mapping[str, Mask] = field(default_factory=dict)
+
+    @property
+    def start_s(self) -> float:
+        return float(self.times_s[0])
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.times_s[-1] - self.times_s[0])
+
+    @property
+    def total(self) -> float:
+        return float(self.charge[-1])
+
+    def charges(self, edges_s: Floats) -> Floats:
+        """Give the charge between each two of these times."""
+        return np.diff(np.interp(edges_s, self.times_s, self.charge))
+
+    def levels(self, edges_s: Floats) -> Floats:
+        return self.charges(edges_s) / np.maximum(np.diff(edges_s), 1e-15)
+
+    def grid(self, most_cells: int) -> Floats:
+        """Give the edges of equal cells, none finer than a sample."""
+        cells = min(max(round(self.duration_s / self.grain_s), 1), most_cells)
+        return np.linspace(self.times_s[0], self.times_s[-1], cells + 1)
+
+
+def usual_wakes(wakes: Wakes) -> Mask:
+    """Mark the wakes that cost about what most do. The others, such as retries, are variants."""
+    excess = wakes["excess"].astype(np.float64)
+    middle = float(np.percentile(excess, 50, method="lower"))
+    deviations = np.abs(excess - middle)
+    reach = max(tuning.VARIANT_CHARGE * middle, _USUAL_DEVIATIONS * float(np.median(deviations)))
+    usual: Mask = deviations <= reach
+    return usual
+
+
+def read_usual(trace: Trace, quantity: Quantity, wakes: Wakes, floor: float) -> list[Profile]:
+    """Read some of the usual wakes, spread evenly over their range of charge."""
+    usual = wakes[usual_wakes(wakes)]
+    if not usual["cut"].all():
+        usual = usual[~usual["cut"]]
+    length_s = float(np.mean(usual["end_s"] - usual["start_s"]))
+    grain_s = BIN_S if length_s >= _LONG_WAKE_S else sample_interval(trace, quantity)
+    affordable = int(np.clip(_MOST_SAMPLES * grain_s / length_s, _FEWEST_READ, _MOST_READ))
+    count = min(affordable, len(usual))
+    picks = np.argsort(usual["excess"])[((np.arange(count) + 0.5) / count * len(usual)).astype(int)]
+    attempts = (
+        read_wake(trace, quantity, wake, floor, with_lines=number == 0 or length_s < _LONG_WAKE_S)
+        for number, wake in enumerate(usual[np.sort(picks)])
+    )
+    read = [profile for profile in attempts if profile]
+    alone = [profile for profile in read if profile.own == 1]
+    return alone if len(alone) >= min(tuning.REPEATED, len(read)) else read
+
+
+def read_wake(
+    trace: Trace, quantity: Quantity, wake: Wakes, floor: float, *, with_lines: bool = True
+) -> Profile | None:
+    """Give None where the meter was too slow to show a shape."""
+    view = trace.window(float(wake["start_s"]), float(wake["end_s"]))
+    if view.has_samples and view.duration_s < _LONG_WAKE_S:
+        starts_s, seconds, levels = raw_samples(view, quantity)
+    else:
+        bins = np.concatenate([np.empty(0, BIN), *view.outline(quantity)])
+        starts_s, seconds, levels = bins["start_s"], bins["covered_s"], bins["mean"]
+    valid = np.isfinite(levels)
+    if np.count_nonzero(valid) < _FEWEST_SAMPLES:
+        return None
+    grain_s = float(np.median(seconds))
+    # A lost sample takes the level of the one before it.
+    edges_s = np.append(starts_s[valid], starts_s[valid][-1] + seconds[valid][-1])
+    charge = np.append(0.0, np.cumsum(levels[valid] * np.diff(edges_s)))
+    risen = charge - floor * (edges_s - edges_s[0])
+    first, last = _without_strays(risen, *_extent(risen))
+    if last - first < _FEWEST_SAMPLES:
+        return None
+    kept = np.unique(np.linspace(first, last, _POINTS).round().astype(int))
+    own = float(wake["excess"] / risen[-1]) if risen[-1] > (1 + _RIDDEN) * wake["excess"] else 1.0
+    profile = Profile(edges_s[kept], charge[kept] - charge[first], grain_s, floor, own)
+    before = trace.window(profile.start_s - 2 * BIN_S, float(profile.times_s[-1]))
+    markers = [marker for marker in before.markers() if marker.kind in ("log", "user")]
+    return replace(profile, markers=markers, lines=_lines(view, profile.times_s) if with_lines else {})
+
+
+def _extent(risen: Floats) -> tuple[int, int]:
+    """Find where the charge above the floor begins and stops growing. Noise cancels in it, and dips are left out."""
+    last = int(np.argmax(risen - np.minimum.accumulate(risen)))
+    first = int(np.argmin(risen[: last + 1]))
+    inside = risen[first : last + 1]
+    margin = _EDGE_SHARE * (inside[-1] - inside[0])
+    begins = np.flatnonzero(inside <= inside[0] + margin)[-1]
+    ends = np.flatnonzero(inside >= inside[-1] - margin)[0]
+    return first + int(begins), first + int(ends)
+
+
+def _without_strays(risen: Floats, first: int, last: int) -> tuple[int, int]:
+    """Leave out a regulator's pulse that came just before the wake, or just after it."""
+    shares = (risen[first : last + 1] - risen[first]) / (risen[last] - risen[first] or 1.0)
+    begins, ends = stretches(np.diff(shares) * len(shares) < _STRAY_SHARE)
+    is_rest = ends - begins >= max(_STRAY_SHARE * len(shares), 2)
+    leading = ends[is_rest & (shares[ends] < _STRAY_SHARE)]
+    trailing = begins[is_rest & (shares[begins] > 1 - _STRAY_SHARE)]
+    return first + int(leading.max(initial=0)), first + int(trailing.min(initial=last - first))
+
+
+def _lines(view: Trace, times_s: Floats) -> dict[str, Mask]:
+    if not (view.info.digital_lines and view.has_samples):
+        return {}
+    bits = np.zeros(len(times_s), np.uint8)
+    for block in view.blocks():
+        if block.digital is not None:
+            inside = (times_s >= block.start_s) & (times_s <= block.end_s)
+            bits[inside] = block.digital[np.searchsorted(times(block), times_s[inside], side="right") - 1]
+    high = {view.line_name(line): (bits >> line & 1).astype(bool) for line in range(view.info.digital_lines)}
+    return {name: mask for name, mask in high.items() if mask.any()}

@@ -1,0 +1,218 @@
+"""Aligns the stages of one wake before and after, as `diff` aligns lines, and judges each."""
+
+from ampdiff.analysis.families import Family, seen
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.anatomy import Anatomy, Span, Stage, dissect
+from ampdiff.analysis.estimate import Estimate, series_mean
+from ampdiff.analysis.judgement import Change, Rule, Verdict, across_runs, judge
+
+How = Literal["longer", "shorter", "higher", "lower", "new", "gone"]
+
+#: Of a side's runs, the latest this many are read closely.
+_MOST_RUNS = 6
+_MOST_WAKES = 3
+#: With fewer samples in a wake, a longer stage cannot be told from a higher one.
+_FEWEST_SAMPLES = 5
+#: The costs of an alignment count changes: a length or a level that moved by this share is one.
+_ONE_CHANGE = 0.1
+_SIZE_WEIGHT = 0.25
+_NEW_STAGE = 1.4
+#: Two sides may be cut differently where a cut was only just worth making. That costs less than a change.
+_RECUT = 0.45
+_MOST_JOINED = 3
+#: Stages may be joined if that misplaces no more than this share of the wake's charge, or they are this close.
+_JOINED_CHARGE = 3 * tuning.STAGE_CHARGE
+_JOINED_CONTRAST = 2 * tuning.STAGE_CONTRAST
+#: Samples place a stage's two edges no better than this share of one: the root of 2/12.
+_EDGE_TIMING = 0.41
+#: Between two lone wakes, a stage that differs by this share is pointed out, though it may be chance.
+_NOTABLE = 0.2
+
+_Match = tuple[Span | None, Span | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageChange(Change):
+    """The figures are the charge of one stage, in one wake."""
+
+    before: Stage | None
+    after: Stage | None
+    #: None where it did not change, as far as can be told.
+    how: How | None
+
+
+@dataclass(frozen=True, eq=False)
+class WakeDiff:
+    #: The activity, in the last of the candidate's runs that has it.
+    activity: Activity
+    before: Anatomy
+    after: Anatomy
+    #: In time order. They add up to the change in the typical wake.
+    stages: Sequence[StageChange]
+    #: A side has too few wakes to show how much a stage varies by itself.
+    is_lone: bool
+
+    @property
+    def changed(self) -> list[StageChange]:
+        """List the stages that differ, the largest change first."""
+        return sorted((each for each in self.stages if each.how), key=lambda each: -abs(each.change))
+
+
+@dataclass(frozen=True)
+class _Side:
+    anatomy: Anatomy
+    #: How many of its profiles each run gave.
+    counts: list[int]
+
+    @property
+    def is_lone(self) -> bool:
+        return sum(self.counts) < tuning.REPEATED
+
+    def charges(self, span: Span | None) -> list[Estimate]:
+        """Estimate one part's charge in each run."""
+        if span is None:
+            return [Estimate(0.0)]
+        timing = _EDGE_TIMING * self.anatomy.profiles[0].grain_s * self.anatomy.stage(span).level
+        runs = np.split(self.anatomy.charges(span), np.cumsum(self.counts)[:-1])
+        return [series_mean(run).widened(timing / math.sqrt(len(runs))) for run in runs]
+
+
+def diff_families(families: Sequence[Family]) -> list[WakeDiff]:
+    """Compare the first few of these activities, which both sides must have."""
+    chosen = families[:_MOST_WAKES]
+    diffs = (diff_wakes(seen(each.baseline), seen(each.candidate), len(chosen)) for each in chosen)
+    return [diff for diff in diffs if diff]
+
+
+def diff_wakes(baseline: Sequence[Activity], candidate: Sequence[Activity], wakes: int = 1) -> WakeDiff | None:
+    """Compare one activity, as each side's runs have it. It is one of so many `wakes` that are being compared."""
+    before = _side(baseline)
+    after = _side(candidate)
+    if before is None or after is None:
+        return None
+    matches = _align(before.anatomy, after.anatomy)
+    confidence = 1 - tuning.FALSE_BLAME / (wakes * len(matches))
+    stages = [_judge(before, after, match, confidence) for match in matches]
+    return WakeDiff(candidate[-1], before.anatomy, after.anatomy, stages, before.is_lone or after.is_lone)
+
+
+def _side(runs: Sequence[Activity]) -> _Side | None:
+    if any(run.sampling and run.sampling.samples < _FEWEST_SAMPLES for run in runs):
+        return None
+    read = [profiles for run in runs[-_MOST_RUNS:] if (profiles := run.profiles())]
+    if not read:
+        return None
+    pooled = [profile for profiles in read for profile in profiles]
+    return _Side(dissect(pooled), [*map(len, read)])
+
+
+def _judge(before: _Side, after: _Side, match: _Match, confidence: float) -> StageChange:
+    old = None if match[0] is None else before.anatomy.stage(match[0])
+    new = None if match[1] is None else after.anatomy.stage(match[1])
+    was, now = across_runs(before.charges(match[0]), after.charges(match[1]))
+    was = was.at(old.charge if old else 0.0)
+    now = now.at(new.charge if new else 0.0)
+    is_lone = before.is_lone or after.is_lone
+    if is_lone:
+        # The allowance is wide enough to need no sharing among the stages.
+        confidence = Rule.confidence
+        was, now = (each.widened(tuning.LONE_SPREAD * (was.value or now.value)) for each in (was, now))
+    size = abs(now.value - was.value)
+    matters = size >= tuning.LEAST_WAKE_CHANGE * before.anatomy.charge
+    usual = judge(was, now, Rule())
+    verdict: Verdict = judge(was, now, Rule(tuning.LEAST_STAGE_CHANGE, confidence=confidence)).verdict
+    if verdict in ("better", "worse") and not matters:
+        verdict = "same"
+    is_told = verdict in ("better", "worse") or (is_lone and matters and size >= _NOTABLE * was.value)
+    figures = vars(replace(usual, verdict=verdict))
+    return StageChange(**figures, before=old, after=new, how=_how(old, new) if is_told else None)
+
+
+def _how(old: Stage | None, new: Stage | None) -> How:
+    if old is None or new is None:
+        return "gone" if old else "new"
+    by_length = math.log(new.duration_s / old.duration_s)
+    by_level = _log_ratio(new.level, old.level)
+    if abs(by_length) > abs(by_level):
+        return "longer" if by_length > 0 else "shorter"
+    return "higher" if by_level > 0 else "lower"
+
+
+def _log_ratio(one: float, other: float) -> float:
+    return math.log(max(one, 1e-12) / max(other, 1e-12))
+
+
+def _cost(one: float, other: float) -> float:
+    size = abs(_log_ratio(one, other))
+    return min(size / _ONE_CHANGE, 1.0) ** 2 + _SIZE_WEIGHT * size
+
+
+def _align(before: Anatomy, after: Anatomy) -> list[_Match]:
+    """Find the fewest changes that turn one wake into the other, as Needleman and Wunsch do."""
+    best: dict[tuple[int, int], tuple[float, list[_Match]]] = {(0, 0): (0.0, [])}
+    for old, new in itertools.product(range(len(before) + 1), range(len(after) + 1)):
+        cost, matches = best[old, new]
+        for end, added, more in _moves(before, after, old, new):
+            if end not in best or cost + added < best[end][0]:
+                best[end] = (cost + added, matches + more)
+    return best[len(before), len(after)][1]
+
+
+def _moves(
+    before: Anatomy, after: Anatomy, old: int, new: int
+) -> Iterator[tuple[tuple[int, int], float, list[_Match]]]:
+    if old < len(before):
+        yield (old + 1, new), _lone_cost(before.stages[old]), [((old, old + 1), None)]
+    if new < len(after):
+        yield (old, new + 1), _lone_cost(after.stages[new]), [(None, (new, new + 1))]
+    if old == len(before) or new == len(after):
+        return
+    for count in range(1, min(_MOST_JOINED, len(before) - old) + 1):
+        for cost, matches in _against_one(before.stages[old : old + count], old, after.stages[new], new):
+            yield (old + count, new + 1), cost, matches
+    for count in range(2, min(_MOST_JOINED, len(after) - new) + 1):
+        for cost, matches in _against_one(after.stages[new : new + count], new, before.stages[old], old):
+            yield (old + 1, new + count), cost, [(one, several) for several, one in matches]
+
+
+def _lone_cost(stage: Stage) -> float:
+    return _NEW_STAGE + _SIZE_WEIGHT * abs(stage.share)
+
+
+def _against_one(
+    several: Sequence[Stage], first: int, one: Stage, number: int
+) -> Iterator[tuple[float, list[_Match]]]:
+    """List the ways in which some stages of one side may be a single stage of the other."""
+    count = len(several)
+    lengths_s = np.array([stage.duration_s for stage in several])
+    levels = np.array([stage.level for stage in several])
+    level = float(np.average(levels, weights=lengths_s))
+    length = _cost(float(lengths_s.sum()), one.duration_s)
+    spans = [(first + each, first + each + 1) for each in range(count)]
+    misplaced = float(np.abs(levels - level) @ lengths_s) / 2 * one.share / (one.charge or 1.0)
+    if abs(misplaced) <= _JOINED_CHARGE or np.ptp(levels) <= _JOINED_CONTRAST * levels.max():
+        whole: _Match = ((first, first + count), (number, number + 1))
+        yield length + _cost(level, one.level) + _RECUT * (count - 1), [whole]
+    if count == 1:
+        return
+    # A stage that rose or fell to its neighbour's level can only be found by its time.
+    cuts = (number + np.append(0, np.cumsum(lengths_s)) / lengths_s.sum()).tolist()
+    changes = math.fsum(_cost(each, one.level) for each in levels)
+    yield 2 * length + changes + _RECUT, list(zip(spans, itertools.pairwise(cuts), strict=True))
+    if count == 3:
+        # Or a new stage interrupts one.
+        outer_s = float(lengths_s[0] + lengths_s[2])
+        cut = number + float(lengths_s[0]) / outer_s
+        changes = _cost(outer_s, one.duration_s) + _cost(levels[0], one.level) + _cost(levels[2], one.level)
+        halves: list[_Match] = [(spans[0], (number, cut)), (spans[1], None), (spans[2], (cut, number + 1))]
+        yield changes + _lone_cost(several[1]), halves

@@ -1,0 +1,234 @@
+"""Cuts one wake into as few stages as an engineer would draw.
+
+A Potts model, fitted exactly by optimal partitioning (Jackson et al., 2005), gives too many level pieces. Ripple,
+ringing and ramps are then joined into one stage each, and so is whatever differs too little from its neighbour.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.core.blocks import Floats
+
+#: A wake is searched in at most this many cells.
+CELLS = 512
+#: Each piece costs this share of the whole sum of squares at least, so that a clean ramp is not cut at every cell.
+_LEAST_PENALTY = 1e-5
+#: The crests of ripple keep their spacing and their height to within these factors.
+_RIPPLE_BEAT = 1.4
+_RIPPLE_HEIGHT = 1.3
+#: The swings of ringing last alike to within this factor, and fill no more than this share of the wake each.
+_RINGING_BEAT = 3.0
+_RINGING_SHARE = 0.02
+#: A step is part of a slope if the cells beside it bridge less than this share of its height.
+_ABRUPT = 0.5
+#: A piece on the way from one level to another is only their edge, if it is briefer than this share of the wake
+#: and itself covers that share of the way.
+_EDGE_TIME = 0.04
+_EDGE_RISE = 0.3
+#: Two levels are plainly apart at twice the least contrast and this many standard deviations, or at twofold.
+_PLAINLY_APART = 4.0
+#: A piece at the end of a slope is a plateau if it is this many times as long as the next.
+_PLATEAU = 3.0
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Cells `first` up to `stop`."""
+
+    first: int
+    stop: int
+    level: float
+    #: The standard deviation of its cells.
+    scatter: float = 0.0
+    #: It is a ramp, or it rings, so one level does not describe it.
+    is_shaped: bool = False
+
+    def __len__(self) -> int:
+        return self.stop - self.first
+
+
+def compressed(levels: Floats) -> Floats:
+    """Take the square root: low stages then count beside high ones, and noise near zero does not."""
+    roots: Floats = np.sign(levels) * np.sqrt(np.abs(levels))
+    return roots
+
+
+def find_stages(levels: Floats) -> list[Piece]:
+    """`levels` are the means of equal cells, from the start of a wake to its end."""
+    cuts = _partition(compressed(levels))
+    pieces = [_piece(levels, first, stop) for first, stop in itertools.pairwise(cuts)]
+    pieces = _join_ramps(levels, _join_ripple(levels, pieces))
+    pieces = _join_weak(levels, pieces)
+    pieces = _join_ringing(levels, _join_ripple(levels, pieces))
+    return _join_weak(levels, pieces, most=tuning.MOST_STAGES)
+
+
+def _piece(levels: Floats, first: int, stop: int, *, is_shaped: bool = False) -> Piece:
+    return Piece(first, stop, float(levels[first:stop].mean()), float(levels[first:stop].std()), is_shaped)
+
+
+def _joined(levels: Floats, pieces: list[Piece], first: int, stop: int, *, is_shaped: bool = False) -> list[Piece]:
+    one = _piece(levels, pieces[first].first, pieces[stop - 1].stop, is_shaped=is_shaped)
+    return [*pieces[:first], one, *pieces[stop:]]
+
+
+def _partition(values: Floats) -> list[int]:
+    """Minimise the sum of squares, with Schwarz's penalty for each piece."""
+    count = len(values)
+    # Neighbours' differences show the noise, whatever the levels are.
+    noise = float(np.median(np.abs(np.diff(values)))) / 0.954 if count > 1 else 0.0
+    penalty = max(3 * noise**2 * math.log(count), _LEAST_PENALTY * float(values @ values))
+    sums = np.append(0.0, np.cumsum(values))
+    lengths = np.arange(count, 0, -1)
+    best = np.zeros(count + 1)
+    previous = np.zeros(count + 1, int)
+    for stop in range(1, count + 1):
+        costs = best[:stop] - (sums[stop] - sums[:stop]) ** 2 / lengths[count - stop :]
+        previous[stop] = costs.argmin()
+        best[stop] = costs[previous[stop]] + penalty
+    cuts = [count]
+    while cuts[-1]:
+        cuts.append(int(previous[cuts[-1]]))
+    return cuts[::-1]
+
+
+def _within(factor: float, figures: list[float]) -> bool:
+    return max(figures) <= factor * min(figures)
+
+
+def _join_ripple(levels: Floats, pieces: list[Piece]) -> list[Piece]:
+    """Join each row of like crests on a beat, with the part of a cycle that lies at either end."""
+    done = 0
+    while crests := _next_ripple(pieces, done):
+        first, stop = crests[0], crests[-1] + 1
+        period = (pieces[crests[-1]].first - pieces[crests[0]].first) / (len(crests) - 1)
+        low = min(piece.level for piece in pieces[first:stop])
+        high = max(piece.level for piece in pieces[first:stop])
+        slack = (high - low) / 4
+        while first > done and pieces[crests[0]].first - pieces[first - 1].first <= period:
+            if not low - slack <= pieces[first - 1].level <= high + slack:
+                break
+            first -= 1
+        while stop < len(pieces) and pieces[stop].stop - pieces[crests[-1]].stop <= period:
+            if not low - slack <= pieces[stop].level <= high + slack:
+                break
+            stop += 1
+        pieces = _joined(levels, pieces, first, stop)
+        done = first + 1
+    return pieces
+
+
+def _next_ripple(pieces: list[Piece], start: int) -> list[int]:
+    heights = np.array([-math.inf, *(piece.level for piece in pieces[start:]), -math.inf])
+    crests = (start + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:]))).tolist()
+    for first in range(len(crests) - tuning.RIPPLE_CRESTS + 1):
+        stop = first + tuning.RIPPLE_CRESTS - 1
+        while stop < len(crests) and _is_ripple(pieces, crests[first : stop + 1]):
+            stop += 1
+        if stop - first >= tuning.RIPPLE_CRESTS:
+            return list(crests[first:stop])
+    return []
+
+
+def _is_ripple(pieces: list[Piece], crests: list[int]) -> bool:
+    tops = [pieces[crest] for crest in crests]
+    # A cell is added, since where the crests fall among the cells moves them by one.
+    spacings = [later.stop - earlier.stop + 1.0 for earlier, later in itertools.pairwise(tops)]
+    troughs = [min(piece.level for piece in pieces[a:b]) for a, b in itertools.pairwise(crests)]
+    swings = [top.level - trough for top, trough in zip(tops, troughs, strict=False)]
+    return (
+        _within(_RIPPLE_BEAT, spacings)
+        and max(map(len, tops)) < max(spacings)
+        and _within(_RIPPLE_HEIGHT, [abs(top.level) for top in tops])
+        and _within(_RIPPLE_HEIGHT**2, swings)
+    )
+
+
+def _join_ramps(levels: Floats, pieces: list[Piece]) -> list[Piece]:
+    """Join each staircase that is only the model's way of following a slope."""
+    directions = [_slope_across(levels, *pair) for pair in itertools.pairwise(pieces)]
+    joined = list(pieces)
+    stop = len(pieces)
+    for direction, group in itertools.groupby(reversed(directions)):
+        first = stop - len(list(group)) - 1
+        if direction:
+            inner = pieces[first:stop]
+            begin = first + (len(inner[0]) > _PLATEAU * len(inner[1]))
+            end = stop - (len(inner[-1]) > _PLATEAU * len(inner[-2]) or joined[stop - 1] is not inner[-1])
+            if end - begin >= 2:
+                joined = _joined(levels, joined, begin, end, is_shaped=True)
+        stop = first + 1
+    return joined
+
+
+def _slope_across(levels: Floats, left: Piece, right: Piece) -> int:
+    """Give 1 or -1 where the level rises or falls smoothly from one piece into the next, and 0 for a step."""
+    reach = min(len(left), len(right))
+    near = max(reach // 4, 1)
+    if reach <= near:
+        return 0
+    cut = right.first
+    jump = float(levels[cut : cut + near].mean() - levels[cut - near : cut].mean())
+    rise = float(levels[cut : cut + reach].mean() - levels[cut - reach : cut].mean())
+    return int(np.sign(rise)) if abs(jump) <= (_ABRUPT + 1 / (2 * reach)) * abs(rise) else 0
+
+
+def _strength(left: Piece, right: Piece, levels: Floats, charge: float) -> float:
+    """Rate the cut between two pieces. From 1 on it parts two stages."""
+    step = abs(left.level - right.level)
+    contrast = step / max(abs(left.level), abs(right.level), 1e-15)
+    moved = step * len(left) * len(right) / (len(left) + len(right)) / charge
+    is_clean = contrast >= 2 * tuning.STAGE_CONTRAST and step >= _PLAINLY_APART * max(left.scatter, right.scatter)
+    shorter = min(len(left), len(right)) / len(levels)
+    lasting = shorter / tuning.STAGE_TIME if is_clean or contrast >= 0.5 else 0.0
+    return min(contrast / tuning.STAGE_CONTRAST, max(moved / tuning.STAGE_CHARGE, lasting))
+
+
+def _is_edge(pieces: list[Piece], number: int) -> bool:
+    """Say whether a piece only leads from one level to the next. Outside the wake there is next to nothing."""
+    piece = pieces[number]
+    before = pieces[number - 1].level if number else 0.0
+    after = pieces[number + 1].level if number + 1 < len(pieces) else 0.0
+    # An even slope covers the root of 12 times its standard deviation.
+    is_steep = math.sqrt(12) * piece.scatter >= _EDGE_RISE * abs(after - before)
+    is_brief = len(piece) == 1 or (is_steep and len(piece) <= _EDGE_TIME * pieces[-1].stop)
+    return is_brief and min(before, after) < piece.level < max(before, after)
+
+
+def _join_weak(levels: Floats, pieces: list[Piece], most: int = CELLS) -> list[Piece]:
+    """Remove the weakest cut, again and again."""
+    charge = float(np.abs(levels).sum()) or 1.0
+    while len(pieces) > 1:
+        strengths = np.array([_strength(*pair, levels, charge) for pair in itertools.pairwise(pieces)])
+        edges = np.array([_is_edge(pieces, number) for number in range(len(pieces))])
+        strengths = np.where(edges[:-1] | edges[1:], strengths / (1 + strengths), strengths)
+        weakest = int(strengths.argmin())
+        if strengths[weakest] >= 1 and len(pieces) <= most:
+            break
+        longer = max(pieces[weakest : weakest + 2], key=len)
+        pieces = _joined(levels, pieces, weakest, weakest + 2, is_shaped=longer.is_shaped)
+    return pieces
+
+
+def _join_ringing(levels: Floats, pieces: list[Piece]) -> list[Piece]:
+    """Join brief swings that die away about the level which follows them."""
+    settled = len(pieces) - 1
+    while settled > 1:
+        first = settled - 1
+        while first and _rings_into(pieces[first - 1], pieces[first], pieces[settled].level, len(levels)):
+            first -= 1
+        pieces = _joined(levels, pieces, first, settled, is_shaped=pieces[first].is_shaped or first < settled - 1)
+        settled = first
+    return pieces
+
+
+def _rings_into(earlier: Piece, later: Piece, level: float, cells: int) -> bool:
+    lengths = [float(len(earlier)), float(len(later))]
+    swing = earlier.level - level
+    rebound = later.level - level
+    is_brief = max(lengths) <= _RINGING_SHARE * cells and _within(_RINGING_BEAT, lengths)
+    return is_brief and swing * rebound < 0 and abs(rebound) < abs(swing)
