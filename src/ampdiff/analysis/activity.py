@@ -1,10 +1,9 @@
 """One kind of wake: how often it comes, what it costs, and how sure both are."""
 
-from ampdiff.analysis.profiles import Profile, read_usual
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Wakes, is_brief
 from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
 from ampdiff.analysis.kinds import beat, jitter, train_length
+from ampdiff.analysis.profiles import Profile, WakeReader
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
 from ampdiff.core.blocks import Floats, Gap
@@ -52,8 +52,8 @@ class Activity:
     sampling: Sampling | None
     #: Empty in an explanation that came from another bench.
     wakes: Wakes = field(repr=False)
-    #: Reads some of its usual wakes closely, the first time that it is called.
-    profiles: Callable[[], Sequence[Profile]] = field(default=list, repr=False)
+    #: None likewise.
+    reader: WakeReader | None = field(default=None, repr=False)
 
     @property
     def level(self) -> float:
@@ -64,6 +64,12 @@ class Activity:
     def beneath(self) -> float:
         """Give the charge of the floor beneath one occurrence."""
         return self.charge - self.excess.value
+
+    @property
+    def profiles(self) -> list[Profile]:
+        """Read some of its usual wakes closely. There are none where the meter is too slow to show their shape."""
+        is_too_coarse = self.sampling and self.sampling.samples < tuning.STAGE_SAMPLES
+        return [] if self.reader is None or is_too_coarse else self.reader.usual
 
     @property
     def is_repeated(self) -> bool:
@@ -140,7 +146,7 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         cut=bool(wakes["cut"].any()),
         sampling=sampling,
         wakes=wakes,
-        profiles=cache(partial(read_usual, setting.trace, setting.quantity, wakes, setting.floor)),
+        reader=WakeReader(setting.trace, setting.quantity, wakes, setting.floor),
     )
 
 

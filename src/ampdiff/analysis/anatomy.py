@@ -8,14 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ampdiff.analysis.profiles import Profile
+from ampdiff.analysis.profiles import LOG_TIMING_S, Profile
 from ampdiff.analysis.stages import CELLS, Piece, compressed, find_stages
 from ampdiff.core.blocks import Floats
 
 #: A ramp or a ringing step is followed in this many levels.
 _RAMP_LEVELS = 6
-#: A log line is stamped when it reaches the computer, and so cannot be placed in a briefer stage than this.
-_LOG_TIMING_S = 0.01
 #: A line in the last part of a stage announces the next.
 _ANNOUNCING_SHARE = 0.1
 #: A digital line goes with a stage if it is high for this share of it.
@@ -129,7 +127,9 @@ def _edges_s(profile: Profile, states: Floats, firsts: Floats, pieces: Sequence[
     edges_s: Floats = grid_s[cuts]
     for number in range(1, len(pieces)):
         first, cut, stop = cuts[number - 1 : number + 2]
-        if min(cut - first, stop - cut) > 2 and not (pieces[number - 1].is_shaped or pieces[number].is_shaped):
+        if min(cut - first, stop - cut) > 2 and not (
+            pieces[number - 1].is_shaped or pieces[number].is_shaped
+        ):
             before = float(levels[first : cut - 1].mean())
             after = float(levels[cut + 1 : stop].mean())
             # The step falls inside a cell. Put it where it leaves the charge of the two cells as it is.
@@ -169,10 +169,10 @@ def _log_line(profiles: Sequence[Profile], times_s: Floats, earlier_s: Floats) -
     votes: Counter[str] = Counter()
     texts = {}
     for profile, (start_s, end_s), before_s in zip(profiles, times_s, earlier_s, strict=True):
-        if end_s - start_s < _LOG_TIMING_S:
+        if end_s - start_s < LOG_TIMING_S:
             continue
-        opens_s = start_s - (min(_ANNOUNCING_SHARE * before_s, _LOG_TIMING_S) or _LOG_TIMING_S)
-        closes_s = end_s - min(_ANNOUNCING_SHARE * (end_s - start_s), _LOG_TIMING_S)
+        opens_s = start_s - (min(_ANNOUNCING_SHARE * before_s, LOG_TIMING_S) or LOG_TIMING_S)
+        closes_s = end_s - min(_ANNOUNCING_SHARE * (end_s - start_s), LOG_TIMING_S)
         heard = {
             _NUMBERS.sub("#", marker.label): marker.label
             for marker in profile.markers
@@ -180,4 +180,6 @@ def _log_line(profiles: Sequence[Profile], times_s: Floats, earlier_s: Floats) -
         }
         votes.update(list(heard))
         texts |= {form: form if texts.get(form, text) != text else text for form, text in heard.items()}
-    return next((texts[form][:_LONGEST_LABEL] for form, count in votes.items() if count > len(profiles) / 2), None)
+    return next(
+        (texts[form][:_LONGEST_LABEL] for form, count in votes.items() if count > len(profiles) / 2), None
+    )

@@ -1,7 +1,5 @@
 """Compares two routines: by their long-run average or, where each run holds one wake, by its charge."""
 
-from ampdiff.analysis.families import Family
-from ampdiff.analysis.stage_diff import diff_families
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,16 +9,18 @@ from ampdiff.analysis.advice import more_runs, next_measurement
 from ampdiff.analysis.comparison import MEAN_BASES, Comparison
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
+from ampdiff.analysis.families import Family
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.analysis.parts import Cause, Split, split
 from ampdiff.analysis.reasons import (
     changed_stages,
     reasons,
-    stage_cause,
     smaller_change,
+    stage_cause,
     too_short_to_show,
     usual_cause,
 )
+from ampdiff.analysis.stage_diff import diff_families
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 

@@ -11,6 +11,7 @@ from ampdiff.analysis.by_windows import by_windows
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 
 
@@ -33,7 +34,8 @@ def compare(
         result = replace(marked, reasons=[*marked.reasons, *beyond])
     else:
         result = with_episodes(by_routine(baseline, candidate, rule), baseline, candidate, rule)
-    result = replace(result, warnings=[*_mismatches(baseline, candidate), *result.warnings])
+    warnings = [*_mismatches(baseline, candidate), *result.warnings]
+    result = replace(result, warnings=warnings, wakes=[_named(wake, candidate) for wake in result.wakes])
     for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):
         if unfit := next((run.unfit for run in runs if run.unfit), None):
             return refuse(result, note(code, why=unfit), note("check_the_bench"))
@@ -45,6 +47,11 @@ def compare(
     if result.verdict == "better" and not marked and (swapped := swapped_routine(baseline, candidate)):
         return refuse(result, swapped, note("record_alike"))
     return result
+
+
+def _named(wake: WakeDiff, candidate: Runs) -> WakeDiff:
+    named = (pair for run in candidate for pair in run.named_activities.items())
+    return replace(wake, name=next((name for name, each in named if each.wakes is wake.activity.wakes), None))
 
 
 def _beyond_the_windows(marked: Comparison, average: Comparison) -> Iterator[Note]:

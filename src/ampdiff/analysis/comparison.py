@@ -1,12 +1,12 @@
 """A verdict with its figures, its cause and its advice."""
 
-from ampdiff.analysis.stage_diff import WakeDiff
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ampdiff.analysis.judgement import Change
 from ampdiff.analysis.parts import Cause
 from ampdiff.analysis.reasons import headline
+from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Note, note
 
@@ -59,5 +59,12 @@ def refuse(result: Comparison, why: Note, advice: Note | None) -> Comparison:
     """Give the same figures, with no verdict."""
     parts = {cause: replace(part, verdict="inconclusive") for cause, part in result.parts.items()}
     return replace(
-        result, verdict="inconclusive", cause=None, parts=parts, wakes=(), refusal=why, advice=advice, more_s=None
+        result,
+        verdict="inconclusive",
+        cause=None,
+        parts=parts,
+        wakes=(),
+        refusal=why,
+        advice=advice,
+        more_s=None,
     )

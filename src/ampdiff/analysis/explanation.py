@@ -114,6 +114,10 @@ class Explanation:
         pairs = [(each.kind, activity) for each in (self, *self.others) for activity in each.activities]
         return sorted(pairs, key=lambda pair: -pair[1].share)
 
+    @property
+    def named_activities(self) -> dict[str, Activity]:
+        return {f"A{number}": activity for number, (_, activity) in enumerate(self.every_activity, 1)}
+
     def episodes_of(self, kind: int) -> list[Episode]:
         return [episode for episode in self.episodes if episode.kind == kind]
 

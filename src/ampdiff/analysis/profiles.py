@@ -1,7 +1,8 @@
 """Reads single wakes closely, each as its charge over time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S
 from ampdiff.core.trace import Trace
 
+#: A log line is stamped when it reaches the computer, and so cannot be placed better than this.
+LOG_TIMING_S = 0.01
 #: A profile keeps this many points, however many samples the wake has.
 _POINTS = 4096
 #: With fewer samples than this a wake has no shape.
@@ -84,52 +87,70 @@ def usual_wakes(wakes: Wakes) -> Mask:
     return usual
 
 
-def read_usual(trace: Trace, quantity: Quantity, wakes: Wakes, floor: float) -> list[Profile]:
-    """Read some of the usual wakes, spread evenly over their range of charge."""
-    usual = wakes[usual_wakes(wakes)]
-    if not usual["cut"].all():
-        usual = usual[~usual["cut"]]
-    length_s = float(np.mean(usual["end_s"] - usual["start_s"]))
-    grain_s = BIN_S if length_s >= _LONG_WAKE_S else sample_interval(trace, quantity)
-    affordable = int(np.clip(_MOST_SAMPLES * grain_s / length_s, _FEWEST_READ, _MOST_READ))
-    count = min(affordable, len(usual))
-    picks = np.argsort(usual["excess"])[((np.arange(count) + 0.5) / count * len(usual)).astype(int)]
-    attempts = (
-        read_wake(trace, quantity, wake, floor, with_lines=number == 0 or length_s < _LONG_WAKE_S)
-        for number, wake in enumerate(usual[np.sort(picks)])
-    )
-    read = [profile for profile in attempts if profile]
-    alone = [profile for profile in read if profile.own == 1]
-    return alone if len(alone) >= min(tuning.REPEATED, len(read)) else read
+@dataclass(frozen=True, eq=False)
+class WakeReader:
+    """Reads the wakes of one activity from their trace, when asked."""
+
+    trace: Trace
+    quantity: Quantity
+    wakes: Wakes
+    floor: float
+
+    @cached_property
+    def usual(self) -> list[Profile]:
+        """Read some of the usual wakes, spread evenly over their range of charge."""
+        usual = self.wakes[usual_wakes(self.wakes)]
+        if not usual["cut"].all():
+            usual = usual[~usual["cut"]]
+        length_s = float(np.mean(usual["end_s"] - usual["start_s"]))
+        is_long = length_s >= _LONG_WAKE_S
+        grain_s = BIN_S if is_long else sample_interval(self.trace, self.quantity)
+        affordable = int(np.clip(_MOST_SAMPLES * grain_s / length_s, _FEWEST_READ, _MOST_READ))
+        count = min(affordable, len(usual))
+        picks = np.argsort(usual["excess"])[((np.arange(count) + 0.5) / count * len(usual)).astype(int)]
+        attempts = (
+            self.read(wake, with_lines=number == 0 or not is_long)
+            for number, wake in enumerate(usual[np.sort(picks)])
+        )
+        read = [profile for profile in attempts if profile]
+        alone = [profile for profile in read if profile.own == 1]
+        return alone if len(alone) >= min(tuning.REPEATED, len(read)) else read
+
+    def read(self, wake: Wakes, *, with_lines: bool = True) -> Profile | None:
+        """Give None where the meter was too slow to show a shape."""
+        view = self.trace.window(float(wake["start_s"]), float(wake["end_s"]))
+        starts_s, seconds, levels = _levels(view, self.quantity)
+        if len(levels) < _FEWEST_SAMPLES:
+            return None
+        # A lost sample takes the level of the one before it.
+        edges_s = np.append(starts_s, starts_s[-1] + seconds[-1])
+        charge = np.append(0.0, np.cumsum(levels * np.diff(edges_s)))
+        risen = charge - self.floor * (edges_s - edges_s[0])
+        first, last = _without_strays(risen, *_extent(risen))
+        if last - first < _FEWEST_SAMPLES:
+            return None
+        kept = np.unique(np.linspace(first, last, min(_POINTS, last - first + 1)).round().astype(int))
+        is_ridden = risen[-1] > (1 + _RIDDEN) * wake["excess"]
+        announced = self.trace.window(edges_s[first] - LOG_TIMING_S, edges_s[last])
+        return Profile(
+            times_s=edges_s[kept],
+            charge=charge[kept] - charge[first],
+            grain_s=float(np.median(seconds)),
+            floor=self.floor,
+            own=float(wake["excess"] / risen[-1]) if is_ridden else 1.0,
+            markers=[marker for marker in announced.markers() if marker.kind in ("log", "user")],
+            lines=_lines(view, edges_s[kept]) if with_lines else {},
+        )
 
 
-def read_wake(
-    trace: Trace, quantity: Quantity, wake: Wakes, floor: float, *, with_lines: bool = True
-) -> Profile | None:
-    """Give None where the meter was too slow to show a shape."""
-    view = trace.window(float(wake["start_s"]), float(wake["end_s"]))
+def _levels(view: Trace, quantity: Quantity) -> tuple[Floats, Floats, Floats]:
+    """Give the start, length and value of each valid sample, or of each bin of a long wake."""
     if view.has_samples and view.duration_s < _LONG_WAKE_S:
         starts_s, seconds, levels = raw_samples(view, quantity)
-    else:
-        bins = np.concatenate([np.empty(0, BIN), *view.outline(quantity)])
-        starts_s, seconds, levels = bins["start_s"], bins["covered_s"], bins["mean"]
-    valid = np.isfinite(levels)
-    if np.count_nonzero(valid) < _FEWEST_SAMPLES:
-        return None
-    grain_s = float(np.median(seconds))
-    # A lost sample takes the level of the one before it.
-    edges_s = np.append(starts_s[valid], starts_s[valid][-1] + seconds[valid][-1])
-    charge = np.append(0.0, np.cumsum(levels[valid] * np.diff(edges_s)))
-    risen = charge - floor * (edges_s - edges_s[0])
-    first, last = _without_strays(risen, *_extent(risen))
-    if last - first < _FEWEST_SAMPLES:
-        return None
-    kept = np.unique(np.linspace(first, last, _POINTS).round().astype(int))
-    own = float(wake["excess"] / risen[-1]) if risen[-1] > (1 + _RIDDEN) * wake["excess"] else 1.0
-    profile = Profile(edges_s[kept], charge[kept] - charge[first], grain_s, floor, own)
-    before = trace.window(profile.start_s - 2 * BIN_S, float(profile.times_s[-1]))
-    markers = [marker for marker in before.markers() if marker.kind in ("log", "user")]
-    return replace(profile, markers=markers, lines=_lines(view, profile.times_s) if with_lines else {})
+        valid = np.isfinite(levels)
+        return starts_s[valid], seconds[valid], levels[valid]
+    bins = np.concatenate([np.empty(0, BIN), *view.outline(quantity)])
+    return bins["start_s"], bins["covered_s"], bins["mean"]
 
 
 def _extent(risen: Floats) -> tuple[int, int]:

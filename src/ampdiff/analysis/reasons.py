@@ -1,13 +1,13 @@
 """Picks out what explains a comparison's verdict, and what usually causes such a change."""
 
-from collections.abc import Sequence
-from ampdiff.analysis.stage_diff import How, StageChange, WakeDiff
 import math
+from collections.abc import Sequence
 from statistics import fmean
 
 from ampdiff.analysis.families import Members, seen
 from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.parts import Cause, Pair, Split
+from ampdiff.analysis.stage_diff import How, StageChange, WakeDiff
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 

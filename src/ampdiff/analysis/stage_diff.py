@@ -1,11 +1,9 @@
 """Aligns the stages of one wake before and after, as `diff` aligns lines, and judges each."""
 
-from ampdiff.analysis.families import Family, seen
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -14,15 +12,15 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.anatomy import Anatomy, Span, Stage, dissect
 from ampdiff.analysis.estimate import Estimate, series_mean
+from ampdiff.analysis.families import Family, seen
 from ampdiff.analysis.judgement import Change, Rule, Verdict, across_runs, judge
+from ampdiff.core.meter import Quantity
 
 How = Literal["longer", "shorter", "higher", "lower", "new", "gone"]
 
 #: Of a side's runs, the latest this many are read closely.
 _MOST_RUNS = 6
 _MOST_WAKES = 3
-#: With fewer samples in a wake, a longer stage cannot be told from a higher one.
-_FEWEST_SAMPLES = 5
 #: The costs of an alignment count changes: a length or a level that moved by this share is one.
 _ONE_CHANGE = 0.1
 _SIZE_WEIGHT = 0.25
@@ -61,6 +59,13 @@ class WakeDiff:
     stages: Sequence[StageChange]
     #: A side has too few wakes to show how much a stage varies by itself.
     is_lone: bool
+    #: The activity's id in that run.
+    name: str | None = None
+
+    @property
+    def quantity(self) -> Quantity:
+        assert self.activity.reader is not None
+        return self.activity.reader.quantity
 
     @property
     def changed(self) -> list[StageChange]:
@@ -94,7 +99,9 @@ def diff_families(families: Sequence[Family]) -> list[WakeDiff]:
     return [diff for diff in diffs if diff]
 
 
-def diff_wakes(baseline: Sequence[Activity], candidate: Sequence[Activity], wakes: int = 1) -> WakeDiff | None:
+def diff_wakes(
+    baseline: Sequence[Activity], candidate: Sequence[Activity], wakes: int = 1
+) -> WakeDiff | None:
     """Compare one activity, as each side's runs have it. It is one of so many `wakes` that are being compared."""
     before = _side(baseline)
     after = _side(candidate)
@@ -107,9 +114,7 @@ def diff_wakes(baseline: Sequence[Activity], candidate: Sequence[Activity], wake
 
 
 def _side(runs: Sequence[Activity]) -> _Side | None:
-    if any(run.sampling and run.sampling.samples < _FEWEST_SAMPLES for run in runs):
-        return None
-    read = [profiles for run in runs[-_MOST_RUNS:] if (profiles := run.profiles())]
+    read = [profiles for run in runs[-_MOST_RUNS:] if (profiles := run.profiles)]
     if not read:
         return None
     pooled = [profile for profiles in read for profile in profiles]

@@ -71,7 +71,9 @@ def _piece(levels: Floats, first: int, stop: int, *, is_shaped: bool = False) ->
     return Piece(first, stop, float(levels[first:stop].mean()), float(levels[first:stop].std()), is_shaped)
 
 
-def _joined(levels: Floats, pieces: list[Piece], first: int, stop: int, *, is_shaped: bool = False) -> list[Piece]:
+def _joined(
+    levels: Floats, pieces: list[Piece], first: int, stop: int, *, is_shaped: bool = False
+) -> list[Piece]:
     one = _piece(levels, pieces[first].first, pieces[stop - 1].stop, is_shaped=is_shaped)
     return [*pieces[:first], one, *pieces[stop:]]
 
@@ -182,7 +184,9 @@ def _strength(left: Piece, right: Piece, levels: Floats, charge: float) -> float
     step = abs(left.level - right.level)
     contrast = step / max(abs(left.level), abs(right.level), 1e-15)
     moved = step * len(left) * len(right) / (len(left) + len(right)) / charge
-    is_clean = contrast >= 2 * tuning.STAGE_CONTRAST and step >= _PLAINLY_APART * max(left.scatter, right.scatter)
+    is_clean = contrast >= 2 * tuning.STAGE_CONTRAST and step >= _PLAINLY_APART * max(
+        left.scatter, right.scatter
+    )
     shorter = min(len(left), len(right)) / len(levels)
     lasting = shorter / tuning.STAGE_TIME if is_clean or contrast >= 0.5 else 0.0
     return min(contrast / tuning.STAGE_CONTRAST, max(moved / tuning.STAGE_CHARGE, lasting))
@@ -221,7 +225,9 @@ def _join_ringing(levels: Floats, pieces: list[Piece]) -> list[Piece]:
         first = settled - 1
         while first and _rings_into(pieces[first - 1], pieces[first], pieces[settled].level, len(levels)):
             first -= 1
-        pieces = _joined(levels, pieces, first, settled, is_shaped=pieces[first].is_shaped or first < settled - 1)
+        pieces = _joined(
+            levels, pieces, first, settled, is_shaped=pieces[first].is_shaped or first < settled - 1
+        )
         settled = first
     return pieces
 

@@ -63,6 +63,8 @@ STAGE_CHARGE = 0.005
 STAGE_TIME = 0.015
 #: From this many like crests on a beat it is ripple. Three are Bluetooth's advertising channels.
 RIPPLE_CRESTS = 4
+#: With fewer samples in a wake, a longer stage cannot be told from a higher one.
+STAGE_SAMPLES = 5
 #: Nobody draws more.
 MOST_STAGES = 14
 #: A wake is a variant if its charge is this share from the usual, and far outside the others' scatter.

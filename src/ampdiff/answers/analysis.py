@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from ampdiff.answers.base import ABSENT, Absent, Answer, Record, SessionState, Unlisted
+from ampdiff.answers.budgets import BudgetRow
 from ampdiff.core.notes import Amount, Note
 
 
@@ -115,6 +116,21 @@ class DigitalRow(Record):
     draw: Unlisted[Amount]
 
 
+class Between(Record):
+    """The stretches between two log lines or marks, or the pulses of a digital line."""
+
+    count: int
+    duration_s: Annotated[float | None, "Of one, on average"]
+    charge_c: Annotated[float | None, "Likewise"]
+    max_charge_c: float | None
+    energy_j: Annotated[float | Absent, "By power"] = ABSENT
+    max_energy_j: Annotated[float | Absent, "By power"] = ABSENT
+    worst_s: Annotated[float | None, "When the costliest begins"]
+    subject: Unlisted[Note]
+    cost: Unlisted[Amount]
+    most: Unlisted[Amount]
+
+
 class Breakdown(Record):
     """How sure the floor and the long-run average are."""
 
@@ -157,6 +173,8 @@ class Analysis(Answer):
     digest: Annotated[tuple[FindingRow, ...] | Absent, "What was unusual, the weightiest first"] = ABSENT
     markers: tuple[MarkerRow, ...] | Absent = ABSENT
     digital: Annotated[tuple[DigitalRow, ...] | Absent, "The costliest first"] = ABSENT
+    between: Annotated[Between | Absent, "Where it was asked for"] = ABSENT
+    budgets: Annotated[tuple[BudgetRow, ...] | Absent, "Those of the project that apply"] = ABSENT
     pending: Annotated[bool | Absent, "While the analysis is still running"] = ABSENT
     exit_code: Annotated[int | Absent | None, "Of the command after `record --`"] = ABSENT
 

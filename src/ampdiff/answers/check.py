@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from ampdiff.answers.base import ABSENT, Absent, Answer, OwnSummary, Record, SessionId, Unlisted
+from ampdiff.answers.base import ABSENT, Absent, Answer, OwnSummary, SessionId, Unlisted
+from ampdiff.answers.budgets import BudgetRow
 from ampdiff.answers.comparison import Difference
 from ampdiff.core.notes import Amount, Note
 
@@ -12,18 +13,6 @@ class Against(Difference):
 
     session: Annotated[str, "The earlier session"]
     summary: OwnSummary = OwnSummary()
-
-
-class BudgetRow(Record):
-    """One limit, and how the session stands against it."""
-
-    basis: Annotated[str, "What is limited, such as `mean_current_a`"]
-    meter: str | None
-    mode: str | None
-    limit: float
-    value: float | None
-    passed: Annotated[bool | None, "Null if it cannot tell"]
-    summary: Note
 
 
 class Check(Answer):

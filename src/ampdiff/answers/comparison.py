@@ -1,9 +1,10 @@
 """Whether a change made the device draw more, and why."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from ampdiff.answers.base import ABSENT, Absent, Answer, Cause, Record, Unlisted, Verdict
-from ampdiff.core.notes import Note
+from ampdiff.answers.wakes import StageRow
+from ampdiff.core.notes import Amount, Note
 
 
 class ChangeRow(Record):
@@ -15,6 +16,26 @@ class ChangeRow(Record):
     change: float
     change_percent: Annotated[float | None, "Null where the baseline is nothing"]
     interval_percent: Annotated[tuple[float, float] | None, "With 95% confidence"]
+
+
+class StageChangeRow(Record):
+    """One stage of a wake on both sides. An activity's rows add up to the change in its typical wake."""
+
+    activity: Annotated[str | None, "Its id in the candidate"]
+    baseline: Annotated[StageRow | None, "Null if it is new"]
+    candidate: Annotated[StageRow | None, "Null if it is gone"]
+    change_c: float | Absent = ABSENT
+    interval_c: Annotated[tuple[float, float] | Absent, "With 95% confidence"] = ABSENT
+    change_j: Annotated[float | Absent, "By power"] = ABSENT
+    interval_j: Annotated[tuple[float, float] | Absent, "By power"] = ABSENT
+    verdict: Verdict
+    how: Annotated[
+        Literal["longer", "shorter", "higher", "lower", "new", "gone"] | None, "Null where it does not differ"
+    ]
+    change: Unlisted[Amount]
+    margin: Unlisted[float]
+    #: Its place in the wake, from 0.
+    place: Unlisted[int]
 
 
 class BatteryChange(Record):
@@ -34,6 +55,9 @@ class Difference(ChangeRow, Answer):
     rail: Annotated[str | None, "The rail that changed"]
     advice: Annotated[Note | None, "The usual cause, or what to measure next"]
     parts: Annotated[dict[Cause, ChangeRow], "What each cause adds to the figure, the largest change first"]
+    stages: Annotated[
+        tuple[StageChangeRow, ...], "Of the wakes that both sides have, the largest change first"
+    ]
     battery: Annotated[BatteryChange | Absent | None, "Where a battery is chosen"] = ABSENT
     commits: Annotated[tuple[str, ...] | Absent, "Those between the two sides, newest first"] = ABSENT
     commit_count: int | Absent = ABSENT

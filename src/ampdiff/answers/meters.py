@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from ampdiff.answers.base import ABSENT, Absent, Answer, Record, Unlisted
+from ampdiff.answers.budgets import BudgetRow
 from ampdiff.core.notes import Note
 
 MeterState = Literal["idle", "starting", "live", "logging", "unavailable", "busy"]
@@ -64,6 +65,7 @@ class Readings(Answer):
 
     readings: tuple[ReadingRow, ...]
     total: Annotated[Total | Absent, "With several meters"] = ABSENT
+    budgets: Annotated[tuple[BudgetRow, ...] | Absent, "Those on a mean, where the load is steady"] = ABSENT
     unavailable: Annotated[tuple[str, ...] | Absent, "The meters that did not answer"] = ABSENT
 
 

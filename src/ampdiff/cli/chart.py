@@ -8,12 +8,14 @@ from typing import NoReturn
 
 import typer
 
+from ampdiff.answers.comparison import Difference
 from ampdiff.cli.app import options
-from ampdiff.cli.output import context, show
+from ampdiff.cli.output import context, printable, show
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.sessions import find_session
 from ampdiff.render.text_chart import session_chart
+from ampdiff.text.stage_table import stage_lines
 
 _WIDEST = 110
 
@@ -29,6 +31,9 @@ def finish_with_chart(
 ) -> NoReturn:
     """For a person at a terminal: one session, a baseline and a candidate, or else the answer's own session."""
     code = show(envelope)
+    if isinstance(envelope.answer, Difference) and not options.json:
+        for line in stage_lines(envelope.answer):
+            print(printable(line))
     if envelope.status == "ok" and sys.stdout.isatty() and not options.json:
         # The answer stands, whatever becomes of the chart.
         with suppress(AmpdiffError):

@@ -1,9 +1,9 @@
 """One rail's samples over a window of time, wherever they are kept."""
 
-from types import MappingProxyType
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -90,6 +90,11 @@ class Trace(ABC):
 
     def line_name(self, line: int) -> str:
         return self.line_names.get(f"D{line}", f"D{line}")
+
+    def line_number(self, name: str) -> int | None:
+        """Find a digital line as `D1`, or by the user's name for it."""
+        lines = range(self.info.digital_lines)
+        return next((n for n in lines if name.casefold() in (f"d{n}", self.line_name(n).casefold())), None)
 
     def gaps(self) -> list[Gap]:
         return [

@@ -117,6 +117,12 @@ def format_duration(seconds: float) -> str:
     return format_si(seconds, "s", digits=3)
 
 
+def format_time(time_s: float, step_s: float = 0.001) -> str:
+    """Write a time within a session so that it can be typed back: in seconds, as finely as `step_s`."""
+    decimals = max(math.ceil(-math.log10(step_s)), 0)
+    return f"{round(time_s, decimals):.12g} s"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

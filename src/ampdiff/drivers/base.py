@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,9 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.tables import Section
 from ampdiff.drivers.offer import Question, UsbModel
+
+_Line = Literal["D0", "D1", "D2", "D3", "D4", "D5", "D6", "D7"]
+_LineName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,29}$")]
 
 
 class MeterSettings(Section):
@@ -34,6 +37,8 @@ class MeterSettings(Section):
     #: The target's own serial log, whose lines become markers.
     log_port: str | None = None
     log_baud: int = Field(115200, gt=0)
+    #: Names for its digital lines, such as { D1 = "tx" }.
+    digital: dict[_Line, _LineName] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

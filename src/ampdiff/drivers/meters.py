@@ -13,7 +13,15 @@ from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.catalog import driver_class
 
 # These take effect without reopening the meter.
-_LIVE_KEYS = {"description", "fed_by", "max_voltage_v", "min_voltage_v", "max_current_a", "keep_samples"}
+_LIVE_KEYS = {
+    "description",
+    "fed_by",
+    "max_voltage_v",
+    "min_voltage_v",
+    "max_current_a",
+    "keep_samples",
+    "digital",
+}
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def _stamp(session: Session) -> list[object]:
 
 
 def _is_worth_keeping(session: Session) -> bool:
-    return session.state != "recording" and session.duration_s >= _WORTH_KEEPING_S
+    return session.state != "recording" and not session.suffix and session.duration_s >= _WORTH_KEEPING_S
 
 
 def kept_analysis(session: Session) -> Analysis | None:

@@ -68,7 +68,8 @@ def analyze_session(
     found = replace(
         found, session=session.id, state=session.state, source=source or ABSENT, remarks=tuple(remarks)
     )
-    if (start_s, end_s) != (None, None) and _is_inside_a_wake(session, traces, deadline):
+    is_window = bool(session.suffix) or (start_s, end_s) != (None, None)
+    if is_window and _is_inside_a_wake(session, traces, deadline):
         found = _without_floor(found)
     if is_plain:
         keep_analysis(session, found)
@@ -76,8 +77,9 @@ def analyze_session(
 
 
 def _is_inside_a_wake(session: Session, windows: Mapping[str, Trace], deadline: float | None) -> bool:
+    whole = session.whole()
     for name, window in windows.items():
-        found = explained_by(deadline, session.streams[name])
+        found = explained_by(deadline, whole.streams[name])
         for _, activity in found.every_activity if found else ():
             spans = activity.spans(window.start_s, window.end_s)
             if ((spans[:, 0] <= window.start_s) & (spans[:, 1] >= window.end_s)).any():

@@ -8,13 +8,14 @@ from ampdiff.analysis.battery import Life, estimate_life
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import total
 from ampdiff.analysis.explanation import Explanation
-from ampdiff.answers.battery import BatteryLife
+from ampdiff.analysis.what_if import suppose
+from ampdiff.answers.battery import BatteryLife, Lifetime
 from ampdiff.answers.comparison import BatteryChange
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, UnanswerableError, error_note, note, verbatim
 from ampdiff.findings.caveats import labels_of
-from ampdiff.findings.totals import all_explained, top_traces
+from ampdiff.findings.totals import adds_currents, all_explained, top_traces
 from ampdiff.project.project import Project
 from ampdiff.project.settings.battery import BatterySettings, parse_battery
 from ampdiff.store.sessions import Session
@@ -30,7 +31,12 @@ def chosen_battery(project: Project, cell: str | None = None, **stated: float | 
 
 
 def battery_life(
-    session: Session, battery: BatterySettings, *, meter: str | None = None, deadline: float | None = None
+    session: Session,
+    battery: BatterySettings,
+    *,
+    meter: str | None = None,
+    what_if: Sequence[str] = (),
+    deadline: float | None = None,
 ) -> BatteryLife:
     if battery.cell is None:
         hint = "Name one, such as cr2032 or 1200mAh, or set `cell` under [battery] in ampdiff.toml."
@@ -43,7 +49,21 @@ def battery_life(
             "No battery life can rest on that. Check the power, the wiring and the meter, and record again."
         )
         raise InputError(f"{session.label}: {say(unfit[0])}", hint=hint, code="unfit")
-    routines = rails
+    measured = _battery_life(session, rails, battery)
+    if not what_if:
+        return measured
+    if len({rail.quantity for rail in rails}) > 1 or not adds_currents(
+        list(top_traces(session, meter).values())
+    ):
+        rails = all_explained(top_traces(session, meter).values(), deadline, "power_w")
+    supposed, has_unknown_peak = suppose(rails, what_if)
+    life = _battery_life(session, supposed, battery)
+    figures = {key: getattr(measured, key) for key in Lifetime.key_types()}
+    caveats = (*life.caveats, note("added_peak_unknown")) if has_unknown_peak else life.caveats
+    return replace(life, what_if=tuple(what_if), as_measured=Lifetime(**figures), caveats=caveats)
+
+
+def _battery_life(session: Session, routines: Sequence[Explanation], battery: BatterySettings) -> BatteryLife:
     rails = [_over_all_episodes(rail) for rail in routines]
     life = _life(rails, battery)
     caveats = list(life.warnings)

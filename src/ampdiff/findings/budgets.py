@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, total
-from ampdiff.answers.check import BudgetRow
+from ampdiff.answers.budgets import BudgetRow
+from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Amount, Note, note
+from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
 from ampdiff.findings.explanations import explained
-from ampdiff.findings.totals import adds_currents, top_traces, total_of
+from ampdiff.findings.totals import adds_currents, session_traces, total_of
 from ampdiff.project.settings.device import BUDGET_BASES, BUDGET_UNITS, Budget
 from ampdiff.store.sessions import Session
 
@@ -33,11 +35,11 @@ class BudgetOutcome:
     def identity(self) -> tuple[str, str | None, str | None]:
         return self.quantity, self.meter, self.mode
 
-    def as_row(self) -> BudgetRow:
+    def as_row(self, sentence: str = "budget") -> BudgetRow:
         basis = BUDGET_BASES[self.quantity]
         unit = BUDGET_UNITS[self.quantity]
         summary = note(
-            "budget",
+            sentence,
             basis=basis,
             meter=self.meter,
             mode=self.mode,
@@ -66,16 +68,37 @@ def check_budgets(
     confidence: float = 0.95,
 ) -> list[BudgetOutcome]:
     """Those that apply in `mode`. A limit holds, or breaks, only if the whole interval says so."""
-    outcomes = []
-    for budget in (budget for budget in budgets if budget.mode in (None, mode)):
+    traces = session_traces(session, None, start_s)
+    if not traces:
+        raise InputError(f"{session.label} has no samples.", hint="Record it again.", code="no_samples")
+    fed_by = {rail.name: rail.fed_by for rail in session.manifest.rails}
+    applying = [budget for budget in budgets if budget.mode in (None, mode)]
+    if session.manifest.source and len(traces) == 1:
         # A file's one rail need not be named as the bench's is.
-        meter = None if session.manifest.source and len(session.streams) == 1 else budget.meter
+        (only,) = traces.values()
+        return [
+            outcome
+            for budget in applying
+            for outcome in judge_budgets([budget], {budget.meter or "": only}, {}, confidence)
+        ]
+    return judge_budgets(applying, traces, fed_by, confidence)
+
+
+def judge_budgets(
+    budgets: Iterable[Budget],
+    traces: Mapping[str, Trace],
+    fed_by: Mapping[str, str | None],
+    confidence: float = 0.95,
+) -> list[BudgetOutcome]:
+    outcomes = []
+    for budget in budgets:
+        names = [budget.meter] if budget.meter else top_rails(traces, fed_by)
         for quantity, limit in budget.limits.items():
             outcome = BudgetOutcome(quantity=quantity, meter=budget.meter, mode=budget.mode, limit=limit)
-            if meter is None or meter in session.streams:
-                outcomes.append(_judge(outcome, top_traces(session, meter, start_s), confidence))
+            if budget.meter is None or budget.meter in traces:
+                outcomes.append(_judge(outcome, {name: traces[name] for name in names}, confidence))
             else:
-                outcomes.append(replace(outcome, doubt=note("rail_not_in_session", meter=meter)))
+                outcomes.append(replace(outcome, doubt=note("rail_not_in_session", meter=budget.meter)))
     return outcomes
 
 

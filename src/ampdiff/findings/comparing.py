@@ -17,6 +17,7 @@ from ampdiff.core.trace import Trace
 from ampdiff.findings.battery import battery_change, chosen_battery
 from ampdiff.findings.caveats import simulated_label
 from ampdiff.findings.explanations import explained_by, still_analysing
+from ampdiff.findings.stage_rows import change_rows
 from ampdiff.findings.totals import session_traces, total_quantity
 from ampdiff.project.checkout.provenance import commits_between
 from ampdiff.project.context import Context
@@ -117,6 +118,7 @@ def as_difference(found: Comparison) -> Difference:
         rail=found.rail,
         advice=found.advice,
         parts={cause: _change_row(part) for cause, part in parts},
+        stages=change_rows(list(found.wakes)),
         headline=found.headline,
         reasons=() if found.refusal else tuple(found.reasons),
         caveats=tuple(found.warnings),
@@ -136,7 +138,9 @@ def comparison_of(
 ) -> Comparison:
     """Compare the total over the rails that all the sessions have, or one `meter`."""
     # A run named twice is no more evidence than once.
-    baseline, candidate = (list({run.folder: run for run in side}.values()) for side in (baseline, candidate))
+    baseline, candidate = (
+        list({(run.folder, run.suffix): run for run in side}.values()) for side in (baseline, candidate)
+    )
     sessions = [*baseline, *candidate]
     runs = _common_rails(sessions, meter)
     fed_by = {rail.name: rail.fed_by for session in sessions for rail in session.manifest.rails}
@@ -239,6 +243,10 @@ def _rail_note(name: str, rail: Comparison) -> Note:
     return note("rail_changed", rail=name, verdict=rail.verdict, share=share, cause=rail.cause)
 
 
+def _overlap(one: Session, other: Session) -> bool:
+    return one.folder == other.folder and one.start_s < other.end_s and other.start_s < one.end_s
+
+
 def _differences(
     baseline: Sequence[Session],
     candidate: Sequence[Session],
@@ -246,7 +254,7 @@ def _differences(
     different_modes: bool,
 ) -> Iterator[Note]:
     sessions = [*baseline, *candidate]
-    if {session.folder for session in baseline} & {session.folder for session in candidate}:
+    if any(_overlap(old, new) for old in baseline for new in candidate):
         yield note("same_session")
     modes = dict.fromkeys(
         str(session.manifest.provenance.get("mode") or "none stated") for session in sessions
@@ -271,7 +279,7 @@ def _differences(
                 "still_recording" if session.state == "recording" else "was_interrupted", label=session.label
             )
         if any(
-            marker.kind in ("flash", "mode") and marker.time_s > _OPENING_S
+            marker.kind in ("flash", "mode") and session.start_s + _OPENING_S < marker.time_s
             for trace in session.streams.values()
             for marker in trace.markers()
         ):

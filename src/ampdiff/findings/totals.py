@@ -1,16 +1,18 @@
 """A session, or part of one, as a single explanation: its rails added up."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.rails import combined
+from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.rails import share_voltage, top_rails
 from ampdiff.core.trace import Trace
-from ampdiff.core.units import format_duration
 from ampdiff.findings.explanations import explained_by, still_analysing
 from ampdiff.project.names import unknown_name
+from ampdiff.project.windows import check_window
 from ampdiff.store.sessions import Session
 
 
@@ -20,12 +22,7 @@ def session_traces(
     """Give one rail or all, cut to a window."""
     if meter is not None and meter not in session.streams:
         raise unknown_name("meter", meter, session.streams)
-    first_s = start_s or 0.0
-    if first_s < 0 or (first_s and first_s >= session.duration_s) or (end_s is not None and end_s <= first_s):
-        raise InputError(
-            f"That window is not inside {session.label}, which lasts {format_duration(session.duration_s)}.",
-            hint="Give a start before the end, both in seconds from the session's start.",
-        )
+    check_window(session, start_s, end_s)
     return {
         name: stream.window(start_s, end_s)
         for name, stream in session.streams.items()
@@ -43,6 +40,18 @@ def only_trace(
     if not traces:
         raise InputError(f"{session.label} has no samples.", hint="Record it again.", code="no_samples")
     return next(iter(traces.items()))
+
+
+def markers_of(traces: Iterable[Trace]) -> list[Marker]:
+    """Gather the rails' markers in time order. A log is one rail's, and a mark is in all of them."""
+    found: dict[object, Marker] = {}
+    for number, trace in enumerate(traces):
+        seen: Counter[object] = Counter()
+        for marker in trace.markers():
+            key = (marker.kind, marker.label, number if marker.kind == "log" else None)
+            seen[key] += 1
+            found.setdefault((key, seen[key]), marker)
+    return sorted(found.values(), key=lambda marker: marker.time_s)
 
 
 def adds_currents(traces: Sequence[Trace]) -> bool:

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ampdiff.answers.base import ABSENT, Absent, Label
+from ampdiff.answers.budgets import BudgetRow
 from ampdiff.answers.meters import ReadingRow, Readings, Total
 from ampdiff.core.meter import UNITS, MeterInfo
 from ampdiff.core.notes import Amount, Note, error_note, note, verbatim
 from ampdiff.core.rails import rail_shares, share_voltage, top_rails
 from ampdiff.core.units import iso_time
 from ampdiff.findings.caveats import output_notices
+from ampdiff.findings.standing import reading_budgets
 from ampdiff.live.reaching import STREAM_HZ, outdated, reach_smoothed
+from ampdiff.project.checkout.provenance import board_state
 from ampdiff.project.context import Context
 from ampdiff.recorder.client import PATIENCE_S
 from ampdiff.recorder.latest import LatestReading
@@ -42,7 +45,14 @@ def read_now(context: Context, meter: str | None = None) -> Readings:
         fed_by = context.project.config.fed_by
         total = _total(rows, fed_by)
         rows = _with_shares(rows, fed_by)
+    budgets: tuple[BudgetRow, ...] = ()
+    if context.project.config.settings.budgets:
+        bursty = {name for name, status in statuses.items() if status.reading and status.reading.bursty}
+        summed = _total(rows, context.project.config.fed_by)
+        mode = board_state(context.project).mode
+        budgets = tuple(reading_budgets(context.project, rows, summed, mode=mode, bursty=bursty))
     return Readings(
+        budgets=budgets or ABSENT,
         readings=tuple(rows),
         total=total,
         unavailable=tuple(errors) or ABSENT,

@@ -18,6 +18,7 @@ from ampdiff.core.notes import Amount, error_note, note
 from ampdiff.core.processes import spawn_detached
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.caveats import output_notices, simulated_label
+from ampdiff.findings.standing import session_with_budgets
 from ampdiff.live.reaching import has_reading, outdated, reach
 from ampdiff.project.checkout.provenance import firmware_caveats, provenance
 from ampdiff.project.context import Context
@@ -141,6 +142,7 @@ def _rail(link: MeterLink) -> Rail:
         description=settings.description,
         fed_by=settings.fed_by,
         device=link.control.device,
+        digital={str(line): name for line, name in settings.digital.items()},
     )
 
 
@@ -210,6 +212,7 @@ def stop_logging(context: Context, reference: str | None = None) -> Analysis:
         )
     session = stop_session(candidates[0])
     found = analyze_session(session, deadline=context.deadline)
+    found = session_with_budgets(found, context, session, session.streams)
     if not session.manifest.name:
         return found
     # Names can be used again, and some hosts show a model only the text.

@@ -7,11 +7,14 @@ from ampdiff.answers.analysis import Analysis
 from ampdiff.answers.meters import BinRow, LastHour
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Note, error_note, note
+from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
 from ampdiff.core.units import iso_time
 from ampdiff.findings.analyzing import analyze_traces
 from ampdiff.findings.caveats import labels_of, output_notices
+from ampdiff.findings.standing import with_budgets
 from ampdiff.live.reaching import has_reading, outdated, reach, reach_smoothed
+from ampdiff.project.checkout.provenance import board_state
 from ampdiff.project.context import Context
 from ampdiff.recorder.client import PATIENCE_S
 
@@ -43,6 +46,10 @@ def read_window(context: Context, meter: str | None, window_s: float) -> Analysi
         caveats=[*caveats, *_changes(traces)],
         deadline=context.deadline,
     )
+    project = context.project
+    is_whole = traces.keys() >= set(top_rails(project.config.meters, project.config.fed_by))
+    mode = board_state(project).mode
+    found = with_budgets(found, project, traces, mode=mode, is_whole=is_whole, deadline=context.deadline)
     return replace(found, window_s=window_s)
 
 

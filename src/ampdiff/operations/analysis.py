@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge, Gt, Le, MaxLen
 
 from ampdiff.core.limits import (
     MIN_EFFECT_PERCENT,
@@ -27,6 +27,12 @@ if TYPE_CHECKING:
     from ampdiff.answers.battery import BatteryLife
     from ampdiff.answers.comparison import Difference
     from ampdiff.answers.files import Samples
+    from ampdiff.answers.trace import Points
+    from ampdiff.answers.wakes import WakeList
+
+#: Each is read from the samples, which a caller who cannot wait has no time for.
+_LISTED_WAKES = 500
+_WAKES_FOR_A_GLANCE = 20
 
 
 @operation(
@@ -47,15 +53,85 @@ def analyze(
     start_s: From = None,
     end_s: To = None,
     operations: Annotated[int | None, "How many each marked window holds", Ge(1), NOT_FOR_MODELS] = None,
+    between: Annotated[
+        list[str] | None,
+        "For the charge between log lines or marks: [start text, end text]. Or of a digital line's pulses: [D1]",
+        MaxLen(2),
+        RARE,
+        Flag(
+            help="A log line's or mark's text: give it twice, for the start and the end. Or one digital line."
+        ),
+    ] = None,
 ) -> "Analysis":
     """Say where a session's or a file's charge goes."""
     from ampdiff.findings.analyzing import analyze_session
+    from ampdiff.findings.between import with_between
+    from ampdiff.findings.standing import session_with_budgets
+    from ampdiff.findings.totals import session_traces
     from ampdiff.project.sessions import find_session
 
     found = find_session(context, session)
-    return analyze_session(
+    analysis = analyze_session(
         found, meter=meter, start_s=start_s, end_s=end_s, operations=operations, deadline=context.deadline
     )
+    traces = session_traces(found, meter, start_s, end_s)
+    if between:
+        analysis = with_between(analysis, found, traces, between, context.deadline)
+    return session_with_budgets(analysis, context, found, traces)
+
+
+@operation(
+    Effect.READ,
+    tool="inspect_power_wakes",
+    command="wakes",
+    method="wakes",
+    route="sessions/{session}/wakes",
+    reads_files=True,
+    for_models="""Look inside a saved session's wakes: their stages (s, A, C), which stage takes most of the charge,
+    and when the costliest wakes came.""",
+)
+def wakes(
+    context: Context,
+    session: SessionName,
+    *,
+    activity: Annotated[str | None, "Such as A2; omit for the costliest"] = None,
+    at: Annotated[str | None, "Only for one wake: its time, such as 12.5s", RARE] = None,
+    meter: Rail = None,
+    limit: Annotated[
+        int | None, "How many wakes to list. Default: 500", Ge(1), Le(100_000), NOT_FOR_MODELS
+    ] = None,
+) -> "WakeList":
+    """List one activity's wakes, and the stages inside them."""
+    from ampdiff.findings.wakes import list_wakes
+    from ampdiff.project.sessions import find_session
+
+    found = find_session(context, session)
+    limit = limit or (_WAKES_FOR_A_GLANCE if context.deadline else _LISTED_WAKES)
+    return list_wakes(found, activity=activity, at=at, meter=meter, limit=limit, deadline=context.deadline)
+
+
+@operation(
+    Effect.READ,
+    tool="read_power_trace",
+    command="trace",
+    method="trace",
+    reads_files=True,
+    for_models="""A saved session over time: points (s, A), with the firmware's log lines and marks. Can search the
+    log. For figures use analyze_power_session.""",
+)
+def trace(
+    context: Context,
+    session: SessionName,
+    *,
+    match: Annotated[str | None, "Only log lines that hold this text"] = None,
+    meter: Annotated[OneRail, RARE] = None,
+    points: Annotated[int, "How many points", Ge(1), Le(100_000), NOT_FOR_MODELS] = 60,
+) -> "Points":
+    """Give a window as a few points, with its log lines and marks."""
+    from ampdiff.findings.points import read_points
+    from ampdiff.project.sessions import find_session
+
+    return read_points(find_session(context, session), meter=meter, match=match, points=points)
 
 
 @operation(
@@ -66,7 +142,7 @@ def analyze(
     route="compare",
     reads_files=True,
     for_models="""Compare two saved sessions or files: did the consumption change, and why? Gives better, worse,
-    same or inconclusive, with an interval and the cause. Use this rather than subtracting means.""",
+    same or inconclusive, with an interval, the cause and the stage of the wake that changed. Use this rather than subtracting means.""",
 )
 def compare(
     context: Context,
@@ -131,6 +207,12 @@ def battery_life(
     efficiency: Annotated[
         float | None, "Of a converter before the meter, such as 0.9", Ge(0.01), Le(1), NOT_FOR_MODELS
     ] = None,
+    what_if: Annotated[
+        list[str] | None,
+        "Suppose: 'A1 every 8s', 'A2 off', 'floor 2uA' or 'add 40mC every 24h'",
+        MaxLen(20),
+        RARE,
+    ] = None,
 ) -> "BatteryLife":
     """Estimate how long a battery lasts."""
     from ampdiff.findings import battery as batteries
@@ -138,7 +220,7 @@ def battery_life(
 
     chosen = batteries.chosen_battery(context.project, battery, cutoff_v=cutoff_v, efficiency=efficiency)
     return batteries.battery_life(
-        find_session(context, session), chosen, meter=meter, deadline=context.deadline
+        find_session(context, session), chosen, meter=meter, what_if=what_if or (), deadline=context.deadline
     )
 
 

@@ -23,9 +23,9 @@ AnyMeter = Annotated[
 ]
 SessionName = Annotated[
     str,
-    "A saved session's name or id, a capture file, or last",
+    "A saved session's name or id, a capture file, or last. For a part, add @40s..70s or @13:20:00..",
     NAMES_FILE,
-    Flag(help="Id, name, file, last, previous or baseline."),
+    Flag(help="Id, name, file, last, previous or baseline. NAME@40s..70s is a window."),
 ]
 Rail = Annotated[str | None, "One rail; omit for all", RARE]
 OneRail = Annotated[str | None, "The rail, where there are several"]

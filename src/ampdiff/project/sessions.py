@@ -2,6 +2,7 @@
 
 import difflib
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from ampdiff.answers.base import ABSENT, if_in
@@ -15,6 +16,7 @@ from ampdiff.project.context import Context
 from ampdiff.project.importing import find_import, open_file
 from ampdiff.project.names import LONGEST_NAME, RESERVED_NAMES
 from ampdiff.project.project import Project
+from ampdiff.project.windows import split_window, window_of
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
 
@@ -25,7 +27,31 @@ _LISTED_RAILS = 2
 
 
 def find_session(context: Context, reference: str) -> Session:
-    """Find it by id, by name (the newest that has it), as `last`, `previous` or `baseline`, or as a file's path."""
+    """Find it by id, by name (the newest that has it), as `last`, `previous` or `baseline`, or as a file's path.
+
+    Any of those may end in `@FROM..TO`, for a window.
+    """
+    try:
+        return _with_line_names(context.project, _whole_session(context, reference))
+    except InputError as error:
+        if error.code != "unknown_session" or (window := split_window(reference)) is None:
+            raise
+    name, start, end = window
+    return window_of(_with_line_names(context.project, _whole_session(context, name)), start, end)
+
+
+def _with_line_names(project: Project, session: Session) -> Session:
+    """Where a session kept no names for its digital lines, take today's. A file is taken to be the one meter's."""
+    with suppress(InputError):
+        named = {name: meter.settings.digital for name, meter in project.config.meters.items()}
+        named = {name: lines for name, lines in named.items() if lines}
+        for rail, stream in session.streams.items() if named else ():
+            meter = next(iter(named)) if session.manifest.source and len(named) == 1 else rail
+            stream.line_names = stream.line_names or {str(k): v for k, v in named.get(meter, {}).items()}
+    return session
+
+
+def _whole_session(context: Context, reference: str) -> Session:
     project = context.project
     if reference == "baseline":
         if (pinned := baseline(project)) is None:
@@ -67,6 +93,9 @@ def _likely(reference: str, sessions: list[Session]) -> str:
 def stored_session(context: Context, reference: str) -> Session:
     """Do as `find_session`, for what cannot be done to a mere file."""
     session = find_session(context, reference)
+    if session.suffix:
+        hint = "Name the whole session. To keep a window as a session of its own, export it and import that."
+        raise InputError(f"{session.label} is only a window.", hint=hint)
     if session.folder.parent != context.project.store.folder:
         raise InputError(
             f"{reference} is a file, not a session.", hint="Import it first, with `ampdiff import`."

@@ -27,6 +27,8 @@ HUNG_AFTER_S = 5.0
 _OWN_PROCESSES = 8
 _STARTING_S = 20.0
 _FIRST_READINGS_S = 1.7
+#: For this long, a meter that has neither answered nor failed is taken to be starting.
+_COLD_S = 5.0
 _POLL_S = 0.01
 
 
@@ -219,14 +221,13 @@ class MeterLink(RecorderLink):
             return unpack_error(
                 status.error | ({"code": "meter_unavailable"} if generic else {}), self._heading()
             )
-        if self._is_loading(status):
-            return self.unavailable("It is still starting.", "Try again in a moment.", "meter_starting")
+        if self._is_loading(status) or (
+            status.reading is None and time.monotonic() - status.started < _COLD_S
+        ):
+            return self.unavailable("It is still starting.", "Try again in a few seconds.", "meter_starting")
         return self.unavailable(
             "It has not answered yet: it may be off, unplugged, busy or slow to report.",
             "Check its power, cable and address, then try again.",
-            "meter_starting"
-            if time.monotonic() - status.started < _FIRST_READINGS_S
-            else "meter_unavailable",
         )
 
     def view(self) -> Stream:

@@ -56,7 +56,7 @@ def plot(
         series = []
         for number, rail, trace in group:
             session = sessions[number]
-            found = explained_by(deadline, session.streams[rail], quantity)
+            found = explained_by(deadline, session.whole().streams[rail], quantity)
             if found is None:
                 caveats.append(note("activities_not_drawn"))
             names = [*roles[number : number + 1], session.label[:_LONGEST_LABEL]] if len(sessions) > 1 else []

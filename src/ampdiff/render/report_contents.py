@@ -17,6 +17,8 @@ from ampdiff.render.report import Document, Table
 from ampdiff.store.sessions import Session
 from ampdiff.text.notes import amount
 from ampdiff.text.reply import lines_of, summary_of
+from ampdiff.text.stage_table import COLUMNS as STAGE_COLUMNS
+from ampdiff.text.stage_table import stage_tables
 from ampdiff.text.topics.comparison import BASES, signed_percent
 
 _PARTS = {
@@ -89,6 +91,7 @@ def comparison_report(
     pictured = [("before", baseline[-1]), ("after", candidate[-1])]
     tables = [
         parts,
+        *(Table(title, STAGE_COLUMNS, rows) for title, rows in stage_tables(answer)),
         *(_activities(f"Activities {role}", analyze_session(run, meter=meter)) for role, run in pictured),
         _provenance([*(("before", run) for run in baseline), *(("after", run) for run in candidate)]),
     ]

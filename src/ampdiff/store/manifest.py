@@ -46,6 +46,8 @@ class Rail:
     fed_by: str | None = None
     #: The recorder's folder name, through which a client reaches a running session.
     device: str | None = None
+    #: The names that its digital lines had, such as {"D1": "tx"}.
+    digital: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +146,8 @@ def _rails(stored: Any) -> list[Rail] | None:
         _is_folder_name(rail.name)
         and (rail.device is None or _is_folder_name(rail.device))
         and all(isinstance(text, _TEXT) for text in (rail.driver, rail.description, rail.fed_by))
+        and isinstance(rail.digital, dict)
+        and all(isinstance(name, str) for name in rail.digital.values())
         for rail in rails
     )
     return rails if is_sound else None

@@ -1,5 +1,6 @@
 """A folder of sessions. Each has a manifest, and a stream for each rail."""
 
+import copy
 import secrets
 import shutil
 import time
@@ -27,6 +28,9 @@ class Session:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.id = folder, folder.name
+        #: For a window of a session: how its edges were written, as in `@40s..70s`.
+        self.suffix = ""
+        self._whole: Session | None = None
         #: What is wrong with its manifest, of which the sound part is then used.
         self.damage: str | None
         # A clone can bring sessions along, and opening an unfinished one writes to it.
@@ -59,6 +63,9 @@ class Session:
             name: Stream.open(folder) for name, folder in folders.items() if (folder / DATABASE).exists()
         }
         end_s = max((stream.end_s for stream in streams.values()), default=0.0)
+        for rail in self.manifest.rails:
+            if rail.name in streams:
+                streams[rail.name].line_names = rail.digital
         for stream in streams.values():
             if stream.state == "interrupted":
                 stream.end_s = end_s
@@ -88,13 +95,33 @@ class Session:
         )
 
     @property
-    def duration_s(self) -> float:
+    def start_s(self) -> float:
+        """Give 0, unless this is a window."""
+        return min(stream.start_s for stream in self.streams.values()) if self.suffix else 0.0
+
+    @property
+    def end_s(self) -> float:
         return max((stream.end_s for stream in self.streams.values()), default=0.0)
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
 
     @property
     def label(self) -> str:
         """What to call it in a sentence."""
-        return self.manifest.name or self.id
+        return (self.manifest.name or self.id) + self.suffix
+
+    def whole(self) -> "Session":
+        return self._whole or self
+
+    def window(self, start_s: float | None, end_s: float | None, suffix: str) -> "Session":
+        """Give a part of it. Times still count from the start of the whole."""
+        part = copy.copy(self)
+        part.suffix = suffix
+        part._whole = self
+        part.streams = {name: stream.window(start_s, end_s) for name, stream in self.streams.items()}
+        return part
 
 
 class Store:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ampdiff.answers.analysis import (
     ActivityRow,
     Analysis,
+    Between,
     Breakdown,
     DigitalRow,
     EpisodeRow,
@@ -15,7 +16,7 @@ from ampdiff.answers.analysis import (
 )
 from ampdiff.answers.base import ABSENT, Line
 from ampdiff.core.notes import Amount
-from ampdiff.core.units import format_duration, format_percent, format_si, some_of
+from ampdiff.core.units import format_duration, format_percent, format_si, format_time, some_of
 from ampdiff.text.notes import ByCount, Reader, Sentence, amount, labelled, say
 from ampdiff.text.reply import Detail, words
 
@@ -116,6 +117,9 @@ DETAILS = {
     "rails": Detail("rails", 2),
     "markers": Detail("marked stretches", 1.5),
     "digital": Detail("digital states", 1),
+    "budgets": Detail(
+        "budgets that hold", spare_keys=("summary",), decides=lambda row: row["passed"] is False
+    ),
     "source": Detail("facts about the file", 0.9),
 }
 
@@ -132,6 +136,11 @@ def _gist(answer: Analysis) -> str:
 @words(Analysis, details=DETAILS, gist=_gist)
 def _analysis(answer: Analysis, reader: Reader) -> Iterator[Line | str]:
     yield Line(_opening(answer), "headline")
+    if answer.between:
+        yield Line(_between(answer.between), "between")
+    yield from (
+        Line(say(row.summary), "unmet_budgets") for row in answer.budgets or () if row.passed is False
+    )
     if answer.breakdown:
         yield from _breakdown(answer, answer.breakdown)
     if len(answer.rails) > 1:
@@ -139,6 +148,7 @@ def _analysis(answer: Analysis, reader: Reader) -> Iterator[Line | str]:
     yield from (Line(_finding(answer, finding), "digest") for finding in answer.digest or ())
     yield from (Line(_marked_stretch(row), "markers") for row in answer.markers or ())
     yield from (Line(_digital_state(row), "digital") for row in answer.digital or ())
+    yield from (Line(say(row.summary), "budgets") for row in answer.budgets or () if row.passed)
     if answer.pending:
         yield "More is coming: the analysis is still running. Ask again in a few seconds."
     yield from (say(remark, reader) for remark in answer.remarks)
@@ -171,6 +181,16 @@ def _opening(answer: Analysis) -> str:
     if is_assumed:
         return f"{subject} averaged {mean} (at an assumed voltage) over {duration}."
     return f"{subject} averaged {mean} over {duration}."
+
+
+def _between(between: Between) -> str:
+    if between.duration_s is None or between.worst_s is None:
+        return f"{say(between.subject)}: no whole stretch."
+    figures = f"{amount(between.cost)} in {format_duration(between.duration_s)}"
+    if between.count == 1:
+        return f"{say(between.subject)}: {figures}, once, at {format_time(between.worst_s)}."
+    worst = f"The costliest, at {format_time(between.worst_s)}, takes {amount(between.most)}"
+    return f"{say(between.subject)}: {between.count:,} times, on average {figures}. {worst}."
 
 
 def _breakdown(answer: Analysis, breakdown: Breakdown) -> Iterator[Line | str]:

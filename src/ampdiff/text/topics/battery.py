@@ -7,7 +7,7 @@ from ampdiff.answers.battery import BatteryLife
 from ampdiff.core.notes import Amount
 from ampdiff.core.units import format_percent
 from ampdiff.text.notes import Reader, Sentence, amount, labelled, say
-from ampdiff.text.reply import words
+from ampdiff.text.reply import Detail, words
 
 _YEAR_DAYS = 365.25
 #: Between these, a life is given in years too.
@@ -94,6 +94,7 @@ SENTENCES: dict[str, Sentence] = {
     "beyond_cell_data": "The mean current is beyond the data for this cell, so expect less.",
     "episodes_as_seen": "Each episode counts for the share of the time that it had here. The routine alone draws"
     " {routine}.",
+    "added_peak_unknown": "The added load's peak is unknown, so the sag that it causes is not counted.",
     "voltage_assumed": "The supply voltage is assumed, not measured.",
     # The values of `assumptions`.
     "bare_capacity": "{capacity}, up to 15% less",
@@ -112,14 +113,18 @@ SENTENCES: dict[str, Sentence] = {
 }
 
 
-@words(BatteryLife)
+@words(BatteryLife, details={"as_measured": Detail("figures as measured", 0, ("assumptions",))})
 def _life(answer: BatteryLife, reader: Reader) -> Iterator[str]:
+    if answer.what_if:
+        yield f"A what-if, not a measurement: {'; '.join(answer.what_if)}."
     if answer.obstacle:
         yield say(answer.obstacle)
     if answer.life_days and answer.range_days:
         condition = "With a capacitor that carries them" if answer.obstacle else answer.battery
         estimate = f"{condition}: about {_length(answer.life_days)} ({_range(*answer.range_days)}), at {_load(answer)}."
         yield f"If the whole life is like this short capture: {estimate}" if answer.too_short else estimate
+    if answer.as_measured and answer.as_measured.life_days:
+        yield f"As measured: about {_length(answer.as_measured.life_days)}."
     stated = [f"{_ASSUMPTIONS[name]} {say(note)}" for name, note in answer.assumptions.items()]
     yield f"Assumed: {'; '.join(stated)}."
 

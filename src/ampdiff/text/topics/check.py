@@ -12,7 +12,7 @@ from ampdiff.text.topics.comparison import BASES
 
 _HEADLINES = {True: "Passed.", False: "Failed.", None: "Cannot tell."}
 #: What a model can do without, of a comparison inside a job's result.
-COMPARISON_SPARE_KEYS = ("summary", "advice", "parts", "commits")
+COMPARISON_SPARE_KEYS = ("summary", "advice", "parts", "stages", "commits")
 
 
 def _budget(
@@ -35,8 +35,16 @@ def _budget(
     return f"The {name} is {amount(value)}, over its budget of {amount(limit)}."
 
 
+def _reading_budget(*, basis: str, meter: str | None, limit: Amount, passed: bool, **unused: object) -> str:
+    side = "within" if passed else "over"
+    return (
+        f"As it reads now, {meter or 'the total'} is {side} its budget of {amount(limit)} for {BASES[basis]}."
+    )
+
+
 SENTENCES: dict[str, Sentence] = {
     "budget": _budget,
+    "reading_budget": _reading_budget,
     # Why a budget cannot be judged.
     "rail_not_in_session": "The session does not include {meter}.",
     "figure_not_measured": "These meters do not give that figure: name a meter, or its voltage.",

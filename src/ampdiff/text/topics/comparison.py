@@ -267,6 +267,7 @@ SENTENCES: dict[str, Sentence] = {
 
 _DETAILS = {
     "parts": Detail("parts", 2),
+    "stages": Detail("stages", 2.5),
     "commits": Detail("commits"),
     "reasons": Detail("further reasons", 4),
 }

@@ -66,6 +66,7 @@ def _readings(answer: Readings, reader: Reader) -> Iterator[Line | str]:
     yield from (Line(_reading(reading), "readings") for reading in answer.readings)
     if answer.total:
         yield from (Line(text, "total") for text in _total(answer, answer.total, reader))
+    yield from (say(row.summary) for row in answer.budgets or ())
 
 
 def _reading(reading: ReadingRow) -> str:
