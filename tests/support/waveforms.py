@@ -58,3 +58,20 @@ class Waveform:
 def beacon(duration_s=30, *, floor_a=3e-6, period_s=1.0, length_s=0.005, peak_a=8e-3, **options):
     """43 µA by default: 3 in the floor, 40 in the wakes."""
     return Waveform(duration_s, floor_a, **options).every(period_s, length_s, peak_a, spread=0.01)
+
+
+#: Each stage's length and level: boot, sensor, transmit, wait, receive.
+NODE = ((0.012, 20e-3), (0.04, 8e-3), (0.006, 110e-3), (0.1, 12e-3), (0.005, 30e-3))
+
+
+def staged(stages=NODE, *, wakes=10, period_s=1.0, seed=0, rate_hz=10_000, odd=None):
+    """Wakes that begin 0.3 s into each period. `odd` gives other stages for some of them, by number."""
+    wave = Waveform(wakes * period_s, 5e-6, rate_hz=rate_hz, seed=seed)
+    for number in range(wakes):
+        start_s = number * period_s + 0.3
+        for length_s, level_a in (odd or {}).get(number, stages):
+            end_s = start_s + length_s * wave.rng.normal(1, 0.005)
+            span = wave.span(start_s, end_s)
+            wave.current_a[span] = level_a * wave.rng.normal(1, 0.02, span.stop - span.start)
+            start_s = end_s
+    return wave

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ampdiff.analysis.detect import Indexes
 from ampdiff.analysis.profiles import LOG_TIMING_S, Profile
 from ampdiff.analysis.stages import CELLS, Piece, compressed, find_stages
 from ampdiff.core.blocks import Floats
@@ -120,7 +121,7 @@ def _parts(piece: Piece, template: Floats, *, ramps: bool) -> list[Floats]:
     return np.array_split(template[piece.first : piece.stop], count)
 
 
-def _edges_s(profile: Profile, states: Floats, firsts: Floats, pieces: Sequence[Piece]) -> Floats:
+def _edges_s(profile: Profile, states: Floats, firsts: Indexes, pieces: Sequence[Piece]) -> Floats:
     grid_s = profile.grid(CELLS)
     levels = profile.levels(grid_s)
     cuts = np.array(_viterbi(compressed(levels), states))[firsts]
@@ -167,7 +168,7 @@ def _high_lines(profiles: Sequence[Profile], times_s: Floats, *, is_whole: bool)
 def _log_line(profiles: Sequence[Profile], times_s: Floats, earlier_s: Floats) -> str | None:
     """Take the first line that comes with the stage in most wakes. Its numbers may differ from one to the next."""
     votes: Counter[str] = Counter()
-    texts = {}
+    texts: dict[str, str] = {}
     for profile, (start_s, end_s), before_s in zip(profiles, times_s, earlier_s, strict=True):
         if end_s - start_s < LOG_TIMING_S:
             continue

@@ -33,6 +33,8 @@ _JOINED_CHARGE = 3 * tuning.STAGE_CHARGE
 _JOINED_CONTRAST = 2 * tuning.STAGE_CONTRAST
 #: Samples place a stage's two edges no better than this share of one: the root of 2/12.
 _EDGE_TIMING = 0.41
+#: A small stage is unchanged if it cannot have moved the wake by this share.
+_SLIGHT = 0.02
 #: Between two lone wakes, a stage that differs by this share is pointed out, though it may be chance.
 _NOTABLE = 0.2
 
@@ -136,7 +138,9 @@ def _judge(before: _Side, after: _Side, match: _Match, confidence: float) -> Sta
     matters = size >= tuning.LEAST_WAKE_CHANGE * before.anatomy.charge
     usual = judge(was, now, Rule())
     verdict: Verdict = judge(was, now, Rule(tuning.LEAST_STAGE_CHANGE, confidence=confidence)).verdict
-    if verdict in ("better", "worse") and not matters:
+    if (verdict in ("better", "worse") and not matters) or (
+        verdict == "inconclusive" and size + usual.margin <= _SLIGHT * before.anatomy.charge
+    ):
         verdict = "same"
     is_told = verdict in ("better", "worse") or (is_lone and matters and size >= _NOTABLE * was.value)
     figures = vars(replace(usual, verdict=verdict))

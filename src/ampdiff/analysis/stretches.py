@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ampdiff.analysis.detect import stretches
+from ampdiff.analysis.shapes import merged_spans
 from ampdiff.core.blocks import Floats, Marker, durations, times, values
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
@@ -41,6 +43,26 @@ def pulses(trace: Trace, line: int, *, high: bool = True) -> Floats:
         state = states[-1]
     whole_s = np.concatenate([np.empty(0), *edges_s])[int(bool(first_state)) :]
     return whole_s[: len(whole_s) // 2 * 2].reshape(-1, 2)
+
+
+def high_times(trace: Trace, width_s: float) -> dict[str, Floats]:
+    """Give rows of start and end for each digital line that changes, joined where they lie within `width_s`."""
+    lines = range(trace.info.digital_lines if trace.has_samples else 0)
+    spans_s: dict[int, list[Floats]] = {line: [] for line in lines}
+    ever_low = 0
+    for block in trace.blocks() if lines else ():
+        if block.digital is None:
+            continue
+        ever_low |= ~int(np.bitwise_and.reduce(block.digital))
+        ever_high = int(np.bitwise_or.reduce(block.digital))
+        for line in (line for line in lines if ever_high >> line & 1):
+            edges = np.column_stack(stretches((block.digital >> line & 1).astype(bool)))
+            spans_s[line].append(merged_spans(np.append(times(block), block.end_s)[edges], width_s))
+    return {
+        trace.line_name(line): np.concatenate(found)
+        for line, found in spans_s.items()
+        if found and ever_low >> line & 1
+    }
 
 
 def measure_spans(trace: Trace, quantity: Quantity, spans_s: Floats) -> tuple[Floats, Floats]:

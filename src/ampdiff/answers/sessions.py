@@ -12,6 +12,8 @@ class Logging(Answer):
     session: SessionId
     planned_s: Annotated[float | None, "Null until it is stopped"]
     disk_bytes_per_hour: int
+    start_when: Annotated[str | Absent, "It waits for this, and `planned_s` counts from then"] = ABSENT
+    stop_when: str | Absent = ABSENT
     #: Each meter, and whether it is simulated.
     meters: Unlisted[dict[str, bool]]
     disk: Unlisted[Note | None]
@@ -48,6 +50,9 @@ class SessionRow(Record):
     state: SessionState
     duration_s: Annotated[float | None, "Null if nothing of it can be read"]
     commit: str | None
+    mode: str | None
+    size_bytes: Annotated[int, "On disk"]
+    waits_for: Annotated[str | Absent, "The condition that has not yet started it"] = ABSENT
     means: Annotated[tuple[RailMean, ...], "Of its first two rails"]
     damage: Annotated[str | Absent, "What is wrong with a damaged one"] = ABSENT
     is_newer: Unlisted[bool] = False
@@ -69,9 +74,19 @@ class Pinned(Answer):
     label: Unlisted[str]
 
 
-class Deleted(Answer):
-    """The session and its samples are gone."""
+class Renamed(Answer):
+    """The session has its new name."""
 
     session: SessionId
+    name: str
+
+
+class Deleted(Answer):
+    """The sessions and their samples are gone."""
+
+    session: Annotated[str | None, "The first of them. Null if none was that old"]
+    sessions: Annotated[tuple[str, ...], "Their ids"]
+    spared: Annotated[tuple[str, ...], "Those that were that old, and are baselines or still recording"]
+    freed_bytes: int
     #: None for a damaged one.
-    label: Unlisted[str | None]
+    names: Unlisted[tuple[str | None, ...]]

@@ -115,6 +115,7 @@ class Demo(Answer):
     verdict: Verdict
     cause: Cause | None
     comparison: dict[str, Any]
+    stages: Annotated[list[dict[str, Any]], "As `compare` gives them, for a longer packet"]
     first_bad_commit: str | None
     steps: int
     files: list[str]

@@ -65,7 +65,7 @@ def _follow_session(started: "Envelope") -> "Envelope":
     from ampdiff.project.sessions import find_session
 
     session = find_session(context(), started.data["session"])
-    planned_s = started.data["planned_s"]
+    planned_s = None if started.data.get("start_when") else started.data["planned_s"]
     with suppress(KeyboardInterrupt), progress("Logging; Ctrl-C stops") as update:
         wait_for_session(session, lambda now: update(now.duration_s / planned_s if planned_s else None))
     return perform(sessions.stop, session=session.id)

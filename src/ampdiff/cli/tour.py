@@ -1,6 +1,7 @@
 """The demo's story, told through the same tools that a model calls. Import it inside a command."""
 
 import re
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ampdiff.answers.base import Worded
+from ampdiff.answers.comparison import Difference
 from ampdiff.answers.setup import Demo
 from ampdiff.cli.app import options
 from ampdiff.cli.output import finish, presented, progress, succeeded
@@ -21,7 +23,7 @@ from ampdiff.core.units import format_si
 from ampdiff.findings.comparing import comparison_of, in_project
 from ampdiff.lab.control import require_job, wait_for_job
 from ampdiff.lab.demo.lifetime import demo_bench
-from ampdiff.lab.demo.repository import BRANCH, GOOD_TAG, check_out
+from ampdiff.lab.demo.repository import BRANCH, GOOD_TAG, check_out, longer_packet
 from ampdiff.lab.jobs import Job
 from ampdiff.lab.status import outcome
 from ampdiff.live.recording import wait_for_session
@@ -36,6 +38,7 @@ from ampdiff.project.sessions import find_session
 from ampdiff.render.text_chart import session_chart
 from ampdiff.store.sessions import Session
 from ampdiff.text.reply import lines_of
+from ampdiff.text.stage_table import stage_lines
 
 _WIDEST = 100
 _INDENT = 3
@@ -66,6 +69,7 @@ def run_tour(keep: Path | None) -> None:
         tour = _Tour(project)
         tour.introduce()
         data = tour.read_and_log() | tour.measure_change() | tour.bisect()
+        data |= tour.look_inside(data["after"])
         data["report"] = tour.keep_report(data) if keep else None
     seconds = time.monotonic() - began
     tour.conclude(seconds, keep)
@@ -130,6 +134,20 @@ class _Tour:
             patch = git.git(self._project.root, "diff-tree", "-U0", f"{culprit}^", culprit)
             self._say("\n" + "\n".join(re.findall(r"^[-+] .*", patch, re.MULTILINE)))
         return {key: found.data[key] for key in ("first_bad_commit", "steps", "files")}
+
+    def look_inside(self, before: str) -> dict[str, Any]:
+        self._heading("4. See which stage of a wake changed")
+        self._command("ampdiff check    # after an edit that makes the packet longer")
+        with longer_packet(self._project.root):
+            after = self._job("measure_power_change").data["session"]
+        compared = self._call("compare_power_sessions", baseline=[before], candidate=[after])
+        assert isinstance(compared.answer, Difference)
+        self._say("\n".join(compared.reply.texts("headline", "cause", "advice")))
+        for line in stage_lines(compared.answer):
+            row = Text(textwrap.indent(line, " " * _INDENT))
+            row.highlight_regex(".*longer$", "bold")
+            self._console.print(row, soft_wrap=True)
+        return {"stages": compared.data["stages"]}
 
     def _show_history(self, measured: list[dict[str, Any]], culprit: str | None) -> None:
         currents = {run["commit"]: run["mean_current_a"] for run in measured}

@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-_EXACT_KEYS = ("start_s", "end_s", "time_s", "duration_s")
+_EXACT_KEYS = ("start_s", "end_s", "time_s", "duration_s", "first_s", "at_s", "worst_s")
+
+
+class ExactTime(float):
+    """A position in time that has no key to say so, as in a row of figures."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ def plain(value: Any, key: str = "", *, rounded: bool = True) -> Any:
     """`value` as JSON: no NaN, and six significant digits if `rounded`. Counts and positions in time stay exact."""
     if isinstance(value, Mapping):
         return {str(name): plain(item, str(name), rounded=rounded) for name, item in value.items()}
+    if isinstance(value, ExactTime):
+        return round(float(value), 6)
     if isinstance(value, list | tuple):
         return [plain(item, key, rounded=rounded) for item in value]
     if hasattr(value, "tolist"):

@@ -37,7 +37,8 @@ def _adapter() -> TypeAdapter[Analysis]:
 
 
 def _stamp(session: Session) -> list[object]:
-    return [analysis_version(), session.label, session.duration_s, time.tzname[0], time.timezone]
+    revisions = [stream.revision() for stream in session.streams.values()]
+    return [analysis_version(), revisions, session.label, session.duration_s, time.tzname[0], time.timezone]
 
 
 def _is_worth_keeping(session: Session) -> bool:

@@ -47,13 +47,8 @@ def ready_by(deadline: float | None, trace: Trace, job: str, work: Callable[[], 
     if not isinstance(trace, Stream):
         return work()
     is_growing = trace.state == "recording" and trace.end_s >= trace.written_s
-    key = (
-        trace.folder,
-        job,
-        trace.start_s,
-        None if is_growing else trace.end_s,
-        trace.state,
-        *trace.line_names.items(),
-    )
+    revision = None if trace.state == "recording" else trace.revision()
+    end_s = None if is_growing else trace.end_s
+    key = (trace.folder, job, trace.start_s, end_s, trace.state, revision, *trace.line_names.items())
     task = Task(lambda report: work(), span_s=trace.duration_s, small=trace.duration_s < _SHORT_S)
     return start_once(key, task, must_be_current=deadline is None).outcome(deadline)

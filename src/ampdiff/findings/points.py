@@ -4,6 +4,7 @@ from ampdiff.answers.base import ABSENT
 from ampdiff.answers.trace import LogRow, Points
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note, verbatim
+from ampdiff.core.result import ExactTime
 from ampdiff.findings.caveats import labels_of, output_notices
 from ampdiff.findings.figures import FULL_COVERAGE
 from ampdiff.findings.totals import markers_of, session_traces, top_traces
@@ -31,7 +32,7 @@ def read_points(session: Session, *, meter: str | None, match: str | None, point
         unit=UNITS[trace.quantity],
         start_s=trace.start_s,
         end_s=trace.end_s,
-        points=tuple(bins[["start_s", "mean", "min", "max"]].tolist()),
+        points=tuple((ExactTime(at_s), mean, low, high) for at_s, _, mean, low, high in bins.tolist()),
         log=tuple(
             LogRow(
                 time_s=marker.time_s, text=marker.label, kind=ABSENT if marker.kind == "log" else marker.kind

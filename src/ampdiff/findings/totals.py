@@ -20,6 +20,8 @@ def session_traces(
     session: Session, meter: str | None = None, start_s: float | None = None, end_s: float | None = None
 ) -> dict[str, Trace]:
     """Give one rail or all, cut to a window."""
+    if session.manifest.waits_for and not session.duration_s:
+        raise never_triggered(session)
     if meter is not None and meter not in session.streams:
         raise unknown_name("meter", meter, session.streams)
     check_window(session, start_s, end_s)
@@ -28,6 +30,17 @@ def session_traces(
         for name, stream in session.streams.items()
         if meter in (None, name)
     }
+
+
+def never_triggered(session: Session) -> InputError:
+    condition = session.manifest.waits_for
+    if session.folder.exists() and session.is_recording():
+        message = f"{session.label} is still waiting for {condition!r}, and has no samples yet."
+        return InputError(message, hint="Ask again later, or stop it.", code="not_triggered")
+    message = f"{session.label} ended before {condition!r} was met, so nothing was logged."
+    return InputError(
+        message, hint="Look at what the meter reads, and check the condition.", code="not_triggered"
+    )
 
 
 def only_trace(

@@ -106,13 +106,21 @@ def _session_named(project: Project, reference: str) -> Session | None:
 
 
 def _session_status(context: Context, session: Session, wait_s: float) -> JobStatus:
-    planned_s = session.manifest.planned_s
-    until = time.monotonic() + (wait_s if planned_s else 0.0)
+    ends_by_itself = session.manifest.planned_s or session.manifest.waits_for or session.manifest.stops_on
+    until = time.monotonic() + (wait_s if ends_by_itself else 0.0)
     while (session := Session(session.folder)).is_recording() and time.monotonic() < until:
         time.sleep(_POLL_S)
     if session.is_recording():
+        planned_s = session.manifest.planned_s
         code = "session_logging" if planned_s else "session_open_ended"
         logged = note(code, label=session.label, duration_s=session.duration_s, planned_s=planned_s)
+        if session.manifest.waits_for:
+            logged = note("session_waiting", label=session.label, condition=session.manifest.waits_for)
+        elif session.manifest.stops_on:
+            condition = session.manifest.stops_on
+            logged = note(
+                "session_until", label=session.label, duration_s=session.duration_s, condition=condition
+            )
         progress = min(session.duration_s / (planned_s or math.inf), 0.99)
         return JobStatus(job=session.id, state="running", progress=progress, result=None, remarks=(logged,))
     # The wait was asked for, so the analysis has its own time after it.

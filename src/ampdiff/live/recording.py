@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ampdiff.answers.analysis import Analysis
+from ampdiff.answers.base import ABSENT
 from ampdiff.answers.sessions import Logging, Mark
 from ampdiff.core.blocks import FAST_INTERVAL_S, MarkerKind
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
@@ -19,10 +20,12 @@ from ampdiff.core.processes import spawn_detached
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.caveats import output_notices, simulated_label
 from ampdiff.findings.standing import session_with_budgets
+from ampdiff.findings.totals import never_triggered
 from ampdiff.live.reaching import has_reading, outdated, reach
+from ampdiff.live.triggers import Triggers, send_orders
 from ampdiff.project.checkout.provenance import firmware_caveats, provenance
 from ampdiff.project.context import Context
-from ampdiff.project.names import check_name
+from ampdiff.project.names import check_label, check_name
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import recording_sessions, stored_session
 from ampdiff.project.trust import alert_grant
@@ -51,6 +54,7 @@ def start_logging(
     name: str | None = None,
     duration_s: float | None = None,
     summaries_only: bool = False,
+    triggers: Triggers | None = None,
     known: dict[str, Any] | None = None,
 ) -> Logging:
     """`known` is provenance that the caller has, in place of what is looked up."""
@@ -78,19 +82,26 @@ def start_logging(
     caveats += [
         note("also_recording", session=other) for status in statuses.values() for other in status.sessions
     ]
+    orders = triggers.orders(links, statuses, duration_s) if triggers else None
     project.make_data_folder()
     monotonic = time.monotonic()
     manifest = Manifest(
         rails=[_rail(link) for link in links],
         name=name,
         started_at=time.time(),
-        planned_s=duration_s,
+        planned_s=None if orders and orders.start_when else duration_s,
+        waits_for=orders.start_when if orders else None,
+        stops_on=orders.stop_when if orders else None,
         provenance=looked_up.result() | (fleet.labels if (fleet := project.config.settings.fleet) else {}),
         warnings=[say(caveat) for caveat in firmware_caveats(looked_up.result())],
     )
     session = project.store.create(manifest)
     keeps = {link.name: link.meter.settings.keep_samples and not summaries_only for link in links}
-    length_s = _start_rails(project, session, links, keeps, monotonic)
+    pre_s = orders.pre_s if orders and orders.start_when else None
+    length_s, origins_s = _start_rails(project, session, links, keeps, monotonic, pre_s)
+    if orders:
+        send_orders(session, replace(orders, origins_s=origins_s), project.data_folder / "triggers.log")
+        length_s = duration_s if orders.start_when else length_s
     # A job judges its own runs.
     if known is None and project.config.settings.device.on_alert:
         arguments = [str(project.config_path), str(project.root), session.id]
@@ -110,6 +121,8 @@ def start_logging(
         session=session.id,
         planned_s=length_s,
         disk_bytes_per_hour=round(bytes_per_s * _HOUR_S),
+        start_when=triggers.start_when or ABSENT if triggers else ABSENT,
+        stop_when=triggers.stop_when or ABSENT if triggers else ABSENT,
         meters=meters,
         disk=disk,
         notices=output_notices({rail: status.output for rail, status in statuses.items()}),
@@ -147,13 +160,22 @@ def _rail(link: MeterLink) -> Rail:
 
 
 def _start_rails(
-    project: Project, session: Session, links: list[MeterLink], keeps: dict[str, bool], monotonic: float
-) -> float | None:
-    """Start every rail or none. Returns how long the session will last, if it ends by itself."""
+    project: Project,
+    session: Session,
+    links: list[MeterLink],
+    keeps: dict[str, bool],
+    monotonic: float,
+    pre_s: float | None,
+) -> tuple[float | None, dict[str, float]]:
+    """Start every rail or none. With `pre_s` they wait for a trigger.
+
+    Returns how long the session will last, if it ends by itself, and its start on each recorder's clock.
+    """
     shared: dict[str, Any] = {
         "session": session.id,
         "monotonic": monotonic,
         "duration_s": session.manifest.planned_s,
+        "pre_s": pre_s,
     }
     try:
         replies = [
@@ -162,13 +184,18 @@ def _start_rails(
             )
             for link in links
         ]
-        lengths = [reply()["length_s"] for reply in replies]
+        started = {link.name: reply() for link, reply in zip(links, replies, strict=True)}
+        if pre_s is not None and not all("origin_s" in each for each in started.values()):
+            hint = "It was started by another version of ampdiff. Run `ampdiff release` once it is idle."
+            raise InputError("The recorder cannot wait for a trigger.", hint=hint)
     except AmpdiffError:
         with suppress(AmpdiffError):
             _stop_rails(session)
         project.store.delete(session)
         raise
-    return None if None in lengths else float(max(lengths))
+    lengths = [each["length_s"] for each in started.values()]
+    origins_s = {name: each.get("origin_s", 0.0) for name, each in started.items()}
+    return None if None in lengths else float(max(lengths)), origins_s
 
 
 def _bytes_per_s(status: Status, *, keep_samples: bool) -> float:
@@ -211,6 +238,9 @@ def stop_logging(context: Context, reference: str | None = None) -> Analysis:
             f"{len(candidates)} sessions are recording.", hint=f"Name the one to stop: {labels}."
         )
     session = stop_session(candidates[0])
+    if session.manifest.waits_for and not session.duration_s:
+        project.store.delete(session)
+        raise never_triggered(session)
     found = analyze_session(session, deadline=context.deadline)
     found = session_with_budgets(found, context, session, session.streams)
     if not session.manifest.name:
@@ -244,8 +274,7 @@ def note_event(project: Project, label: str, kind: MarkerKind, **window: Any) ->
 
 
 def mark_event(project: Project, label: str) -> Mark:
-    if not 0 < len(label.strip()) <= LONGEST_LABEL:
-        raise InputError(f"A label has 1 to {LONGEST_LABEL} characters.", hint="Say briefly what happened.")
+    check_label(label)
     times = note_event(project, label, "user")
     if not times:
         raise InputError("No session is recording.", hint="Start logging, then mark.", code="not_recording")

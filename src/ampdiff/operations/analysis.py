@@ -142,7 +142,8 @@ def trace(
     route="compare",
     reads_files=True,
     for_models="""Compare two saved sessions or files: did the consumption change, and why? Gives better, worse,
-    same or inconclusive, with an interval, the cause and the stage of the wake that changed. Use this rather than subtracting means.""",
+    same or inconclusive, with an interval, the cause and the stage of the wake that changed.
+    Use this rather than subtracting means.""",
 )
 def compare(
     context: Context,

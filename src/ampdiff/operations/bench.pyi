@@ -19,17 +19,17 @@ class Bench:
     def release(self, meter: str | None = None, *, force: bool = False) -> Result:
         """Stop recorders and free their ports."""
 
-    def start(self, meter: str | None = None, *, name: str | None = None, duration: float | str | None = None, summaries_only: bool = False) -> Result:
+    def start(self, meter: str | None = None, *, name: str | None = None, duration: float | str | None = None, summaries_only: bool = False, start_when: str | None = None, pre: float | str | None = None, stop_when: str | None = None) -> Result:
         """Start logging a session, which outlives this process."""
 
-    def record(self, meter: str | None = None, *, duration: float | str, name: str | None = None) -> Result:
+    def record(self, meter: str | None = None, *, duration: float | str, name: str | None = None, start_when: str | None = None, pre: float | str | None = None, stop_when: str | None = None) -> Result:
         """Log for a time, wait, and analyze."""
 
     def stop(self, session: str | None = None) -> Result:
         """Stop logging, and give the session's figures."""
 
-    def mark(self, label: str) -> Result:
-        """Label this moment in the recording session."""
+    def mark(self, label: str, *, session: str | None = None, at: str | None = None) -> Result:
+        """Label this moment in the recording session, or a past one in a finished session."""
 
     def sessions(self, *, limit: int = 1000, offset: int = 0) -> Result:
         """List sessions, newest first."""
@@ -37,16 +37,25 @@ class Bench:
     def baseline(self, session: str) -> Result:
         """Pin the session that changes are judged against."""
 
-    def delete(self, session: str) -> Result:
-        """Delete a session and its samples."""
+    def rename(self, session: str, name: str) -> Result:
+        """Give a session another name."""
 
-    def analyze(self, session: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, operations: int | None = None) -> Result:
+    def delete(self, session: str | Sequence[str] | None = None, *, older_than: float | str | None = None) -> Result:
+        """Delete sessions and their samples."""
+
+    def analyze(self, session: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, operations: int | None = None, between: str | Sequence[str] | None = None) -> Result:
         """Say where a session's or a file's charge goes."""
+
+    def wakes(self, session: str | os.PathLike[str], *, activity: str | None = None, at: str | None = None, meter: str | None = None, limit: int | None = None) -> Result:
+        """List one activity's wakes, and the stages inside them."""
+
+    def trace(self, session: str | os.PathLike[str], *, match: str | None = None, meter: str | None = None, points: int = 60) -> Result:
+        """Give a window as a few points, with its log lines and marks."""
 
     def compare(self, baseline: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], candidate: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], *, meter: str | None = None, min_effect_percent: float = 2.0, tolerance_percent: float = 5.0, operations: int | Sequence[int] | None = None, battery: str | None = None) -> Result:
         """Say whether a change made the device draw more, and why."""
 
-    def battery_life(self, session: str | os.PathLike[str], *, battery: str | None = None, meter: str | None = None, cutoff_v: float | None = None, efficiency: float | None = None) -> Result:
+    def battery_life(self, session: str | os.PathLike[str], *, battery: str | None = None, meter: str | None = None, cutoff_v: float | None = None, efficiency: float | None = None, what_if: str | Sequence[str] | None = None) -> Result:
         """Estimate how long a battery lasts."""
 
     def samples(self, session: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None) -> Result:
@@ -58,7 +67,7 @@ class Bench:
     def export(self, session: str | os.PathLike[str], path: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, max_rows: int | None = None, overwrite: bool = False) -> Result:
         """Write a session, or a window of it, to a file."""
 
-    def plot(self, sessions: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], path: str | os.PathLike[str] | None = None, *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None) -> Result:
+    def plot(self, sessions: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], path: str | os.PathLike[str] | None = None, *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, scale: str = None) -> Result:
         """Draw sessions as a PNG or an SVG."""
 
     def set_mode(self, mode: str) -> Result:
@@ -67,7 +76,7 @@ class Bench:
     def check(self, session: str | os.PathLike[str] | None = None, *, duration: float | str | None = None, mode: str | None = None) -> Result:
         """Build, flash and measure, then judge the change; or judge a saved session."""
 
-def analyze(session: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, operations: int | None = None) -> Result:
+def analyze(session: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, operations: int | None = None, between: str | Sequence[str] | None = None) -> Result:
     """Say where a session's or a file's charge goes."""
 
 def compare(baseline: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], candidate: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], *, meter: str | None = None, min_effect_percent: float = 2.0, tolerance_percent: float = 5.0, operations: int | Sequence[int] | None = None, battery: str | None = None) -> Result:

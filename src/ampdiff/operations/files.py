@@ -1,8 +1,9 @@
 """Operations that read captures, and write exports, pictures and reports."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import MaxLen
 
@@ -119,6 +120,7 @@ def plot(
     meter: Rail = None,
     start_s: Annotated[From, RARE] = None,
     end_s: Annotated[To, RARE] = None,
+    scale: Annotated[Literal["linear", "log"] | None, "Default: log where sleep would not show", RARE] = None,
 ) -> "Picture":
     """Draw sessions as a PNG or an SVG."""
     from ampdiff.project.sessions import find_session
@@ -126,11 +128,11 @@ def plot(
 
     image_format = "png" if path is None else pictures.file_format(path, _PICTURE_FORMATS)
     found = [find_session(context, session) for session in sessions]
+    log = None if scale is None else scale == "log"
+    draw = partial(pictures.plot, found, meter=meter, start_s=start_s, end_s=end_s, log=log)
     if path is None:
-        return pictures.plot(found, meter=meter, start_s=start_s, end_s=end_s, deadline=context.deadline)
-    drawn = pictures.plot(
-        found, meter=meter, start_s=start_s, end_s=end_s, image_format=image_format, dpi=_FILE_DPI
-    )
+        return draw(deadline=context.deadline)
+    drawn = draw(image_format=image_format, dpi=_FILE_DPI)
     return replace(drawn, path=pictures.save(path, drawn.image))
 
 

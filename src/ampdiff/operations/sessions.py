@@ -16,12 +16,20 @@ from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
     from ampdiff.answers.analysis import Analysis
-    from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, Sessions
+    from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, Renamed, Sessions
 
 
 NewName = Annotated[
     str | None, "A name for the session, if one is wanted", Flag(help="A name for the session.")
 ]
+StartWhen = Annotated[
+    str | None,
+    "Wait for: 'current > 20mA', 'current < 50uA for 5s', 'log: TEXT', 'D1 high' or 'wakes: 10'",
+    RARE,
+    Flag(metavar="CONDITION"),
+]
+StopWhen = Annotated[str | None, "Stop on such a condition", RARE, Flag(metavar="CONDITION")]
+Pre = Annotated[float | None, "How much to keep from before the start; default 1s", DURATION, RARE]
 
 
 @operation(
@@ -46,11 +54,18 @@ def start(
         Flag(("--for",), "Such as 30s or 8h. Default: until Ctrl-C."),
     ] = None,
     summaries_only: Annotated[bool, "Drop raw samples, to save disk", RARE] = False,
+    start_when: StartWhen = None,
+    pre: Pre = None,
+    stop_when: StopWhen = None,
 ) -> "Logging":
     """Start logging a session, which outlives this process."""
     from ampdiff.live.recording import start_logging
+    from ampdiff.live.triggers import triggers_of
 
-    return start_logging(context, meter, name=name, duration_s=duration, summaries_only=summaries_only)
+    triggers = triggers_of(start_when, stop_when, pre)
+    return start_logging(
+        context, meter, name=name, duration_s=duration, summaries_only=summaries_only, triggers=triggers
+    )
 
 
 @operation(Effect.RECORD, method="record")
@@ -58,16 +73,23 @@ def record(
     context: Context,
     meter: AnyMeter = None,
     *,
-    duration: Annotated[float, "How long", DURATION],
+    duration: Annotated[float, "How long, at most", DURATION],
     name: NewName = None,
+    start_when: StartWhen = None,
+    pre: Pre = None,
+    stop_when: StopWhen = None,
 ) -> "Analysis":
     """Log for a time, wait, and analyze."""
     from ampdiff.findings.analyzing import analyze_session
+    from ampdiff.findings.standing import session_with_budgets
     from ampdiff.live.recording import start_logging, wait_for_session
+    from ampdiff.live.triggers import triggers_of
     from ampdiff.project.sessions import find_session
 
-    started = start_logging(context, meter, name=name, duration_s=duration)
-    found = analyze_session(wait_for_session(find_session(context, started.session)))
+    triggers = triggers_of(start_when, stop_when, pre)
+    started = start_logging(context, meter, name=name, duration_s=duration, triggers=triggers)
+    session = wait_for_session(find_session(context, started.session))
+    found = session_with_budgets(analyze_session(session), context, session, session.streams)
     return replace(found, caveats=started.caveats + found.caveats)
 
 
@@ -100,11 +122,20 @@ def stop(
     for_models="""Label this moment in the recording session, to get figures between markers. Use
     start_power_logging first.""",
 )
-def mark(context: Context, label: Annotated[str, "What happens now", MaxLen(LONGEST_LABEL)]) -> "Mark":
-    """Label this moment in the recording session."""
+def mark(
+    context: Context,
+    label: Annotated[str, "What happens now", MaxLen(LONGEST_LABEL)],
+    *,
+    session: Annotated[str | None, "Only to mark a finished session: its id or name", RARE] = None,
+    at: Annotated[str | None, "With session: the time in it, such as 12.5s", RARE] = None,
+) -> "Mark":
+    """Label this moment in the recording session, or a past one in a finished session."""
     from ampdiff.live.recording import mark_event
+    from ampdiff.project.housekeeping import mark_afterwards
 
-    return mark_event(context.project, label)
+    if session is None and at is None:
+        return mark_event(context.project, label)
+    return mark_afterwards(context, session, label, at)
 
 
 @operation(
@@ -138,9 +169,31 @@ def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or pr
     return sessions.pin_baseline(context.project, sessions.stored_session(context, session))
 
 
-@operation(Effect.WRITE, command="delete", method="delete")
-def delete(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> "Deleted":
-    """Delete a session and its samples."""
-    from ampdiff.project.sessions import delete_session
+@operation(Effect.WRITE, command="rename", method="rename")
+def rename(
+    context: Context,
+    session: Annotated[str, "Id, name, last or previous"],
+    name: Annotated[str, "Its new name"],
+) -> "Renamed":
+    """Give a session another name."""
+    from ampdiff.project.housekeeping import rename_session
 
-    return delete_session(context, session)
+    return rename_session(context, session, name)
+
+
+@operation(Effect.WRITE, command="delete", method="delete")
+def delete(
+    context: Context,
+    session: Annotated[list[str] | None, "Ids, names, last or previous"] = None,
+    *,
+    older_than: Annotated[
+        float | None,
+        "Instead, all that are older than this, such as 30d. Baselines are spared",
+        DURATION,
+        Ge(0),
+    ] = None,
+) -> "Deleted":
+    """Delete sessions and their samples."""
+    from ampdiff.project.housekeeping import delete_sessions
+
+    return delete_sessions(context, session or (), older_than)

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Collection
 
 from ampdiff.core.errors import InputError
+from ampdiff.core.limits import LONGEST_LABEL
 
 RESERVED_NAMES = ("last", "previous", "baseline")
 LONGEST_NAME = 100
@@ -17,6 +18,11 @@ def check_name(name: str | None) -> str | None:
         hint = f"Use 1 to {LONGEST_NAME} printable characters, other than {', '.join(RESERVED_NAMES)}."
         raise InputError(f"{name[:LONGEST_NAME]!r} cannot name a session.", hint=hint)
     return name
+
+
+def check_label(label: str) -> None:
+    if not 0 < len(label.strip()) <= LONGEST_LABEL:
+        raise InputError(f"A label has 1 to {LONGEST_LABEL} characters.", hint="Say briefly what happened.")
 
 
 def unknown_name(noun: str, name: str, known: Collection[str]) -> InputError:

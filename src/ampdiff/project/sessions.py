@@ -1,4 +1,4 @@
-"""Finding, listing, pinning and deleting sessions."""
+"""Finding, listing and pinning sessions."""
 
 import difflib
 import time
@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ampdiff.answers.base import ABSENT, if_in
-from ampdiff.answers.sessions import Deleted, Pinned, RailMean, SessionRow, Sessions
+from ampdiff.answers.sessions import Pinned, RailMean, SessionRow, Sessions
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.meter import UNITS
@@ -122,6 +122,16 @@ def baseline(project: Project) -> Session | None:
     return next(map(project.store.get, pins(project)), None)
 
 
+def baselines(project: Project) -> list[Session]:
+    """List the pinned sessions that are in force: the latest of each mode."""
+    by_mode: dict[str | None, Session] = {}
+    for session_id in pins(project):
+        with suppress(InputError):
+            if session := project.store.get(session_id):
+                by_mode.setdefault(session.manifest.provenance.get("mode"), session)
+    return list(by_mode.values())
+
+
 def pin_baseline(project: Project, session: Session) -> Pinned:
     if session.damage:
         raise InputError(
@@ -130,13 +140,6 @@ def pin_baseline(project: Project, session: Session) -> Pinned:
     earlier = [f"{other} {at}" for other, at in pins(project).items() if other != session.id]
     write_atomically(project.make_data_folder() / _PINS, "\n".join([f"{session.id} {time.time()}", *earlier]))
     return Pinned(session=session.id, label=session.label)
-
-
-def delete_session(context: Context, reference: str) -> Deleted:
-    session = stored_session(context, reference)
-    refuse_recording(session)
-    context.project.store.delete(session)
-    return Deleted(session=session.id, label=None if session.damage else session.label)
 
 
 def refuse_recording(session: Session) -> None:
@@ -168,6 +171,9 @@ def _session_row(session: Session) -> SessionRow:
         state="interrupted",
         duration_s=None,
         commit=manifest.provenance.get("commit"),
+        mode=manifest.provenance.get("mode"),
+        size_bytes=session.size_bytes(),
+        waits_for=manifest.waits_for or ABSENT,
         means=(),
         damage=session.damage or ABSENT,
         is_newer=session.is_newer,

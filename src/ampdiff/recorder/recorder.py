@@ -33,6 +33,8 @@ _VIEW_S = 3600.0
 _VIEW_SAMPLES_S = 70.0
 _BACKLOG_COMMITS = 8
 _LAST_SAMPLES_WAIT_S = 1.0
+#: A trigger is noticed in another process, at most this long after its moment.
+_TRIGGER_DELAY_S = 15.0
 
 _log = logging.getLogger(__name__)
 
@@ -185,10 +187,18 @@ class Recorder:
                 self._source.rewind(partial(self._start, command))
             case "start":
                 self._start(command, time_s, math.inf)
+            case "begin" if (
+                session := self._sessions.get(arguments["session"])
+            ) and session.hold_s is not None:
+                self._begin(arguments["session"], arguments)
+                self._answer(command, {})
             case "stop" if session := self._sessions.get(arguments["session"]):
+                if "label" in arguments:
+                    with suppress(*WRITE_ERRORS):  # the next write will report it
+                        session.write([_trigger_mark(session, arguments)])
                 session.end_s = min(session.end_s, max(time_s, session.origin_s))
                 session.waiting.append(command)
-            case "stop":
+            case "stop" | "begin":
                 self._answer(command, {})
             case "mark":
                 end_s = None if arguments.get("length_s") is None else time_s + arguments["length_s"]
@@ -228,9 +238,23 @@ class Recorder:
             )
             return
         end_s = origin_s + min(length_s, arguments["duration_s"] or math.inf)
-        self._sessions[arguments["session"]] = Recording(writer, origin_s, end_s)
+        pre_s = arguments.get("pre_s")
+        hold_s = None if pre_s is None else pre_s + _TRIGGER_DELAY_S
+        self._sessions[arguments["session"]] = Recording(writer, origin_s, end_s, hold_s=hold_s)
         output = [Marker(origin_s, self._status.output, "output")] if self._status.output else []
         self._write_session(
             arguments["session"], [*output, *(piece for old in self._backlog for piece in old)]
         )
-        self._answer(command, {"length_s": None if math.isinf(end_s) else end_s - origin_s})
+        self._answer(
+            command, {"length_s": None if math.isinf(end_s) else end_s - origin_s, "origin_s": origin_s}
+        )
+
+    def _begin(self, session_id: str, arguments: dict[str, Any]) -> None:
+        session = self._sessions[session_id]
+        held = session.begin(arguments["after_s"], arguments["duration_s"])
+        output = [Marker(session.origin_s, self._status.output, "output")] if self._status.output else []
+        self._write_session(session_id, [*output, *held, _trigger_mark(session, arguments)])
+
+
+def _trigger_mark(session: Recording, arguments: dict[str, Any]) -> Marker:
+    return Marker(session.origin_s + arguments["at_s"], arguments["label"])

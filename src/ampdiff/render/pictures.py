@@ -1,17 +1,23 @@
 """Pictures of sessions, alone or laid over one another."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from ampdiff.analysis.sections import MOST_DIGITAL_SAMPLES
+from ampdiff.analysis.stage_diff import WakeDiff
+from ampdiff.analysis.stretches import high_times
 from ampdiff.answers.files import Curve, Picture
-from ampdiff.core.errors import InputError
+from ampdiff.core.blocks import Floats
+from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.limits import MOST_PLOTTED
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note, verbatim
 from ampdiff.core.trace import Trace
 from ampdiff.findings.caveats import labels_of, output_notices
-from ampdiff.findings.explanations import explained_by
+from ampdiff.findings.comparing import comparison_of
+from ampdiff.findings.explanations import explained_by, ready_by
 from ampdiff.findings.figures import FULL_COVERAGE
 from ampdiff.findings.totals import session_traces
 from ampdiff.store.sessions import Session
@@ -20,6 +26,8 @@ from ampdiff.text.topics.files import curve_label, picture_title
 #: Of a session's name, in a title or a legend.
 _LONGEST_LABEL = 40
 _MOST_PANELS = 4
+#: No picture is wider than this many pixels.
+_FINEST = 2000
 
 
 def plot(
@@ -31,9 +39,14 @@ def plot(
     image_format: str = "png",
     dpi: int = 100,
     roles: Sequence[str] = (),
+    log: bool | None = None,
+    wakes: Sequence[WakeDiff] | None = None,
     deadline: float | None = None,
 ) -> Picture:
-    """`roles` go before the sessions' names, such as "before"."""
+    """`roles` go before the sessions' names, such as "before".
+
+    Of two sessions, a wake is drawn before and after: the first of `wakes`, which are by default looked for.
+    """
     if not 0 < len(sessions) <= MOST_PLOTTED:
         raise InputError(f"A plot holds 1 to {MOST_PLOTTED} sessions.", hint="Choose the ones that matter.")
     runs = [session_traces(session, meter, start_s, end_s) for session in sessions]
@@ -65,9 +78,11 @@ def plot(
             curve = _curve(" ".join(filter(None, names)), trace, quantity)
             curves.append(curve)
             outputs[curve.name] = trace.output
-            series.append(Series(curve_label(curve), trace, found, number))
+            series.append(Series(curve_label(curve), trace, found, number, _digital(trace, deadline)))
             caveats += _caveats(curve.name, trace, quantity)
-        panels.append(Panel(quantity, series))
+        panels.append(Panel(quantity, series, log))
+    if wakes is None:
+        wakes = _compared_wakes(sessions, meter, start_s, end_s, deadline)
     drawn = [one.trace for panel in panels for one in panel.series]
     first_s = min(trace.start_s for trace in drawn)
     last_s = max(trace.end_s for trace in drawn)
@@ -80,11 +95,40 @@ def plot(
         end_s=last_s,
         title=title,
         curves=tuple(curves),
-        image=draw(title, panels, image_format, dpi=dpi),
+        image=draw(title, panels, image_format, dpi=dpi, wake=_wake_to_draw(wakes)),
         notices=notices,
         caveats=tuple(caveats),
         labels=labels_of(drawn),
     )
+
+
+def _digital(trace: Trace, deadline: float | None) -> dict[str, Floats]:
+    if not trace.info.digital_lines or trace.stats(trace.quantity).samples > MOST_DIGITAL_SAMPLES:
+        return {}
+    return (
+        ready_by(deadline, trace, "high_times", lambda: high_times(trace, trace.duration_s / _FINEST)) or {}
+    )
+
+
+def _compared_wakes(
+    sessions: Sequence[Session],
+    meter: str | None,
+    start_s: float | None,
+    end_s: float | None,
+    deadline: float | None,
+) -> Sequence[WakeDiff]:
+    if len(sessions) == 2:
+        before, after = ([session.window(start_s, end_s, session.suffix)] for session in sessions)
+        # The traces are worth drawing, even where they cannot be compared.
+        with suppress(AmpdiffError):
+            return comparison_of(before, after, meter=meter, deadline=deadline).wakes
+    return ()
+
+
+def _wake_to_draw(wakes: Sequence[WakeDiff]) -> WakeDiff | None:
+    """Prefer one that changed. An unchanged one of a single stage shows nothing that the traces do not."""
+    changed = (wake for wake in wakes if wake.changed)
+    return next(changed, None) or next((wake for wake in wakes if len(wake.stages) > 1), None)
 
 
 def _by_rail(runs: Sequence[dict[str, Trace]]) -> list[list[tuple[int, str, Trace]]]:

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.answers.base import Answer
 from ampdiff.core.markup import html_page, markdown_text
 from ampdiff.core.version import __version__
@@ -31,6 +32,7 @@ class Document:
     #: Each with its role in a comparison.
     pictured: Sequence[tuple[str, Session]]
     meter: str | None
+    wakes: Sequence[WakeDiff] = ()
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     tables: Sequence[Table]
 
@@ -40,7 +42,7 @@ class Document:
 
     def html(self) -> str:
         roles, sessions = zip(*self.pictured, strict=True)
-        picture = plot(sessions, meter=self.meter, roles=roles, dpi=170)
+        picture = plot(sessions, meter=self.meter, roles=roles, wakes=self.wakes, dpi=170)
         image = base64.b64encode(picture.image).decode()
         return html_page(
             __package__,

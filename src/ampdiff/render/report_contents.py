@@ -103,6 +103,7 @@ def comparison_report(
         verdict=found.verdict,
         figures={f"{basis} before": before, f"{basis} after": after, "Change": change},
         pictured=pictured,
+        wakes=found.wakes,
         meter=meter,
         tables=[table for table in tables if table.rows],
     )

@@ -23,6 +23,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "name": _TEXT,
     "started_at": _NUMBER,
     "planned_s": _NUMBER,
+    "waits_for": _TEXT,
+    "stops_on": _TEXT,
     "provenance": (dict,),
     "source": (dict, NoneType),
     "warnings": (list,),
@@ -59,6 +61,9 @@ class Manifest:
     #: Unix time of the session's time zero, if known.
     started_at: float | None = None
     planned_s: float | None = None
+    #: The condition on which it is to start, until that is met.
+    waits_for: str | None = None
+    stops_on: str | None = None
     #: Commit, dirty state, mode and the like, as JSON values.
     provenance: dict[str, Any] = field(default_factory=dict)
     #: For an imported file: its path, and how it was read.

@@ -1,6 +1,7 @@
 """A folder of sessions. Each has a manifest, and a stream for each rail."""
 
 import copy
+import os
 import secrets
 import shutil
 import time
@@ -111,6 +112,15 @@ class Session:
     def label(self) -> str:
         """What to call it in a sentence."""
         return (self.manifest.name or self.id) + self.suffix
+
+    def size_bytes(self) -> int:
+        total = 0
+        for folder, _, names in os.walk(self.folder):
+            for name in names:
+                # A recorder removes files as it seals them.
+                with suppress(OSError):
+                    total += Path(folder, name).lstat().st_size
+        return total
 
     def whole(self) -> "Session":
         return self._whole or self

@@ -5,7 +5,8 @@ import itertools
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,6 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ampdiff.core.blocks import Block, Gap, Marker, clip, values
+from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, sample_outline
 from ampdiff.core.stats import Stats, block_stats, merge_stats
@@ -204,6 +206,20 @@ class Stream(Trace):
             if edge := super().window(start_s, end_s).stats(quantity):
                 bins.append((start_s, edge.covered_s, edge.mean, edge.min, edge.max))
         return np.array(sorted(bins), BIN)
+
+    def revision(self) -> int:
+        """Give a number that changes when a finished stream is marked."""
+        with database.reading(self.folder) as db:
+            return int(db.execute("SELECT max(rowid) FROM markers").fetchone()[0] or 0)
+
+    def add_marker(self, marker: Marker) -> None:
+        """Mark a finished stream."""
+        try:
+            with closing(sqlite3.connect(self.folder / database.DATABASE, timeout=10)) as db, db:
+                db.execute("INSERT INTO markers VALUES (?, ?, ?, ?, ?)", astuple(marker))
+        except sqlite3.OperationalError as error:
+            hint = "Check the disk's free space, and the folder's permissions."
+            raise InputError(f"The mark cannot be stored: {error}.", hint=hint) from error
 
     def first_sample_s(self) -> float:
         with database.reading(self.folder) as db:

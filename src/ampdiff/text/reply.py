@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ampdiff.answers.base import ABSENT, Answer, Label, Line, OwnSummary, Record, Worded
 from ampdiff.answers.files import Picture, Report
 from ampdiff.core.notes import Note
-from ampdiff.core.result import Result
+from ampdiff.core.result import ExactTime, Result
 from ampdiff.core.units import some_of
 from ampdiff.text.notes import Reader, catalogue, is_minor, say
 
@@ -181,6 +181,6 @@ def _as_value(value: Any, reader: Reader) -> Any:
         return {key: _as_value(item, reader) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_value(item, reader) for item in value]
-    if isinstance(value, float):
+    if isinstance(value, float) and not isinstance(value, ExactTime):
         return float(value) if math.isfinite(value) else None
     return value

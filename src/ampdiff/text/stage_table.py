@@ -7,7 +7,7 @@ from ampdiff.answers.wakes import StageRow
 from ampdiff.core.units import format_change, format_duration
 from ampdiff.text.notes import amount
 
-COLUMNS = ("From", "Before", "After", "Change (95% interval)", "It is", "Label")
+COLUMNS = ("From", "Before", "After", "Change (95%)", "How", "Label")
 
 
 def stage_tables(answer: Difference) -> Iterator[tuple[str, list[list[str]]]]:
@@ -37,4 +37,4 @@ def stage_lines(answer: Difference) -> Iterator[str]:
         widths = [max(map(len, column)) for column in columns]
         yield f"\n{title}:"
         for cells in zip(*columns, strict=True):
-            yield "  ".join(["", *map(str.ljust, cells, widths)]).rstrip()
+            yield "  ".join(map(str.ljust, cells, widths)).rstrip()

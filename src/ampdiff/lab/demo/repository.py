@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -39,7 +41,8 @@ _MODES = {"normal": "advertises and samples", "silent": "radio off", "pairing": 
 
 _SOURCES = {
     "src/main.c": "int main(void) {\n    radio_start();\n    sensor_start();\n    for (;;) sleep_until_event();\n}\n",
-    "src/radio.c": '#define ADVERTISE_MS 100\n\nvoid on_advertise(void) {\n    radio_send("beacon", reading);\n}\n',
+    "src/radio.c": "#define ADVERTISE_MS 100\n#define PACKET_BYTES 100\n\n"
+    'void on_advertise(void) {\n    radio_send("beacon", reading);\n}\n',
     "src/sensor.c": "#define SAMPLE_MS 200\n\nvoid on_sample(void) {\n    sensor_power_up();\n"
     "    reading = sensor_read();\n    sensor_power_down();\n}\n",
     "README.md": "A simulated humidity beacon, made by `ampdiff demo`.\n",
@@ -107,6 +110,18 @@ def make_repository(folder: Path) -> None:
 
 def check_out(folder: Path, ref: str) -> None:
     _git(folder, "checkout", "--quiet", ref)
+
+
+@contextmanager
+def longer_packet(folder: Path) -> Iterator[None]:
+    """Make an edit that is not committed, and take it back."""
+    path = folder / "src/radio.c"
+    original = path.read_bytes()
+    path.write_bytes(original.replace(b"PACKET_BYTES 100", b"PACKET_BYTES 175"))
+    try:
+        yield
+    finally:
+        path.write_bytes(original)
 
 
 def load_board(folder: Path, log: Path) -> None:

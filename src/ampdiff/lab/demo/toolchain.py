@@ -11,6 +11,15 @@ from pathlib import Path
 from typing import Any
 
 IMAGE = Path("build/image.json")
+_BYTE_S = 8e-6
+
+
+def advertising(period_s: float, transmit_s: float) -> list[dict[str, float]]:
+    """The processor runs before and after the radio transmits."""
+    return [
+        {"period_s": period_s, "duration_s": transmit_s + 0.0016, "current_a": 0.6e-3},
+        {"period_s": period_s, "duration_s": transmit_s, "current_a": 4.45e-3, "offset_s": 0.001},
+    ]
 
 
 def build() -> None:
@@ -23,11 +32,13 @@ def build() -> None:
         "current_a": 1.2e-3,
         "offset_s": 0.04,
     }
-    radio = {"period_s": milliseconds["ADVERTISE"] / 1000, "duration_s": 0.001, "current_a": 5e-3}
-    fast_radio = radio | {"period_s": radio["period_s"] / 2}
-    modes = {"normal": {}, "silent": {"wakes": [sensor]}, "pairing": {"wakes": [fast_radio, sensor]}}
+    transmit_s = _BYTE_S * int(re.findall(r"#define PACKET_BYTES (\d+)", source)[0])
+    period_s = milliseconds["ADVERTISE"] / 1000
+    radio = advertising(period_s, transmit_s)
+    fast_radio = advertising(period_s / 2, transmit_s)
+    modes = {"normal": {}, "silent": {"wakes": [sensor]}, "pairing": {"wakes": [*fast_radio, sensor]}}
     rails = {
-        "main": {"sleep_current_a": 2.5e-6 + sensor_asleep_a, "wakes": [radio, sensor], "modes": modes},
+        "main": {"sleep_current_a": 2.5e-6 + sensor_asleep_a, "wakes": [*radio, sensor], "modes": modes},
         "sensor": {"sleep_current_a": sensor_asleep_a, "wakes": [sensor]},
     }
     IMAGE.parent.mkdir(exist_ok=True)

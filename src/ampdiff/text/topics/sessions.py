@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ampdiff.answers.base import Line
-from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, RailMean, SessionRow, Sessions
-from ampdiff.core.units import format_duration, some_of
+from ampdiff.answers.sessions import Deleted, Logging, Mark, Pinned, RailMean, Renamed, SessionRow, Sessions
+from ampdiff.core.units import format_duration, format_si, some_of
 from ampdiff.text.notes import Minor, Reader, Sentence, amount, labelled, say, with_facts
 from ampdiff.text.reply import Reply, words
 from ampdiff.text.shorten import drafts, with_rows
@@ -25,6 +25,8 @@ SENTENCES: dict[str, Sentence] = {
     "joins_later": "{error} The session logs it once it answers.",
     "not_in_session": "{error} It is not in this session.",
     "also_recording": Minor("Session {session} is also recording."),
+    "session_waiting": "{label} is waiting for {condition!r}, and has no samples yet.",
+    "session_until": "{label} has logged {duration_s:duration}, and stops on {condition!r}.",
     "disk_for_all": "It will take about {size:2} of disk; {free:2} is free.",
     "disk_an_hour": "It will take about {size:2} of disk an hour; {free:2} is free.",
     "disk_fills": "The disk will be full in about {lasts_s:duration}, which stops the session. Free some space, or"
@@ -37,12 +39,15 @@ SENTENCES: dict[str, Sentence] = {
 @words(Logging, separator=" ")
 def _logging(answer: Logging, reader: Reader) -> Iterator[Line | str]:
     meters = some_of([labelled(name, simulated) for name, simulated in answer.meters.items()], _NAMED_METERS)
-    if answer.planned_s:
-        yield f"Logging {meters} as session {answer.session} for {format_duration(answer.planned_s)}."
+    ends = [f"for {format_duration(answer.planned_s)}"] if answer.planned_s else []
+    ends += [f"until {answer.stop_when!r}"] if answer.stop_when else []
+    length = ", or ".join(ends) or "until it is stopped"
+    if answer.start_when:
+        yield f"Session {answer.session} waits for {answer.start_when!r}, and then logs {meters} {length}."
     else:
-        yield f"Logging {meters} as session {answer.session} until it is stopped."
+        yield f"Logging {meters} as session {answer.session} {length}."
     yield Line("It goes on in the background.", "background")
-    if answer.planned_s and reader == "model":
+    if ends and reader == "model":
         yield "It has no figures yet: to get them, call get_job with wait."
     if answer.disk:
         yield say(answer.disk)
@@ -116,6 +121,8 @@ def _session(row: SessionRow, *, terse: bool = False) -> str:
         return f"{name}: {row.damage}"
     if row.duration_s is None:
         return f"{name}: damaged ({row.damage})"
+    if row.waits_for:
+        return f"{name}: {'waiting for' if row.state == 'recording' else 'never saw'} {row.waits_for!r}"
     facts = [] if terse and row.state == "complete" else [str(row.state)]
     if isinstance(row.damage, str):
         facts.append(f"damaged ({row.damage})")
@@ -129,7 +136,10 @@ def _session(row: SessionRow, *, terse: bool = False) -> str:
             facts.append(f"{rail.meter} {_rail_mean(rail)}" if len(row.meters) > 1 else _rail_mean(rail))
     line = f"{name}: {', '.join(facts)}"
     unlisted = len(row.meters) - len(row.means)
-    return f"{line} and {unlisted} more" if row.means and unlisted else line
+    line = f"{line} and {unlisted} more" if row.means and unlisted else line
+    origin = [f"commit {row.commit[:7]}"] if row.commit else []
+    origin += [f"mode {row.mode}"] if row.mode else []
+    return line if terse else f"{line}; {', '.join([*origin, format_si(row.size_bytes, 'B', digits=2)])}"
 
 
 def _rail_mean(rail: RailMean) -> str:
@@ -146,10 +156,20 @@ def _pinned(answer: Pinned, reader: Reader) -> Iterator[str]:
     yield f"The baseline is now {answer.label}."
 
 
-@words(Deleted)
+@words(Renamed)
+def _renamed(answer: Renamed, reader: Reader) -> Iterator[str]:
+    yield f"Session {answer.session} is now called {answer.name!r}."
+
+
+@words(Deleted, separator=" ")
 def _deleted(answer: Deleted, reader: Reader) -> Iterator[str]:
-    yield (
-        f"Deleted session {answer.label}."
-        if answer.label
-        else f"Deleted the damaged session {answer.session}."
-    )
+    if len(answer.sessions) > 1:
+        yield f"Deleted {len(answer.sessions):,} sessions, which took {format_si(answer.freed_bytes, 'B', digits=2)}."
+    elif not answer.sessions:
+        yield "No session was deleted."
+    elif answer.names[0]:
+        yield f"Deleted session {answer.names[0]}."
+    else:
+        yield f"Deleted the damaged session {answer.session}."
+    if answer.spared:
+        yield f"Kept as baselines, or still recording: {some_of(answer.spared, _NAMED_METERS)}."

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ampdiff.answers.base import Line
 from ampdiff.answers.trace import LogRow, Points
+from ampdiff.core.result import ExactTime
 from ampdiff.core.units import counted, format_duration, format_si, format_time
 from ampdiff.text.notes import Reader, Sentence, labelled
 from ampdiff.text.reply import Reply, reply_to, words
@@ -88,7 +89,8 @@ def _joined(answer: Points, count: int) -> Iterator[tuple[float, float, float, f
         times_s, means, lows, highs = zip(*answer.points[first : first + count], strict=True)
         weights = answer.covered_s[first : first + count]
         mean = sum(level * weight for level, weight in zip(means, weights, strict=True)) / sum(weights)
-        yield round(times_s[0], decimals), _rounded(mean), _rounded(min(lows)), _rounded(max(highs))
+        time_s = ExactTime(round(times_s[0], decimals))
+        yield time_s, _rounded(mean), _rounded(min(lows)), _rounded(max(highs))
 
 
 def _rounded(level: float) -> float:

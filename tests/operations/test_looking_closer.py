@@ -1,0 +1,171 @@
+"""Windows, wakes, points, stretches, what-ifs and budgets, as a model and a person ask for them."""
+
+import json
+import time
+from datetime import datetime
+
+import numpy as np
+import pytest
+from pytest import approx
+from support.answers import as_model
+from support.bench import SIM, STEADY
+from support.stored import store
+from support.waveforms import NODE, Waveform, staged
+
+import ampdiff
+from ampdiff.core.blocks import Marker
+from ampdiff.core.errors import AmpdiffError
+
+STARTED = datetime(2026, 1, 5, 13, 20, 0).timestamp()
+WAKE_C = sum(length_s * level_a for length_s, level_a in NODE)
+RETRY = [*NODE, (0.006, 110e-3)]
+
+
+@pytest.fixture
+def node(bench):
+    """Twenty wakes, of which the one at 7.3 s is retried."""
+    bench.configure(SIM + 'digital = { D1 = "tx" }\n')
+    wave = staged(wakes=20, odd={7: RETRY})
+    digital = np.zeros(len(wave.current_a), np.uint8)
+    digital[wave.current_a > 0.07] = 2
+    lines = [(0.297, "wake {}"), (0.37, "packet {} sent"), (0.5, "sleep")]
+    log = [Marker(n + at_s, text.format(n), "log") for n in range(20) for at_s, text in lines]
+    store(bench.project, "node", wave.trace(digital=digital, volts=3.0), markers=log, started_at=STARTED)
+    return bench
+
+
+def for_model(bench, tool, **arguments):
+    answer = as_model(bench.project, patience_s=None).call(tool, arguments).as_json()
+    assert answer["status"] == "ok" and len(json.dumps(answer, ensure_ascii=False).encode()) <= 2048
+    return answer
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        "4s..9s",
+        "4..9",
+        "13:20:04..13:20:09",
+        "Jan 05 13:20:04..9s",
+        "2026-01-05T13:20:04..2026-01-05 13:20:09",
+    ],
+)
+def test_a_window_is_taken_in_seconds_or_by_the_clock(node, window):
+    found = node.ok("analyze_power_session", session=f"node@{window}")
+    assert found["duration_s"] == approx(5) and found["charge_c"] == approx(5 * WAKE_C + 0.66e-3, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("window", "cause"),
+    [("30s..", "not inside"), ("9s..4s", "not inside"), ("14:00..", "runs from"), ("soon..", "not a time")],
+)
+def test_a_wrong_window_says_why(node, window, cause):
+    assert cause in node.call("analyze_power_session", session=f"node@{window}")["summary"]
+
+
+def test_windows_of_one_session_are_compared_and_never_deleted(node):
+    found = node.ok("compare_power_sessions", baseline=["node@..7s"], candidate=["node@10s.."])
+    assert found["verdict"] == "same" and not any("same session" in text for text in found["warnings"])
+    with pytest.raises(AmpdiffError, match="only a window"):
+        ampdiff.Bench(node.config).delete("node@..7s")
+
+
+def test_a_name_that_looks_like_a_window_wins(node):
+    store(node.project, "node@1s..2s", Waveform(3, 1e-3).trace())
+    assert node.ok("analyze_power_session", session="node@1s..2s")["duration_s"] == approx(3)
+
+
+def test_wakes_come_costliest_first_with_the_typical_stages(node):
+    found = node.ok("inspect_power_wakes", session="node")
+    assert found["activity"] == "A1" and len(found["wakes"]) == 20
+    assert found["wakes"][0]["start_s"] == approx(7.3, abs=2e-4)
+    assert [variant["count"] for variant in found["variants"]] == [1]
+    assert [stage["label"] for stage in found["stages"]] == ["wake #", None, "tx", "packet # sent", None]
+    assert sum(stage["charge_c"] for stage in found["stages"]) == approx(WAKE_C, rel=0.01)
+    one = node.ok("inspect_power_wakes", session="node", at="7.4s")
+    assert [stage["mean_a"] for stage in one["stages"]] == approx([level_a for _, level_a in RETRY], rel=0.04)
+    told = for_model(node, "inspect_power_wakes", session="node")
+    assert "goes on 100 ms at 12.0 mA" in told["summary"] and len(told["data"]["stages"]) == 5
+
+
+def test_points_cover_the_window_and_keep_its_peak_for_a_model_too(node):
+    whole = node.ok("read_power_trace", session="node")
+    assert len(whole["points"]) == 60 and len(whole["log"]) == 60
+    assert np.mean([mean for _, mean, _, _ in whole["points"]]) == approx(WAKE_C, rel=0.03)
+    told = for_model(node, "read_power_trace", session="node")["data"]
+    assert len(told["points"]) >= 15 and told["points"][-1][0] > 18 and told["shortened"]["log"] > 0
+    assert max(point[3] for point in told["points"]) > 0.11
+    searched = for_model(node, "read_power_trace", session="node@10s..", match="SENT")
+    assert [row["text"] for row in searched["data"]["log"]] == [f"packet {n} sent" for n in range(10, 20)]
+    assert "packet 19 sent" in searched["summary"]
+
+
+@pytest.mark.parametrize(
+    ("between", "count", "charge_c", "most_c"),
+    [(["wake", "sleep"], 20, WAKE_C + 0.033e-3, WAKE_C + 0.66e-3), (["tx"], 21, 0.66e-3, 0.66e-3)],
+)
+def test_charge_between_log_lines_and_of_pulses(node, between, count, charge_c, most_c):
+    found = node.ok("analyze_power_session", session="node", between=between)["between"]
+    assert found["count"] == count
+    assert (found["charge_c"], found["max_charge_c"]) == approx((charge_c, most_c), rel=0.025)
+
+
+def test_many_pulses_are_measured_in_one_pass_and_a_gap_spoils_only_its_own(bench):
+    wave = Waveform(12, 5e-6, rate_hz=10_000).every(0.04, 0.004, 10e-3, first_s=0.01)
+    trace = wave.trace(digital=(wave.current_a > 1e-3).astype(np.uint8))
+    store(bench.configure("").project, "fast", trace, holes=[(4.011, 4.013, "lost")])
+    found = bench.ok("analyze_power_session", session="fast", between=["D0"])
+    assert found["between"]["count"] == 299 and found["between"]["charge_c"] == approx(40e-6, rel=0.005)
+    assert "No log line" in bench.call("analyze_power_session", session="fast", between=["boot"])["summary"]
+
+
+@pytest.mark.parametrize(
+    ("what_if", "current_a"),
+    [
+        (["A1 every 10s"], 5e-6 + (WAKE_C + 0.033e-3) / 10),
+        (["A1 off", "floor 2uA"], 2e-6),
+        (["a1 off", "add 864mC every 24h"], 15e-6),
+    ],
+)
+def test_a_what_if_is_labelled_and_keeps_the_measured_life(node, what_if, current_a):
+    answer = for_model(node, "estimate_battery_life", session="node", battery="1000mAh", what_if=what_if)
+    assert answer["summary"].startswith("A what-if")
+    assert answer["data"]["battery_current_a"] == approx(current_a, rel=0.02)
+    assert answer["data"]["as_measured"]["battery_current_a"] == approx(WAKE_C, rel=0.03)
+
+
+@pytest.mark.parametrize("what_if", ["A7 off", "A1 every 10ms", "floor 2V", "cheaper"])
+def test_an_impossible_what_if_is_refused(node, what_if):
+    answer = node.call("estimate_battery_life", session="node", battery="1000mAh", what_if=[what_if])
+    assert answer["status"] == "error" and answer["error"]["code"] != "internal"
+
+
+def test_an_analysis_and_a_reading_say_when_a_budget_is_broken(node):
+    node.configure(STEADY + '[[budgets]]\nmean_power = "500 mW"\nmean_current = "1 mA"\n')
+    assert "over its budget of 1.00 mA" in node.call("analyze_power_session", session="node")["summary"]
+    assert [row["passed"] for row in node.ok("read_power_now")["budgets"]] == [False, False]
+    assert "over its budget of 500 mW" in node.call("read_power_now")["summary"]
+
+
+def test_a_finished_session_is_renamed_and_marked(node):
+    script = ampdiff.Bench(node.config)
+    assert "markers" not in script.analyze("node").data
+    script.rename("node", "field")
+    script.mark("antenna on", session="field", at="13:20:10")
+    assert [(row["label"], row["start_s"]) for row in script.analyze("field").data["markers"]][1:] == [
+        ("antenna on", 10)
+    ]
+    (row,) = script.sessions().data["sessions"]
+    assert row["name"] == "field" and row["size_bytes"] > 100_000 and row["mode"] is None
+
+
+def test_delete_takes_several_or_an_age_and_spares_baselines(bench):
+    script = ampdiff.Bench(bench.configure("").config)
+    for name, days in (("pinned", 50), ("old", 40), ("a", 2), ("b", 1), ("c", 0)):
+        store(bench.project, name, Waveform(1, 1e-3).trace(), created_at=time.time() - days * 86400)
+    script.baseline("pinned")
+    assert len(script.delete(older_than="30d").data["sessions"]) == 1
+    with pytest.raises(AmpdiffError, match="is a baseline"):
+        script.delete(["a", "pinned"])
+    assert bench.run("delete", "a", "b").returncode == 0
+    assert [row["name"] for row in script.sessions().data["sessions"]] == ["c", "pinned"]
