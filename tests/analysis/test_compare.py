@@ -166,9 +166,11 @@ def test_more_of_the_same_wake_is_a_higher_rate():
 def test_a_baseline_without_its_list_of_wakes_is_judged_alike():
     """As the fleet stores it."""
     whole = explain(beacon().trace())
-    stored = replace(whole, activities=[replace(each, wakes=each.wakes[:0]) for each in whole.activities])
+    stored = replace(
+        whole, activities=[replace(each, wakes=each.wakes[:0], reader=None) for each in whole.activities]
+    )
     candidate = explain(beacon(40, seed=1).every(1.37, 0.005, 8e-3).trace())
-    assert compare([stored], [candidate]) == compare([whole], [candidate])
+    assert compare([stored], [candidate]) == replace(compare([whole], [candidate]), wakes=[])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -85,7 +85,9 @@ def test_wakes_come_costliest_first_with_the_typical_stages(node):
     one = node.ok("inspect_power_wakes", session="node", at="7.4s")
     assert [stage["mean_a"] for stage in one["stages"]] == approx([level_a for _, level_a in RETRY], rel=0.04)
     told = for_model(node, "inspect_power_wakes", session="node")
-    assert "goes on 100 ms at 12.0 mA" in told["summary"] and len(told["data"]["stages"]) == 5
+    assert (
+        "ms at 12.0 mA, 'packet # sent'. Its stages" in told["summary"] and len(told["data"]["stages"]) == 5
+    )
 
 
 def test_points_cover_the_window_and_keep_its_peak_for_a_model_too(node):

@@ -58,7 +58,7 @@ def test_an_older_session_that_is_recording_is_never_cut(bench):
 def test_rails_beyond_the_second_are_counted(bench):
     trace = simulate(TAG, 1, rate_hz=500)
     store(bench.configure("").project, "six", {f"rail{at}": trace for at in range(6)})
-    assert bench.run("sessions").stdout.rstrip().endswith("(simulated) and 4 more")
+    assert "(simulated) and 4 more; " in bench.run("sessions").stdout
 
 
 @pytest.mark.anyio

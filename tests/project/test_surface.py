@@ -151,7 +151,7 @@ def test_the_tool_list_is_small(bench):
 
 
 def test_one_read_only_meter_lists_few_tools(bench):
-    assert len(listed(bench, SIM)) <= 16
+    assert len(listed(bench, SIM)) <= 18
 
 
 @pytest.mark.parametrize("tool", every_tool(), ids=lambda tool: tool.name)

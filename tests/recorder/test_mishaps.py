@@ -13,7 +13,7 @@ from ampdiff.drivers.meters import load_meter
 from ampdiff.drivers.sim import Board
 from ampdiff.live.recording import mark_event, stop_session
 from ampdiff.project.context import Context
-from ampdiff.project.sessions import delete_session
+from ampdiff.project.housekeeping import delete_sessions
 from ampdiff.recorder import limits
 from ampdiff.recorder.client import RecorderLink
 
@@ -98,5 +98,5 @@ def test_the_limits_of_another_device_do_not_apply_to_the_open_one(bench):
 def test_a_damaged_session_can_be_deleted(bench):
     session = store_board(bench.configure(STEADY).project, "run", Board())
     (session.folder / "session.json").write_text("{", encoding="utf-8")
-    delete_session(Context(bench.project), session.id)
+    delete_sessions(Context(bench.project), [session.id], None)
     assert not session.folder.exists()

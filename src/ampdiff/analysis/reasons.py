@@ -164,7 +164,8 @@ def usual_cause(cause: Cause | None, change: Change, found: Split, wakes: Sequen
         return note("like_leak" if found.parts[cause].change < _LEAK_A else "like_peripheral_on")
     if cause == "wake_charge":
         whole = "like_longer_wake" if _lasts_differently(_mover(cause, found)) else "like_higher_wake"
-        return stage_cause(wakes) if wakes else note(whole)
+        has_stages = any(len(wake.stages) > 1 for wake in wakes[:1])
+        return stage_cause(wakes) if has_stages else note(whole)
     return _USUAL_CAUSES[cause]
 
 

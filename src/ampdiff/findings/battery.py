@@ -8,7 +8,6 @@ from ampdiff.analysis.battery import Life, estimate_life
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import total
 from ampdiff.analysis.explanation import Explanation
-from ampdiff.analysis.what_if import suppose
 from ampdiff.answers.battery import BatteryLife, Lifetime
 from ampdiff.answers.comparison import BatteryChange
 from ampdiff.core.errors import InputError
@@ -16,6 +15,7 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, UnanswerableError, error_note, note, verbatim
 from ampdiff.findings.caveats import labels_of
 from ampdiff.findings.totals import adds_currents, all_explained, top_traces
+from ampdiff.findings.what_if import suppose
 from ampdiff.project.project import Project
 from ampdiff.project.settings.battery import BatterySettings, parse_battery
 from ampdiff.store.sessions import Session

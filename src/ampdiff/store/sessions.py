@@ -27,11 +27,12 @@ _STARTING_S = 15
 class Session:
     """A snapshot of a session: open it again to see what has been recorded since."""
 
+    #: For a window of a session: how its edges were written, as in `@40s..70s`.
+    suffix = ""
+    _whole: "Session | None" = None
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.id = folder, folder.name
-        #: For a window of a session: how its edges were written, as in `@40s..70s`.
-        self.suffix = ""
-        self._whole: Session | None = None
         #: What is wrong with its manifest, of which the sound part is then used.
         self.damage: str | None
         # A clone can bring sessions along, and opening an unfinished one writes to it.
