@@ -205,7 +205,7 @@ def keys_page():
 
 def python_type(parameter):
     if get_origin(parameter.kind) is Literal:
-        return "str"
+        return "str | None" if parameter.default is None else "str"
     item = parameter.kind.__name__
     if parameter.has(NAMES_FILE) or parameter.kind is Path:
         item = "str | os.PathLike[str]"

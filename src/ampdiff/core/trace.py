@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -24,10 +23,11 @@ class Trace(ABC):
     start_s: float
     end_s: float
     #: What the user calls its digital lines, such as {"D1": "tx"}.
-    line_names: Mapping[str, str] = MappingProxyType({})
+    line_names: Mapping[str, str]
 
     def __init__(self, info: MeterInfo, start_s: float, end_s: float) -> None:
         self.info, self.start_s, self.end_s = info, start_s, end_s
+        self.line_names = {}
         self._stats: dict[Quantity, Stats] = {}
 
     @abstractmethod

@@ -67,7 +67,7 @@ class Bench:
     def export(self, session: str | os.PathLike[str], path: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, max_rows: int | None = None, overwrite: bool = False) -> Result:
         """Write a session, or a window of it, to a file."""
 
-    def plot(self, sessions: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], path: str | os.PathLike[str] | None = None, *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, scale: str = None) -> Result:
+    def plot(self, sessions: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], path: str | os.PathLike[str] | None = None, *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, scale: str | None = None) -> Result:
         """Draw sessions as a PNG or an SVG."""
 
     def set_mode(self, mode: str) -> Result:
