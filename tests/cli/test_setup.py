@@ -107,6 +107,21 @@ def test_init_with_nobody_to_ask_guesses_no_voltage_and_no_bridge(init, crowded_
     assert written(tmp_path)["main"]["max_voltage_v"] == 3.6 and "radio" in written(tmp_path)
 
 
+def test_init_asks_for_the_environment_and_the_flash_port(init, tmp_path):
+    (tmp_path / "platformio.ini").write_text("[env:tag]\n[env:hub]\n", encoding="utf-8")
+    assert init(typed=["tga", "tag", "COM7"])["data"]["toolchain"] == "PlatformIO"
+    flash = load_config(tmp_path / "ampdiff.toml").settings.device.flash
+    assert flash == ["pio", "run", "-e", "tag", "-t", "upload", "--upload-port", "COM7"]
+
+
+def test_init_flashes_through_no_port_of_a_meter(init, crowded_bench, tmp_path):
+    (tmp_path / "platformio.ini").write_text("[env:tag]\n[env:hub]\n", encoding="utf-8")
+    answer = init("--board", "hub", "--flash-port", str(tmp_path / "a1"))
+    assert any("is a meter's port" in warning for warning in answer["data"]["warnings"])
+    device = load_config(tmp_path / "ampdiff.toml").settings.device
+    assert (device.build, device.flash) == (["pio", "run", "-e", "hub"], None)
+
+
 def test_init_with_no_meter_writes_a_simulated_one_and_never_overwrites(init, tmp_path):
     assert init()["summary"].startswith("No USB meter was found")
     (path := tmp_path / "ampdiff.toml").write_text(

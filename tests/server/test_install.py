@@ -4,6 +4,7 @@ import sys
 import tomllib
 
 import pytest
+import tomlkit
 from mcp import Client, StdioServerParameters
 from support.bench import STEADY, answered
 
@@ -11,6 +12,7 @@ from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.project.project import Project
 from ampdiff.server import hosts
 from ampdiff.text.reply import reply_to
+from ampdiff.toolchains.catalog import VARIABLES
 
 SETTINGS = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform, ".config")
 #: Under the project or the home folder, and the table of servers.
@@ -206,3 +208,21 @@ async def test_a_broken_configuration_is_explained_by_a_live_server(bench):
         assert "cannot be read" in (await answered(client, "list_meters"))["summary"]
         bench.configure(STEADY)
         assert (await answered(client, "read_power_now"))["status"] == "ok"
+
+
+@pytest.mark.parametrize("host", ["cursor", "codex"])
+def test_the_host_gets_the_toolchains_variables_and_no_secret(bench, file_of, monkeypatch, tmp_path, host):
+    tools, mine = str(tmp_path / "tools"), str(tmp_path / "mine")
+    old = {FILES[host][2]: {"ampdiff": {"env": {"PATH": mine, "KEPT": "1"}}}}
+    path = file_of(host, tomlkit.dumps(old) if host == "codex" else json.dumps(old))
+    bench.configure('[device]\nbuild = ["idf.py", "build"]\n[agent]\napi_key_env = "ZEPHYR_BASE"\n')
+    for name in VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", os.pathsep.join([tools, "."]))
+    for name, value in {"IDF_PATH": "/esp", "IDF_COMPONENT_API_TOKEN": "hush", "ZEPHYR_BASE": "hush"}.items():
+        monkeypatch.setenv(name, value)
+    warnings = install(bench.project, host).warnings
+    variables = parsed(path)[FILES[host][2]]["ampdiff"]["env"]
+    assert variables == {"PATH": os.pathsep.join([tools, mine]), "KEPT": "1", "IDF_PATH": "/esp"}
+    assert any("idf.py cannot be started" in warning for warning in warnings)
+    assert install(bench.project, host).data["changed"] is False

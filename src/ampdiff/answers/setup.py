@@ -37,10 +37,11 @@ class NewConfig(Answer):
 
     path: str
     meters: tuple[NewMeter, ...]
+    toolchain: Annotated[str | None, "What the project was recognised as"] = None
 
 
 class Fault(Record):
-    """What is wrong with a meter, and how to mend it."""
+    """What is wrong, and how to mend it."""
 
     code: str
     message: str
@@ -61,10 +62,18 @@ class CheckupRow(Record):
     observations: Unlisted[tuple[tuple[Note, ...], ...]] = ()
 
 
+class CommandRow(Record):
+    """One key of `[device]`. Its programs were looked for, and not run."""
+
+    key: str
+    problem: Fault | None
+
+
 class Checkup(Answer):
     """Its status and error are those of the first problem."""
 
     meters: tuple[CheckupRow, ...]
+    commands: Annotated[tuple[CommandRow, ...], "Empty where a meter was named"]
     first_problem: Unlisted[AmpdiffError | None]
     dialogue: Annotated[str | None, "The file that `--save` wrote"] = None
 

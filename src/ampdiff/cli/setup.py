@@ -3,6 +3,8 @@
 import math
 import sys
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,15 +20,23 @@ if TYPE_CHECKING:
     from ampdiff.drivers.offer import Question, Value
     from ampdiff.live.setup import MeterTable
     from ampdiff.live.usb_search import Candidates
+    from ampdiff.toolchains.base import Need, Topic
 
 
 @command()
 def init(
     only_list: Annotated[bool, typer.Option("--list", help="Only list what is plugged in.")] = False,
+    board: Annotated[
+        str | None, typer.Option(help="What to build for: a board, chip, environment, profile or preset.")
+    ] = None,
+    flash_port: Annotated[
+        str | None, typer.Option(help="The serial port to flash through, or `none` for a debug probe.")
+    ] = None,
 ) -> None:
-    """Find USB meters, and write an ampdiff.toml."""
+    """Find USB meters and the project's toolchain, and write an ampdiff.toml."""
     from ampdiff.cli.output import finish, presented
     from ampdiff.live import setup
+    from ampdiff.live.device_table import device_table
     from ampdiff.live.usb_search import search_usb
     from ampdiff.project.consent import trust_written
     from ampdiff.project.settings.config import CONFIG_NAME
@@ -42,7 +52,12 @@ def init(
         if device := _choose(candidates, may_ask):
             table = setup.blank_table(device)
             entries.append(_interview(table) if may_ask else table)
-    result = setup.write_config(path, entries)
+    typed: dict[Topic, str | None] = {"board": board, "port": flash_port}
+    given = {topic: value for topic, value in typed.items() if value is not None}
+    taken = setup.meter_ports(entries)
+    free = [each.port for each, *_ in search.found if each.port and each.port not in taken]
+    prompt = partial(_ask_for_command, free_ports=free) if may_ask else attrgetter("stated")
+    result = setup.write_config(path, entries, device_table(path.parent.resolve(), given, taken, prompt))
     trust_written(path)
     finish(presented(replace(result, caveats=search.caveats + result.caveats)))
 
@@ -100,6 +115,20 @@ def _ask_number(question: "Question", unit: str) -> float | None:
             return value
         tell(f"Type a number from {span}, with a decimal point.")
     return None
+
+
+def _ask_for_command(need: "Need", free_ports: list[str]) -> str | None:
+    from ampdiff.cli.output import printable, tell
+    from ampdiff.toolchains.base import NO_PORT
+
+    choices = [*free_ports, f"{NO_PORT} for a debug probe"] if need.topic == "port" else need.choices
+    notes = [", ".join(choices)] if choices else []
+    notes.append(f"Enter keeps {need.stated}" if need.stated else "Enter skips")
+    while typed := _typed(printable(f"{need.prompt} ({'; '.join(notes)})")):
+        if need.topic != "board" or not need.choices or typed in need.choices:
+            return typed
+        tell("Type one of those names.")
+    return need.stated
 
 
 def _typed(prompt: str) -> str:

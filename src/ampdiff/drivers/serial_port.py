@@ -54,7 +54,7 @@ def usb_ports() -> "list[ListPortInfo]":
     return sorted(port for port in list_ports.comports() if port.vid is not None)
 
 
-def _canonical(port: str) -> str:
+def canonical_port(port: str) -> str:
     if sys.platform == "win32":
         return port.upper().removeprefix("\\\\.\\")
     # macOS has two names for each port.
@@ -62,7 +62,7 @@ def _canonical(port: str) -> str:
 
 
 def _listed(port: str, ports: "list[ListPortInfo]") -> "ListPortInfo | None":
-    return next((known for known in ports if _canonical(known.device) == _canonical(port)), None)
+    return next((known for known in ports if canonical_port(known.device) == canonical_port(port)), None)
 
 
 def _identity(settings: PortSettings, usb_id: UsbId | None) -> str:
@@ -78,7 +78,7 @@ def _identity(settings: PortSettings, usb_id: UsbId | None) -> str:
         alone = sum(port.serial_number == found.serial_number for port in ports) == 1
         if alone or (found.vid, found.pid) == usb_id:
             return f"serial:{found.serial_number.upper()}"
-    return f"port:{_canonical(settings.port)}"
+    return f"port:{canonical_port(settings.port)}"
 
 
 def find_port(settings: NamedPortSettings) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ampdiff.answers.setup import Checkup, CheckupRow, Fault
+from ampdiff.answers.setup import Checkup, CheckupRow, CommandRow, Fault
 from ampdiff.core.blocks import Floats
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.meter import UNITS, Quantity
@@ -19,6 +19,7 @@ from ampdiff.live.device_lock import refuse_under_job
 from ampdiff.live.dialogue import save_dialogue
 from ampdiff.live.known_load import check_load
 from ampdiff.live.reaching import STREAM_HZ, has_reading
+from ampdiff.live.readiness import command_faults
 from ampdiff.project.project import Project
 from ampdiff.recorder.client import PATIENCE_S, MeterLink, start_recorders
 
@@ -64,12 +65,22 @@ def check_meters(
     caveats = [caveat.about(each.row.name) for each in found for caveat in each.caveats]
     if dialogue_path and not is_saved:
         caveats.append(note("no_dialogue").about(links[0].name))
+    commands = {} if meter else dict(command_faults(project))
+    problems = [*(each.problem for each in found), *commands.values()]
     return Checkup(
         meters=tuple(each.row for each in found),
-        first_problem=next((each.problem for each in found if each.problem), None),
+        commands=tuple(
+            CommandRow(key=key, problem=_as_fault(error) if error else None)
+            for key, error in commands.items()
+        ),
+        first_problem=next(filter(None, problems), None),
         dialogue=str(dialogue_path) if is_saved else None,
         caveats=tuple(caveats),
     )
+
+
+def _as_fault(error: AmpdiffError) -> Fault:
+    return Fault(code=error.code, message=error.message, hint=error.hint)
 
 
 def _examine(link: MeterLink, load_ohms: float | None, watch_s: float | None) -> _Examination:
@@ -84,8 +95,7 @@ def _examine(link: MeterLink, load_ohms: float | None, watch_s: float | None) ->
             row = replace(row, observations=(*row.observations, (agrees,)))
         _require_coverage(trace, row.coverage or 0.0)
     except AmpdiffError as error:
-        fault = Fault(code=error.code, message=error.message, hint=error.hint)
-        return _Examination(replace(row, problem=fault), caveats, error)
+        return _Examination(replace(row, problem=_as_fault(error)), caveats, error)
     return _Examination(row, caveats, None)
 
 

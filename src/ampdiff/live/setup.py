@@ -14,7 +14,9 @@ from ampdiff.drivers.base import Driver
 from ampdiff.drivers.catalog import driver_class
 from ampdiff.drivers.meters import parse_meter
 from ampdiff.drivers.offer import Question, Value, output_questions
+from ampdiff.drivers.serial_port import usb_ports
 from ampdiff.findings.caveats import simulated_label
+from ampdiff.live.device_table import DeviceTable
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,14 @@ def refuse_existing(path: Path) -> None:
         raise InputError(f"{path} exists already.", hint=hint, code="config_exists")
 
 
-def write_config(path: Path, entries: Sequence[MeterTable]) -> NewConfig:
+def meter_ports(entries: Sequence[MeterTable]) -> list[str]:
+    """All the ports of these meters, also of one that is known by its serial number."""
+    serials = {entry.device.serial for entry in entries} - {None}
+    by_serial = [port.device for port in usb_ports() if port.serial_number in serials]
+    return [*by_serial, *(entry.device.port for entry in entries if entry.device.port)]
+
+
+def write_config(path: Path, entries: Sequence[MeterTable], device: DeviceTable) -> NewConfig:
     """With no entry, the file gets a simulated meter, so that every command can be tried."""
     refuse_existing(path)
     named = {
@@ -82,13 +91,17 @@ def write_config(path: Path, entries: Sequence[MeterTable]) -> NewConfig:
         caveats += _left_to_do(name, entry, table, path)
         if needs_serial:
             caveats.append(note("serial_missing", meter=name))
-    write_atomically(path, _HEADER + "".join(tables) + _OTHER_METERS)
+    write_atomically(path, _HEADER + "".join(tables) + _OTHER_METERS + device.text)
     meters = tuple(
         NewMeter(name=name, driver=entry.device.driver, description=entry.device.description)
         for name, entry in named.items()
     )
     return NewConfig(
-        path=str(path), meters=meters, caveats=tuple(caveats), labels=simulated_label(not entries)
+        path=str(path),
+        meters=meters,
+        toolchain=device.toolchain,
+        caveats=(*caveats, *device.caveats),
+        labels=simulated_label(not entries),
     )
 
 

@@ -29,7 +29,7 @@ def doctor(
         Flag(metavar="FILE"),
     ] = None,
 ) -> "Checkup":
-    """Check each meter, and say how to mend it."""
+    """Check each meter and command, and say how to mend it."""
     from ampdiff.live.doctor import check_meters
     from ampdiff.live.known_load import parse_resistance
 

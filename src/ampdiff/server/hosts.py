@@ -20,9 +20,11 @@ from ampdiff.answers.setup import Installation
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.notes import Note, error_note, note
+from ampdiff.live.readiness import command_faults
 from ampdiff.project.consent import pending_trust
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
+from ampdiff.server.host_variables import merged_variables, secret_names, toolchain_variables
 
 # Left in an entry, these would make a host dial an address instead of starting the command.
 _REMOTE_KEYS = ("type", "url", "headers", "http_headers", "env_http_headers", "bearer_token_env_var")
@@ -112,11 +114,14 @@ class _Entry:
         return other if is_another else None
 
     def _merged(self, document: Any) -> Any:
-        """Keys that a person added to the entry, such as `env`, stay."""
+        """Keys and variables that a person added to the entry stay."""
         entry = _table(_table(_mapping(document, "the file"), self.key), self.name)
         for key in set(_REMOTE_KEYS).intersection(entry).difference(self.fields):
             del entry[key]
-        entry.update(self.fields)
+        entry.update({key: value for key, value in self.fields.items() if key != "env"})
+        if "env" in self.fields:
+            variables = _table(entry, "env")
+            variables.update(merged_variables(variables, self.fields["env"]))
         return document
 
     def _edited_toml(self, text: str, wanted: dict[str, Any]) -> str:
@@ -191,7 +196,9 @@ def _known_host(typed: str) -> str:
 def _launch(project: Project, flags: Sequence[str]) -> dict[str, Any]:
     """Hosts start a server in any folder, with no PATH to speak of. -P keeps that folder's modules out."""
     config = ["--config", str(project.config_path)] if project.config_path and "--demo" not in flags else []
-    return {"command": sys.executable, "args": ["-P", "-m", "ampdiff", "mcp", *config, *flags]}
+    launch = {"command": sys.executable, "args": ["-P", "-m", "ampdiff", "mcp", *config, *flags]}
+    variables = toolchain_variables(project) if config else {}
+    return launch | {"env": variables} if variables else launch
 
 
 def _confirm_outside(project: Project, path: Path, confirm: Callable[[str], bool]) -> None:
@@ -257,19 +264,11 @@ def _warnings(project: Project, flags: Sequence[str]) -> list[Note]:
     if project.config_path is None:
         return [note("no_config")]
     try:
-        variables = sorted(_variables(project.config.settings.model_dump(exclude_unset=True)))
+        variables = sorted(secret_names(project.config.settings.model_dump(exclude_unset=True)))
     except InputError as error:
         return [note("broken_config", error=error_note(error))]
     caveats = [note("variables_dropped", names=tuple(variables))] if variables else []
+    faults = (fault for _, fault in command_faults(project) if fault and fault.code == "cannot_start")
+    if fault := next(faults, None):
+        caveats.append(note("host_lacks_program", error=error_note(fault)))
     return [*caveats, note("not_yet_trusted")] if pending_trust(project) else caveats
-
-
-def _variables(table: dict[str, Any]) -> set[str]:
-    """The environment variables that hold a configuration's secrets."""
-    found: set[str] = set()
-    for key, value in table.items():
-        if key.endswith("_env") and value:
-            found.add(str(value))
-        elif isinstance(value, dict):
-            found |= _variables(value)
-    return found

@@ -36,8 +36,8 @@ SENTENCES: dict[str, Sentence] = {
     ),
     "manifest_not_measured": "{manifest} changes between these commits, and west did not follow it, so that change"
     ' was not measured. Start `build` with the step ["west", "update"].',
-    "images_not_compared": "ampdiff could not check that the two commits gave different firmware. Set `image` under"
-    " [device].",
+    "images_not_compared": "ampdiff could not check that the two commits gave different firmware, since no"
+    " `image` is set. Check that the commands take their files from the folder in which they run.",
     "may_not_be_running": "It draws so little that its firmware may not be running.",
     "creep": "CREEP: {change:signed} since {commit}",
 }

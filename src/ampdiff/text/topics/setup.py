@@ -6,6 +6,7 @@ from pathlib import PurePath
 from ampdiff.answers.setup import (
     Checkup,
     Demo,
+    Fault,
     Installation,
     NewConfig,
     Permissions,
@@ -54,6 +55,11 @@ SENTENCES: dict[str, Sentence] = {
     "only_serial_ports": "Only serial ports were searched. {error}",
     "limits_missing": "Nothing may switch {meter} on until its voltage_v and max_voltage_v are set.",
     "serial_missing": "Set {meter}'s `serial`: `ampdiff doctor` lists the numbers to choose from.",
+    "blank_left": "Under [device], replace {blank} with {what}, and take the # off the keys.",
+    "blank_has_choices": "Under [device], replace {blank} with {what} ({choices:8}), and take the # off the keys.",
+    "port_is_a_meters": "{port} is a meter's port, so nothing is flashed through it.",
+    "option_unused": "{option} was not used: no command of this project takes it.",
+    "host_lacks_program": "{error} Then run `ampdiff install` again, since the host gets this terminal's PATH.",
     "no_config": "No ampdiff.toml was found. Run `ampdiff init`, then this again.",
     "broken_config": "The server will start, but its tools will answer with this: {error}",
     "variables_dropped": "ampdiff.toml names {names}. Hosts drop most variables, so set them in the entry's `env`.",
@@ -88,12 +94,14 @@ def _new_config(answer: NewConfig, reader: Reader) -> Iterator[str]:
     if answer.is_simulated:
         yield "No USB meter was found or chosen."
     meters = ", ".join(f"{meter.name} ({meter.description})" for meter in answer.meters)
-    yield f"Wrote {answer.path} with {meters}. Next: `ampdiff doctor`."
+    toolchain = f", and the commands for {answer.toolchain}" if answer.toolchain else ""
+    yield f"Wrote {answer.path} with {meters}{toolchain}. Next: `ampdiff doctor`."
 
 
 @words(Checkup)
 def _checkup(answer: Checkup, reader: Reader) -> Iterator[str]:
     failing = [meter.name for meter in answer.meters if meter.problem]
+    failing += [command.key for command in answer.commands if command.problem]
     if not failing:
         yield "No problem found."
     else:
@@ -103,11 +111,18 @@ def _checkup(answer: Checkup, reader: Reader) -> Iterator[str]:
     for meter in answer.meters:
         yield f"{meter.name}: PROBLEM" if meter.problem else f"{meter.name}: ok"
         yield from (f"  {' '.join(map(say, notes))}" for notes in meter.observations)
-        if meter.problem:
-            yield f"  {meter.problem.message}"
-            yield f"  To mend it: {meter.problem.hint}"
+        yield from _mending(meter.problem)
+    for command in answer.commands:
+        yield f"{command.key}: PROBLEM" if command.problem else f"{command.key}: found"
+        yield from _mending(command.problem)
     if answer.dialogue:
         yield f"Saved a dialogue to {answer.dialogue}. Secrets are masked, but read it before you share it."
+
+
+def _mending(problem: Fault | None) -> Iterator[str]:
+    if problem:
+        yield f"  {problem.message}"
+        yield f"  To mend it: {problem.hint}"
 
 
 @words(Permissions)
