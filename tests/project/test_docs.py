@@ -13,7 +13,7 @@ from support.bench import SIM
 from ampdiff.cli.app import shared_first
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])
 REFERENCE = runpy.run_path(str(ROOT / "scripts/generate_reference.py"))
 
 
