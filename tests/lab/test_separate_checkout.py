@@ -17,6 +17,10 @@ from ampdiff.lab.worktree import separate_checkout
 
 IN_USERS_FOLDER = "import os; os.chdir(os.environ['AMPDIFF_PROJECT']); "
 COPIES_SOURCE = "open('image.bin', 'w').write(open('main.ma').read())"
+STAMPS_USERS_SOURCE = (
+    "import os; source = os.path.join(os.environ['AMPDIFF_PROJECT'], 'main.ma');"
+    " open('image.bin', 'w').write(source + os.urandom(8).hex())"
+)
 
 
 def python(code, *arguments):
@@ -77,6 +81,7 @@ def test_identical_images_are_an_error_and_leave_no_runs(firmware):
         ("open('image.bin', 'w')", {}, "same_image", "the same files"),
         (IN_USERS_FOLDER + "open('image.bin', 'w')", {}, "same_image", "wrote no file"),
         (COPIES_SOURCE, {"modules.yml": "manifest:\n"}, "manifest_changed", "modules.yml"),
+        (STAMPS_USERS_SOURCE, {}, "same_image", "image.bin names your own main.ma"),
         (COPIES_SOURCE, {"ci.yml": "jobs:\n"}, None, "could not check"),
     ],
 )

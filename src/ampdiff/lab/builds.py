@@ -9,8 +9,11 @@ from typing import Any, NoReturn
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.notes import note
 from ampdiff.lab.device import Device
+from ampdiff.lab.strays import find_stray
 from ampdiff.lab.west import changed_manifests
 from ampdiff.lab.worktree import Worktree
+from ampdiff.project.checkout import git
+from ampdiff.project.settings.config import CONFIG_NAME
 
 #: Running git or a script changes these, whatever is built.
 _NO_PRODUCTS = {".git", "__pycache__"}
@@ -70,12 +73,31 @@ class Builds:
             )
         if self._made_the_same():
             self._refuse("build the same files")
+        if stray := self._stray():
+            hint = "Make that path relative to the folder in which the command runs."
+            self._refuse(f"draw the same, and {stray[0]} names your own {stray[1]} by its full path", hint)
         if not settings.image:
             self._device.job.warn(note("images_not_compared"))
 
     def warn_of_manifests(self) -> None:
         if self._unfollowed:
             self._device.job.warn(note("manifest_not_measured", manifest=self._unfollowed[0]))
+
+    def _stray(self) -> tuple[str, str] | None:
+        """Images that differ prove little: they may hold the time, and the flash may take another file."""
+        root, settings = self._device.project.root, self._device.settings
+        top, folder = git.top_folder(root), self._worktree.folder
+        names = set(git.changed_files(root, *self._ends))
+        if settings.image and (root / settings.image).is_relative_to(top):
+            names.add((root / settings.image).relative_to(top).as_posix())
+        arguments = {word for step in (*settings.build_steps, *settings.flash_steps) for word in step}
+        named = (folder / self._worktree.relocated(word) for word in sorted(arguments))
+        scripts = [path for path in named if os.path.isfile(path)]  # noqa: PTH113 - never raises
+        # The paths in a committed configuration were rewritten.
+        files = [path for path in _listing(folder) if path.name != CONFIG_NAME]
+        if found := find_stray([*scripts, *files], top, names):
+            return found[0].name, found[1]
+        return None
 
     def _made_the_same(self) -> bool:
         return len(self._made) == len(self._ends) and len(set(self._made.values())) == 1

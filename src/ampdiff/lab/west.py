@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ampdiff.core.errors import InputError
-from ampdiff.project.checkout.git import git
+from ampdiff.project.checkout.git import changed_files, git
 from ampdiff.project.settings.device import DeviceSettings
 
 _CONFIG = Path(".west", "config")
@@ -54,10 +54,10 @@ def workspace_to_mirror(root: Path, top: Path, device: DeviceSettings) -> Worksp
 
 def changed_manifests(root: Path, old: str, new: str) -> list[str]:
     """The manifests, and files that they import, which differ between two commits."""
-    changed = git(root, "diff-tree", "-r", "--name-only", "-z", old, new, "--", "*.yml", "*.yaml").split("\0")
     manifests = set()
     for commit in (old, new):
         with suppress(InputError):  # how git says that it found none
             found = git(root, "grep", "-l", "-z", "-e", "^manifest:", commit, "--", "*.yml", "*.yaml")
             manifests |= {name.removeprefix(f"{commit}:") for name in found.split("\0")}
-    return [name for name in changed if name and (name in manifests or Path(name).name == "west.yml")]
+    changed = changed_files(root, old, new)
+    return [name for name in changed if name in manifests or Path(name).name == "west.yml"]

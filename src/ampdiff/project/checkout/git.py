@@ -196,6 +196,11 @@ def commits(folder: Path, *revisions: str, limit: int, files: bool = True) -> li
     return found
 
 
+def changed_files(folder: Path, old: str, new: str) -> list[str]:
+    listed = git(folder, "diff-tree", "-r", "--name-only", "-z", old, new, "--")
+    return [name for name in listed.split("\0") if name]
+
+
 def uncommitted_changes(folder: Path, untracked: Sequence[str], timeout_s: float = 60) -> str | None:
     """A hash of how the tracked files and these others differ from HEAD, or None if they do not."""
     if not untracked:
