@@ -7,7 +7,7 @@ import pytest
 from support.bench import AMPDIFF, SIM, STEADY, is_alive, until
 
 import ampdiff
-from ampdiff.cli.quantities import typed_quantity
+from ampdiff.core.quantities import typed_quantity
 
 
 def test_exit_codes_follow_the_status(bench):

@@ -27,7 +27,7 @@ def test_the_command_serves_behind_the_guard_and_has_no_way_to_a_supply(bench):
         assert server.request("POST", "/api/set_power_supply", json={"on": True}).status_code == 405
         assert server.request("POST", "/api/start", json={"voltage_v": 5}).status_code == 400
     posts = {route.path for route in api.routes(bench.project) if "POST" in route.methods}
-    assert posts == {"/api/start", "/api/mark", "/api/stop", "/api/import"}
+    assert posts == {"/api/start", "/api/mark", "/api/stop", "/api/import", "/api/rename", "/api/delete"}
 
 
 def test_every_zoom_keeps_the_peak_and_the_last_gives_the_samples(bench, client):

@@ -11,7 +11,7 @@ from ampdiff.answers.agent import TranscriptPage
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.markup import html_page
-from ampdiff.core.units import format_duration, iso_time
+from ampdiff.core.units import format_duration, format_moment
 from ampdiff.project.project import Project
 
 
@@ -25,7 +25,9 @@ def _result(call: Call) -> dict[str, Any]:
     return {"summary": call.result}
 
 
-def transcript_page(transcript: Transcript) -> str:
+def transcript_page(transcript: Transcript, theme: str = "auto") -> str:
+    """`theme` is `light` or `dark`, or else the page follows the reader's system."""
+
     def picture(call: Call) -> str:
         path = transcript.path.with_name(f"{Path(call.picture or 'none').stem}.png")
         is_ours = call.picture and path.is_file() and not path.is_symlink()
@@ -35,7 +37,8 @@ def transcript_page(transcript: Transcript) -> str:
         __package__,
         "page.html",
         transcript=transcript,
-        started=iso_time(transcript.started_at)[:19].replace("T", " "),
+        started=format_moment(transcript.started_at),
+        theme=theme,
         duration=format_duration,
         result=_result,
         picture=picture,

@@ -16,6 +16,9 @@ class ChangeRow(Record):
     change: float
     change_percent: Annotated[float | None, "Null where the baseline is nothing"]
     interval_percent: Annotated[tuple[float, float] | None, "With 95% confidence"]
+    unit: Unlisted[str]
+    #: Half the width of the change's interval.
+    margin: Unlisted[float]
 
 
 class StageChangeRow(Record):
@@ -36,6 +39,15 @@ class StageChangeRow(Record):
     margin: Unlisted[float]
     #: Its place in the wake, from 0.
     place: Unlisted[int]
+
+
+class WakeLines(Record):
+    """The typical wake on both sides, for drawing. Each line is the edges of its cells in seconds, and their levels."""
+
+    activity: str | None
+    unit: str
+    baseline: tuple[list[float], list[float]]
+    candidate: tuple[list[float], list[float]]
 
 
 class BatteryChange(Record):
@@ -64,5 +76,6 @@ class Difference(ChangeRow, Answer):
 
     headline: Unlisted[Note]
     reasons: Unlisted[tuple[Note, ...]]
+    wake_lines: Unlisted[tuple[WakeLines, ...]] = ()
     battery_note: Unlisted[Note | None] = None
     commit_titles: Unlisted[tuple[str, ...]] = ()

@@ -1,6 +1,6 @@
 """Jobs, as a client sees them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from ampdiff.answers.base import ABSENT, Absent, Answer, Record, SessionId, Unlisted
 from ampdiff.core.notes import Note
@@ -49,6 +49,8 @@ class JobRow(Record):
     session: Annotated[str | None, "The one that a check measured"]
     runs: tuple[RunRow, ...]
     warnings: tuple[str, ...]
+    #: The `data` of its answer, once it is done.
+    result: Unlisted[dict[str, Any] | None]
 
 
 class Jobs(Answer):

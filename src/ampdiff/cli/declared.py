@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ampdiff.cli.app import Function, command, options
-from ampdiff.cli.quantities import typed_quantity
+from ampdiff.core.quantities import typed_quantity
 from ampdiff.core.units import parse_duration
 from ampdiff.operations.declare import Operation
 from ampdiff.operations.files import import_file

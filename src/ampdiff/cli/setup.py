@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ampdiff.cli.app import command, options
-from ampdiff.cli.quantities import typed_quantity
 from ampdiff.core.errors import InputError
+from ampdiff.core.quantities import typed_quantity
 from ampdiff.core.units import unit_scale
 
 if TYPE_CHECKING:

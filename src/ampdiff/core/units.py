@@ -133,6 +133,12 @@ def some_of(names: Sequence[str], most: int) -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
+def format_moment(unix_s: float) -> str:
+    """Write `2026-03-01 14:05:09 UTC+01:00`, for a page that may be read in another zone."""
+    written = iso_time(unix_s)
+    return f"{written[:10]} {written[11:19]} UTC{written[23:]}".removesuffix("+00:00")
+
+
 def iso_time(unix_s: float) -> str:
     """ISO 8601 to the millisecond, with this machine's offset."""
     return datetime.fromtimestamp(unix_s, UTC).astimezone().isoformat(timespec="milliseconds")

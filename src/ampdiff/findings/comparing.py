@@ -17,7 +17,7 @@ from ampdiff.core.trace import Trace
 from ampdiff.findings.battery import battery_change, chosen_battery
 from ampdiff.findings.caveats import simulated_label
 from ampdiff.findings.explanations import explained_by, still_analysing
-from ampdiff.findings.stage_rows import change_rows
+from ampdiff.findings.stage_rows import change_rows, wake_lines
 from ampdiff.findings.totals import session_traces, total_quantity
 from ampdiff.project.checkout.provenance import commits_between
 from ampdiff.project.context import Context
@@ -98,7 +98,7 @@ def in_project(
     return answer
 
 
-def _change_row(change: Change) -> ChangeRow:
+def _change_row(change: Change, unit: str) -> ChangeRow:
     return ChangeRow(
         verdict=change.verdict,
         baseline=change.baseline,
@@ -106,19 +106,22 @@ def _change_row(change: Change) -> ChangeRow:
         change=change.change,
         change_percent=change.change_percent,
         interval_percent=change.interval_percent,
+        unit=unit,
+        margin=change.margin,
     )
 
 
 def as_difference(found: Comparison) -> Difference:
     parts = sorted(found.parts.items(), key=lambda item: -abs(item[1].change))
     return Difference(
-        **vars(_change_row(found)),
+        **vars(_change_row(found, found.unit)),
         basis=found.basis,
         cause=found.cause,
         rail=found.rail,
         advice=found.advice,
-        parts={cause: _change_row(part) for cause, part in parts},
+        parts={cause: _change_row(part, found.unit_of(cause)) for cause, part in parts},
         stages=change_rows(list(found.wakes)),
+        wake_lines=tuple(map(wake_lines, found.wakes)),
         headline=found.headline,
         reasons=() if found.refusal else tuple(found.reasons),
         caveats=tuple(found.warnings),

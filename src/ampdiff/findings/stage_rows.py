@@ -3,7 +3,7 @@
 from ampdiff.analysis.anatomy import Stage
 from ampdiff.analysis.stage_diff import StageChange, WakeDiff
 from ampdiff.answers.base import ABSENT, if_in
-from ampdiff.answers.comparison import StageChangeRow
+from ampdiff.answers.comparison import StageChangeRow, WakeLines
 from ampdiff.answers.wakes import StageRow
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount
@@ -31,6 +31,17 @@ def stage_row(stage: Stage, quantity: Quantity) -> StageRow:
 def change_rows(wakes: list[WakeDiff]) -> tuple[StageChangeRow, ...]:
     rows = [_change_row(wake, stage, place) for wake in wakes for place, stage in enumerate(wake.stages)]
     return tuple(sorted(rows, key=lambda row: -abs(row.change.value or 0)))
+
+
+def wake_lines(wake: WakeDiff) -> WakeLines:
+    before_s, before = wake.before.curve()
+    after_s, after = wake.after.curve()
+    return WakeLines(
+        activity=wake.name,
+        unit=UNITS[wake.quantity],
+        baseline=(before_s.tolist(), before.tolist()),
+        candidate=(after_s.tolist(), after.tolist()),
+    )
 
 
 def _change_row(wake: WakeDiff, stage: StageChange, place: int) -> StageChangeRow:

@@ -16,6 +16,8 @@ from ampdiff.formats.questions import SHUNT, Need
 
 #: Told the share of the work that is done, from 0 to 1. It may raise, to stop the work.
 Progress = Callable[[float], None]
+#: Shown a table's header and first rows, before any question about them is raised.
+Preview = Callable[[list[str], list[list[str]]], None]
 
 BLOCK_SAMPLES = 1 << 18
 MOST_UNPACKED_BYTES = 64 << 30
@@ -157,6 +159,7 @@ class Source:
     resources: ExitStack
     #: Where large temporary files go.
     scratch: Path
+    preview: Preview | None = None
 
 
 @dataclass(kw_only=True)

@@ -15,6 +15,7 @@ from ampdiff.core.files import user_folder
 from ampdiff.formats.capture import (
     EXPORT_AS_CSV,
     Capture,
+    Preview,
     Progress,
     ReadOptions,
     Source,
@@ -50,7 +51,11 @@ _CLOSED_SUFFIXES = (".iotpl", ".otii", ".otii3", ".pt4", ".pt5", ".dlog", ".stpm
 
 @contextmanager
 def open_capture(
-    path: Path, options: ReadOptions | None = None, *, progress: Progress | None = None
+    path: Path,
+    options: ReadOptions | None = None,
+    *,
+    progress: Progress | None = None,
+    preview: Preview | None = None,
 ) -> Iterator[Capture]:
     """Read a file of any known format. Its blocks can be had until the `with` ends."""
     options = options or ReadOptions()
@@ -60,7 +65,7 @@ def open_capture(
             reader = getattr(importlib.import_module(f"ampdiff.formats.{module}"), function)
             source = Source(path, options, progress or (lambda _: None), resources, user_folder() / "scratch")
             try:
-                capture: Capture = reader(source)
+                capture: Capture = reader(replace(source, preview=preview))
             except QuestionError as first:
                 raise as_one(_questions(reader, source, first)) from first
             if capture.duration_s > _LONGEST_S:

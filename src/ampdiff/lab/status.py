@@ -166,4 +166,5 @@ def _job_row(job: Job) -> JobRow:
         session=(job.result or {}).get("session"),
         runs=tuple(RunRow(session=run["session"], note=run["note"]) for run in job.runs),
         warnings=tuple(job.warnings),
+        result=job.result,
     )

@@ -113,7 +113,7 @@ def release(project: Project, meter: str | None = None, *, confirm: Callable[[st
             code="not_approved",
         )
     with ThreadPoolExecutor(len(running) or 1) as pool:
-        gone = list(pool.map(lambda link: link.stop_recorder(even_if_busy=bool(busy)), running))
+        gone = list(pool.map(lambda link: link.release(even_if_busy=bool(busy)), running))
     released = [link.name for link, has_gone in zip(running, gone, strict=True) if has_gone]
     caveats = tuple(note("still_in_use", meter=link.name) for link in running if link.name not in released)
     return Release(released=tuple(released), were_running=bool(running), caveats=caveats)

@@ -116,8 +116,8 @@ def noise_note(reading: LatestReading, resolution: float | None) -> Note:
     return note("no_noise", seen_s=reading.recent_s)
 
 
-def _caveats(reading: LatestReading, info: MeterInfo) -> Iterator[Note]:
-    yield from verbatim(info.warnings)
+def age_caveats(reading: LatestReading) -> Iterator[Note]:
+    """Say why the reading may not be current, if there is a reason."""
     age_s = time.time() - reading.time
     if reading.stale:
         yield note("stale_value", reason=reading.stale)
@@ -127,6 +127,11 @@ def _caveats(reading: LatestReading, info: MeterInfo) -> Iterator[Note]:
         yield note("reply_stuck", stuck_s=reading.stamp_stuck_s)
     elif reading.repeated:
         yield note("replies_repeat")
+
+
+def _caveats(reading: LatestReading, info: MeterInfo) -> Iterator[Note]:
+    yield from verbatim(info.warnings)
+    yield from age_caveats(reading)
     if reading.bursty:
         # With no figures in it, one warning serves every bursty rail.
         yield note("bursty_load")

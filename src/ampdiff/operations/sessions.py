@@ -169,7 +169,7 @@ def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or pr
     return sessions.pin_baseline(context.project, sessions.stored_session(context, session))
 
 
-@operation(Effect.WRITE, command="rename", method="rename")
+@operation(Effect.WRITE, command="rename", method="rename", route="rename")
 def rename(
     context: Context,
     session: Annotated[str, "Id, name, last or previous"],
@@ -181,7 +181,7 @@ def rename(
     return rename_session(context, session, name)
 
 
-@operation(Effect.WRITE, command="delete", method="delete")
+@operation(Effect.WRITE, command="delete", method="delete", route="delete")
 def delete(
     context: Context,
     session: Annotated[list[str] | None, "Ids, names, last or previous"] = None,

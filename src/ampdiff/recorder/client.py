@@ -95,6 +95,18 @@ class RecorderLink:
             time.sleep(_POLL_S)
         return not self.is_running()
 
+    def release(self, *, even_if_busy: bool) -> bool:
+        """Do as `stop_recorder`, and ask those who only watch the meter not to open it again."""
+        has_gone = False
+        with suppress(OSError):  # a full disk must not keep the port
+            self.control.released.touch()
+        try:
+            has_gone = self.stop_recorder(even_if_busy=even_if_busy)
+        finally:
+            if not has_gone:
+                self.control.released.unlink(missing_ok=True)
+        return has_gone
+
     def unavailable(self, cause: str, hint: str, code: str = "meter_unavailable") -> UnavailableError:
         return UnavailableError(self._heading() + cause, hint=hint, code=code)
 

@@ -115,6 +115,8 @@ class Control:
         self.doorbell = self.folder / "client"
         #: There from when a client spawns a recorder until that holds the lock.
         self.starting = self.folder / "starting"
+        #: There from when a person frees the port until a client opens it again. An open dashboard keeps off.
+        self.released = self.folder / "released"
         self._database = self.folder / "control.db"
         self._kept: sqlite3.Connection | None = None
 
@@ -149,6 +151,7 @@ class Control:
         if self.is_starting(starting_s):
             return False
         self.starting.touch()
+        self.released.unlink(missing_ok=True)
         return True
 
     def is_starting(self, starting_s: float) -> bool:

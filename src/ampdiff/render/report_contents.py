@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ampdiff.analysis.judgement import Change
 from ampdiff.answers.analysis import Analysis
 from ampdiff.answers.base import Absent
 from ampdiff.core.errors import InputError
-from ampdiff.core.units import format_duration, format_percent, format_si, iso_time, some_of
+from ampdiff.core.units import format_duration, format_moment, format_percent, format_si, some_of
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.battery import battery_life
 from ampdiff.findings.comparing import comparison_of, in_project
@@ -16,19 +15,11 @@ from ampdiff.project.settings.battery import BatterySettings
 from ampdiff.render.report import Document, Table
 from ampdiff.store.sessions import Session
 from ampdiff.text.notes import amount
+from ampdiff.text.part_table import COLUMNS as PART_COLUMNS
+from ampdiff.text.part_table import named_parts, part_cells
 from ampdiff.text.reply import lines_of, summary_of
 from ampdiff.text.stage_table import COLUMNS as STAGE_COLUMNS
 from ampdiff.text.stage_table import stage_tables
-from ampdiff.text.topics.comparison import BASES, signed_percent
-
-_PARTS = {
-    "sleep_floor": "Sleep floor",
-    "wake_rate": "Wake rate",
-    "wake_charge": "Charge per wake",
-    "new_activity": "New activity",
-    "level": "Level",
-    "startup": "Start-up",
-}
 
 
 def session_report(session: Session, battery: BatterySettings, *, meter: str | None = None) -> Document:
@@ -77,25 +68,15 @@ def comparison_report(
 ) -> Document:
     found = comparison_of(baseline, candidate, meter=meter)
     answer = in_project(project, found, baseline, candidate, battery=battery, meter=meter)
-    changes = [
-        _change_row(_PARTS[cause], part, found.unit_of(cause))
-        for cause, part in found.parts.items()
-        if part.baseline or part.candidate
-    ]
-    basis = BASES[found.basis].capitalize()
-    parts = Table(
-        "The change, and the draw that each part accounts for",
-        ("Part", "Before", "After", "Change", "95% interval", "Verdict"),
-        [_change_row(basis, found, found.unit), *changes],
-    )
+    parts = [part_cells(name, part) for name, part in named_parts(answer)]
     pictured = [("before", baseline[-1]), ("after", candidate[-1])]
     tables = [
-        parts,
+        Table("The change, and the draw that each part accounts for", PART_COLUMNS, parts),
         *(Table(title, STAGE_COLUMNS, rows) for title, rows in stage_tables(answer)),
         *(_activities(f"Activities {role}", analyze_session(run, meter=meter)) for role, run in pictured),
         _provenance([*(("before", run) for run in baseline), *(("after", run) for run in candidate)]),
     ]
-    _, before, after, change, _, _ = parts.rows[0]
+    basis, before, after, change, _, _ = parts[0]
     return Document(
         title=f"{_side(candidate)} against {_side(baseline)}",
         answer=answer,
@@ -115,19 +96,6 @@ def _side(runs: Sequence[Session]) -> str:
 
 def _figure(value: float | Absent | None, unit: str) -> str:
     return format_si(value, unit, digits=3) if isinstance(value, float) else ""
-
-
-def _change_row(name: str, change: Change, unit: str) -> list[str]:
-    def signed(value: float) -> str:
-        text = format_si(value, unit, digits=3, noise=change.margin / 2)
-        return f"+{text}" if value > 0 else text
-
-    difference = signed(change.change)
-    if change.change_percent is not None:
-        difference = f"{difference} ({signed_percent(change.change_percent)})"
-    interval = f"{signed(change.change - change.margin)} to {signed(change.change + change.margin)}"
-    sides = [format_si(value, unit, digits=3) for value in (change.baseline, change.candidate)]
-    return [name, *sides, difference, interval, change.verdict]
 
 
 def _activities(title: str, found: Analysis) -> Table:
@@ -189,7 +157,7 @@ def _origin(session: Session) -> list[str]:
     commit = str(manifest.provenance.get("commit") or "")[:10]
     return [
         session.label,
-        "" if manifest.started_at is None else iso_time(manifest.started_at)[:19].replace("T", " "),
+        "" if manifest.started_at is None else format_moment(manifest.started_at),
         length if session.state == "complete" else f"{length} ({session.state})",
         ", ".join(dict.fromkeys(rail.info.model for rail in session.streams.values())),
         f"{commit} with changes" if manifest.provenance.get("dirty") else commit,

@@ -16,18 +16,26 @@ PATH = "/login"
 _COOKIE_LASTS_S = 30 * 86400
 _SCRIPT = """
 const form = document.forms[0], problem = document.querySelector("[role=alert]");
-async function signIn(token) {
-  const headers = {Authorization: "Bearer " + token.trim()};
+const wrong = "That is not this server's token.";
+// People paste the whole link, or the whole line that holds it.
+function tokenIn(text) {
+  const inLink = text.match(/#token=([\\w.~%-]+)/)?.[1];
+  try { return inLink ? decodeURIComponent(inLink) : text.trim(); } catch { return inLink; }
+}
+async function signIn(text) {
+  const token = tokenIn(text);
+  if (!/^[ -~]+$/.test(token)) return void (problem.textContent = wrong);
+  const headers = {Authorization: "Bearer " + token};
   const reply = await fetch("/login", {method: "POST", headers}).catch(() => null);
   if (reply && reply.ok) location.pathname === "/login" ? location.replace("/") : location.reload();
   else problem.textContent = !reply ? "The server did not answer."
-    : reply.status === 401 ? "That is not this server's token." : await reply.text();
+    : reply.status === 401 ? wrong : await reply.text();
 }
 function useLink() {
   if (!location.hash.startsWith("#token=")) return;
-  const token = decodeURIComponent(location.hash.slice(7));
+  const link = location.hash;
   history.replaceState(null, "", location.pathname);
-  signIn(token);
+  signIn(link);
 }
 form.onsubmit = event => { event.preventDefault(); signIn(document.getElementById("token").value); };
 onhashchange = useLink;
@@ -48,7 +56,7 @@ input, button {{ font: inherit; padding: .5rem }}
 </style>
 <form>
 <h1>ampdiff</h1>
-<label for="token">Paste the token that the server printed when it started, or the value of AMPDIFF_TOKEN.</label>
+<label for="token">Paste the link or the token that the server printed, or the value of AMPDIFF_TOKEN.</label>
 <input id="token" type="password" autocomplete="current-password" required autofocus>
 <button>Sign in</button>
 <p role="alert"></p>

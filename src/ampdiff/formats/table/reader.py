@@ -38,6 +38,8 @@ _MOST_ENERGY_ROWS = 20_000_000
 
 
 def read(source: Source, table: Table) -> Capture:
+    if source.preview:
+        source.preview(table.header, table.sample)
     layout = Layout(source, table)
     timing = find_timing(layout)
     rows = Rows(source, layout, timing)

@@ -39,7 +39,7 @@ def format_days(days: float, digits: int = 2) -> str:
     return " ".join(_scaled_days(days, digits))
 
 
-def _range(low_days: float, high_days: float) -> str:
+def format_range(low_days: float, high_days: float) -> str:
     low, low_unit = _scaled_days(low_days, 2)
     high, high_unit = _scaled_days(high_days, 2)
     return (
@@ -55,12 +55,15 @@ def _battery_days(
     return f"{subject}: {days}, if a capacitor carries the wakes." if buffered else f"{subject}: {days}."
 
 
-def _days_moved(old: float, new: float) -> str:
+def rounded_alike(old: float, new: float) -> tuple[float, float]:
     """Round both at one place, so that the three figures add up as printed."""
     extra_digits = 1 if abs(new - old) > _SMALL_CHANGE * old else 2
     places = extra_digits - math.floor(math.log10(min(old, new)))
-    was = round(old, places)
-    now = round(new, places)
+    return round(old, places), round(new, places)
+
+
+def _days_moved(old: float, new: float) -> str:
+    was, now = rounded_alike(old, new)
     moved = format_days(abs(now - was), 3)
     sides = f"{format_days(was, 3)} to {format_days(now, 3)}"
     return f"{sides}, {moved} won" if new > old else f"{sides}, {moved} lost"
@@ -121,7 +124,8 @@ def _life(answer: BatteryLife, reader: Reader) -> Iterator[str]:
         yield say(answer.obstacle)
     if answer.life_days and answer.range_days:
         condition = "With a capacitor that carries them" if answer.obstacle else answer.battery
-        estimate = f"{condition}: about {_length(answer.life_days)} ({_range(*answer.range_days)}), at {_load(answer)}."
+        days = f"about {_length(answer.life_days)} ({format_range(*answer.range_days)})"
+        estimate = f"{condition}: {days}, at {_load(answer)}."
         yield f"If the whole life is like this short capture: {estimate}" if answer.too_short else estimate
     if answer.as_measured and answer.as_measured.life_days:
         yield f"As measured: about {_length(answer.as_measured.life_days)}."
