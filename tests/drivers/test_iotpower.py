@@ -275,3 +275,17 @@ def test_cc_says_why_it_cannot_be_opened(monkeypatch, settings, fault, code):
     assert ('ATTR{idProduct}=="7301"' in caught.value.hint) == (
         fault == "forbidden" and sys.platform == "linux"
     )
+
+
+@pytest.mark.parametrize("settings", [{}, {"serial": "A1"}])
+@pytest.mark.parametrize("fault", ["driverless", "unbound"])
+def test_cc_names_the_driver_that_windows_lacks(monkeypatch, settings, fault):
+    monkeypatch.setattr("ampdiff.system.WINDOWS", True)
+    plug_usb(monkeypatch, device := Cc())
+    device.fault = fault
+    with (
+        pytest.raises(UnavailableError, match="no WinUSB driver") as caught,
+        opened(driver="iotpower-cc", **settings),
+    ):
+        pass
+    assert ":7301" in caught.value.hint

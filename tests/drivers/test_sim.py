@@ -27,6 +27,7 @@ def clock(monkeypatch):
             self.now += seconds + 1e-9
 
     monkeypatch.setattr("ampdiff.drivers.sim.driver.time", made := Clock())
+    monkeypatch.setattr("ampdiff.drivers.sim.driver.precise_time", made.monotonic)
     return made
 
 

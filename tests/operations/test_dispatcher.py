@@ -175,6 +175,6 @@ def test_importing_is_quiet(home):
 
 
 def test_windows_refuses_a_meter_that_could_not_have_a_folder(bench, monkeypatch):
-    monkeypatch.setattr("ampdiff.project.settings.config._ON_WINDOWS", True)
+    monkeypatch.setattr("ampdiff.system.WINDOWS", True)
     assert "'aux'" in bench.configure('[meters.aux]\ndriver = "sim"').call("list_meters")["error"]["message"]
     assert bench.configure('[meters.aux1]\ndriver = "sim"').call("list_meters")["status"] == "ok"

@@ -16,6 +16,7 @@ from support.servers import Mosquitto
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.drivers import tap
 from ampdiff.drivers.dialogue import FORMAT, means_of, samples_of
+from ampdiff.system.clock import precise_time
 
 _STREAMS = ("serial", "usb", "scpi")
 
@@ -40,7 +41,7 @@ class _Script:
         self._silent_s = saved.said_by("meter")[0].time_s if saved.said_by("meter") else 0
 
     def due(self, sent):
-        if not self._connections or time.monotonic() < self._connections[-1].opened_at + self._silent_s:
+        if not self._connections or precise_time() < self._connections[-1].opened_at + self._silent_s:
             return b""
         data = b""
         while self._left and len(sent) >= self._awaited:

@@ -135,6 +135,10 @@ class UsbBus(usb.backend.IBackend):
     def open_device(self, device):
         if device.fault == "forbidden":
             raise _error(errno.EACCES)
+        if device.fault == "driverless":
+            raise NotImplementedError("Operation not supported or unimplemented on this platform")
+        if device.fault == "unbound":
+            raise _error(errno.ENOENT)
         device.opened += 1
         return device
 

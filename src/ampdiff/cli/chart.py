@@ -15,6 +15,7 @@ from ampdiff.core.errors import AmpdiffError
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.sessions import find_session
 from ampdiff.render.text_chart import session_chart
+from ampdiff.system.console import is_terminal
 from ampdiff.text.stage_table import stage_lines
 
 _WIDEST = 110
@@ -34,7 +35,7 @@ def finish_with_chart(
     if isinstance(envelope.answer, Difference) and not options.json:
         for line in stage_lines(envelope.answer):
             print(printable(line))
-    if envelope.status == "ok" and sys.stdout.isatty() and not options.json:
+    if envelope.status == "ok" and is_terminal(sys.stdout) and not options.json:
         # The answer stands, whatever becomes of the chart.
         with suppress(AmpdiffError):
             sessions = [find_session(context(), name) for name in references or [envelope.data["session"]]]

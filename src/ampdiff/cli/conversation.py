@@ -13,6 +13,7 @@ from ampdiff.cli.app import options
 from ampdiff.cli.output import presented, printable, project, project_asked_ahead, show, tell
 from ampdiff.core.units import counted, parse_duration
 from ampdiff.operations.declare import Approval
+from ampdiff.system.console import is_terminal
 
 _MARKS = {"call": "→", "result": "  ←", "waiting": "  …", "guard": "!"}
 _LONGEST_LINE = 300
@@ -20,13 +21,13 @@ _LONGEST_LINE = 300
 
 def _read_line(prompt: str) -> str | None:
     """None at the end of the input. The prompt stays off standard output, which is for answers."""
-    if sys.stdin.isatty() and sys.stdout.isatty():
+    if is_terminal(sys.stdin) and is_terminal(sys.stdout):
         with suppress(ImportError):
             import readline  # noqa: F401 - gives `input` editing and history
         with suppress(EOFError):
             return input(prompt)
         return None
-    if sys.stdin.isatty():
+    if is_terminal(sys.stdin):
         print(prompt, end="", file=sys.stderr, flush=True)
     return sys.stdin.readline() or None
 
@@ -45,7 +46,7 @@ class Conversation:
             model,
             config=project_asked_ahead().config_path,
             base_url=base_url,
-            approve=self._approve if options.yes or sys.stdin.isatty() else None,
+            approve=self._approve if options.yes or is_terminal(sys.stdin) else None,
             on_event=self._show_event,
             max_steps=max_steps,
             max_tokens=max_tokens,
@@ -83,7 +84,7 @@ class Conversation:
             self._transcript = earlier.path
             for turn in earlier.turns[-3:]:
                 tell(f"> {turn.question}\n{turn.answer or '(unfinished)'}")
-        if sys.stdin.isatty():
+        if is_terminal(sys.stdin):
             tell("Ask about your device's power. Ctrl-C stops a run; /exit ends the chat.")
         exit_code = 0
         while (line := _read_line("> ")) is not None and line.strip() not in (
@@ -101,7 +102,7 @@ class Conversation:
             self._last_call = event.text if event.kind == "call" else self._last_call
             clipped = f"{event.text[:_LONGEST_LINE]}…" if len(event.text) > _LONGEST_LINE else event.text
             tell(f"{_MARKS[event.kind]} {' '.join(clipped.split())}")
-        elif not options.json and (event.kind == "text" or sys.stderr.isatty()):
+        elif not options.json and (event.kind == "text" or is_terminal(sys.stderr)):
             if self._streaming != event.kind:
                 self._end_line()
             self._streaming = event.kind
@@ -119,7 +120,7 @@ class Conversation:
         tools = {tool, *approval.also}
         if not approval.always and (options.yes or tools <= self._always):
             return True
-        if not sys.stdin.isatty():
+        if not is_terminal(sys.stdin):
             return False
         # A diff says all that its call does; any other call is shown whole.
         if len(self._last_call) > _LONGEST_LINE and "\n" not in approval.question:

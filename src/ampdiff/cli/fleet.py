@@ -1,7 +1,5 @@
 """The command for many benches that share a database."""
 
-import os
-import sys
 from typing import Annotated, Literal
 
 import typer
@@ -9,6 +7,7 @@ import typer
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.operations import fleet
+from ampdiff.system.resources import lower_priority
 
 
 @extends(fleet.query, omit=["question"])
@@ -43,8 +42,7 @@ def _sync(*, follow: bool) -> None:
     from ampdiff.operations.envelope import Envelope
 
     project_asked_ahead()
-    if sys.platform != "win32":
-        os.nice(10)  # a recorder comes first
+    lower_priority()
     if not follow:
         finish(perform(fleet.fleet_sync))
     tell(f"Syncing every {sync.FOLLOW_EVERY_S} s until Ctrl-C. Only faults and recoveries are reported.")

@@ -25,6 +25,7 @@ from ampdiff.operations.envelope import EXIT_CODES, Envelope
 from ampdiff.project.consent import offer_trust
 from ampdiff.project.context import Caller, Context
 from ampdiff.project.project import Project
+from ampdiff.system.console import is_terminal
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -36,7 +37,7 @@ def project() -> Project:
         # The file as it is now: a server that runs for days does not trust what it becomes.
         with suppress(InputError):
             trust_for_this_run(opened.grants())
-    elif sys.stdin.isatty():
+    elif is_terminal(sys.stdin):
         opened.ask_trust = cache(lambda: offer_trust(opened, confirm))
     if options.debug:
         log_to_file(opened.make_data_folder() / "debug.log")
@@ -78,7 +79,15 @@ def tell(text: str) -> None:
 
 
 def confirm(question: str) -> bool:
-    return options.yes or (sys.stdin.isatty() and typer.confirm(printable(question), err=True))
+    if options.yes:
+        return True
+    try:
+        return is_terminal(sys.stdin) and typer.confirm(printable(question), err=True)
+    except typer.Abort as abort:
+        # An operation that asks would take this exception for a fault of its own.
+        if isinstance(abort.__context__, EOFError):
+            return False
+        raise KeyboardInterrupt from abort
 
 
 def approve(tool: str, approval: Approval) -> bool:
@@ -86,7 +95,7 @@ def approve(tool: str, approval: Approval) -> bool:
     if confirm(approval.question):
         return True
     hint = "Nothing was changed."
-    if not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         if approval.always:
             hint += " With no terminal to ask at, pass --yes."
         else:
@@ -107,7 +116,8 @@ def presented(answer: Answer) -> Envelope:
 def show(envelope: Envelope) -> int:
     """Print an answer, and return its exit code."""
     if options.json:
-        text = json.dumps(envelope.as_json(), ensure_ascii=False)
+        # Escapes read the same in every encoding, and a pipe's reader may assume its code page.
+        text = json.dumps(envelope.as_json(), ensure_ascii=not is_terminal(sys.stdout))
         print(_CONTROL_CHARACTERS.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)
     else:
         print(
@@ -132,7 +142,7 @@ def succeeded(envelope: Envelope) -> Envelope:
 @contextmanager
 def progress(label: str) -> Iterator[Callable[..., None]]:
     """A bar on a terminal. Yields `update(fraction or None, label=...)`."""
-    if not sys.stderr.isatty():
+    if not is_terminal(sys.stderr):
         yield lambda fraction, label=None: None
         return
     from rich.console import Console

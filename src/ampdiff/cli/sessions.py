@@ -1,9 +1,11 @@
 """Commands that log a session while a person watches."""
 
-import shutil
+import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,17 +40,32 @@ def record(
         raise InputError(
             "--detach cannot wait for a command.", hint="Leave one of them out.", code="bad_arguments"
         )
-    if options.command and not shutil.which(options.command[0]):
-        raise InputError(f"There is no program {options.command[0]!r}.", hint="Check its name and your PATH.")
+    command = _found(options.command) if options.command else None
     started = succeeded(perform(sessions.start, **arguments))
     if detach:
         finish(started)
     lines = [line for line in started.reply.lines if line.topic != "background"]
     tell(replace(started, reply=replace(started.reply, lines=lines)).as_text())
-    if not options.command:
+    if command is None:
         finish_with_chart(_follow_session(started))
-    stopped, code = _around_command(started)
+    stopped, code = _around_command(command, started)
     finish_with_chart(stopped, exit_code=_as_exit_code(code))
+
+
+def _found(command: Sequence[str]) -> str | Sequence[str]:
+    """Give what `subprocess` starts it from, before a session is started for it."""
+    from ampdiff.system.programs import command_line
+    from ampdiff.system.quoting import for_popen
+
+    try:
+        return for_popen(command_line(command, Path.cwd(), os.environ))
+    except (OSError, ValueError) as error:
+        raise _not_started(error) from error
+
+
+def _not_started(error: OSError | ValueError) -> InputError:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return InputError(f"The command could not be started: {cause}.", hint="Check its name and your PATH.")
 
 
 def _as_exit_code(code: int | None) -> int:
@@ -71,7 +88,7 @@ def _follow_session(started: "Envelope") -> "Envelope":
     return perform(sessions.stop, session=session.id)
 
 
-def _around_command(started: "Envelope") -> tuple["Envelope", int | None]:
+def _around_command(command: str | Sequence[str], started: "Envelope") -> tuple["Envelope", int | None]:
     """Return the session's figures, and the command's exit code, which is None after Ctrl-C."""
     import subprocess
 
@@ -82,8 +99,10 @@ def _around_command(started: "Envelope") -> tuple["Envelope", int | None]:
     try:
         with suppress(KeyboardInterrupt):
             code = subprocess.run(
-                options.command, stdout=sys.stderr if options.json else None, check=False
+                command, stdout=sys.stderr if options.json else None, check=False
             ).returncode
+    except OSError as error:
+        raise _not_started(error) from error
     finally:
         stopped = perform(sessions.stop, session=started.data["session"])
     if not isinstance(found := stopped.answer, Analysis):

@@ -14,6 +14,7 @@ from ampdiff.cli.app import command, options
 from ampdiff.core.errors import InputError
 from ampdiff.core.quantities import typed_quantity
 from ampdiff.core.units import unit_scale
+from ampdiff.system.console import is_terminal
 
 if TYPE_CHECKING:
     from ampdiff.answers.setup import UsbDevice
@@ -46,7 +47,7 @@ def init(
     path = (options.config or Path(CONFIG_NAME)).expanduser().absolute()
     setup.refuse_existing(path)
     search = search_usb()
-    may_ask = sys.stdin.isatty() and not options.yes
+    may_ask = is_terminal(sys.stdin) and not options.yes
     entries = []
     for candidates in search.found:
         if device := _choose(candidates, may_ask):

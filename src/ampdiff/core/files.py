@@ -2,14 +2,11 @@
 
 import hashlib
 import os
-import sys
-import time
 import uuid
 from pathlib import Path
 from typing import Any
 
-#: Windows will not replace a file while another process reads it.
-_REPLACE_TRIES = 50 if sys.platform == "win32" else 1
+from ampdiff.system.files import move
 
 
 def user_folder() -> Path:
@@ -28,20 +25,9 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        _replace(draft, path)
+        move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _replace(draft: Path, path: Path) -> None:
-    for tries_left in reversed(range(_REPLACE_TRIES)):
-        try:
-            draft.replace(path)
-            return
-        except PermissionError:
-            if not tries_left:
-                raise
-            time.sleep(0.01)
 
 
 def digest(text: str) -> str:

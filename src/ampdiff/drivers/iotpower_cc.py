@@ -21,7 +21,8 @@ from ampdiff.drivers import tap
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.framing import Framer, GarbleWatch
 from ampdiff.drivers.offer import Question, UsbModel, voltage_question
-from ampdiff.drivers.usb_device import access_hint, usb_devices
+from ampdiff.drivers.usb_device import access_hint, usb_devices, winusb_hint
+from ampdiff.system.ports import lacks_winusb
 
 USB_ID = (0x1209, 0x7301)
 RATE_HZ = 10_000
@@ -146,7 +147,7 @@ class IotPowerCcDriver(Driver):
         import usb.core
         import usb.util
 
-        with _explained():
+        with _explained(), _needing_driver():
             self._device = self._find()
             try:
                 self._device.get_active_configuration()
@@ -246,6 +247,21 @@ def _serial_number(device: Any) -> str:
         return str(number or "")
     finally:
         usb.util.dispose_resources(device)
+
+
+@contextmanager
+def _needing_driver() -> Iterator[None]:
+    """For opening alone: later, the same errors mean that the meter has gone."""
+    try:
+        yield
+    except (OSError, NotImplementedError) as error:
+        if not lacks_winusb(error):
+            raise
+        raise UnavailableError(
+            "The IoT Power CC is plugged in, but Windows has no WinUSB driver for it.",
+            hint=winusb_hint(USB_ID),
+            code="permission",
+        ) from error
 
 
 @contextmanager

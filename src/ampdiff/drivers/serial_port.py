@@ -1,9 +1,7 @@
 """Finds, opens and reads a serial port, with errors that say what to do."""
 
 import errno
-import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +13,8 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers import tap
 from ampdiff.drivers.base import Driver, MeterSettings
 from ampdiff.drivers.offer import UsbId
+from ampdiff.system import WINDOWS
+from ampdiff.system.ports import canonical_port, owning_group, port_path, tune_port
 
 if TYPE_CHECKING:
     from serial.tools.list_ports_common import ListPortInfo
@@ -52,13 +52,6 @@ def usb_ports() -> "list[ListPortInfo]":
     from serial.tools import list_ports
 
     return sorted(port for port in list_ports.comports() if port.vid is not None)
-
-
-def canonical_port(port: str) -> str:
-    if sys.platform == "win32":
-        return port.upper().removeprefix("\\\\.\\")
-    # macOS has two names for each port.
-    return re.sub(r"^/dev/tty\.", "/dev/cu.", os.path.realpath(port))
 
 
 def _listed(port: str, ports: "list[ListPortInfo]") -> "ListPortInfo | None":
@@ -147,28 +140,11 @@ class SerialPort:
         self._serial.port, self._serial.rts = name, rts
         try:
             self._serial.open()
-            self._tune(hang_up)
+            tune_port(self._serial, hang_up=hang_up)
         except Exception as error:  # Besides OSError, pyserial lets ValueError and termios.error through.
             self.close()
             raise _cannot_open(name, error) from error
         tap.opened("serial")
-
-    def _tune(self, hang_up: bool) -> None:
-        if sys.platform == "win32":
-            self._serial.set_buffer_size(rx_size=1 << 20)
-            return
-        import fcntl
-        import termios
-
-        descriptor = self._serial.fileno()
-        modes = termios.tcgetattr(descriptor)
-        modes[2] = modes[2] | termios.HUPCL if hang_up else modes[2] & ~termios.HUPCL
-        termios.tcsetattr(descriptor, termios.TCSANOW, modes)
-        # pyserial's lock binds only programs that ask for it. The first call fails on a pty, which is
-        # meant: it would stay barred after this process is killed.
-        with suppress(OSError):
-            fcntl.ioctl(descriptor, termios.TIOCMGET, bytes(4))
-            fcntl.ioctl(descriptor, termios.TIOCEXCL)
 
     def read(self, timeout_s: float) -> bytes:
         """Whatever arrives in `timeout_s`, or in `BATCH_S` if that is shorter."""
@@ -217,8 +193,8 @@ class PortDriver(Driver):
     usb_id: ClassVar[UsbId | None] = None
 
     def __init__(self, settings: PortSettings, folder: Path) -> None:
-        if settings.port and sys.platform != "win32":
-            settings = settings.model_copy(update={"port": str(folder / settings.port)})
+        if settings.port:
+            settings = settings.model_copy(update={"port": port_path(settings.port, folder)})
         super().__init__(settings, folder)
         self._port: SerialPort | None = None
 
@@ -241,7 +217,7 @@ def _cannot_open(name: str, error: Exception) -> UnavailableError:
     number = getattr(error, "errno", None)
     # On Windows pyserial keeps only the text of the cause, and a port in use is "access denied".
     if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError(" in str(error):
-        finder = "" if sys.platform == "win32" else f" `lsof {name}` names it."
+        finder = "" if WINDOWS else f" `lsof {name}` names it."
         return UnavailableError(
             f"{name} is busy: another program has it open.",
             hint=f"Close the vendor's program or the serial monitor.{finder}",
@@ -250,18 +226,9 @@ def _cannot_open(name: str, error: Exception) -> UnavailableError:
     if number in (errno.EACCES, errno.EPERM):
         return UnavailableError(
             f"This user has no permission to open {name}.",
-            hint=f"Run `sudo usermod -aG {_owning_group(name)} $USER`, then log out and in again.",
+            hint=f"Run `sudo usermod -aG {owning_group(name)} $USER`, then log out and in again.",
             code="permission",
         )
     if number in (errno.ENOENT, errno.ENODEV, errno.ENXIO) or "FileNotFoundError(" in str(error):
         return UnavailableError(f"There is no port {name}.", hint=_UNPLUGGED_HINT, code="unplugged")
     return UnavailableError(f"{name} cannot be used as a serial port: {error}.", hint=_UNPLUGGED_HINT)
-
-
-def _owning_group(name: str) -> str:
-    """`dialout` on Debian, `uucp` on Arch."""
-    if sys.platform != "win32":
-        with suppress(OSError, KeyError):
-            if (group := Path(name).group()) != "root":
-                return group
-    return "dialout"

@@ -1,10 +1,11 @@
 """Lets `doctor` overhear what the links to meters carry. With no listener, a link's report costs nothing."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
+
+from ampdiff.system.clock import precise_time
 
 LinkKind = Literal["serial", "usb", "scpi", "http", "mqtt"]
 Speaker = Literal["host", "meter"]
@@ -27,7 +28,7 @@ class Message:
 @dataclass
 class Connection:
     kind: LinkKind
-    opened_at: float = field(default_factory=time.monotonic)
+    opened_at: float = field(default_factory=precise_time)
     messages: list[Message] = field(default_factory=list)
 
     def said_by(self, speaker: Speaker) -> list[Message]:
@@ -63,5 +64,5 @@ def carried(
 ) -> None:
     for connections in _listeners:
         if connections and (data or address is not None or status is not None):
-            time_s = time.monotonic() - connections[-1].opened_at
+            time_s = precise_time() - connections[-1].opened_at
             connections[-1].messages.append(Message(time_s, speaker, data, address, status, retained))

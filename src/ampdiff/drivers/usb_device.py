@@ -1,10 +1,11 @@
 """Lists USB devices that have no serial port, and says how to gain access to one."""
 
-import sys
 from typing import Any
 
 from ampdiff.core.errors import UnavailableError
 from ampdiff.drivers.offer import UsbId
+from ampdiff.system import WINDOWS
+from ampdiff.system.ports import has_udev
 
 
 def usb_devices(*usb_ids: UsbId) -> list[Any]:
@@ -22,8 +23,18 @@ def usb_devices(*usb_ids: UsbId) -> list[Any]:
         ) from error
 
 
+def winusb_hint(usb_id: UsbId) -> str:
+    return (
+        "Install the WinUSB driver for the device {:04X}:{:04X}, with the maker's program or with Zadig."
+    ).format(*usb_id)
+
+
 def access_hint(usb_id: UsbId) -> str:
-    if sys.platform != "linux":
+    if WINDOWS:
+        return (
+            f"Close the vendor's program, and replug the meter. If that does not help: {winusb_hint(usb_id)}"
+        )
+    if not has_udev():
         return "Close the vendor's program, and replug the meter."
     rule = 'SUBSYSTEM=="usb", ATTR{{idVendor}}=="{:04x}", ATTR{{idProduct}}=="{:04x}", MODE="0666"'
     return (

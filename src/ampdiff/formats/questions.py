@@ -1,9 +1,6 @@
 """What a file leaves open, and the flags that would settle it."""
 
-import os
-import shlex
-import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ampdiff.core.errors import InputError
@@ -54,8 +51,3 @@ def as_one(questions: Sequence[QuestionError]) -> QuestionError:
     messages = dict.fromkeys([questions[0].message, *later])
     hints = dict.fromkeys(question.hint for question in questions)
     return ambiguous(" ".join(messages), " ".join(hints), *needs)
-
-
-def command_line(words: Iterable[str]) -> str:
-    """Quote a command for this computer's shell."""
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

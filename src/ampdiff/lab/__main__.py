@@ -3,7 +3,7 @@
 import os
 import sys
 
-from ampdiff.core.processes import leave_parent
+from ampdiff.system.processes import leave_parent
 
 
 def main() -> None:

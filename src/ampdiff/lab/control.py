@@ -10,12 +10,12 @@ from dataclasses import replace
 from filelock import FileLock
 
 from ampdiff.core.errors import InputError, UnavailableError
-from ampdiff.core.processes import spawn_detached
 from ampdiff.lab.jobs import Job, all_jobs, find_job, jobs_folder
 from ampdiff.lab.plans import Plan, actions, require_flash, require_trust
 from ampdiff.live.device_lock import device_busy, watching_sessions
 from ampdiff.project.checkout.provenance import provenance
 from ampdiff.project.project import Project
+from ampdiff.system.processes import spawn_detached
 
 _POLL_S = 0.05
 _KEPT_JOBS = 200

@@ -2,7 +2,6 @@
 
 import hashlib
 import shlex
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -45,6 +44,8 @@ from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings, Mode, as_steps
 from ampdiff.project.supplies import supplies, swept_supply
 from ampdiff.recorder import limits
+from ampdiff.system.console import decoded
+from ampdiff.system.ports import port_path
 from ampdiff.text.notes import say
 
 _SESSION_PATIENCE_S = 600.0
@@ -154,7 +155,8 @@ class Device:
         self._owe_mode(True)
         update_board_state(self.project, mode=None)
         if mode.command:
-            reply = "".join(self._run(step, self.settings.mode_timeout_s) for step in as_steps(mode.command))
+            run = partial(self._run, timeout_s=self.settings.mode_timeout_s, expected=mode.expect)
+            reply = "".join(map(run, as_steps(mode.command)))
         else:
             with self._log_ports_lent(self.settings.mode_timeout_s):
                 reply = self._send(mode)
@@ -175,13 +177,13 @@ class Device:
 
     def _send(self, mode: Mode) -> str:
         name, line = str(self.settings.port), str(mode.send)
-        path = name if sys.platform == "win32" else str(self.project.root / name)
+        path = port_path(name, self.project.root)
         deadline, reply = time.monotonic() + self.settings.mode_timeout_s, b""
         with closing(SerialPort(path, self.settings.baud)) as port:
             port.write((line if line.endswith(("\n", "\r")) else f"{line}\n").encode())
             while True:
                 reply = reply[-4096:] + port.read(0.05)
-                text = reply.decode(errors="replace")
+                text = decoded(reply, mode.expect)
                 # A shell echoes the line, which confirms nothing.
                 if mode.expect != line.strip():
                     text = text.replace(line.strip(), "", 1)
@@ -206,7 +208,14 @@ class Device:
         finally:
             lend(0)
 
-    def _run(self, command: Sequence[str], timeout_s: float, *, must_finish: bool = False) -> str:
+    def _run(
+        self,
+        command: Sequence[str],
+        timeout_s: float,
+        *,
+        must_finish: bool = False,
+        expected: str | None = None,
+    ) -> str:
         self.job.command = shlex.join(command)
         self.job.save()
         try:
@@ -220,6 +229,7 @@ class Device:
                     meanwhile=(lambda: None) if must_finish else self._check_cancelled,
                     lease=leased,
                     env=self.worktree.variables() if self.worktree else self.settings.env,
+                    expected=expected,
                 )
         finally:
             self.job.command = None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ampdiff.core.processes import leave_parent, spawn_detached
+from ampdiff.system.processes import leave_parent, spawn_detached
 
 _ENDED_WELL = b"."
 

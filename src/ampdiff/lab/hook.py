@@ -19,6 +19,7 @@ from ampdiff.project.approvals import allowed_tools, set_allowed_tools
 from ampdiff.project.checkout import git
 from ampdiff.project.consent import pending_trust
 from ampdiff.project.project import Project
+from ampdiff.system.files import move
 
 #: The hook's standing permission, which lets no tool run.
 _PERMISSION = "git_hook"
@@ -89,7 +90,7 @@ def install_hook(project: Project, confirm: Callable[[str], bool]) -> Hook:
         hint = "Nothing was changed. Pass --yes."
         raise DeniedError("The hook was not approved.", hint=hint, code="not_approved")
     if moves:
-        hook.rename(moved)
+        move(hook, moved)
         script = _CALLS_MOVED
     # First, since the user's own lines may exit.
     shebang, _, rest = script.partition("\n")
@@ -107,7 +108,7 @@ def remove_hook(project: Project) -> Hook:
     if (script := _without_our_lines(hook)) == _EMPTY:
         hook.unlink()
     elif script == _CALLS_MOVED:
-        hook.with_name(_MOVED).replace(hook)
+        move(hook.with_name(_MOVED), hook)
     else:
         _write(hook, script)
     return Hook(hook=None, remarks=(note("hook_removed"),))

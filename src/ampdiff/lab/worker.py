@@ -12,7 +12,6 @@ from ampdiff.answers.jobs import JobState, ModeSet
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.grants import is_trusted, trust_for_this_run
 from ampdiff.core.notes import note
-from ampdiff.core.processes import TIED_TO_HOST
 from ampdiff.lab.aftermath import clear_up
 from ampdiff.lab.bisect import run_bisect
 from ampdiff.lab.check import run_check
@@ -26,8 +25,9 @@ from ampdiff.project.checkout.provenance import update_board_state
 from ampdiff.project.project import Project
 from ampdiff.project.settings.config import Config
 from ampdiff.project.settings.device import DeviceSettings
-from ampdiff.recorder.awake import StayAwake
 from ampdiff.recorder.control import pack_error
+from ampdiff.system.awake import StayAwake
+from ampdiff.system.processes import is_tied_to_host
 
 #: Several times the record of a long job.
 _RESERVE_BYTES = 200_000
@@ -71,7 +71,7 @@ def work(config_path: str, job_id: str) -> None:
         if Job.read(job.folder).state != "running":
             return  # Its client died while starting it, and another has reported it as failed.
         job.pid = os.getpid()
-        if TIED_TO_HOST in os.environ:
+        if is_tied_to_host():
             job.warn(note("job_tied_to_host"))
         job.save()
         awake.set(job.plan.kind != "mode")

@@ -16,7 +16,6 @@ from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
 from ampdiff.core.limits import LONGEST_LABEL
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.notes import Amount, error_note, note
-from ampdiff.core.processes import spawn_detached
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.caveats import output_notices, simulated_label
 from ampdiff.findings.standing import session_with_budgets
@@ -32,6 +31,8 @@ from ampdiff.project.trust import alert_grant
 from ampdiff.recorder.client import PATIENCE_S, MeterLink, RecorderLink, running_recorders
 from ampdiff.recorder.control import Status
 from ampdiff.store.sessions import Manifest, Rail, Session
+from ampdiff.system.clock import precise_time
+from ampdiff.system.processes import spawn_detached
 from ampdiff.text.notes import say
 
 _HOUR_S = 3600
@@ -84,7 +85,7 @@ def start_logging(
     ]
     orders = triggers.orders(links, statuses, duration_s) if triggers else None
     project.make_data_folder()
-    monotonic = time.monotonic()
+    monotonic = precise_time()
     manifest = Manifest(
         rails=[_rail(link) for link in links],
         name=name,
@@ -208,7 +209,7 @@ def _bytes_per_s(status: Status, *, keep_samples: bool) -> float:
 
 def _stop_rails(session: Session) -> None:
     links = [RecorderLink(rail.device, rail.name) for rail in session.manifest.rails if rail.device]
-    now = time.monotonic()
+    now = precise_time()
     asked = {
         link: link.send("stop", session=session.id, monotonic=now) for link in links if link.is_running()
     }
@@ -262,12 +263,13 @@ def _nothing_to_stop(project: Project) -> str:
 def note_event(project: Project, label: str, kind: MarkerKind, **window: Any) -> dict[str, float]:
     """Put a marker in every running recorder's last hour and sessions. Returns its time in each session.
 
-    For a window that is already over, give `monotonic` (its start), `length_s`, and perhaps `operations`.
+    For a window that is already over, give `monotonic` (its start, a `precise_time`), `length_s`, and
+    perhaps `operations`.
     """
     arguments: dict[str, Any] = {
         "label": label[:LONGEST_LABEL].encode(errors="replace").decode(),
         "kind": kind,
-        "monotonic": time.monotonic(),
+        "monotonic": precise_time(),
     } | window
     replies = [link.send("mark", **arguments) for link in project.recorders()]
     return {session: time_s for reply in replies for session, time_s in reply().items()}

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ampdiff.core.processes import leave_parent
+from ampdiff.system.processes import leave_parent
 
 if TYPE_CHECKING:
     from ampdiff.store.sessions import Session

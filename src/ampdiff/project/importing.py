@@ -30,13 +30,14 @@ from ampdiff.formats.capture import (
 )
 from ampdiff.formats.catalog import READER_VERSION, open_capture
 from ampdiff.formats.mlperf import timestamps_beside
-from ampdiff.formats.questions import QuestionError, command_line
+from ampdiff.formats.questions import QuestionError
 from ampdiff.project.context import Context
 from ampdiff.project.names import check_name
 from ampdiff.project.project import Project
 from ampdiff.project.tasks import Task, forget, named_task, start_once
 from ampdiff.store.sessions import MANIFEST, Manifest, Rail, Session, Store, new_id
 from ampdiff.store.writer import StreamWriter
+from ampdiff.system.quoting import for_shell
 
 RAIL = "main"
 CACHE_BYTES = 2 << 30
@@ -100,7 +101,7 @@ def _whole_command(context: Context, command: str, path: Path, options: ReadOpti
             flags = [word for need in error.needs for word in (need.flag, need.shown)]
             given = options.before(error.needs).flags()
             blanks = ", with your answers for the capitals" if any(n.trial for n in error.needs) else ""
-            hint += f" In all{blanks}: {command_line(['ampdiff', *words, *given, *flags])}"
+            hint += f" In all{blanks}: {for_shell(['ampdiff', *words, *given, *flags])}"
         model_hint = f"{error.hint} {_TOOL_HINT}"
         raise InputError(error.message, hint=hint, code=error.code, model_hint=model_hint) from error
 

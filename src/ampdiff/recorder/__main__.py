@@ -7,7 +7,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from ampdiff.core.processes import leave_parent
+from ampdiff.system.processes import leave_parent
+from ampdiff.system.resources import allow_open_files
 
 
 def _record(config_path: Path, name: str, device: str, shutdown: threading.Event, tick_s: float) -> None:
@@ -31,16 +32,6 @@ def _record(config_path: Path, name: str, device: str, shutdown: threading.Event
             Recorder(meter, control, shutdown, tick_s=tick_s).run()
 
 
-def _allow_open_files(count: int) -> None:
-    """macOS starts a process with room for 256, and each meter keeps about a dozen."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < count:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard >= 0 else count, hard))
-
-
 def main() -> None:
     leave_parent()
     logging.basicConfig(format="%(asctime)s %(threadName)s %(message)s")
@@ -50,7 +41,8 @@ def main() -> None:
     # Threads that import the same modules at once can see them half made.
     import ampdiff.recorder.recorder  # noqa: F401
 
-    _allow_open_files(64 + 24 * len(meters))
+    # Each meter keeps about a dozen.
+    allow_open_files(64 + 24 * len(meters))
     tick_s = 0.025 if len(meters) == 1 else 0.2
     threads = [
         threading.Thread(

@@ -11,7 +11,6 @@ from filelock import Timeout
 
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.files import user_folder, write_atomically
-from ampdiff.core.processes import spawn_detached
 from ampdiff.core.units import iso_time
 from ampdiff.core.version import __version__
 from ampdiff.drivers.meters import Meter
@@ -19,6 +18,7 @@ from ampdiff.recorder.admission import admit
 from ampdiff.recorder.control import PROTOCOL, Control, Status, unpack_error
 from ampdiff.store.database import DATABASE
 from ampdiff.store.stream import Stream
+from ampdiff.system.processes import spawn_detached
 
 #: What a call may spend waiting for a meter, so that its answer comes within 3 s.
 PATIENCE_S = 2.4

@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from ampdiff.system.clock import precise_time
+
 _STEP_S = 1.0
 _LAG_WINDOW_S = 1.0
 _LOSS_S = 0.25
@@ -17,7 +19,7 @@ class Clock:
 
     def __init__(self, on_step: Callable[[float, float], None]) -> None:
         """`on_step` gets the time just before a step, and the step's signed size."""
-        self._zero = time.monotonic()
+        self._zero = precise_time()
         #: Unix time of this clock's zero.
         self.epoch = time.time()
         self._on_step = on_step
@@ -25,7 +27,7 @@ class Clock:
 
     def now(self) -> float:
         with self._lock:
-            before, wall, after = time.monotonic(), time.time(), time.monotonic()
+            before, wall, after = precise_time(), time.time(), precise_time()
             now_s = after - self._zero
             step_s = wall - self.epoch - now_s
             if abs(step_s) < _STEP_S or after - before > _STEP_S / 10:
@@ -38,6 +40,7 @@ class Clock:
             return now_s + step_s
 
     def from_monotonic(self, monotonic: float) -> float:
+        """Convert a `precise_time`, which may be another process's."""
         return monotonic - self._zero
 
 

@@ -15,14 +15,15 @@ from typing import Any
 
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.core.processes import TIED_TO_HOST
 from ampdiff.core.version import __version__
 from ampdiff.drivers.meters import Meter
-from ampdiff.recorder.awake import StayAwake
 from ampdiff.recorder.control import Command, Control, Status, folder_identity
 from ampdiff.recorder.recording import WRITE_ERRORS, Piece, Recording, write_failure
 from ampdiff.recorder.source import Source
 from ampdiff.store.writer import StreamWriter
+from ampdiff.system.awake import StayAwake
+from ampdiff.system.clock import precise_time
+from ampdiff.system.processes import is_tied_to_host
 
 IDLE_EXIT_S = 60.0
 #: A meter that refused us is tried afresh by the next client, whose settings may be mended.
@@ -52,7 +53,7 @@ class Recorder:
             fingerprint=meter.fingerprint,
             version=__version__,
             started=time.monotonic(),
-            tied_to_host=TIED_TO_HOST in os.environ,
+            tied_to_host=is_tied_to_host(),
         )
         self._source = Source(meter, self._status)
         self._sessions: dict[str, Recording] = {}
@@ -181,7 +182,7 @@ class Recorder:
 
     def _obey(self, command: Command) -> None:
         arguments = command.arguments
-        time_s = self._source.clock.from_monotonic(arguments.get("monotonic", time.monotonic()))
+        time_s = self._source.clock.from_monotonic(arguments.get("monotonic", precise_time()))
         match command.name:
             case "start" if self._source.plays_recording and not self._sessions:
                 self._source.rewind(partial(self._start, command))

@@ -20,6 +20,7 @@ from ampdiff.formats.capture import Progress
 from ampdiff.project.context import Context
 from ampdiff.project.sessions import find_session
 from ampdiff.render.replacing import spare_capture
+from ampdiff.system.files import move
 
 _SPREADSHEET_ROWS = 1_048_575
 _FEWEST_ROWS, _MOST_AVERAGED_ROWS = 5, 10_000_000
@@ -108,7 +109,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
                         yield cast(IO[bytes], packed)
                 else:
                     yield file
-            draft.replace(path)
+            move(draft, path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -25,6 +25,7 @@ from ampdiff.project.consent import pending_trust
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
 from ampdiff.server.host_variables import merged_variables, secret_names, toolchain_variables
+from ampdiff.system.files import application_settings
 
 # Left in an entry, these would make a host dial an address instead of starting the command.
 _REMOTE_KEYS = ("type", "url", "headers", "http_headers", "env_http_headers", "bearer_token_env_var")
@@ -34,18 +35,10 @@ def _folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default)
 
 
-def _application_settings() -> Path:
-    if sys.platform == "darwin":
-        return Path.home() / "Library/Application Support"
-    if sys.platform == "win32":
-        return _folder("APPDATA", "AppData/Roaming")
-    return _folder("XDG_CONFIG_HOME", ".config")
-
-
 def _claude_desktop_file() -> Path:
     """The Windows Store build reads a private copy of the settings folder."""
     packaged = _folder("LOCALAPPDATA", "AppData/Local") / "Packages/Claude_pzs8sxrjxfjjc"
-    folder = packaged / "LocalCache/Roaming" if packaged.is_dir() else _application_settings()
+    folder = packaged / "LocalCache/Roaming" if packaged.is_dir() else application_settings()
     return folder / "Claude/claude_desktop_config.json"
 
 
@@ -71,7 +64,7 @@ HOSTS = {
     ),
     "cursor": Host("Cursor", "mcpServers", lambda: Path.home() / ".cursor/mcp.json", ".cursor/mcp.json"),
     "vscode": Host(
-        "VS Code", "servers", lambda: _application_settings() / "Code/User/mcp.json", ".vscode/mcp.json", True
+        "VS Code", "servers", lambda: application_settings() / "Code/User/mcp.json", ".vscode/mcp.json", True
     ),
     "codex": Host("Codex", "mcp_servers", lambda: _folder("CODEX_HOME", ".codex") / "config.toml"),
 }

@@ -1,11 +1,13 @@
 """A stream's SQLite database: its tables, and how blocks and statistics are kept in them."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import zstandard
@@ -57,12 +59,16 @@ def damaged(folder: Path, cause: Exception | str) -> InputError:
     )
 
 
+def _read_only_uri(path: Path) -> str:
+    """Escape the separators too. SQLite would take a network share's server for a host, and refuse it."""
+    return f"file:{quote(os.fsencode(path.absolute()), safe='')}?mode=ro"
+
+
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     """A short-lived connection that cannot write: one left open would make the writer's log grow."""
     try:
-        uri = f"{(folder / DATABASE).absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, timeout=10)) as db:
+        with closing(sqlite3.connect(_read_only_uri(folder / DATABASE), uri=True, timeout=10)) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.DatabaseError as error:

@@ -13,6 +13,7 @@ import zstandard
 from ampdiff.core.blocks import Block, columns, continues, durations, join, times
 from ampdiff.store import database
 from ampdiff.store.database import BLOCK_SAMPLES, COLUMN_TYPES, DATABASE
+from ampdiff.system.files import move
 
 #: Held back while a stream is written, so that it can still be closed on a full disk.
 RESERVE = "reserve"
@@ -117,7 +118,7 @@ def write_parquet(folder: Path) -> list[SampleRow]:
         writer.close()
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        move(draft, path)
     finally:
         if writer is not None:
             with suppress(OSError):

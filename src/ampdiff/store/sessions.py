@@ -12,12 +12,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ampdiff.core.errors import InputError
+from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.files import links_in
 from ampdiff.store.database import DATABASE, damaged
 from ampdiff.store.manifest import FORMAT_VERSION, MANIFEST, NEWER, Manifest, Rail, made_at, read_manifest
 from ampdiff.store.sealing import RESERVE
 from ampdiff.store.stream import State, Stream
+from ampdiff.system.files import move
 
 __all__ = ["FORMAT_VERSION", "MANIFEST", "Manifest", "Rail", "Session", "Store", "new_id"]
 
@@ -193,7 +194,7 @@ class Store:
                 folder.mkdir()
                 yield folder
                 try:
-                    folder.rename(self.folder / session_id)
+                    move(folder, self.folder / session_id)
                 except OSError:
                     if self.get(session_id) is None:  # else another process stored the same thing first
                         raise
@@ -214,7 +215,14 @@ class Store:
         self.delete_by_id(session.id)
 
     def delete_by_id(self, session_id: str) -> None:
-        doomed = (self.folder / session_id).rename(self.folder / f".draft-{secrets.token_hex(4)}")
+        try:
+            doomed = move(self.folder / session_id, self.folder / f".draft-{secrets.token_hex(4)}")
+        except PermissionError as error:
+            raise UnavailableError(
+                f"Session {session_id} cannot be deleted: {error.strerror}.",
+                hint=f"Close any program that has a file open in {self.folder / session_id}, and check that"
+                " you may write there.",
+            ) from error
         if doomed.is_symlink():
             doomed.unlink()
         shutil.rmtree(doomed, ignore_errors=True)

@@ -18,6 +18,7 @@ from ampdiff.core.outline import block_outline
 from ampdiff.core.stats import STORED_BUCKETS, Stats, block_stats, merge_stats
 from ampdiff.store import database, sealing
 from ampdiff.store.database import BLOCK_SAMPLES, COLUMN_TYPES, DATABASE, FAN_OUT, WRITER_LOCK
+from ampdiff.system.files import move
 
 _SEAL_SAMPLES = 4_000_000
 _SEAL_BLOCKS = 2000
@@ -78,7 +79,7 @@ class StreamWriter:
             draft.close()
         if self._durable:
             (self.folder / sealing.RESERVE).write_bytes(np.random.default_rng().bytes(sealing.RESERVE_BYTES))
-        db = sqlite3.connect((self.folder / f".{DATABASE}").replace(self.folder / DATABASE), timeout=10)
+        db = sqlite3.connect(move(self.folder / f".{DATABASE}", self.folder / DATABASE), timeout=10)
         db.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'OFF'}")
         return db
 

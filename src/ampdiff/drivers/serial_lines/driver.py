@@ -1,7 +1,6 @@
 """Times the records of a meter whose lines carry no time."""
 
 import math
-import time
 from collections import deque
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from ampdiff.drivers.framing import GarbleWatch, LineSplitter, printable
 from ampdiff.drivers.serial_lines.parser import GROUPS, Parser, Record
 from ampdiff.drivers.serial_lines.settings import SerialLinesSettings
 from ampdiff.drivers.serial_port import PortDriver, SerialPort, find_port
+from ampdiff.system.clock import precise_time
 
 _LONGEST_LINE = 512
 #: Lines that come this fast reach the host in bursts, so they are spread evenly and not timed one by one.
@@ -31,12 +31,12 @@ class _WholeLines:
 
     def __init__(self) -> None:
         self._splitter = LineSplitter(_LONGEST_LINE)
-        self._opened_at = time.monotonic()
+        self._opened_at = precise_time()
         self._has_spoken, self._may_be_cut = False, True
 
     def feed(self, data: bytes) -> list[str]:
         self._has_spoken |= bool(data)
-        if not self._has_spoken and time.monotonic() - self._opened_at > _BETWEEN_LINES_S:
+        if not self._has_spoken and precise_time() - self._opened_at > _BETWEEN_LINES_S:
             self._may_be_cut = False
         lines = [printable(line) if len(line) < _LONGEST_LINE else "" for line in self._splitter.feed(data)]
         if lines and self._may_be_cut:
@@ -53,13 +53,13 @@ class _Arrivals:
         self.is_fast = False
         #: Known after a second.
         self.rate_hz: float | None = None
-        self._opened_at = time.monotonic()
+        self._opened_at = precise_time()
         self._latest: deque[float] = deque([0.0], maxlen=_FAST_RECORDS)
         self._first: tuple[float, int] | None = None
 
     def add(self, count: int) -> tuple[float, float]:
         """The time from the previous arrival to this one."""
-        previous_s, now_s = self._latest[-1], time.monotonic() - self._opened_at
+        previous_s, now_s = self._latest[-1], precise_time() - self._opened_at
         self._latest += [now_s] * count
         self.count += count
         self.is_fast = self.count >= _FAST_RECORDS and now_s - self._latest[0] < _FAST_WITHIN_S
@@ -131,8 +131,8 @@ class SerialLinesDriver(PortDriver):
         if self._may_toggle and "USB_LOGGING_DISABLED" in lines:
             self._may_toggle = False
             self.port.write(b"u")
-        elif time.monotonic() - self._asked_at > _KEEP_AWAKE_S:
-            self._asked_at, self._may_toggle = time.monotonic(), True
+        elif precise_time() - self._asked_at > _KEEP_AWAKE_S:
+            self._asked_at, self._may_toggle = precise_time(), True
             self.port.write(b"U")
 
     def _learn(self, records: list[Record]) -> None:

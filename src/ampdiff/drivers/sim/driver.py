@@ -15,6 +15,7 @@ from ampdiff.core.files import write_atomically
 from ampdiff.drivers.base import Driver, MeterSettings, Output
 from ampdiff.drivers.sim.board import Board, default_board
 from ampdiff.drivers.sim.simulation import NOMINAL_VOLTAGE_V, Simulation
+from ampdiff.system.clock import precise_time
 
 _BLOCK_S = 0.02
 _BUFFER_S = 2.0
@@ -78,7 +79,7 @@ class SimDriver(Driver):
         self._start_run(boot=False)
 
     def open(self) -> None:
-        self._opened_at, self._position = time.monotonic(), 0
+        self._opened_at, self._position = precise_time(), 0
         self._follow_state_file(patience_s=0)
         self._raise_fault()
         self._start_run(boot=False)
@@ -86,10 +87,10 @@ class SimDriver(Driver):
     def read(self, timeout_s: float) -> Block | None:
         rate_hz = self.settings.rate_hz
         ready_at = self._opened_at + (self._position + math.ceil(_BLOCK_S * rate_hz)) / rate_hz
-        time.sleep(max(min(ready_at - time.monotonic(), timeout_s), 0))
+        time.sleep(max(min(ready_at - precise_time(), timeout_s), 0))
         self._follow_state_file(patience_s=_WRITING_S)
         self._raise_fault()
-        due = int((time.monotonic() - self._opened_at) * rate_hz) - self._position
+        due = int((precise_time() - self._opened_at) * rate_hz) - self._position
         kept = min(due, int(_BUFFER_S * rate_hz))
         if self._fault == "silent":
             kept = 0
@@ -155,8 +156,8 @@ class SimDriver(Driver):
             self._load_state(path)
             self._unreadable_since = None
         except (OSError, ValueError) as error:
-            self._unreadable_since = self._unreadable_since or time.monotonic()
-            if time.monotonic() - self._unreadable_since >= patience_s:
+            self._unreadable_since = self._unreadable_since or precise_time()
+            if precise_time() - self._unreadable_since >= patience_s:
                 raise UnavailableError(
                     f"The simulator's state file {path} cannot be used: {_problem(error)}.",
                     hint="Correct it or delete it.",

@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,11 +16,15 @@ from typing import IO
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.units import format_duration, iso_time
 from ampdiff.project.checkout import git, supervisor
+from ampdiff.system.console import UTF8_OUTPUT, decoded
+from ampdiff.system.groups import bare_python, signal_group
 from ampdiff.system.programs import command_line, with_variables
 
 _KEPT_BYTES = 65536
 #: The caller ends a late command, and says so. The supervisor waits this much longer, for a caller that is dead.
 _SUPERVISOR_LAG_S = 0.5
+#: A killed process is gone at once, unless it is stuck in a driver.
+_DYING_S = 10.0
 
 
 class CommandError(AmpdiffError):
@@ -39,20 +42,22 @@ def run_command(
     meanwhile: Callable[[], None] = lambda: None,
     lease: Path | None = None,
     env: Mapping[str, str] | None = None,
+    expected: str | None = None,
 ) -> str:
     """The end of its output. If `meanwhile` raises, the command and its children are ended.
 
     Its time limit holds, and `lease` stays locked while it runs, even if this process is killed. `env` holds
-    extra variables, and the program is looked for on the PATH that results.
+    extra variables, and the program is looked for on the PATH that results. `expected` is text that the caller
+    will look for, which settles the output's encoding where that is in doubt.
     """
     environment = _environment(env) | {"AMPDIFF_PROJECT": str(project_root)}
     shown, hint = f"`{shlex.join(command)}`", f"Its output is in {log}."
     limit = str(timeout_s + _SUPERVISOR_LAG_S)
-    supervised = [sys.executable, "-I", "-S", supervisor.__file__, str(lease or supervisor.NO_LEASE), limit]
+    supervised = [bare_python(), "-I", "-S", supervisor.__file__, str(lease or supervisor.NO_LEASE), limit]
     with _output(log, f"\n{iso_time(time.time())} in {folder}: {shown}\n") as (output, read_back):
         try:
             process = subprocess.Popen(
-                [*supervised, *command_line(list(command), folder, environment)],
+                [*supervised, *command_line(command, folder, environment)],
                 cwd=folder,
                 env=environment,
                 stdin=stdin,
@@ -64,7 +69,7 @@ def run_command(
             hint = "Check the command in ampdiff.toml, and your PATH."
             raise CommandError(f"{shown} could not be started: {_cause(error)}.", hint=hint) from error
         code = _wait(process, timeout_s, meanwhile)
-        text = read_back().decode(errors="replace")
+        text = decoded(read_back(), expected)
     if code is None:
         raise CommandError(f"{shown} was ended at its time limit of {format_duration(timeout_s)}.", hint=hint)
     if code:
@@ -80,14 +85,14 @@ def why_it_cannot_start(
 ) -> str | None:
     """Give the cause for which `run_command` would not start it, or None. Nothing is run."""
     try:
-        command_line(list(command), folder, _environment(env))
+        command_line(command, folder, _environment(env))
     except (OSError, ValueError) as error:
         return _cause(error)
     return None
 
 
 def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
-    return with_variables(git.environment(), extra or {})
+    return with_variables(git.environment() | UTF8_OUTPUT, extra or {})
 
 
 def _cause(error: OSError | ValueError) -> str:
@@ -153,8 +158,14 @@ def _wait(process: subprocess.Popen[bytes], timeout_s: float, meanwhile: Callabl
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    supervisor.signal_group(process.pid, force=False)
+    signal_group(process.pid, force=False)
     with suppress(subprocess.TimeoutExpired):
         process.wait(supervisor.GRACE_S)
-    supervisor.signal_group(process.pid, force=True)
-    process.wait()
+    signal_group(process.pid, force=True)
+    try:
+        process.wait(_DYING_S)
+    except subprocess.TimeoutExpired as error:
+        raise CommandError(
+            f"A command could not be ended, and still runs under process {process.pid}.",
+            hint="End that process yourself. One that is stuck in a USB driver may need its device unplugged.",
+        ) from error

@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +11,7 @@ from pathlib import Path
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.files import digest
+from ampdiff.system.programs import installed_program
 
 # A hook inherits these, and they would point every later command at the user's own index.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -51,12 +50,8 @@ def environment() -> dict[str, str]:
 
 
 def _program() -> str:
-    """Windows, and a relative entry in PATH, would look in the working folder, which may be a stranger's."""
-    name = "git.exe" if sys.platform == "win32" else "git"
-    folders = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
-    for folder in folders:
-        if found := shutil.which(str(folder / name)):
-            return found
+    if found := installed_program("git"):
+        return found
     raise InputError(
         "git could not be run: it is not on the PATH.", hint="Check that it is installed.", code="git"
     )

@@ -1,14 +1,14 @@
 """Tells whether a job's command still runs, and ends it, when the job itself is gone."""
 
-import os
 import secrets
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ampdiff.project.checkout.supervisor import GRACE_S, signal_group, try_lock
+from ampdiff.project.checkout.supervisor import GRACE_S
+from ampdiff.system.groups import group_is_gone, signal_group
+from ampdiff.system.locks import try_lock
 
 #: A flash is left to finish, since half an image may not boot. Nobody waits for any other command's result.
 _FINISHES, _STOPS = ".finishes", ".stops"
@@ -69,7 +69,8 @@ def outlast_commands(folder: Path, while_waiting: Callable[[], None]) -> None:
                     signal_group(leader, force=False)
                 elif asked_at is not None and now > asked_at + GRACE_S:
                     signal_group(leader, force=True)
-                if not _group_exists(leader):
+                # What holds the lock is then a server that left the command's group, and is no part of it.
+                if group_is_gone(leader):
                     path.unlink(missing_ok=True)
             while_waiting()
             time.sleep(_POLL_S)
@@ -80,13 +81,3 @@ def _read(path: Path) -> tuple[int, float] | None:
         leader, deadline = path.read_text(encoding="ascii").split()
         return int(leader), float(deadline)
     return None
-
-
-def _group_exists(leader: int) -> bool:
-    """If not, what holds the lock is a server that left the command's group, and is no part of it."""
-    if sys.platform != "win32":
-        try:
-            os.killpg(leader, 0)
-        except OSError:
-            return False
-    return True

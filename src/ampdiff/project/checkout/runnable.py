@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from ampdiff.project.checkout import git
 from ampdiff.project.project import Project
 from ampdiff.project.protected import plain_names
+from ampdiff.system.programs import has_execute_bit
 
 #: Git takes a folder with these for a repository, and obeys its `config`.
 _GIT_FILES = {"head", "commondir", "gitdir", "packed-refs"}
@@ -89,9 +90,7 @@ def _is_git_setting(project: Project, target: PurePath) -> bool:
 
 
 def _is_program(path: Path, suffix: str) -> bool:
-    if suffix in _WINDOWS_PROGRAMS or (
-        sys.platform != "win32" and path.is_file() and os.access(path, os.X_OK)
-    ):
+    if suffix in _WINDOWS_PROGRAMS or has_execute_bit(path):
         return True
     target = folded(path)
     if target.is_relative_to(folded(Path(sys.prefix))) and sys.prefix != sys.base_prefix:

@@ -1,7 +1,5 @@
 """`ampdiff.toml`: the operator's description of one device under test."""
 
-import re
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,9 +15,9 @@ from ampdiff.project.settings.agent import AgentSettings
 from ampdiff.project.settings.battery import BatterySettings
 from ampdiff.project.settings.device import Budget, DeviceSettings
 from ampdiff.project.settings.fleet import FleetSettings
+from ampdiff.system.files import is_reserved_name
 
 CONFIG_NAME = "ampdiff.toml"
-_ON_WINDOWS = sys.platform == "win32"
 
 
 class FileSettings(Section):
@@ -76,7 +74,7 @@ def load_config(path: Path) -> Config:
 def _check_folder_names(names: Iterable[str], path: Path) -> None:
     """A session has a folder for each meter, and Windows keeps some names for devices."""
     for name in names:
-        if _ON_WINDOWS and re.fullmatch(r"aux|con|nul|prn|(com|lpt)[1-9]", name):
+        if is_reserved_name(name):
             raise InputError(
                 f"{path}: Windows does not allow {name!r} as a name.",
                 hint=f"Call the meter {name}_rail, say.",

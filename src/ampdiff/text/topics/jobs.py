@@ -28,7 +28,8 @@ SENTENCES: dict[str, Sentence] = {
         model="Session {label} has logged {duration_s:duration} and goes on until stop_power_logging.",
     ),
     # A job's warnings are stored as text for any reader, so they name no tool.
-    "job_tied_to_host": "Windows ends this job with its host. Start it from a terminal to avoid that.",
+    "job_tied_to_host": "Windows would not let this job leave its host, so it may end when the host does."
+    " Start it from a terminal to avoid that.",
     "marked_in_session": "Session {label} is recording, and has a marker at this change.",
     "still_settling": "The level of {label} was still moving: raise settle_s.",
     "could_not_flash_back": "It could not flash your checkout again. {why}",

@@ -31,8 +31,8 @@ SENTENCES: dict[str, Sentence] = {
     "disk_an_hour": "It will take about {size:2} of disk an hour; {free:2} is free.",
     "disk_fills": "The disk will be full in about {lasts_s:duration}, which stops the session. Free some space, or"
     " keep summaries only.",
-    "recorder_tied_to_host": "Windows would not let the recorder leave this host, so the session ends when the host"
-    " does. To avoid that, run `ampdiff release`, then `ampdiff record --detach`, in a terminal.",
+    "recorder_tied_to_host": "Windows would not let the recorder leave this host, so the session may end when the"
+    " host does. To avoid that, run `ampdiff release`, then `ampdiff record --detach`, in a terminal.",
 }
 
 

@@ -17,9 +17,11 @@ class StayAwake:
             return
         self._wanted = wanted
         if sys.platform == "win32":
-            import ctypes
+            from ampdiff.system import win32
 
-            ctypes.windll.kernel32.SetThreadExecutionState(_ES_CONTINUOUS | (_ES_SYSTEM_REQUIRED * wanted))
+            win32.SetThreadExecutionState(
+                (_ES_CONTINUOUS | _ES_SYSTEM_REQUIRED) if wanted else _ES_CONTINUOUS
+            )
         elif wanted:
             linux = ["systemd-inhibit", "--what=idle:sleep", "--who=ampdiff", "--why=Logging a power meter"]
             inhibitor = ["caffeinate", "-i"] if sys.platform == "darwin" else linux

@@ -1,0 +1,23 @@
+"""`python meter.py LINK`: a serial meter on a pty, which Wine takes for a COM port."""
+
+import os
+import sys
+import time
+import tty
+from contextlib import suppress
+from pathlib import Path
+
+LINE = b"1.5 mA\r\n"
+INTERVAL_S = 0.01
+
+master, slave = os.openpty()
+tty.setraw(slave)
+os.set_blocking(master, False)
+link = Path(sys.argv[1])
+link.unlink(missing_ok=True)
+link.symlink_to(os.ttyname(slave))
+while True:
+    # The pty fills up while nobody reads it.
+    with suppress(BlockingIOError):
+        os.write(master, LINE)
+    time.sleep(INTERVAL_S)

@@ -1,0 +1,40 @@
+"""Moves files that others may have open, and knows what each system makes of their names."""
+
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+from ampdiff import system
+
+#: Windows moves no file that is open, nor a folder that holds one. A reader or a virus scanner is done by then.
+_PATIENCE_S = 2.0
+_RETRY_S = 0.01
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename a file or a folder, in one step. A file replaces its target."""
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            return source.replace(target)
+        except PermissionError:
+            # Windows gives the same error for a folder in the way, which waiting does not mend.
+            if not system.WINDOWS or target.is_dir() or time.monotonic() > deadline:
+                raise
+        time.sleep(_RETRY_S)
+
+
+def is_reserved_name(name: str) -> bool:
+    """Say whether no file can have this name, which Windows keeps for a device."""
+    return system.WINDOWS and bool(re.fullmatch(r"aux|con|nul|prn|(com|lpt)[1-9]", name, re.IGNORECASE))
+
+
+def application_settings() -> Path:
+    """Give the folder in which desktop programs keep a user's settings."""
+    if sys.platform == "darwin":
+        return Path.home() / "Library/Application Support"
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
