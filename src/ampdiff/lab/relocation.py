@@ -2,16 +2,17 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
+
+from ampdiff.system.files import NAMES_IGNORE_CASE
 
 #: What ends a path inside an option or a shell's line.
 _ENDS = r"""\s"',;:&|<>()"""
 #: A path may start a word, or follow `=`, `@` or an option of one letter, as in `-I/src`.
 _BEFORE = rf"(?P<before>(?:^|(?<=[{_ENDS}=@]))(?:-[A-Za-z])?)"
 _ANY_FULL_PATH = re.compile(rf"{_BEFORE}(?P<path>(?:[A-Za-z]:)?[/\\][^{_ENDS}]*)")
-_CASE = re.IGNORECASE if sys.platform in ("win32", "darwin") else re.NOFLAG
+_CASE = re.IGNORECASE if NAMES_IGNORE_CASE else re.NOFLAG
 
 
 def relocate(text: str, top: Path, checkout: Path, moves: Callable[[Path], bool]) -> str:

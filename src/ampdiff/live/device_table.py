@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.notes import Note, note
-from ampdiff.drivers.serial_port import canonical_port
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.copies import files_to_copy
+from ampdiff.system.ports import canonical_port
 from ampdiff.toolchains.base import Need, Recipe, Topic, placeholder
 from ampdiff.toolchains.catalog import recognise
 

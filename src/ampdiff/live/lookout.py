@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ampdiff.core.conditions import parse_condition
 from ampdiff.core.errors import InputError, UnavailableError
-from ampdiff.core.processes import leave_parent
 from ampdiff.core.trace import Trace
 from ampdiff.live.conditions import Lookout
 from ampdiff.recorder.client import RecorderLink
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
+from ampdiff.system.clock import precise_time
+from ampdiff.system.processes import leave_parent
 
 _PAUSE_S = 0.1
 #: It rests this many times as long as it works, but never so long that the recorder forgets the trigger's moment.
@@ -55,7 +56,7 @@ def follow(folder: Path, orders: Orders) -> None:
         )
         if (lasted_s := _wait(folder, lookout, lambda session: session.streams)) is not None:
             mark = {"label": f"trigger: {orders.stop_when}", "at_s": began_s + lasted_s}
-            _tell(links, "stop", session=folder.name, monotonic=time.monotonic(), **mark)
+            _tell(links, "stop", session=folder.name, monotonic=precise_time(), **mark)
 
 
 def _views(session: Session, links: Mapping[str, RecorderLink]) -> dict[str, Trace]:

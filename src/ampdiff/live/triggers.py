@@ -8,12 +8,12 @@ from pathlib import Path
 from ampdiff.core.conditions import parse_condition
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo
-from ampdiff.core.processes import spawn_detached
 from ampdiff.live.conditions import watched_meters
 from ampdiff.live.lookout import Orders
 from ampdiff.recorder.client import MeterLink
 from ampdiff.recorder.control import Status
 from ampdiff.store.sessions import Session
+from ampdiff.system.processes import spawn_detached
 
 #: What comes before a trigger is held in the recorder's memory: 60 s are about 50 MB at 100 kS/s.
 LONGEST_PRE_S = 60.0

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ampdiff import system
 
+#: As their file systems are set up by default.
+NAMES_IGNORE_CASE = sys.platform in ("win32", "darwin")
 #: Windows moves no file that is open, nor a folder that holds one. A reader or a virus scanner is done by then.
 _PATIENCE_S = 2.0
 _RETRY_S = 0.01
