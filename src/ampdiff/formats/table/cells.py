@@ -13,6 +13,8 @@ from ampdiff.formats.table.headings import parse_heading, parse_unit
 
 _MOST_COLUMNS = 1024
 SAMPLE_ROWS = 2000
+#: How many of the sample's rows are enough to tell what a column holds.
+LOOK_ROWS = 200
 HEAD_ROWS = 500
 BATCH_ROWS = 65536
 
@@ -68,13 +70,6 @@ class Table:
     how: dict[str, Any] = field(default_factory=dict)
     #: Complete once the batches have been read.
     warnings: list[str] = field(default_factory=list)
-    _cells: dict[int, list[str]] = field(default_factory=dict, init=False)
-
-    def cells(self, column: int) -> list[str]:
-        """The sample's cells that are not empty."""
-        if column not in self._cells:
-            self._cells[column] = [cell for row in self.sample if (cell := row[column].strip(PADDING))]
-        return self._cells[column]
 
 
 def text_batch(rows: Sequence[Row], columns: Iterable[int]) -> Batch:

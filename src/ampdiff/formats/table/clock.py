@@ -11,24 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ampdiff.formats.capture import plausible_start, quoted
-from ampdiff.formats.questions import (
-    DATE_ORDER,
-    Need,
-    ambiguous,
-)
+from ampdiff.formats.questions import DATE_ORDER, Need, ambiguous
 from ampdiff.formats.table.arrays import flags, to_numpy
 from ampdiff.formats.table.cells import Batch
+from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.dates import DATE_TIME, DOTTED, ELAPSED, date_parts, day_s
 from ampdiff.formats.table.headings import Unit, parse_unit
-from ampdiff.formats.table.numbers import Doubles, Numbers, as_text, distinct
+from ampdiff.formats.table.numbers import Doubles, as_text, distinct
 
-
-def unix_unit(value: float) -> Unit | None:
-    """The unit in which this is a date in our time."""
-    for symbol in ("s", "ms", "us", "ns"):
-        if (unit := parse_unit(symbol)) and 1.2e9 < value * unit.scale < 2.5e9:
-            return unit
-    return None
+_DAY_S = 86400
+#: 1970, as a spreadsheet counts days.
+_UNIX_EPOCH_DAYS = 25569
 
 
 class Clock(ABC):
@@ -39,6 +32,8 @@ class Clock(ABC):
     form: str
     #: Whether it tells the date, so that rows out of order can be trusted.
     absolute = False
+    #: Whether those dates are known to be in UTC.
+    is_zoned = True
     #: The lengths, in seconds, after which such a clock may start again from zero.
     periods_s: Sequence[float] = ()
     #: The Unix time that its seconds count from, where they are dates.
@@ -50,14 +45,18 @@ class Clock(ABC):
 
     def start(self, first_s: float) -> tuple[float | None, list[str]]:
         """The Unix time of one of its readings, if it is known, and what was assumed."""
-        return plausible_start(first_s) if self.absolute else None, []
+        stamp = plausible_start(first_s + (self.origin_s or 0)) if self.absolute else None
+        if stamp is None or self.is_zoned:
+            return stamp, []
+        local = datetime.fromtimestamp(stamp, UTC).replace(tzinfo=None).astimezone()
+        return local.timestamp(), [f"The times name no zone: this computer's (UTC{local:%z}) was assumed."]
 
 
 class Ticks(Clock):
     """A number: elapsed time, Unix time, or an index."""
 
-    def __init__(self, column: int, numbers: Numbers, unit: Unit, *, absolute: bool) -> None:
-        self.columns, self._numbers, self.absolute = (column,), numbers, absolute
+    def __init__(self, column: Column, unit: Unit, *, absolute: bool = False) -> None:
+        self.columns, self._numbers, self.absolute = (column.at,), column.numbers(unit), absolute
         self.form = f"Unix {unit.symbol}" if absolute else unit.symbol
         # A logger's counter ticks in the column's unit, or was divided down from milli- or microseconds.
         self.periods_s = [2**bits * unit.scale for bits in (16, 24, 31, 32)] + [2**32 / 1e3, 2**32 / 1e6]
@@ -81,7 +80,7 @@ class Ends(Clock):
         lengths += (self._ends.origin_s or 0) - (self._starts.origin_s or 0)
         # An end with no date of its own may lie past midnight.
         is_undated = isinstance(self._ends, Elapsed) or self._ends.columns[0] in self._starts.columns
-        return np.where(lengths < 0, lengths + 86400, lengths) if is_undated else lengths
+        return np.where(lengths < 0, lengths + _DAY_S, lengths) if is_undated else lengths
 
 
 class _Fields:
@@ -110,14 +109,16 @@ class _Fields:
 class Elapsed(Clock):
     """`H:MM:SS.ffffff`, or a spreadsheet's `MM:SS.f`."""
 
-    def __init__(self, column: int, name: str, cells: list[str], unit: Unit | None) -> None:
-        self.columns = (column,)
+    def __init__(self, column: Column, cells: list[str], unit: Unit | None) -> None:
+        self.columns = (column.at,)
+        if unit is None and (form := re.search(r"(?i)h:mm?\b|m:ss?\b", column.name)):  # as in `Time (mm:ss)`
+            unit = parse_unit("min" if form[0][0] in "hH" else "s")
         self._dotted = any(re.match(DOTTED, cell) for cell in cells)
         short = [cell for cell in cells if cell.count(":") == 1]
         self._in_minutes = unit is not None and unit.scale >= 60
         if len(short) == len(cells) and unit is None and not re.search("[.,]", "".join(short)):
             raise ambiguous(
-                f"In {name}, {quoted(cells[0])} could be hours and minutes, or minutes and seconds.",
+                f"In {column.shown}, {quoted(cells[0])} could be hours and minutes, or minutes and seconds.",
                 "Pass --unit time=min for H:MM, or --unit time=s for M:SS.",
                 Need("--unit", "time=UNIT", "time=s"),
             )
@@ -135,28 +136,37 @@ class Elapsed(Clock):
             first * 3600 + minute * 60 + fields.number("second"),
             first * 60 + minute,
         )
-        seconds += fields.number("part", "0.") + fields.number("days") * 86400
+        seconds += fields.number("part", "0.") + fields.number("days") * _DAY_S
         return np.where(fields.matched, np.where(fields.has("minus"), -seconds, seconds), np.nan)
 
 
-def in_local_zone(stamp: float) -> tuple[float, list[str]]:
-    """Give the Unix time of a reading that was taken for UTC, and what was assumed."""
-    local = datetime.fromtimestamp(stamp, UTC).replace(tzinfo=None).astimezone()
-    return local.timestamp(), [f"The times name no zone: this computer's (UTC{local:%z}) was assumed."]
+class Serials(Clock):
+    """A spreadsheet's count of days: in one column, or whole in one and their fraction in another."""
+
+    absolute, is_zoned = True, False
+    form = "spreadsheet dates"
+
+    def __init__(self, parts: list[Column], step_s: float) -> None:
+        self._numbers = {column.at: column.numbers() for column in parts}
+        self.columns, self._step_s = tuple(self._numbers), step_s
+
+    def seconds(self, batch: Batch) -> Doubles:
+        days = np.sum([numbers.parse(batch[at]) for at, numbers in self._numbers.items()], axis=0)
+        steps: Doubles = np.round((days - _UNIX_EPOCH_DAYS) * _DAY_S / self._step_s)
+        return steps * self._step_s
 
 
 class Dates(Clock):
     """A date and a time, in one column or several: date, time, and perhaps the fraction of a second."""
 
     absolute = True
+    form = "dates"
 
-    def __init__(
-        self, columns: tuple[int, ...], name: str, order: str | None, fraction: Numbers | None
-    ) -> None:
-        self.columns, self._name, self._fraction = columns, name, fraction
+    def __init__(self, parts: list[Column], order: str | None, fraction: Column | None) -> None:
+        self.columns = tuple(column.at for column in (*parts, fraction) if column)
+        self._name, self._fraction = parts[-1].shown, fraction and fraction.numbers()
         self._order, self._order_known = order or "dmy", order is not None
-        self._zoned = bool(re.search(r"(?i)utc|gmt", name))
-        self.form = "dates"
+        self.is_zoned = bool(re.search(r"(?i)utc|gmt", self._name))
 
     def _text(self, batch: Batch) -> Any:
         columns = self.columns[:-1] if self._fraction else self.columns
@@ -204,7 +214,7 @@ class Dates(Clock):
                 nanoseconds = pc.cast(text, kind).cast(pa.int64()).to_numpy()
             except pa.ArrowException:
                 continue
-            self._zoned |= zone is not None and len(text) > 0
+            self.is_zoned |= zone is not None and len(text) > 0
             whole, part = np.divmod(nanoseconds, 10**9)
             return whole.astype(np.float64), part / 1e9
         return None
@@ -215,15 +225,13 @@ class Dates(Clock):
         whole += fields.hours("hour", "before", "after") * 3600 + fields.number("minute") * 60
         ahead_s = fields.number("ahead") * 3600 + fields.number("ahead_minute") * 60
         whole += fields.number("second") - np.where(fields.has("sign", "-"), -ahead_s, ahead_s)
-        self._zoned |= bool((fields.has("sign") | fields.has("zone", "^(Z|UTC|GMT)$")).any())
+        self.is_zoned |= bool((fields.has("sign") | fields.has("zone", "^(Z|UTC|GMT)$")).any())
         return whole, fields.number("part", "0.")
 
     def start(self, first_s: float) -> tuple[float | None, list[str]]:
-        stamp = plausible_start(first_s + (self.origin_s or 0))
-        if stamp is None:
-            return None, []
-        if not self._order_known:
-            return None, [
-                "The date could have the day or the month first, so the start is unknown (--unit date=dmy)."
-            ]
-        return (stamp, []) if self._zoned else in_local_zone(stamp)
+        stamp, assumed = super().start(first_s)
+        if stamp is None or self._order_known:
+            return stamp, assumed
+        return None, [
+            "The date could have the day or the month first, so the start is unknown (--unit date=dmy)."
+        ]

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from ampdiff.formats.capture import quoted
 from ampdiff.formats.questions import Need, QuestionError, ambiguous
-from ampdiff.formats.table.cells import Row, is_value, measurement, trimmed
+from ampdiff.formats.table.cells import LOOK_ROWS, Row, is_value, measurement, trimmed
 from ampdiff.formats.table.headings import MEASURED, parse_heading
 
 _START = r"(?:[^\d:=]+[:=]\s*)?[-+]?"
@@ -32,7 +32,6 @@ _FOR_NUMBERS = re.compile(
     r"temp|humid|press|lux|rssi|charge|capacity|percent|freq|count|cycle|logic|digital|[(\[%]"
     r"|\b(soc|pct|n|id|seq|ch|channel|phase|cpu|gpu|mah|pf|start|end|hz|c|d\d)\b"
 )
-_LOOK_ROWS = 200
 
 
 class Commas:
@@ -40,7 +39,7 @@ class Commas:
 
     def __init__(self, header: Row, sample: list[Row]) -> None:
         self._headings = [parse_heading(name) for name in header]
-        self._rows = sample[:_LOOK_ROWS]
+        self._rows = sample[:LOOK_ROWS]
         roles = [None if heading.aside else heading.role for heading in self._headings]
         main = next((at for at, role in enumerate(roles) if role in MEASURED), None)
         #: In a row with no number past this column, every comma sets cells apart.
@@ -108,7 +107,7 @@ class Commas:
 
 def are_spaced_unevenly(head: str) -> bool:
     """As in `10, 1,25, 3,3`, where only the commas between cells have a space."""
-    unquoted = (re.sub(r'"[^"]*"', '""', line) for line in head.split("\n")[:_LOOK_ROWS])
+    unquoted = (re.sub(r'"[^"]*"', '""', line) for line in head.split("\n")[:LOOK_ROWS])
     lines = [line for line in unquoted if re.search(r"\d,\d", line)]
     return sum(", " in line for line in lines) * 2 > len(lines)
 

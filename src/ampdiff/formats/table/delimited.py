@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 from ampdiff.core.units import counted
 from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import Capture, ReadOptions, Source, quoted
-from ampdiff.formats.questions import (
-    ambiguous,
-)
+from ampdiff.formats.questions import ambiguous
 from ampdiff.formats.table import reader, records
 from ampdiff.formats.table.arrays import filtered, flags, has_words, to_numpy
 from ampdiff.formats.table.cells import (

@@ -25,6 +25,8 @@ class Dialect:
     #: Whether energy is a running total. None judges by the values.
     counter: bool | None = None
     mains: bool = False
+    #: Every column but the time is in volts, whatever its user has called it.
+    only_volts: bool = False
     #: A row is written only on a change, so a long step is not a hole.
     holds: bool = False
 
@@ -72,7 +74,8 @@ DIALECTS = (
         r"read times - current graph",
         {role: rf"{role} ?\(.*" for role in ("current", "voltage")},
     ),
-    Dialect("Saleae", r"^time ?\[s\](\|channel \d+(-analog)?)+$", units={"voltage": "V"}),
+    Dialect("Saleae", r"^time ?\[s\](\|channel \d+(-analog)?)+$", only_volts=True),
+    Dialect("Saleae", r"^trigger \[s\]\|time \[s\]\|", {"time": "time"}, only_volts=True),
     Dialect("Monsoon", r"main avg (current|power)", _MAIN),
     Dialect("ST LPM01A", r"rx timestamp \(us\)", {"time": r"rx timestamp.*"}),
     Dialect("Shelly", r"date/time.*\|.*active energy", counter=False, mains=True),

@@ -1,16 +1,22 @@
 """Energy columns: running totals that reset, dip and glitch, and amounts for each interval."""
 
+import re
+
 import numpy as np
 
 from ampdiff.core.units import counted
-from ampdiff.formats.capture import argument
-from ampdiff.formats.questions import (
-    OUTLIERS,
-    Need,
-    ambiguous,
-)
+from ampdiff.formats.capture import argument, no_samples, too_large
+from ampdiff.formats.questions import OUTLIERS, Need, ambiguous
+from ampdiff.formats.table.clock import Ends
+from ampdiff.formats.table.column import Column
+from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import Doubles
+from ampdiff.formats.table.spill import Spill
+from ampdiff.formats.table.timing import Timing
 
+_TOTAL = re.compile(r"\b(total|cumulative|counter|accumulated)\b|zähler|累计")
+#: A history is worked on in memory.
+_MOST_ROWS = 20_000_000
 #: How many readings a counter has to come back in.
 _RECOVERY_ROWS = 1000
 #: A counter that sinks by less than this share, and comes back, has not been reset.
@@ -27,13 +33,45 @@ _AT_ONCE = 0.8
 _LEAP = 1000
 
 
-def is_counter(values: Doubles, heading: str, *, expected: bool | None) -> bool:
-    """Judge by how often it falls. What is `expected` need only not be contradicted."""
-    name = argument(heading)
-    kind = Need("--column", f"KIND={heading}", f"energy={heading}")
+def as_amounts(
+    spill: Spill, layout: Layout, column: Column, timing: Timing, warnings: list[str]
+) -> tuple[Spill, bool]:
+    """Give rows that each hold the energy of their own interval, and whether they held a running total."""
+    if spill.rows > _MOST_ROWS:
+        raise too_large("The number of rows", f"{_MOST_ROWS:,} for an energy history")
+    rows = spill.read(0, spill.rows)
+    is_total = _holds_totals(layout, column, timing, rows["energy"])
+    repeated = np.diff(rows["time"], append=np.inf) == 0
+    if not is_total:
+        repeated &= (np.diff(rows["energy"], append=np.inf) == 0) & (layout.dialect.counter is False)
+        if repeated.any():
+            warnings.append(f"Left out {counted(int(repeated.sum()), 'row')} that the file holds twice.")
+    rows = {name: values[~repeated] for name, values in rows.items()}
+    if is_total:
+        if np.count_nonzero(~np.isnan(rows["energy"])) < 2:
+            raise no_samples("an energy counter needs two readings at different times")
+        steps, found = _counter_steps(rows["time"], rows["energy"], layout.options.units.get("outliers"))
+        warnings += found
+        lengths = np.diff(rows["time"])
+        rows = {name: values[:-1] for name, values in rows.items()} | {"energy": steps, "duration": lengths}
+    amounts = Spill(spill.source)
+    amounts.append(rows)
+    return amounts, is_total
+
+
+def _holds_totals(layout: Layout, column: Column, timing: Timing, values: Doubles) -> bool:
+    """Judge by how often it falls. What the heading leads one to expect need only not be contradicted."""
+    if (typed := layout.options.columns).keys() & {"counter", "energy"}:
+        return "counter" in typed
+    if layout.dialect.counter is False or re.search(r"\b(per|interval|delta|step)\b", column.words):
+        return False
+    expected = layout.dialect.counter or _TOTAL.search(column.words)
+    name = argument(column.typed_name)
+    kind = Need("--column", f"KIND={column.typed_name}", f"energy={column.typed_name}")
     steps = np.diff(values[~np.isnan(values)])
     rises, falls = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
-    if expected is False and (falls * 10 > rises or rises < _FEWEST_RISES):
+    # A row with a start and an end mostly holds what was used between them.
+    if not expected and isinstance(timing.lengths, Ends) and (falls * 10 > rises or rises < _FEWEST_RISES):
         return False
     if (rises and falls * 3 <= rises) or (expected and falls < 3):
         return True
@@ -53,7 +91,7 @@ def is_counter(values: Doubles, heading: str, *, expected: bool | None) -> bool:
     )
 
 
-def counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tuple[Doubles, list[str]]:
+def _counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tuple[Doubles, list[str]]:
     """The energy from each reading to the next: never negative, and NaN where it is unknown."""
     totals = totals.copy()
     glitches = _blank_glitches(totals)

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -13,6 +13,7 @@ from ampdiff.core.blocks import Marker, MarkerKind
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import MOST_LABEL_CHARACTERS, MOST_MARKERS, damaged, quoted
 from ampdiff.formats.table.cells import Batch
+from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import distinct
 
@@ -25,56 +26,46 @@ class Digital:
 
     def __init__(self, layout: Layout) -> None:
         self._text = layout.find(r"d0-d7")
-        self._whole = layout.find(r"digital|logic|logic bits")
-        self._lines = {line: at for line in range(8) if (at := layout.find(f"d{line}")) is not None}
-        first = next((at for at in (self._text, self._whole) if at is not None), None)
-        self.columns = list(self._lines.values()) if first is None else [first]
+        self._packed = self._text or layout.find(r"digital|logic|logic bits")
+        self._lines = {column: line for line in range(8) if (column := layout.find(f"d{line}"))}
+        self.columns = [self._packed] if self._packed else list(self._lines)
 
     def parse(self, batch: Batch) -> NDArray[np.uint8]:
         """A line that was both low and high within a sample counts as high, so that no pulse is lost."""
-        bits = np.zeros(len(batch[self.columns[0]]), np.uint8)
+        bits = np.zeros(len(batch[self.columns[0].at]), np.uint8)
         for column in self.columns:
-            texts, which = distinct(batch[column])
+            texts, which = distinct(batch[column.at])
             bits |= np.array([self._bits(column, text) for text in texts], np.uint8)[which]
         return bits
 
-    def _bits(self, column: int, text: str) -> int:
-        if column == self._text:  # A spreadsheet drops its leading zeros.
+    def _bits(self, column: Column, text: str) -> int:
+        if column is self._text:  # A spreadsheet drops its leading zeros.
             return sum(1 << line for line, state in enumerate(text.zfill(8)[:8]) if state in "1X")
-        if column == self._whole:
+        if column is self._packed:
             return int(found[1]) & 0xFF if (found := re.fullmatch(r"(-?[0-9]{1,9})([.,]0*)?", text)) else 0
-        line = next(line for line, at in self._lines.items() if at == column)
-        return (text in ("1", "X")) << line
+        return (text in ("1", "X")) << self._lines[column]
 
 
-@dataclass
 class Notes:
     """Markers, from a column of labels or from the details that an export carries."""
 
-    columns: list[int]
-    detailed: bool
-    #: The markers of each row that has some, timed from that row.
-    by_row: list[list[Marker]] = field(default_factory=list)
-    #: What an export says of the whole trace.
-    about: dict[str, Any] = field(default_factory=dict)
-    overflowed: bool = False
-    _last: str = ""
-
-    @classmethod
-    def of(cls, layout: Layout) -> "Notes":
-        details = layout.given("details")
-        column = (
-            layout.find(r"labels?|markers?|events?|notes?|标记|事件|备注") if details is None else details
+    def __init__(self, layout: Layout) -> None:
+        self._detailed = layout.given("details") is not None
+        self.column = layout.given("details") or layout.find(
+            r"labels?|markers?|events?|notes?|标记|事件|备注"
         )
-        return cls([] if column is None else [column], details is not None)
+        #: The markers of each row that has some, timed from that row.
+        self.by_row: list[list[Marker]] = []
+        #: What an export says of the whole trace.
+        self.about: dict[str, Any] = {}
+        self.overflowed = False
+        self._last = ""
 
-    def parse(self, batch: Batch) -> NDArray[np.int32]:
+    def parse(self, cells: Any) -> NDArray[np.int32]:
         """For each row, its place in `by_row`, or -1. A label that is repeated marks only its first row."""
-        texts, which = distinct(batch[self.columns[0]])
+        texts, which = distinct(cells)
         places = np.full(len(which), -1, np.int32)
-        if not len(which):
-            return places
-        changed = np.append(texts[which[0]] != self._last, np.diff(which) != 0) | self.detailed
+        changed = np.append(texts[which[0]] != self._last, np.diff(which) != 0) | self._detailed
         self._last = texts[which[-1]]
         filled = np.array([text not in ("", "0") for text in texts])[which]
         for row in np.flatnonzero(changed & filled).tolist():
@@ -83,9 +74,8 @@ class Notes:
                 break
             text = texts[which[row]]
             places[row] = len(self.by_row)
-            self.by_row.append(
-                self._details(text) if self.detailed else [Marker(0, text[:MOST_LABEL_CHARACTERS])]
-            )
+            markers = self._details(text) if self._detailed else [Marker(0, text[:MOST_LABEL_CHARACTERS])]
+            self.by_row.append(markers)
         return places
 
     def _details(self, text: str) -> list[Marker]:

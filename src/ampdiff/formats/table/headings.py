@@ -183,3 +183,8 @@ def parse_heading(text: str) -> Heading:
     aside = bool(_ASIDE.search(about.replace("min", "") if final == "time" else about))
     aside |= final == "voltage" and bool(ACROSS_SHUNT.search(words) or "ripple" in words)
     return Heading(text, words, final, None if _SCALED.search(plain.lower()) else unit, final == role, aside)
+
+
+def qualifiers(words: str) -> set[str]:
+    """Give the words of a heading that name neither a quantity nor a unit."""
+    return {word for word in words.split() if not parse_unit(word) and not parse_heading(word).role}

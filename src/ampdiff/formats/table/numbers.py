@@ -12,12 +12,9 @@ from numpy.typing import NDArray
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import counted
 from ampdiff.formats.capture import quoted
-from ampdiff.formats.questions import (
-    DECIMAL_MARK,
-    ambiguous,
-)
+from ampdiff.formats.questions import DECIMAL_MARK, ambiguous
 from ampdiff.formats.table.arrays import flags, indices, strings, to_numpy
-from ampdiff.formats.table.cells import MEASUREMENT, PADDING, measurement
+from ampdiff.formats.table.cells import MEASUREMENT, PADDING, is_moment, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 
 Doubles = NDArray[np.float64]
@@ -40,12 +37,50 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def unclear_mark(name: str, number: str) -> InputError:
+def _unclear_mark(name: str, number: str) -> InputError:
     return ambiguous(
         f"In {name}, {quoted(number)} could have decimals or a mark for thousands.",
         "Say what marks decimals, with --unit decimal=comma or --unit decimal=point.",
         DECIMAL_MARK,
     )
+
+
+class Decimals:
+    """Settles what marks the decimals of each column of a table."""
+
+    def __init__(self, typed: str | None, expected: str | None, warnings: list[str]) -> None:
+        """`expected` is what goes with the table's separator."""
+        self._typed = {"comma": ",", "point": "."}.get(typed or "")
+        self._expected, self._warnings = expected, warnings
+        #: The mark that the user gave, or that some cell of the table shows.
+        self.usual = self._typed
+
+    def learn(self, cells: Iterable[str]) -> None:
+        self.usual = self._typed or decimal_mark(cell for cell in cells if not is_moment(cell))
+
+    def mark(self, name: str, cells: list[str]) -> str | None:
+        if settled := self._typed or decimal_mark(cells):
+            return settled
+        numbers = [found["number"] for found in map(measurement, cells) if found]
+        dotted = [number for number in numbers if "." in number]
+        if not dotted:
+            return self.usual or (self._expected if any("," in number for number in numbers) else None)
+        if self.usual == ".":
+            return "."
+        # All that there is to go by looks like 1.250. Beside 950, in a German file, that is over a thousand.
+        has_whole = any(number.isdecimal() and number.strip("0") for number in numbers)
+        if self.usual == "," and has_whole:
+            return ","
+        # A program that writes 950 without decimals does not write 1.000 for one.
+        is_padded = self._expected is None and any(number.endswith("0") for number in dotted)
+        if self.usual == "," or (has_whole and (self._expected == "," or is_padded)):
+            raise _unclear_mark(name, dotted[0])
+        if self._expected == ",":
+            self._warnings.append(
+                f"In {name}, the point in {quoted(dotted[0])} was taken to mark decimals. "
+                "If it marks thousands, pass --unit decimal=comma."
+            )
+        return "."
 
 
 def _filled(array: Any) -> Any:
@@ -128,7 +163,7 @@ class Numbers:
         if self._decimal is None and (point != comma).any():
             self._decimal = "." if point[np.argmax(point != comma)] else ","
         if self._decimal is None and (unsure := either & flags(pc.match_substring(text, ","))).any():
-            raise unclear_mark(self._name, text[int(np.argmax(unsure))].as_py())
+            raise _unclear_mark(self._name, text[int(np.argmax(unsure))].as_py())
         comma &= ~point | (self._decimal == ",")
         plain = pc.replace_substring_regex(text, r"[, ]|^\+", "")
         if comma.any():

@@ -7,13 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ampdiff.formats.capture import (
-    BLOCK_SAMPLES,
-    Capture,
-    Source,
-    check_unpacked_size,
-    damaged,
-)
+from ampdiff.formats.capture import BLOCK_SAMPLES, Capture, Source, check_unpacked_size, damaged
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import SAMPLE_ROWS, Batch, Table, check_width
 from ampdiff.formats.table.numbers import as_text

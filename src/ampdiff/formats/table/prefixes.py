@@ -4,10 +4,7 @@ import re
 from collections import Counter
 
 from ampdiff.formats.capture import argument, quoted
-from ampdiff.formats.questions import (
-    ambiguous,
-    choice,
-)
+from ampdiff.formats.questions import ambiguous, choice
 from ampdiff.formats.table.cells import HEAD_ROWS, SAMPLE_ROWS, is_value
 from ampdiff.formats.table.separators import tabbed
 

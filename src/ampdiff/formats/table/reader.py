@@ -1,6 +1,5 @@
 """From a table's cells to a capture."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,46 +10,39 @@ from ampdiff.core.blocks import Block, Marker
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.units import counted, format_duration
 from ampdiff.formats import nordic
-from ampdiff.formats.capture import (
-    ROLES,
-    Capture,
-    Source,
-    as_samples,
-    no_samples,
-    plausible_start,
-    too_large,
-)
-from ampdiff.formats.table.cells import Table, text_batch
+from ampdiff.formats.capture import ROLES, Capture, Source, as_samples, plausible_start
+from ampdiff.formats.table.cells import Table
+from ampdiff.formats.table.channels import Channels, find_channels, is_mains
 from ampdiff.formats.table.clock import Ends
 from ampdiff.formats.table.dialects import NORDIC
-from ampdiff.formats.table.energy import counter_steps, is_counter
+from ampdiff.formats.table.energy import as_amounts
 from ampdiff.formats.table.layout import Layout
-from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.ordering import Ordering, put_in_order
 from ampdiff.formats.table.rows import Rows
 from ampdiff.formats.table.spacing import Spacing, measure_spacing
 from ampdiff.formats.table.spill import Spill
 from ampdiff.formats.table.timeline import Span, Timeline, hold_sparse
-from ampdiff.formats.table.timing import Timing, find_timing
-
-_TOTAL = "a running total"
-_MOST_ENERGY_ROWS = 20_000_000
+from ampdiff.formats.table.timing import Timing, find_timing, sample_seconds
 
 
 def read(source: Source, table: Table) -> Capture:
     if source.preview:
         source.preview(table.header, table.sample)
     layout = Layout(source, table)
-    timing = find_timing(layout)
-    rows = Rows(source, layout, timing)
+    channels = find_channels(layout)
+    mains = is_mains(layout, channels.get("voltage"))
+    timing = find_timing(layout, channels)
+    rows = Rows(source, layout, channels, timing)
     ordering = put_in_order(rows.spill, timing.clock) if timing.clock else Ordering(rows.spill)
-    spill, how = ordering.spill, table.how | _account(layout, timing)
+    spill, how = ordering.spill, table.how | _account(layout, channels, timing)
     warnings = [*dict.fromkeys(layout.warnings), *table.warnings, *rows.warnings, *ordering.warnings]
-    if "energy" in layout.channels:
-        spill = _from_energy(spill, layout, timing, how, warnings)
+    is_total = False
+    if energy := channels.get("energy"):
+        spill, is_total = as_amounts(spill, layout, energy.column, timing, warnings)
+        how["energy"] = "a running total" if is_total else "an amount per row"
     for found in rows.placeholders.values():
         # A counter's own checks bridge a spike, and ask about a leap.
-        warnings += found.warnings() + ([] if how.get("energy") == _TOTAL else found.doubts())
+        warnings += found.warnings() + ([] if is_total else found.doubts())
     if held := _hold_sparse_channels(spill, rows):
         how["held_for_rows"] = held
     spacing = _spacing(spill, timing)
@@ -60,7 +52,7 @@ def read(source: Source, table: Table) -> Capture:
         )
     holds = "gap" in source.options.units or (layout.dialect.holds and "energy" not in spill)
     timeline = Timeline(spill, spacing, holds=holds)
-    info = _info(layout, rows, timeline)
+    info = _info(layout, rows, timeline, mains=mains)
     if layout.dialect.name == NORDIC and "current" in spill:
         info = nordic.as_the_app_stores(info)
         warnings += _undo_nordic_app(spill, info.rate_hz)
@@ -73,7 +65,10 @@ def read(source: Source, table: Table) -> Capture:
     capture = Capture(info=info, duration_s=0, blocks=blocks, how=how, is_table=True, warnings=warnings)
     capture.markers = [Marker(at - timeline.origin_s, "clock restarted", "log") for at in ordering.restarts_s]
     _survey(capture, timeline, spill, rows)
-    _set_start(capture, layout, timing, timeline.origin_s)
+    if clock := timing.calendar or timing.clock:
+        first_s = float(sample_seconds(layout, clock)[0]) if timing.calendar else timeline.origin_s
+        capture.started_at, assumed = clock.start(first_s)
+        capture.warnings += assumed
     capture.started_at = plausible_start(rows.notes.about.get("started_at")) or capture.started_at
     return capture
 
@@ -126,78 +121,37 @@ def _spacing(spill: Spill, timing: Timing) -> Spacing:
     return measure_spacing(spill, host_clock=bool(timing.clock and timing.clock.absolute))
 
 
-def _account(layout: Layout, timing: Timing) -> dict[str, Any]:
-    columns = {role: channel.name for role, channel in layout.channels.items()}
-    units = {role: channel.unit for role, channel in layout.channels.items()}
+def _account(layout: Layout, channels: Channels, timing: Timing) -> dict[str, Any]:
+    """Say how the table was read."""
+    names, units = {}, {}
     if timing.clock:
-        columns = {"time": " + ".join(layout.names[at] for at in timing.clock.columns)} | columns
-        units = {"time": timing.clock.form} | units
-    elif timing.lengths:
-        columns = {"duration": layout.names[timing.lengths.columns[0]]} | columns
-        units = {"duration": timing.lengths.form} | units
-    if isinstance(timing.lengths, Ends):
-        columns["end"] = layout.names[timing.lengths.columns[0]]
-        units["end"] = timing.lengths.form
-    how: dict[str, Any] = {"columns": columns, "units": units}
-    if layout.decimal == ",":
+        names["time"] = " + ".join(layout.columns[at].name for at in timing.clock.columns)
+        units["time"] = timing.clock.form
+    is_end = isinstance(timing.lengths, Ends)
+    if timing.lengths and (is_end or not timing.clock):
+        role = "end" if is_end else "duration"
+        names[role], units[role] = layout.columns[timing.lengths.columns[0]].name, timing.lengths.form
+    for role, channel in channels.items():
+        names[role], units[role] = channel.column.name, channel.unit
+    how: dict[str, Any] = {"columns": names, "units": units}
+    if layout.decimals.usual == ",":
         how["decimal"] = "comma"
-    if (current := layout.channels.get("current")) and current.shunt_ohm:
+    if (current := channels.get("current")) and current.shunt_ohm:
         how["shunt_ohm"] = current.shunt_ohm
     return how
 
 
-def _info(layout: Layout, rows: Rows, timeline: Timeline) -> MeterInfo:
+def _info(layout: Layout, rows: Rows, timeline: Timeline, *, mains: bool) -> MeterInfo:
     roles = {"power" if role == "energy" else role for role, count in rows.valid.items() if count}
     about = rows.notes.about
     return MeterInfo(
         model=f"{layout.dialect.name} {layout.table.kind}".strip(),
         quantities=tuple(quantity for quantity, role in ROLES.items() if role in roles),
         rate_hz=float(f"{1 / timeline.interval_s:.12g}") if timeline.interval_s else None,
-        mains=bool(about.get("mains", layout.mains)),
+        mains=bool(about.get("mains", mains)),
         digital_lines=8 if rows.digital.columns else 0,
         simulated=bool(about.get("simulated")),
     )
-
-
-def _holds_totals(layout: Layout, timing: Timing, energy: Doubles) -> bool:
-    channel, typed = layout.channels["energy"], layout.options.columns
-    words = layout.headings[channel.column].words
-    if "counter" in typed or "energy" in typed:
-        return "counter" in typed
-    if layout.dialect.counter is False or re.search(r"\b(per|interval|delta|step)\b", words):
-        return False
-    named = re.search(r"\b(total|cumulative|counter|accumulated)\b|zähler|累计", words)
-    # A row with a start and an end mostly holds what was used between them.
-    unnamed = False if isinstance(timing.lengths, Ends) else None
-    expected = True if named or layout.dialect.counter else unnamed
-    return is_counter(energy, layout.typed_name(channel.column), expected=expected)
-
-
-def _from_energy(
-    spill: Spill, layout: Layout, timing: Timing, how: dict[str, Any], warnings: list[str]
-) -> Spill:
-    """Rows that each hold the energy of their own interval."""
-    if spill.rows > _MOST_ENERGY_ROWS:
-        raise too_large("The number of rows", f"{_MOST_ENERGY_ROWS:,} for an energy history")
-    rows = spill.read(0, spill.rows)
-    counter = _holds_totals(layout, timing, rows["energy"])
-    how["energy"] = _TOTAL if counter else "an amount per row"
-    repeated = np.diff(rows["time"], append=np.inf) == 0
-    if not counter:
-        repeated &= (np.diff(rows["energy"], append=np.inf) == 0) & (layout.dialect.counter is False)
-        if repeated.any():
-            warnings.append(f"Left out {counted(int(repeated.sum()), 'row')} that the file holds twice.")
-    rows = {name: values[~repeated] for name, values in rows.items()}
-    if counter:
-        if np.count_nonzero(~np.isnan(rows["energy"])) < 2:
-            raise no_samples("an energy counter needs two readings at different times")
-        steps, found = counter_steps(rows["time"], rows["energy"], layout.options.units.get("outliers"))
-        warnings += found
-        lengths = np.diff(rows["time"])
-        rows = {name: values[:-1] for name, values in rows.items()} | {"energy": steps, "duration": lengths}
-    amounts = Spill(spill.source)
-    amounts.append(rows)
-    return amounts
 
 
 def _survey(capture: Capture, timeline: Timeline, spill: Spill, rows: Rows) -> None:
@@ -212,11 +166,11 @@ def _survey(capture: Capture, timeline: Timeline, spill: Spill, rows: Rows) -> N
     capture.warnings += rows.tally.warnings() if rows.tally else []
     capture.markers.sort(key=lambda marker: marker.time_s)
     if holes:
-        advice = " If the logger writes only on a change, or not while asleep, pass --unit gap=hold."
-        capture.warnings.append(
-            f"No row covers {format_duration(missing_s)}, in {counted(holes, 'hole')}: that is left out of the mean."
-            + advice * ("duration" not in spill and "energy" not in spill)
-        )
+        missing = format_duration(missing_s)
+        found = f"No row covers {missing}, in {counted(holes, 'hole')}: that is left out of the mean."
+        if "duration" not in spill and "energy" not in spill:
+            found += " If the logger writes only on a change, or not while asleep, pass --unit gap=hold."
+        capture.warnings.append(found)
 
 
 def _markers(span: Span, spill: Spill, rows: Rows) -> Iterator[Marker]:
@@ -226,14 +180,3 @@ def _markers(span: Span, spill: Spill, rows: Rows) -> Iterator[Marker]:
             yield from (
                 marker.shifted(float(span.starts_s[row])) for marker in rows.notes.by_row[places[row]]
             )
-
-
-def _set_start(capture: Capture, layout: Layout, timing: Timing, origin_s: float) -> None:
-    clock = timing.calendar or timing.clock
-    if timing.calendar:
-        origin_s = float(
-            timing.calendar.seconds(text_batch(layout.table.sample[:1], timing.calendar.columns))[0]
-        )
-    if clock:
-        capture.started_at, assumed = clock.start(origin_s)
-        capture.warnings += assumed

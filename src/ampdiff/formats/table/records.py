@@ -8,14 +8,7 @@ from typing import Any
 
 from ampdiff.core.units import counted
 from ampdiff.formats import mlperf
-from ampdiff.formats.capture import (
-    MOST_LOADED_BYTES,
-    Capture,
-    Source,
-    damaged,
-    no_samples,
-    unknown_format,
-)
+from ampdiff.formats.capture import MOST_LOADED_BYTES, Capture, Source, damaged, no_samples, unknown_format
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import BATCH_ROWS, SAMPLE_ROWS, Batch, Table, check_width, text_batch
 from ampdiff.formats.table.text import Text

@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 from ampdiff.core.units import counted
 from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import Source, as_samples, no_samples, quoted
-from ampdiff.formats.questions import (
-    RATE,
-    ambiguous,
-)
+from ampdiff.formats.questions import RATE, ambiguous
 from ampdiff.formats.table.arrays import filtered, flags, has_words
 from ampdiff.formats.table.cells import Batch
+from ampdiff.formats.table.channels import Channels
+from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.extras import Digital, Notes
 from ampdiff.formats.table.headings import MEASURED, Heading, parse_heading
 from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import Doubles, as_text
 from ampdiff.formats.table.placeholders import Placeholders
 from ampdiff.formats.table.spill import Columns, Spill
-from ampdiff.formats.table.tally import Tally
+from ampdiff.formats.table.tally import find_tally
 from ampdiff.formats.table.timing import Timing
 
 #: Nothing is timed from further back than Unix time is.
@@ -32,38 +31,35 @@ _MOST_WORDS = 1000
 
 
 class Rows:
-    def __init__(self, source: Source, layout: Layout, timing: Timing) -> None:
-        self._layout, self._timing = layout, timing
+    def __init__(self, source: Source, layout: Layout, channels: Channels, timing: Timing) -> None:
+        self._series, self._channels, self._timing = layout.series, channels, timing
+        self._main = next(iter(channels.values()))
         self.spill = Spill(source)
-        self.digital, self.notes = Digital(layout), Notes.of(layout)
+        self.digital, self.notes, self.tally = Digital(layout), Notes(layout), find_tally(layout, channels)
         outliers = layout.options.units.get("outliers")
         self.placeholders = {
-            role: Placeholders(quoted(channel.name), channel.numbers.scale, outliers)
-            for role, channel in layout.channels.items()
+            role: Placeholders(each.column.shown, each.numbers.scale, outliers)
+            for role, each in channels.items()
         }
-        self.tally = Tally.of(layout)
         self._end_s = 0.0
-        self._main = next(iter(layout.channels.values()))
-        #: How many values each channel has, and how many were overloads.
-        self.valid = dict.fromkeys(layout.channels, 0)
+        #: How many values each channel has.
+        self.valid = dict.fromkeys(channels, 0)
         self._overloads = self._untimed = self._foreign = 0
         self._untimed_example = ""
         with ahead(layout.table.batches(self._wanted())) as batches:
             for batch in batches:
-                self._add(self._without_headers(batch))
+                self._add(_without_headers(batch, self._main.column))
         self.warnings = self._warnings()
 
     def _wanted(self) -> list[int]:
-        wanted = {*self.digital.columns, *self.notes.columns}
-        for channel in self._layout.channels.values():
-            wanted |= {channel.column, channel.column if channel.unit_column is None else channel.unit_column}
-        for clock in filter(None, (self._timing.clock, self._timing.lengths)):
-            wanted.update(clock.columns)
-        wanted.update(each.column for each in (self._layout.series, self.tally) if each)
-        return sorted(wanted)
+        columns = [*self.digital.columns, self.notes.column]
+        columns += [each.column for each in (*self._channels.values(), self._series, self.tally) if each]
+        columns += [channel.units for channel in self._channels.values()]
+        clocks = [at for clock in (self._timing.clock, self._timing.lengths) if clock for at in clock.columns]
+        return sorted({*clocks, *(column.at for column in columns if column)})
 
     def _add(self, batch: Batch) -> None:
-        count, clock = len(batch[self._main.column]), self._timing.clock
+        count, clock = len(batch[self._main.column.at]), self._timing.clock
         if not count:
             return
         times = np.zeros(count) if clock is None else clock.seconds(batch)
@@ -74,8 +70,8 @@ class Rows:
             keep &= (columns["duration"] > 0) & (columns["duration"] < _LATEST_S)
         if not keep.all():
             self._note_untimed(batch, ~keep)
-        if series := self._layout.series:
-            keep &= series.rows(batch, keep)
+        if self._series:
+            keep &= self._series.rows(batch, keep)
         if not keep.all():
             batch = {at: filtered(cells, keep) for at, cells in batch.items()}
             columns = {name: values[keep] for name, values in columns.items()}
@@ -83,9 +79,9 @@ class Rows:
             self._add_values(batch, columns)
 
     def _add_values(self, batch: Batch, columns: Columns) -> None:
-        for role, channel in self._layout.channels.items():
-            units = None if channel.unit_column is None else batch[channel.unit_column]
-            values = self.placeholders[role].blank(channel.numbers.parse(batch[channel.column], units))
+        for role, channel in self._channels.items():
+            units = batch[channel.units.at] if channel.units else None
+            values = self.placeholders[role].blank(channel.numbers.parse(batch[channel.column.at], units))
             if role == "energy":
                 columns[role] = np.where(np.abs(values) < 1e20, values, np.nan)
             else:
@@ -98,8 +94,8 @@ class Rows:
             self.tally.add_totals(batch)
         if self.digital.columns:
             columns["digital"] = self.digital.parse(batch)
-        if self.notes.columns:
-            columns["note"] = self.notes.parse(batch)
+        if self.notes.column:
+            columns["note"] = self.notes.parse(batch[self.notes.column.at])
         if (foreign := self._main.numbers.foreign) is not None and foreign.any():
             self._foreign += int(foreign.sum())
             columns = {name: values[~foreign] for name, values in columns.items()}
@@ -115,33 +111,11 @@ class Rows:
         self._end_s = float(edges[-1])
         return edges[:-1]
 
-    def _without_headers(self, batch: Batch) -> Batch:
-        """A header that comes again is passed over, unless it changes what the column means."""
-        cells, own = batch[self._main.column], self._layout.headings[self._main.column]
-        if not pa.types.is_string(cells.type) or not has_words(cells):
-            return batch
-        words = as_text(cells.filter(pc.match_substring_regex(cells, r"^[^-+.\d:=][^:=]*$")))
-        again = []
-        for cell in filter(None, pc.unique(words)[:_MOST_WORDS].to_pylist()):
-            heading, name = parse_heading(cell), " ".join(cell.split())
-            # A row of units is part of the heading.
-            if name == own.text or own.text.startswith(f"{name} (") or own.text.endswith(f" ({name})"):
-                again.append(cell)
-            elif _is_heading(heading) and heading.unit != own.unit:
-                raise ambiguous(
-                    f"A second table begins further down, with {quoted(cell)} under {quoted(own.text)}.",
-                    "Save each table in a file of its own.",
-                )
-        if not again:
-            return batch
-        keep = ~flags(pc.is_in(as_text(cells), pa.array(again)))
-        return {at: filtered(column, keep) for at, column in batch.items()}
-
     def _note_untimed(self, batch: Batch, untimed: NDArray[np.bool_]) -> None:
         clock = self._timing.clock or self._timing.lengths
         assert clock is not None
         stamps = as_text(batch[clock.columns[0]].filter(untimed)).to_pylist()
-        cells = as_text(batch[self._main.column].filter(untimed)).to_pylist()
+        cells = as_text(batch[self._main.column.at].filter(untimed)).to_pylist()
         filled = [stamp for stamp, cell in zip(stamps, cells, strict=True) if stamp or cell]
         self._untimed += len(filled)
         self._untimed_example = self._untimed_example or next(filter(None, filled), "")
@@ -157,13 +131,12 @@ class Rows:
                 RATE,
             )
         if not self.spill.rows:
-            series = self._layout.series
-            raise (series and series.missing()) or no_samples("the file has a header and no complete row")
-        warnings = [
-            warning for channel in self._layout.channels.values() for warning in channel.numbers.warnings()
-        ]
+            if self._series:
+                self._series.check_found()
+            raise no_samples("the file has a header and no complete row")
+        warnings = [warning for channel in self._channels.values() for warning in channel.numbers.warnings()]
         if not any(count for role, count in self.valid.items() if role != "voltage"):
-            raise no_samples(f"no cell of {quoted(self._main.name)} holds a valid number")
+            raise no_samples(f"no cell of {self._main.column.shown} holds a valid number")
         if self._untimed:
             warnings.append(f"Left out {untimed}.")
         if self._foreign:
@@ -175,6 +148,27 @@ class Rows:
         if self.notes.overflowed:
             warnings.append(f"Only the first {len(self.notes.by_row):,} labels became markers.")
         return warnings
+
+
+def _without_headers(batch: Batch, main: Column) -> Batch:
+    """A header that comes again is passed over, unless it changes what the column means."""
+    cells, own = batch[main.at], main.heading
+    if not pa.types.is_string(cells.type) or not has_words(cells):
+        return batch
+    words = as_text(cells.filter(pc.match_substring_regex(cells, r"^[^-+.\d:=][^:=]*$")))
+    again = []
+    for cell in filter(None, pc.unique(words)[:_MOST_WORDS].to_pylist()):
+        heading, name = parse_heading(cell), " ".join(cell.split())
+        # A row of units is part of the heading.
+        if name == own.text or own.text.startswith(f"{name} (") or own.text.endswith(f" ({name})"):
+            again.append(cell)
+        elif _is_heading(heading) and heading.unit != own.unit:
+            found = f"A second table begins further down, with {quoted(cell)} under {main.shown}."
+            raise ambiguous(found, "Save each table in a file of its own.")
+    if not again:
+        return batch
+    keep = ~flags(pc.is_in(as_text(cells), pa.array(again)))
+    return {at: filtered(column, keep) for at, column in batch.items()}
 
 
 def _is_heading(heading: Heading) -> bool:

@@ -7,10 +7,7 @@ import numpy as np
 from ampdiff.core.blocks import FAST_INTERVAL_S
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import HIGHEST_RATE_HZ
-from ampdiff.formats.questions import (
-    RATE,
-    ambiguous,
-)
+from ampdiff.formats.questions import RATE, ambiguous
 from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.spill import Spill
 

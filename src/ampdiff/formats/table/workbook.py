@@ -11,19 +11,8 @@ from typing import Any
 import openpyxl
 
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.formats.capture import (
-    Capture,
-    Source,
-    argument,
-    damaged,
-    no_samples,
-    quoted,
-    too_large,
-)
-from ampdiff.formats.questions import (
-    ambiguous,
-    choice,
-)
+from ampdiff.formats.capture import Capture, Source, argument, damaged, no_samples, quoted, too_large
+from ampdiff.formats.questions import ambiguous, choice
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import (
     BATCH_ROWS,
