@@ -29,6 +29,9 @@ LAYOUTS = {
     "PicoScope": table("Time,Channel A\n(ms),(mV)\n", [-500, 0, 500, 1000], MILLIVOLTS),
     "PicoScope in German": table("Zeit;Kanal A\n(s);(V)\n", TIMES, VOLTS, separator=";").replace(".", ","),
     "Saleae": table("Time [s],Channel 0", TIMES, VOLTS),
+    "Saleae with a trigger, and a channel that its user named": table(
+        "Trigger [s],Time [s],Current", [0, 0.5] * 2, TIMES, VOLTS
+    ),
     "a shunt monitor": table("time_s,bus_V,shunt_mV", TIMES, [3.3] * 4, MILLIVOLTS),
 }
 
@@ -77,6 +80,12 @@ def test_an_overrange_is_an_overload(file):
 
 
 def test_logic_levels_are_not_volts(file):
-    assert (
-        "logic levels" in refusal(file(table("Time [s],Channel 0", TIMES, [0, 1] * 2)), shunt_ohm=1).message
-    )
+    path = file(table("Time [s],Channel 0", TIMES, [0, 1, 0, "X"]))
+    assert "logic levels" in refusal(path, shunt_ohm=1).message
+
+
+def test_an_older_tektronix_names_nothing_and_ends_its_rows_with_commas(file):
+    path = file(table("", TIMES, VOLTS, [""] * 4).lstrip().replace(",\n", ",\r\n")[:-3] + "\r\n")
+    assert "--shunt" in refusal(path).hint
+    assert [need.shown for need in refusal(path, shunt_ohm=10).needs] == ["voltage=UNIT", "time=1", "time=UNIT"]
+    assert_right(load(path, shunt_ohm=10, columns={"time": "1"}, units={"voltage": "V", "time": "s"}))

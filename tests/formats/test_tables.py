@@ -83,6 +83,9 @@ SAVED = {
     "json lines": "".join(
         json.dumps({"t_s": s, "m": {"current_ma": i}}) + "\n" for s, i in zip(SECONDS, MILLIAMPS, strict=True)
     ),
+    "json lines with commas": "".join(
+        json.dumps({"t_s": s, "i_ma": i}) + ",\n" for s, i in zip(SECONDS, MILLIAMPS, strict=True)
+    ),
     "json list": json.dumps(
         [{"t_s": s, "i_ma": i} for s, i in zip(SECONDS, MILLIAMPS, strict=True)], indent=1
     ),
@@ -281,6 +284,7 @@ def test_what_is_ambiguous_is_refused_with_the_flag_that_settles_it(file, text, 
         ("t_s,i_ma" + ",x" * 2000 + "\n0,1\n", "too_large", "columns"),
         ("t_s,i_a\n0,1\n1e-320,1\n2e-320,2\n", "ambiguous_file", "apart"),
         ("t_s,i_a\n0,1\n1e10,1\n9e10,2\n", "too_large", "100 years"),
+        ('```json\n[\n {\n  "t_s": 0,\n  "i_ma": 1\n }\n]\n```\n', "damaged_file", "not valid JSON"),
         ("[" * 100_000, "damaged_file", "JSON"),
         (bytes(range(256)) * 8, "unknown_format", "neither text"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "unknown_format", ".xls"),

@@ -14,13 +14,13 @@ from ampdiff.formats.table.cells import BATCH_ROWS, SAMPLE_ROWS, Batch, Table, c
 from ampdiff.formats.table.text import Text
 
 _DEEPEST = 4
+#: Under a code fence or a comment too, so that the refusal is about those.
+_JSON = re.compile(r'(\s*(```|//).*\n)*\s*(\[\s*[\[{\]]|\{\s*["}])')
 Record = dict[str, str]
 
 
 def is_json(head: str) -> bool:
-    return bool(
-        re.match(r'\s*(\[\s*[\[{\]]|\{\s*["}])', head) or re.search(r'(?m)^\{".*\}\n\{"', head[:4096])
-    )
+    return bool(_JSON.match(head) or re.search(r'(?m)^\{".*\}\n\{"', head[:4096]))
 
 
 def _flat(value: dict[str, Any], prefix: str = "", depth: int = 0) -> Record:
@@ -38,9 +38,8 @@ def _flat(value: dict[str, Any], prefix: str = "", depth: int = 0) -> Record:
 
 
 def _is_lines(head: str) -> bool:
-    return not head.lstrip().startswith("[") and bool(
-        re.search(r"(?m)^ *\{[^\[\n]*\} *$|\} *\n\s*\{", head[:65536])
-    )
+    is_list = re.search(r"(?m)^ *\[", head[: head.find("{") + 1])
+    return not is_list and bool(re.search(r"(?m)^ *\{[^\[\n]*\} *$|\} *\n\s*\{|\A\{.*\},\n\{", head[:65536]))
 
 
 def read(source: Source, text: Text) -> Capture:
@@ -78,7 +77,7 @@ def _lines(text: Text, warnings: list[str]) -> Iterator[Record]:
     for piece in text.pieces():
         for line in piece.split("\n"):
             try:
-                record = json.loads(line) if line.strip() else {}
+                record = json.loads(line.rstrip(", ")) if line.strip() else {}
             except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):
