@@ -87,5 +87,9 @@ def test_logic_levels_are_not_volts(file):
 def test_an_older_tektronix_names_nothing_and_ends_its_rows_with_commas(file):
     path = file(table("", TIMES, VOLTS, [""] * 4).lstrip().replace(",\n", ",\r\n")[:-3] + "\r\n")
     assert "--shunt" in refusal(path).hint
-    assert [need.shown for need in refusal(path, shunt_ohm=10).needs] == ["voltage=UNIT", "time=1", "time=UNIT"]
+    assert [need.shown for need in refusal(path, shunt_ohm=10).needs] == [
+        "voltage=UNIT",
+        "time=1",
+        "time=UNIT",
+    ]
     assert_right(load(path, shunt_ohm=10, columns={"time": "1"}, units={"voltage": "V", "time": "s"}))

@@ -152,6 +152,9 @@ SPLIT = {
     "thousands in every row": "t_s,i_uA,u_V,x\n0,6,250.0,3.2,\n1,12,500.0,3.3,\n",
     "german thousands": "t_s,current_uA,x\n0,7.636,05\n1,9.115,98\n",
     "far down": table("t_ms,current_mA,x", range(2600), [0] * 2597 + ["12,5"] * 3, [""] * 2600),
+    "far down, with a comma at the end": table(
+        "t_ms,current_mA,x", range(2600), [0] * 2597 + ["12,5"] * 3, [","] * 2600
+    ),
     "rare peaks": table("t_ms,current_mA", range(200), ([0] * 66 + ["12,5"]) * 2 + ["12,5"] + [0] * 65),
 }
 

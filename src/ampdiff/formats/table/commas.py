@@ -39,7 +39,7 @@ class Commas:
 
     def __init__(self, header: Row, sample: list[Row]) -> None:
         self._headings = [parse_heading(name) for name in header]
-        self._rows = sample[:LOOK_ROWS]
+        self._sample, self._rows = sample, sample[:LOOK_ROWS]
         roles = [None if heading.aside else heading.role for heading in self._headings]
         main = next((at for at, role in enumerate(roles) if role in MEASURED), None)
         #: In a row with no number past this column, every comma sets cells apart.
@@ -51,7 +51,7 @@ class Commas:
             ((len(row), _numbers(row)) for row in whole), default=(len(header), len(header))
         )
 
-    def _joints(self, row: Row) -> dict[int, str]:
+    def joints(self, row: Row) -> dict[int, str]:
         """Find the fields that could be the rest of the number before them, and that number."""
         if not _numbers(row[self._last_needed + 1 :]):
             return {}
@@ -66,24 +66,27 @@ class Commas:
     def is_split(self, row: Row) -> bool:
         """Tell whether it has more fields than other rows do, and a comma in a number could be why."""
         is_longer = len(row) > self._plain_fields and _numbers(row) > self._plain_numbers
-        return is_longer and bool(self._joints(row))
+        return is_longer and bool(self.joints(row))
 
-    def check(self, header_fields: int, *, suspected: bool) -> None:
-        """Refuse rows that could all be split alike. `header_fields` counts empty headings at the end too."""
-        rows = [row for row in self._rows if self._joints(row)]
-        if len(rows) * 2 <= len(self._rows):
-            return
-        numbers = [number for row in rows for number in self._joints(row).values()]
-        if suspected or any(map(_ONLY_DECIMALS.match, numbers)):
+    def check(self, usual_fields: int, header_fields: int, *, suspected: bool) -> None:
+        """Refuse rows that could be split. `header_fields` counts empty headings at the end too."""
+        rows = [row for row in self._rows if self.joints(row)]
+        if len(rows) * 2 > len(self._rows) and (suspected or self._are_split_alike(rows, header_fields)):
             raise split_number(rows[0])
+        # Rows of the usual length are not looked at again.
+        for row in self._sample:
+            if len(row) == usual_fields and self.is_split(row):
+                raise split_number(row)
+
+    def _are_split_alike(self, rows: list[Row], header_fields: int) -> bool:
+        numbers = [number for row in rows for number in self.joints(row).values()]
         # Where points show, a short row is common, and counts only if the reading itself looks split.
-        telling = not self._has_points or all(self._last_needed + 1 in self._joints(row) for row in rows)
-        if telling and self._miss(header_fields, rows):
-            raise split_number(rows[0])
+        telling = not self._has_points or all(self._last_needed + 1 in self.joints(row) for row in rows)
+        if any(map(_ONLY_DECIMALS.match, numbers)) or (telling and self._miss(header_fields, rows)):
+            return True
         # Three decimals are far more common than points for thousands among unquoted decimal commas.
         has_three_decimals = any(re.match(r"[^,:]*\.\d{3},", number) for number in numbers)
-        if self._fill_spare_column(rows, telling=telling and not has_three_decimals):
-            raise split_number(rows[0])
+        return self._fill_spare_column(rows, telling=telling and not has_three_decimals)
 
     def _fill_spare_column(self, rows: list[Row], *, telling: bool) -> bool:
         """Tell whether numbers stand in the column after the readings, which may have been meant to stay empty."""

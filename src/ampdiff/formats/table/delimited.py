@@ -1,8 +1,8 @@
 """A text file as a table."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import Capture, ReadOptions, Source, quoted
 from ampdiff.formats.questions import ambiguous
 from ampdiff.formats.table import reader, records
-from ampdiff.formats.table.arrays import filtered, flags, has_words, to_numpy
+from ampdiff.formats.table.arrays import filtered, flags, has_words
 from ampdiff.formats.table.cells import (
     ERROR_VALUE,
     HEAD_ROWS,
@@ -60,7 +60,7 @@ def read(source: Source) -> Capture:
 
 class _Delimited:
     def __init__(self, text: Text, options: ReadOptions) -> None:
-        """Finds how the lines are spelt, then the header and first rows, then what their commas mean."""
+        """Find how the lines are spelt, then the header and first rows, then what their commas mean."""
         check_lines(text.head)
         self._text, self._wrapped = text, is_wrapped(text.head)
         head = unwrapped(text.head) if self._wrapped else text.head
@@ -75,31 +75,24 @@ class _Delimited:
         above = rows[: top.start]
         self._lines_above = len(above) + sum(cell.count("\n") for row in above for cell in row)
         stamped = prefix is not None and prefix.tag is not None
-        header = ["time"] * stamped + top.header
+        header = ["time", *top.header] if stamped else top.header
         below = self._regular(without_lines(text.head, self._lines_above))
         body = sample_rows(split(below, self._separator, SAMPLE_ROWS + HEAD_ROWS))
-        self._fields = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
+        #: How many fields most rows have.
+        self._fields = mode(map(len, body)) if body else len(header)
         if self._spaced and body and any(top.header):
             header = spaced_header(header, next(row for row in body if len(row) == self._fields))
         self._width = len(header)
 
         whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
-        decimal = options.units.get("decimal")
-        has_points = decimal == "point" or top.is_scope
-        in_numbers = separator == "," and not has_points and bool(re.search(r"\d,\d", messages))
+        decimal = "point" if top.is_scope else options.units.get("decimal")
+        in_numbers = separator == "," and decimal != "point" and bool(re.search(r"\d,\d", messages))
         self._paired = self._are_paired(whole_rows, possible=in_numbers)
-        self._commas: Commas | None = None
-        if in_numbers and not self._paired:
-            self._commas = Commas(header, whole_rows)
+        self._commas = Commas(header, whole_rows) if in_numbers and not self._paired else None
+        if self._commas:
             suspected = decimal == "comma" or are_spaced_unevenly(messages)
-            self._commas.check(stamped + len(above[-1] if above else ()), suspected=suspected)
-            # Rows that are the usual length are not looked at again.
-            usual = (row for row in whole_rows if len(row) == self._fields)
-            if split_row := next(filter(self._commas.is_split, usual), None):
-                raise split_number(split_row)
+            self._commas.check(self._fields, stamped + len(above[-1] if above else ()), suspected=suspected)
 
-        self._left_out = self._split_rows = 0
-        self._example = ""
         self.table = Table(
             kind="TSV" if separator == "\t" else "CSV",
             header=header,
@@ -133,7 +126,7 @@ class _Delimited:
         )
 
     def _fitted(self, row: Row) -> Row | None:
-        """The row's cells by column, or None where they cannot be placed."""
+        """Give the row's cells by column, or None where they cannot be placed."""
         cells = trimmed(row)
         if self._paired:
             return _joined(cells) if len(cells) in (0, 2 * self._width) else None
@@ -141,6 +134,7 @@ class _Delimited:
 
     def _batches(self, columns: Collection[int]) -> Iterator[Batch]:
         self._left_out = self._split_rows = 0
+        self._example = ""
         warnings = [_PAIRED] if self._paired else []
         before = ""
         with ahead(map(self._regular, self._text.pieces(self._lines_above))) as pieces:
@@ -160,23 +154,18 @@ class _Delimited:
 
     def _parse(self, piece: str, columns: Collection[int]) -> Batch:
         """Rows of the usual length stay in Arrow. The others are fitted one by one, and put back in their places."""
-        span = 2 if self._paired else 1
-        fields = max(self._fields, self._width * span) if self._paired else self._fields
-        own = {at: range(at * span, (at + 1) * span) for at in columns}
-        surplus = range(self._width * span, fields)
-        wanted = {0, *surplus, *(field for some in own.values() for field in some if field < fields)}
-        cells, odd = parse(piece, self._separator, fields, sorted(wanted))
+        fields = 2 * self._width if self._paired else min(self._fields, self._width)
+        # Without the usual empty fields at their ends, only rows that have filled those are too long.
+        spare = [""] * (self._fields - fields)
+        if spare:
+            piece = piece.replace(self._separator * len(spare) + "\n", "\n")
+        wanted = range(fields) if self._paired else {0, *(at for at in columns if at < fields)}
+        cells, odd = parse(piece, self._separator, fields, wanted)
         keep = _are_samples(cells)
-        for at in surplus:
-            overfull = keep & (to_numpy(pc.binary_length(as_text(cells[at]))) > 0)
-            for cell in filtered(cells[at], overfull).to_pylist():
-                self._leave_out(["...", cell], is_split=self._commas is not None)
-            keep &= ~overfull
         if self._paired:
-            batch = {at: pc.binary_join_element_wise(*(cells[n] for n in own[at]), ".") for at in columns}
-        else:
-            batch = {at: cells[at] if at < fields else pa.nulls(len(keep), pa.string()) for at in columns}
-        fitted = {place: found for place, row in odd.items() if (found := self._kept(row))}
+            cells = {at: pc.binary_join_element_wise(cells[2 * at], cells[2 * at + 1], ".") for at in columns}
+        batch = {at: cells[at] if at in cells else pa.nulls(len(keep), pa.string()) for at in columns}
+        fitted = {place: found for place, row in odd.items() if (found := self._kept(row + spare))}
         if not fitted:
             return batch if keep.all() else {at: filtered(column, keep) for at, column in batch.items()}
         places = np.append(np.delete(np.arange(len(keep) + len(odd)), list(odd)), list(fitted))
@@ -189,17 +178,13 @@ class _Delimited:
         if is_comment(row):
             return None
         if (cells := self._fitted(row)) is None:
-            self._leave_out(row, is_split=self._commas is not None and self._commas.is_split(row))
-        return cells
-
-    def _leave_out(self, row: Row, *, is_split: bool) -> None:
-        self._left_out += 1
-        self._example = self._example or self._separator.join(row)
-        if is_split:
-            self._split_rows += 1
+            self._left_out += 1
+            self._example = self._example or self._separator.join(trimmed(row))
+            self._split_rows += bool(self._commas and self._commas.joints(row))
             # A serial line garbles a row or two. More may be the very peaks, which must not be lost.
             if self._split_rows > min(len(self.table.sample) // 50, 2):
                 raise split_number(row)
+        return cells
 
     def _is_cut(self, line: str, before: str) -> bool:
         """Whether a last line with no line end stops in mid-row. Many whole files end that way too."""

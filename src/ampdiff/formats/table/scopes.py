@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ampdiff.formats.table.cells import HEAD_ROWS, Head, Row, find_head, is_value, trimmed
+from ampdiff.formats.table.cells import HEAD_ROWS, Row, is_value, trimmed
+from ampdiff.formats.table.header import Head, find_head
 from ampdiff.formats.table.headings import parse_heading, parse_unit
 
 #: With notes beside the samples, each channel takes this many columns: three of notes, time, value, and a blank.

@@ -73,7 +73,8 @@ def _first_lines(head: str) -> list[str]:
 
 def _value_length(cell: str) -> int:
     found = measurement(cell)
-    return (len(cell.strip()) - (len(found["label"] or "") if found else 0)) * is_value(cell)
+    label = (found["label"] or "") if found else ""
+    return len(cell.strip()) - len(label) if is_value(cell) else 0
 
 
 def spaced_header(header: Row, row: Row) -> Row:
