@@ -297,7 +297,8 @@ def test_refusals_name_the_file_and_the_cause(file, text, code, cause):
 
 
 def test_a_gzip_bomb_is_refused(file):
-    assert refusal(file(gzip.compress(CLEAN.encode() + b"\n" * (70 << 20)))).code == "too_large"
+    remarks = gzip.compress((b"#" * 65535 + b"\n") * 16)
+    assert "unpacked size" in refusal(file(gzip.compress(CLEAN.encode()) + remarks * 70)).message
 
 
 @pytest.mark.parametrize("tail", ["2", "2,", "2,1", '2,"1.2', "2,1.25e-"])

@@ -316,5 +316,6 @@ def test_a_linked_configuration_does_not_make_another_folder_the_project(bench, 
 def test_pytest_is_refused_likewise(bench, server):
     bench.configure(plug(server.url), trusted=False)
     (bench.folder / "test_it.py").write_text("def test(power):\n    with power.measure(): pass\n")
-    done = subprocess.run([AMPDIFF[0], "-m", "pytest"], cwd=bench.folder, capture_output=True, text=True)
+    command = [AMPDIFF[0], "-m", "pytest", "-pno:hypothesispytest", "-pno:anyio", "--tb=line"]
+    done = subprocess.run(command, cwd=bench.folder, capture_output=True, text=True)
     assert (done.returncode, "ampdiff trust" in done.stdout, server.requests) == (1, True, [])
