@@ -18,6 +18,8 @@ ROWS = 10_000_000
 #: About 3 MB.
 FEW_ROWS = 140_000
 ROUNDS = 5
+#: A run of one second varies much more with what else the machine is doing.
+SHORT_ROUNDS = 25
 _PART = 1_000_000
 _COMMANDS = {
     "pyarrow.csv.read_csv": ["-c", "import pyarrow.csv, sys; pyarrow.csv.read_csv(sys.argv[1])"],
@@ -70,11 +72,12 @@ def compare(path: Path, rows: int, names: list[str], rounds: int) -> None:
         for name in names:
             runs[name].append(measure([sys.executable, *_COMMANDS[name], str(path)], path.parent))
     medians = {name: list(map(statistics.median, zip(*found, strict=True))) for name, found in runs.items()}
-    own_wall_s = medians["ampdiff analyze"][1]
+    own_cpu_s, own_wall_s, _ = medians["ampdiff analyze"]
     print(f"{rows:,} rows, {path.stat().st_size / 1e6:.0f} MB, load {os.getloadavg()[0]:.1f}")
     for name, (cpu_s, wall_s, peak_mb) in medians.items():
         figures = f"{cpu_s:6.2f} s CPU {wall_s:6.2f} s wall {peak_mb:5.0f} MB"
-        print(f"  {name:21}{figures}   ampdiff takes {own_wall_s / wall_s:.2f} times its wall time")
+        ratios = f"{own_cpu_s / cpu_s:.2f} times its CPU time, {own_wall_s / wall_s:.2f} times its wall time"
+        print(f"  {name:21}{figures}   ampdiff takes {ratios}")
 
 
 def main() -> None:
@@ -83,7 +86,7 @@ def main() -> None:
     full = parser.parse_args().full
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "capture.csv"
-        compare(path, FEW_ROWS, ["pandas.read_csv", "ampdiff analyze"], ROUNDS)
+        compare(path, FEW_ROWS, ["pandas.read_csv", "ampdiff analyze"], SHORT_ROUNDS)
         compare(path, ROWS, list(_COMMANDS), ROUNDS)
         if full:
             compare(path, 10 * ROWS, ["ampdiff analyze"], 1)
