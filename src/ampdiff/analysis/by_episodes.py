@@ -14,8 +14,8 @@ from ampdiff.analysis.judgement import Rule
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 
-_STARTUP_BASES: dict[Quantity, str] = {"current_a": "startup_charge_c", "power_w": "startup_energy_j"}
-_EPISODE_BASES: dict[Quantity, str] = {"current_a": "episode_current_a", "power_w": "episode_power_w"}
+STARTUP_BASES: dict[Quantity, str] = {"current_a": "startup_charge_c", "power_w": "startup_energy_j"}
+EPISODE_BASES: dict[Quantity, str] = {"current_a": "episode_current_a", "power_w": "episode_power_w"}
 #: Two sides' episodes are of one kind if their floors or their averages lie within this factor.
 _LIKE_FACTOR = 3.0
 
@@ -102,7 +102,7 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
     }
     comparison = Comparison(
         **vars(change),
-        basis=_STARTUP_BASES[quantity],
+        basis=STARTUP_BASES[quantity],
         unit=unit,
         cause="startup" if change.is_real else None,
         parts={"startup": change},
@@ -183,7 +183,7 @@ def _ends_in(run: Explanation, kind: Explanation) -> bool:
 
 
 def _as_episode(found: Comparison, quantity: Quantity, opening: Note) -> Comparison:
-    return replace(found, basis=_EPISODE_BASES[quantity], reasons=[opening, *found.reasons])
+    return replace(found, basis=EPISODE_BASES[quantity], reasons=[opening, *found.reasons])
 
 
 def _lasting_kind(baseline: Runs, kinds: Runs, rule: Rule) -> _Part:

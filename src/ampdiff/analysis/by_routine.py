@@ -1,5 +1,6 @@
 """Compares two routines: by their long-run average or, where each run holds one wake, by its charge."""
 
+from statistics import fmean
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,7 +25,7 @@ from ampdiff.analysis.stage_diff import diff_families
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 
-_WAKE_BASES: dict[Quantity, str] = {"current_a": "charge_per_wake_c", "power_w": "energy_per_wake_j"}
+WAKE_BASES: dict[Quantity, str] = {"current_a": "charge_per_wake_c", "power_w": "energy_per_wake_j"}
 #: The runs hold one wake each if what was not repeated takes this share of all their wakes' charge.
 _LONE_SHARE = 0.9
 #: A finding that moved this share of a run's charge is a caveat to its comparison.
@@ -37,7 +38,7 @@ def by_routine(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
     average = by_average(baseline, candidate, rule)
     # With one wake a run, the average depends on how much sleep was recorded around it.
     is_about_the_floor = average.cause == "sleep_floor" or "level" in average.parts
-    if is_about_the_floor or not all(map(_holds_one_wake, [*baseline, *candidate])):
+    if is_about_the_floor or not all(map(holds_one_wake, [*baseline, *candidate])):
         return average
     return _by_wake(baseline, candidate, rule, average)
 
@@ -46,6 +47,7 @@ def by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
     runs = [*baseline, *candidate]
     quantity = runs[0].quantity
     unit = UNITS[quantity]
+    rule = rule.for_level(fmean(run.mean.value for run in baseline), unit, runs[0].voltage_v)
     found = split(baseline, candidate, rule)
     resolution = max(run.resolution for run in runs)
     if any(run.too_short and not run.activities for run in runs):
@@ -118,7 +120,7 @@ def _caveats(baseline: Runs, candidate: Runs) -> Iterator[Note]:
             yield from run.warnings
 
 
-def _holds_one_wake(run: Explanation) -> bool:
+def holds_one_wake(run: Explanation) -> bool:
     """A packet with its two receive windows is one wake. One that an end of the capture cuts short is not."""
     lone = [activity for activity in run.activities if not activity.is_repeated]
     if not run.too_short or not lone or lone[0].count > 1 or any(activity.cut for activity in lone):
@@ -133,7 +135,7 @@ def judge_lone(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule
     return judge(*across_runs(before, after), rule)
 
 
-def _wake_charge(run: Explanation) -> Estimate:
+def lone_wake_charge(run: Explanation) -> Estimate:
     return Estimate(math.fsum(each.count * each.charge for each in run.activities if not each.is_repeated))
 
 
@@ -141,11 +143,11 @@ def _by_wake(baseline: Runs, candidate: Runs, rule: Rule, average: Comparison) -
     """How often the wake comes is unknown, so its charge and the floor are judged apart."""
     runs = [*baseline, *candidate]
     quantity = runs[0].quantity
-    change = judge_lone([*map(_wake_charge, baseline)], [*map(_wake_charge, candidate)], rule)
+    change = judge_lone([*map(lone_wake_charge, baseline)], [*map(lone_wake_charge, candidate)], rule)
     floor = average.parts.get("sleep_floor")
     found = Comparison(
         **vars(change),
-        basis=_WAKE_BASES[quantity],
+        basis=WAKE_BASES[quantity],
         unit=CHARGE_UNITS[quantity],
         cause="wake_charge" if change.is_real else None,
         parts={"wake_charge": change},

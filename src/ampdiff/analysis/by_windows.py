@@ -19,7 +19,7 @@ from ampdiff.analysis.sections import Window, by_label
 from ampdiff.core.notes import UnanswerableError, note
 
 #: The basis and unit for marked work: by the figure of a window, and by whether its operations are counted.
-_WINDOW_BASES = {
+WINDOW_BASES = {
     ("energy_j", True): ("energy_per_operation_j", "J"),
     ("energy_j", False): ("energy_per_window_j", "J"),
     ("charge_c", True): ("charge_per_operation_c", "C"),
@@ -68,7 +68,7 @@ def by_windows(
         advice = more_runs(change, rule.tolerance * abs(change.baseline) / 2, runs)
         advice = note("mark_more_windows") if len(every) < 3 * len(runs) else advice
         advice = faster_meter(runs, rule.tolerance / 2, rule) or advice
-    basis, unit = _WINDOW_BASES[cost, per_operation]
+    basis, unit = WINDOW_BASES[cost, per_operation]
     return Comparison(
         **vars(change),
         basis=basis,

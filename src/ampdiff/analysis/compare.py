@@ -1,5 +1,6 @@
 """Says whether a change made a device draw more, and why."""
 
+from ampdiff.analysis.by_retries import by_retries
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from ampdiff.analysis.by_routine import by_average, by_routine
 from ampdiff.analysis.by_windows import by_windows
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Runs
-from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.judgement import DEFAULT_RULE, Rule
 from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 
@@ -18,22 +19,26 @@ from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 def compare(
     baseline: Runs,
     candidate: Runs,
+    rule: Rule = DEFAULT_RULE,
     *,
-    min_effect: float = Rule.min_effect,
-    tolerance: float = Rule.tolerance,
-    confidence: float = Rule.confidence,
     operations: tuple[int | None, int | None] = (None, None),
     different_modes: bool = False,
+    retries_apart: bool = False,
 ) -> Comparison:
-    """`operations` is how many each side's marked windows hold. In `different_modes`, wakes may vanish."""
+    """`operations` is how many each side's marked windows hold. In `different_modes`, wakes may vanish.
+
+    With `retries_apart`, where retries leave the average unsure, the typical wake and their rate are judged apart.
+    """
     if len({run.quantity for run in (*baseline, *candidate)}) > 1:
         raise UnanswerableError(note("mixed_quantities"), note("state_the_voltage"))
-    rule = Rule(min_effect, tolerance, confidence)
     if marked := by_windows(baseline, candidate, rule, operations):
         beyond = _beyond_the_windows(marked, by_average(baseline, candidate, rule))
         result = replace(marked, reasons=[*marked.reasons, *beyond])
     else:
-        result = with_episodes(by_routine(baseline, candidate, rule), baseline, candidate, rule)
+        routine = by_routine(baseline, candidate, rule)
+        if retries_apart and routine.verdict == "inconclusive":
+            routine = by_retries(baseline, candidate, rule) or routine
+        result = with_episodes(routine, baseline, candidate, rule)
     warnings = [*_mismatches(baseline, candidate), *result.warnings]
     result = replace(result, warnings=warnings, wakes=[_named(wake, candidate) for wake in result.wakes])
     for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):

@@ -23,6 +23,8 @@ class Comparison(Change):
     #: Whether there are several rails, so that the summary should say which.
     name_rail: bool = False
     simulated: bool = False
+    #: With several rails, each one by itself.
+    rails: dict[str, "Comparison"] = field(default_factory=dict)
     parts: dict[Cause, Change] = field(default_factory=dict)
     #: The wakes that both sides have, stage by stage, the largest change first.
     wakes: Sequence[WakeDiff] = ()

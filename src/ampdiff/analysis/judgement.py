@@ -1,8 +1,9 @@
 """The rule that turns a change and its uncertainty into one of four verdicts."""
 
+from ampdiff.core.notes import Amount, UnanswerableError, note
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,24 @@ class Rule:
     min_effect: float = MIN_EFFECT_PERCENT / 100
     tolerance: float = TOLERANCE_PERCENT / 100
     confidence: float = 0.95
+    #: The user's own least change of the average, in A or W. It replaces `min_effect` there.
+    min_change: Amount | None = None
+    #: Whether the user said what matters. A change that large is then never the same, sure or not.
+    is_stated: bool = False
+
+    def for_level(self, level: float, unit: str, voltage_v: float | None) -> "Rule":
+        """Turn `min_change` into a share of this level."""
+        if self.min_change is None or not level:
+            return self
+        least = self.min_change.value or 0.0
+        if self.min_change.unit != unit:
+            if not voltage_v:
+                raise UnanswerableError(note("min_effect_unit", unit=unit), note("restate_min_effect"))
+            least = least * voltage_v if unit == "W" else least / voltage_v
+        return replace(self, min_effect=least / abs(level), min_change=None)
+
+
+DEFAULT_RULE = Rule()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +73,8 @@ class Change:
 def across_runs(baseline: Sequence[Estimate], candidate: Sequence[Estimate]) -> tuple[Estimate, Estimate]:
     """Each side's mean, with the run as the unit of evidence."""
     scatters = [_scatter(runs) / abs(mean) for runs in (baseline, candidate) if (mean := _mean(runs))]
-    drift = max([tuning.RUN_DRIFT, *scatters])
+    is_shown = max(len(baseline), len(candidate)) >= tuning.ENOUGH_RUNS
+    drift = max([tuning.RUN_DRIFT / 2 if is_shown else tuning.RUN_DRIFT, *scatters])
     return _side(baseline, drift), _side(candidate, drift)
 
 
@@ -105,5 +125,8 @@ def judge(
         verdict: Verdict = "worse" if change > 0 else "better"
     else:
         margin = difference.widened(shared_error).margin(rule.confidence)
-        verdict = "same" if size + max(margin, blind_step / 2) <= rule.tolerance * scale else "inconclusive"
+        tolerance = max(rule.tolerance, rule.min_effect) if rule.is_stated else rule.tolerance
+        is_within = size + max(margin, blind_step / 2) <= tolerance * scale
+        may_matter = rule.is_stated and size >= rule.min_effect * scale > 0
+        verdict = "same" if is_within and not may_matter else "inconclusive"
     return Change(verdict=verdict, baseline=baseline.value, candidate=candidate.value, margin=margin)

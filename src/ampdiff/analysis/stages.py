@@ -1,9 +1,10 @@
 """Cuts one wake into as few stages as an engineer would draw.
 
-A Potts model, fitted exactly by optimal partitioning (Jackson et al., 2005), gives too many level pieces. Ripple,
-ringing and ramps are then joined into one stage each, and so is whatever differs too little from its neighbour.
+A Potts model gives too many level pieces. Ripple, ringing and ramps are then joined into one stage each, and so is
+whatever differs too little from its neighbour.
 """
 
+from ampdiff.analysis.potts import partition
 import itertools
 import math
 from dataclasses import dataclass
@@ -84,18 +85,7 @@ def _partition(values: Floats) -> list[int]:
     # Neighbours' differences show the noise, whatever the levels are.
     noise = float(np.median(np.abs(np.diff(values)))) / 0.954 if count > 1 else 0.0
     penalty = max(3 * noise**2 * math.log(count), _LEAST_PENALTY * float(values @ values))
-    sums = np.append(0.0, np.cumsum(values))
-    lengths = np.arange(count, 0, -1)
-    best = np.zeros(count + 1)
-    previous = np.zeros(count + 1, int)
-    for stop in range(1, count + 1):
-        costs = best[:stop] - (sums[stop] - sums[:stop]) ** 2 / lengths[count - stop :]
-        previous[stop] = costs.argmin()
-        best[stop] = costs[previous[stop]] + penalty
-    cuts = [count]
-    while cuts[-1]:
-        cuts.append(int(previous[cuts[-1]]))
-    return cuts[::-1]
+    return partition(values, penalty)
 
 
 def _within(factor: float, figures: list[float]) -> bool:

@@ -93,6 +93,35 @@ BATCHES = 16
 #: Batches whose lag-1 autocorrelation passes this are wandering. Independent ones do so one time in ten.
 WANDERING = 0.3
 
+# A bench's history
+
+#: From this many comparable runs on, their scatter replaces every allowance.
+HISTORY_RUNS = 8
+#: A run of unchanged firmware lies within the band this often. A nightly gate then fails falsely about once a year.
+BAND_CONFIDENCE = 0.995
+#: No bench repeats better than this, though a few replays of one file may seem to.
+LEAST_SCATTER = 0.0015
+#: Runs wander if their variance passes that of successive differences by this many standard errors. Wander is
+#: allowed up to this many times the noise, so that a history of small steps cannot excuse a large one.
+WANDER_EVIDENCE = 3.0
+MOST_WANDER = 1.5
+#: No real bench's runs are independent, though it takes dozens of them to show it.
+LEAST_WANDER = 0.3
+#: A change is lasting once this many runs show it. Two odd nights in a row do happen.
+LASTING_RUNS = 3
+#: A step of a trend stands this many standard errors clear. Lower, a real modem's start-up has steps that nobody made.
+STEP_ERRORS = 3.2
+#: Several steps below this share, up and down, are wander. A real modem's floor moves by 7% over some weeks.
+WANDER_STEP = 0.08
+#: A lasting shift within the band stops a pass from the first of these standard errors on, and fails from the second.
+SUSPECT_SHIFT = 3.5
+SURE_SHIFT = 4.2
+#: A steady current below this is a device asleep, whose wakes may not have come yet. A running processor takes more.
+ASLEEP_A = 0.4e-3
+#: A retry costs at most this many typical wakes, and comes with at most this share of them.
+RETRY_COST = 5.0
+RETRY_SHARE = 0.35
+
 # Readings that cannot be true
 
 #: With less of the time than this covered, the gaps may hide what matters.

@@ -1,5 +1,6 @@
 """Notices, once each, when a running session breaks a budget, shifts level or loses a meter."""
 
+from ampdiff.analysis.judgement import Rule
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -110,8 +111,8 @@ def _alert(session: Session, news: Note) -> Alert:
 def _shift(session: Session, usual: Explanation, latest: Explanation) -> Alert | None:
     if latest.flat:
         return _alert(session, note("level_gone", why=latest.unfit))
-    sides = ([replace(side, windows=())] for side in (usual, latest))
-    found = compare(*sides, min_effect=_LEAST_SHIFT, confidence=_CONFIDENCE, different_modes=True)
+    before, after = ([replace(side, windows=())] for side in (usual, latest))
+    found = compare(before, after, Rule(_LEAST_SHIFT, confidence=_CONFIDENCE), different_modes=True)
     floor = found.parts.get("sleep_floor")
     if found.is_real:
         news = note("level_shifted")

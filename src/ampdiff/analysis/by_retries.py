@@ -1,0 +1,76 @@
+"""Judges the typical cycle and the rate of retries apart, so that the luck of a few retries decides nothing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.by_routine import by_average
+from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.estimate import quantile
+from ampdiff.analysis.explanation import Runs
+from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.retries import Retries, set_retries_apart
+from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import note
+
+TYPICAL_BASES: dict[Quantity, str] = {"current_a": "typical_current_a", "power_w": "typical_power_w"}
+#: Retries rose if chance would give so many this seldom, and may have if it would give them this seldom.
+_SURE_CHANCE = 0.01
+_SUSPECT_CHANCE = 0.05
+#: Each side's retries must cost alike to within this factor, or their count is not the whole story.
+_LIKE_COST = 1.5
+
+
+def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None:
+    """Give None where there are no retries to set apart."""
+    parted = [set_retries_apart(run) for run in (*baseline, *candidate)]
+    runs = [run for run in parted if run]
+    if len(runs) < len(parted) or not any(run.count for run in runs):
+        return None
+    before, after = runs[: len(baseline)], runs[len(baseline) :]
+    old_count, old_cycles, old_extra = _totals(before)
+    new_count, new_cycles, new_extra = _totals(after)
+    if old_count and new_extra > _LIKE_COST * old_extra:
+        return None
+    typical = by_average([run.typical for run in before], [run.typical for run in after], rule)
+    chance = _chance_of_as_many(old_count, old_cycles, new_count, new_cycles)
+    counts = {"before": old_count, "of_before": old_cycles, "after": new_count, "of_after": new_cycles}
+    if typical.verdict != "worse" and chance < _SURE_CHANCE:
+        whole = by_average(baseline, candidate, rule)
+        if whole.change < rule.for_level(whole.baseline, whole.unit, baseline[0].voltage_v).min_effect * whole.baseline:
+            return None
+        reasons = [note("retries_rose", **counts)]
+        return replace(whole, verdict="worse", cause="wake_charge", reasons=reasons, advice=note("like_retries"))
+    typical = replace(typical, basis=TYPICAL_BASES[baseline[0].quantity])
+    if typical.verdict != "worse" and chance < _SUSPECT_CHANCE:
+        reasons = [note("retries_may_have_risen", **counts)]
+        advice = note("measure_runs", runs=max(tuning.ENOUGH_RUNS, len(candidate) + 1))
+        return replace(typical, verdict="inconclusive", cause=None, reasons=reasons, advice=advice, more_s=None)
+    seen = note("retries_alike", **counts, shows=_least_rate_shown(old_count, old_cycles, new_cycles))
+    return replace(typical, reasons=[*typical.reasons[:1], seen, *typical.reasons[1:]])
+
+
+def _totals(runs: Sequence[Retries]) -> tuple[int, int, float]:
+    count = sum(run.count for run in runs)
+    extra = sum(run.count * run.extra for run in runs) / (count or 1)
+    return count, sum(run.cycles for run in runs), extra
+
+
+def _chance_of_as_many(old: int, old_cycles: int, new: int, new_cycles: int) -> float:
+    """Give the one-sided p-value of Fisher's exact test."""
+    retries = old + new
+
+    def ways(count: int, among: int) -> float:
+        return math.lgamma(among + 1) - math.lgamma(count + 1) - math.lgamma(among - count + 1)
+
+    every = ways(retries, old_cycles + new_cycles)
+    possible = range(new, min(retries, new_cycles) + 1)
+    return math.fsum(math.exp(ways(n, new_cycles) + ways(retries - n, old_cycles) - every) for n in possible)
+
+
+def _least_rate_shown(old: int, old_cycles: int, new_cycles: int) -> float:
+    """Give about the least rate of retries that these runs could tell from the baseline's, by the arcsine rule."""
+    spread = math.sqrt(1 / old_cycles + 1 / new_cycles) / 2
+    angle = math.asin(math.sqrt(old / old_cycles)) + quantile(1 - 2 * _SURE_CHANCE) * spread
+    return math.sin(min(angle, math.pi / 2)) ** 2

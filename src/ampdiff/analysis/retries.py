@@ -1,0 +1,82 @@
+"""Parts a routine into its typical cycle and the cycles that cost more, as those with a retry do."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.activity import Activity, sampling_error
+from ampdiff.analysis.detect import Wakes
+from ampdiff.analysis.estimate import mean_interval, series_mean, total, widest
+from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.profiles import usual_wakes
+
+#: A wake that comes within this share of a period after another belongs to that one's cycle.
+_SAME_CYCLE = 0.7
+#: A retry does what the wake does, so its peak is within this factor of that one's.
+_LIKE_PEAK = 2.0
+#: Cycles keep one beat if none is longer than this many times the usual.
+_LONGEST_CYCLE = 1.5
+
+
+@dataclass(frozen=True)
+class Retries:
+    #: The run as it would be if every cycle were typical.
+    typical: Explanation
+    cycles: int
+    count: int
+    #: What one adds to its cycle.
+    extra: float
+
+
+def set_retries_apart(run: Explanation) -> Retries | None:
+    """Give None where the costliest repeated wake keeps no beat, or its dear cycles are too many or too dear."""
+    repeated = [each for each in run.activities if each.is_repeated and len(each.wakes)]
+    if run.floor is None or not repeated:
+        return None
+    main = max(repeated, key=lambda each: each.count * (each.share >= tuning.LARGE_PART))
+    pooled = [main, *(each for each in run.activities if each is not main and _may_be_retry(each, main))]
+    if (cycles := _cycles(pooled, main)) is None:
+        return None
+    is_usual = usual_wakes(cycles)
+    usual = series_mean(cycles["excess"][is_usual])
+    dear = cycles["excess"][~is_usual]
+    if (dear < usual.value).any() or (dear > tuning.RETRY_COST * usual.value).any():
+        return None
+    if len(dear) > tuning.RETRY_SHARE * len(cycles):
+        return None
+    period = mean_interval(np.diff(cycles["start_s"]))
+    rate = period.scaled(1 / period.value**2)
+    typical = replace(
+        main,
+        count=len(cycles),
+        regular=True,
+        excess=usual,
+        charge=usual.value + main.beneath,
+        rate=widest(rate, main.rate.at(rate.value)) if main.sampling else rate,
+    )
+    activities = [typical, *(each for each in run.activities if each not in pooled)]
+    mean = total([run.floor, *(each.load for each in activities)]).widened(sampling_error(activities))
+    is_short = run.too_short and not all(each.is_repeated for each in activities)
+    changed = replace(run, mean=mean, activities=activities, too_short=is_short, digest=())
+    return Retries(changed, len(cycles), len(dear), float(dear.mean()) - usual.value if len(dear) else 0.0)
+
+
+def _may_be_retry(other: Activity, main: Activity) -> bool:
+    is_alike = main.peak / _LIKE_PEAK <= other.peak <= main.peak * _LIKE_PEAK
+    return is_alike and other.count <= tuning.RETRY_SHARE * (main.count + other.count)
+
+
+def _cycles(pooled: list[Activity], main: Activity) -> Wakes | None:
+    """Add up the wakes of each cycle."""
+    wakes = np.sort(np.concatenate([each.wakes for each in pooled]), order="start_s")
+    period_s = float(np.percentile(np.diff(main.wakes["start_s"]), 60))
+    firsts = [0]
+    for number, start_s in enumerate(wakes["start_s"].tolist()):
+        if start_s - wakes["start_s"][firsts[-1]] >= _SAME_CYCLE * period_s:
+            firsts.append(number)
+    cycles: Wakes = wakes[firsts]
+    cycles["excess"] = np.add.reduceat(wakes["excess"], firsts)
+    if len(cycles) < tuning.ROUTINE_WAKES or np.diff(cycles["start_s"]).max() > _LONGEST_CYCLE * period_s:
+        return None
+    return cycles

@@ -1,0 +1,62 @@
+"""Finds the lasting changes in a series of runs, with hindsight."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.by_episodes import STARTUP_BASES
+from ampdiff.analysis.history import cause_of, least_change
+from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.parts import Cause
+from ampdiff.analysis.run_figures import Figures, Part
+from ampdiff.analysis.usual import find_steps
+
+#: Steps of two parts that begin within this many runs of each other are one change.
+_SAME_STEP = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    #: The place of the first run at the new level.
+    place: int
+    part: Part
+    cause: Cause
+    #: The medians of the runs on either side, as far as the next steps.
+    before: float
+    after: float
+
+
+def lasting_steps(runs: Sequence[Figures], rule: Rule) -> list[Step]:
+    """List them in order. Where several parts step together, the weightiest names the change."""
+    steps: list[Step] = []
+    for part in dict.fromkeys(part for run in runs for part, _ in run.parts):
+        known = list(steps)
+        for step in _steps_of(part, runs, rule):
+            if all(abs(step.place - other.place) > _SAME_STEP for other in known):
+                steps.append(step)
+    return sorted(steps, key=lambda step: step.place)
+
+
+def _steps_of(part: Part, runs: Sequence[Figures], rule: Rule) -> Iterator[Step]:
+    values = {place: value for place, run in enumerate(runs) if (value := run.value(part))}
+    places = list(values)
+    series = np.array(list(values.values()))
+    least = least_change(part, float(np.median(series)), runs[places[0]], rule)
+    cuts = [0, *find_steps(np.log(series), least), len(series)]
+    for (first, cut), (_, stop) in itertools.pairwise(itertools.pairwise(cuts)):
+        before = [runs[place] for place in places[first:cut]]
+        after = [runs[place] for place in places[cut:stop]]
+        share = max(median(run.startup_share for run in side) for side in (before, after))
+        if part.basis in STARTUP_BASES.values() and share < tuning.LARGE_PART:
+            continue
+        yield Step(
+            place=places[cut],
+            part=part,
+            cause=cause_of(part, before, after),
+            before=float(np.median(series[first:cut])),
+            after=float(np.median(series[cut:stop])),
+        )
