@@ -14,6 +14,7 @@ import numpy as np
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.judgement import Rule
 from ampdiff.drivers.sim import Board, Wake, simulate
 from ampdiff.lab.ranking import rank
 from ampdiff.lab.search import Search
@@ -125,7 +126,7 @@ class History:
         return None if int(commit) in self.broken else self.bench.record(scaled(*self.boards[int(commit)]))
 
     def compare(self, before, after, confidence):
-        return compare(before, after, confidence=confidence)
+        return compare(before, after, Rule(confidence=confidence))
 
     def path(self, old, new):
         return [str(at) for at in range(int(old), int(new) + 1)]
@@ -181,7 +182,10 @@ def daily_false_alarms(count, seed):
         for look_s in early_looks(bench.run_s):
             so_far = explain(after.window(0, look_s))
             if is_clear(
-                so_far, [compare([before], [so_far], confidence=EARLY_CONFIDENCE)], [], look_s / bench.run_s
+                so_far,
+                [compare([before], [so_far], Rule(confidence=EARLY_CONFIDENCE))],
+                [],
+                look_s / bench.run_s,
             ):
                 verdict = compare([before], [so_far])
                 break

@@ -43,12 +43,17 @@ def as_they_were(runs, regressed):
     judged = standings(runs, RULE)
     first = regressed.index(True)
     print(f"The regression's first night, {first}: {judged[first].verdict}, {judged[first].cause}")
-    print(f"Its nights that fail: {sum(each.verdict == 'worse' for each in judged[first:][: sum(regressed)])}", end="")
+    print(
+        f"Its nights that fail: {sum(each.verdict == 'worse' for each in judged[first:][: sum(regressed)])}",
+        end="",
+    )
     print(f"/{sum(regressed)}")
     quiet = {at: each.verdict for at, each in enumerate(judged) if each and not regressed[at]}
     passed = sum(verdict in ("same", "better") for verdict in quiet.values())
     failed = [at for at, verdict in quiet.items() if verdict == "worse"]
-    print(f"Other nights after the first {tuning.HISTORY_RUNS}: {passed}/{len(quiet)} pass; these fail: {failed}")
+    print(
+        f"Other nights after the first {tuning.HISTORY_RUNS}: {passed}/{len(quiet)} pass; these fail: {failed}"
+    )
     print("Steps:", ", ".join(f"{step.place} ({step.cause})" for step in lasting_steps(runs, RULE)))
 
 

@@ -8,6 +8,7 @@ from support.waveforms import Waveform, beacon
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.judgement import Rule
 from ampdiff.core.blocks import Gap, Marker
 from ampdiff.core.notes import UnanswerableError
 
@@ -77,8 +78,8 @@ def test_a_steady_load():
 def test_the_minimum_effect_tolerance_and_confidence_can_be_set():
     before, after = polled(0.25), polled(0.2575, 1)
     assert judged(before, after).verdict == "worse"
-    assert judged(before, after, min_effect=0.1, tolerance=0.1).verdict == "same"
-    assert judged(before, after, confidence=0.9999).verdict == "inconclusive"
+    assert judged(before, after, rule=Rule(0.1, 0.1)).verdict == "same"
+    assert judged(before, after, rule=Rule(confidence=0.9999)).verdict == "inconclusive"
 
 
 def test_a_change_must_exceed_the_resolution():

@@ -10,6 +10,10 @@ from support.captures import load
 import ampdiff
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.history import standings
+from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.run_figures import figures_of
+from ampdiff.analysis.steps import lasting_steps
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +109,15 @@ def test_a_node_that_was_switched_on_late(traces):
     found = explain(load(traces / "late-power-on/lorawan-node.csv.gz", **options).trace)
     assert (found.episodes[0].role, found.episodes[0].end_s) == ("off", approx(12.7, abs=0.1))
     assert found.floor.value == approx(0.095, rel=0.03)
+
+
+def test_the_gate_and_the_trend_on_a_teams_nights(nights):
+    runs = [figures_of(found, {}) for _, found in nights]
+    regressed = [at for at, (run, _) in enumerate(nights) if run["sleep_current_a"] > 1e-3]
+    judged = standings(runs, Rule())
+    assert {(judged[at].verdict, judged[at].cause) for at in regressed} == {("worse", "sleep_floor")}
+    quiet = [each.verdict for at, each in enumerate(judged) if each and at not in regressed]
+    assert quiet.count("same") + quiet.count("better") >= 0.9 * len(quiet)
+    assert quiet.count("worse") <= 0.04 * len(quiet)
+    steps = [step.place for step in lasting_steps(runs, Rule())]
+    assert {regressed[0], regressed[-1] + 1} <= set(steps) and len(steps) <= 4

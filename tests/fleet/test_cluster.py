@@ -12,7 +12,6 @@ from support.stored import TAG, store_board
 
 from ampdiff.fleet import schema
 from ampdiff.fleet.history import earlier_sessions
-from ampdiff.lab.history import is_comparable
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "fleet.md").read_text(encoding="utf-8")
 TABLES, (BY_THE_HOUR,), CLUSTER = (
@@ -61,5 +60,5 @@ def test_sync_questions_and_history_work_across_shards(shards, bench):
     for answer in (ask(project), ask(project, "commit", commit="abab")):
         (board,) = answer.data["boards"]
         assert (board["sessions"], board["mean_current_a"]) == (len(sessions), mean_a)
-    assert earlier_sessions(project, sessions[-1], is_comparable)[1].id == sessions[0].id
+    assert earlier_sessions(project, sessions[-1]).baseline.id == sessions[0].id
     assert shards[1].rows(BY_THE_HOUR, "ampdiff")

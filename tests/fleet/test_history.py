@@ -11,7 +11,6 @@ from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.drivers.sim import Board, simulate
 from ampdiff.findings.comparing import comparison_of
 from ampdiff.fleet.history import earlier_sessions
-from ampdiff.lab.history import is_comparable
 
 
 def measure(project, board=TAG, *, seed=0, **known):
@@ -19,7 +18,8 @@ def measure(project, board=TAG, *, seed=0, **known):
 
 
 def found(project, session):
-    return [other and other.id for other in earlier_sessions(project, session, is_comparable)]
+    found = earlier_sessions(project, session)
+    return [other and other.id for other in (found.previous, found.baseline)]
 
 
 def test_a_fresh_runner_gets_a_real_verdict(any_fleet):
@@ -61,7 +61,7 @@ def test_a_shipped_session_compares_exactly_as_its_samples_do(fleet, marked):
     there, here = fleet.bench("there").project, fleet.bench("here").project
     original, candidate = two_rails(there, TAG, 1), two_rails(here, LEAKY_TAG, 2)
     sync(there)
-    shipped = earlier_sessions(here, candidate, is_comparable)[1]
+    shipped = earlier_sessions(here, candidate).baseline
     direct, remote = (comparison_of([baseline], [candidate]) for baseline in (original, shipped))
     assert (direct.verdict, direct.rail) == ("worse", "main")
     assert replace(remote, warnings=()) == replace(direct, warnings=())

@@ -280,7 +280,30 @@ def test_tools_are_listed_only_where_they_can_work(firmware):
     driving = {"set_device_mode", "run_power_experiment", "bisect_power_regression", "resume_job"}
     firmware.configure(flashes=False)
     assert {"measure_power_change", "get_job", "cancel_job", "get_recent_commits"} <= listed()
-    assert len(listed()) <= 16
+    assert len(listed()) <= 18
     assert not driving & listed()
     firmware.configure(modes={"sleep": 1})
     assert driving <= listed()
+
+
+def test_a_regression_stays_in_the_log_when_its_commit_is_measured_in_another_mode(firmware):
+    firmware.configure()
+    sessions = []
+    for asleep in (1, 1.3):
+        commit = firmware.commit(f"Sleep at {asleep}", {"main.ma": asleep})
+        sessions.append(steady(firmware.bench, asleep, commit=commit, mode="sleep"))
+        steady(firmware.bench, 10, commit=commit, mode="tx")
+    row = firmware.bench.ok("get_recent_commits")["commits"][0]
+    assert (row["flag"], row["mode"], row["against_sessions"]) == ("step", "sleep", sessions[:1])
+    assert [(run["mode"], run["verdict"]) for run in row["other_runs"]] == [("tx", "same")]
+
+
+def test_the_log_of_a_noisy_bench_flags_only_where_a_regression_begins_and_ends(firmware):
+    firmware.configure()
+    levels = 10 * np.exp(np.random.default_rng(1).normal(0, 0.03, 17)) * ([1] * 10 + [1.6] * 4 + [1] * 3)
+    for number, milliamps in enumerate(levels):
+        steady(firmware.bench, milliamps, commit=firmware.commit(f"Change {number}"))
+    found = firmware.bench.ok("get_recent_commits", limit=9)
+    flags = [(row["subject"], row["verdict"]) for row in found["commits"] if row["flag"]]
+    assert flags == [("Change 14", "better"), ("Change 10", "worse")]
+    assert [step["verdict"] for step in found["steps"]] == ["better", "worse"]

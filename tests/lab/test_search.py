@@ -4,6 +4,7 @@ import pytest
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.judgement import Rule
 from ampdiff.drivers.sim import Board, Wake, simulate
 from ampdiff.lab.graph import GitGraph
 from ampdiff.lab.search import Search
@@ -26,7 +27,7 @@ class Line:
         return explain(simulate(board, 4, rate_hz=500, seed=len(self.flashed)))
 
     def compare(self, before, after, confidence):
-        return compare(before, after, confidence=confidence)
+        return compare(before, after, Rule(confidence=confidence))
 
     def path(self, old, new):
         return [str(at) for at in range(int(old), int(new) + 1)]

@@ -156,7 +156,7 @@ def test_the_audit_line_has_every_argument(bench):
         json.loads, (bench.folder / ".ampdiff/audit.jsonl").read_text(encoding="utf-8").splitlines()
     )
     assert entry["tool"] == "compare_power_sessions"
-    assert (entry["arguments"]["min_effect_percent"], entry["arguments"]["battery"]) == (3, "aa")
+    assert (entry["arguments"]["min_effect"], entry["arguments"]["battery"]) == ("3", "aa")
 
 
 @pytest.mark.parametrize("is_simulated", [False, True])

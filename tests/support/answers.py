@@ -9,10 +9,10 @@ from ampdiff.core.notes import Note
 from ampdiff.findings.comparing import as_difference
 from ampdiff.fleet import questions
 from ampdiff.fleet import sync as syncing
-from ampdiff.lab import gate
+from ampdiff.lab import conclusion
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.permissions import allow
-from ampdiff.project import sessions
+from ampdiff.project import pins, sessions
 from ampdiff.project.context import Caller, Context, model_caller
 from ampdiff.text.notes import say
 from ampdiff.text.reply import reply_to, summary_of
@@ -44,11 +44,11 @@ def find_session(project, reference):
 
 
 def pin_baseline(project, reference):
-    sessions.pin_baseline(project, find_session(project, reference))
+    pins.pin_baseline(project, find_session(project, reference))
 
 
 def check_session(project, reference):
-    return reply_to(gate.check_session(Context(project), reference))
+    return reply_to(conclusion.check_session(Context(project), reference))
 
 
 def allow_tools(project, *tools):

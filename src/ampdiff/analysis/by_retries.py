@@ -38,15 +38,22 @@ def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None
     counts = {"before": old_count, "of_before": old_cycles, "after": new_count, "of_after": new_cycles}
     if typical.verdict != "worse" and chance < _SURE_CHANCE:
         whole = by_average(baseline, candidate, rule)
-        if whole.change < rule.for_level(whole.baseline, whole.unit, baseline[0].voltage_v).min_effect * whole.baseline:
+        if (
+            whole.change
+            < rule.for_level(whole.baseline, whole.unit, baseline[0].voltage_v).min_effect * whole.baseline
+        ):
             return None
         reasons = [note("retries_rose", **counts)]
-        return replace(whole, verdict="worse", cause="wake_charge", reasons=reasons, advice=note("like_retries"))
+        return replace(
+            whole, verdict="worse", cause="wake_charge", reasons=reasons, advice=note("like_retries")
+        )
     typical = replace(typical, basis=TYPICAL_BASES[baseline[0].quantity])
     if typical.verdict != "worse" and chance < _SUSPECT_CHANCE:
         reasons = [note("retries_may_have_risen", **counts)]
         advice = note("measure_runs", runs=max(tuning.ENOUGH_RUNS, len(candidate) + 1))
-        return replace(typical, verdict="inconclusive", cause=None, reasons=reasons, advice=advice, more_s=None)
+        return replace(
+            typical, verdict="inconclusive", cause=None, reasons=reasons, advice=advice, more_s=None
+        )
     seen = note("retries_alike", **counts, shows=_least_rate_shown(old_count, old_cycles, new_cycles))
     return replace(typical, reasons=[*typical.reasons[:1], seen, *typical.reasons[1:]])
 

@@ -1,9 +1,9 @@
 """Compares two routines: by their long-run average or, where each run holds one wake, by its charge."""
 
-from statistics import fmean
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import more_runs, next_measurement

@@ -1,12 +1,12 @@
 """Says whether a change made a device draw more, and why."""
 
-from ampdiff.analysis.by_retries import by_retries
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import sign_of_death, sign_of_outage
 from ampdiff.analysis.by_episodes import swapped_routine, with_episodes
+from ampdiff.analysis.by_retries import by_retries
 from ampdiff.analysis.by_routine import by_average, by_routine
 from ampdiff.analysis.by_windows import by_windows
 from ampdiff.analysis.comparison import Comparison, refuse

@@ -36,7 +36,9 @@ def missed_wakes(
 ) -> Note | None:
     """Say why a run's average may lack the device's wakes. `cycle_s` is 0 if it has none, and None if unknown."""
     if cycle_s and routine_s < cycle_s:
-        return note("shorter_than_cycle", routine_s=routine_s, cycle_s=cycle_s, needed_s=LEAST_CYCLES * cycle_s)
+        return note(
+            "shorter_than_cycle", routine_s=routine_s, cycle_s=cycle_s, needed_s=LEAST_CYCLES * cycle_s
+        )
     if cycle_s and only_sleeps:
         return note("cycle_did_not_come", routine_s=routine_s, cycle_s=cycle_s)
     if cycle_s is None and only_sleeps and not has_startup:
@@ -48,4 +50,9 @@ def settles_late(run: Explanation) -> bool:
     """Say whether most of it went on something busier, which gave way to the routine only towards its end."""
     powered = [episode for episode in run.episodes if episode.role != "off"]
     routine = [episode for episode in powered if episode.role == "routine"]
-    return len(powered) > 1 and routine == powered[-1:] and run.routine_s < run.duration_s / 2 and bool(run.others)
+    return (
+        len(powered) > 1
+        and routine == powered[-1:]
+        and run.routine_s < run.duration_s / 2
+        and bool(run.others)
+    )

@@ -3,7 +3,9 @@
 A run that fails never joins the usual ones, so a regression cannot become the norm unless somebody pins it.
 """
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -13,6 +15,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.by_episodes import STARTUP_BASES
+from ampdiff.analysis.estimate import quantile
 from ampdiff.analysis.judgement import Rule, Verdict
 from ampdiff.analysis.parts import Cause
 from ampdiff.analysis.run_figures import FLOOR_BASES, Figures, Part
@@ -27,6 +30,8 @@ _LONGEST_SHIFT = 30
 _FEWEST_USUAL = 5
 #: A run this many bands high is a regression of its own, and no evidence of a small shift.
 _FAR_BANDS = 2.5
+#: So many failures in a row are no odd night.
+_STREAK = 2
 #: A run is noisier than the history, as a shorter one is, if its own error is this many times theirs.
 _NOISIER = 2.0
 
@@ -41,6 +46,8 @@ class PartStanding:
     value: float
     #: The least change that one run shows, as a logarithm.
     band: float
+    #: Half the width of the change's 95% interval, likewise.
+    margin: float = 0.0
     #: For a lasting shift within the band: how many runs show it, and its size as a share.
     shift: tuple[int, float] | None = None
     doubt: Doubt | None = None
@@ -80,6 +87,8 @@ class History:
         self._gains: list[int] = []
         #: The runs that show the bench's noise: all but those far from the usual level.
         self._near: list[int] = []
+        #: The runs that were beyond each part's band, or stayed with those that were.
+        self._high: dict[Part, set[int]] = defaultdict(set)
 
     def add(self, run: Figures, *, is_pinned: bool = False) -> Standing | None:
         """Judge the next run. Give None while there are too few before it."""
@@ -99,10 +108,13 @@ class History:
         level = self._levels[-1]
         for part, _ in self._runs[level[0]].parts:
             places = [at for at in level if self._runs[at].value(part)]
-            if len(places) >= _FEWEST_USUAL and part in _parts_to_judge(self._runs[level[0]], self._runs[:-1]):
+            if len(places) >= _FEWEST_USUAL and part in _parts_to_judge(
+                self._runs[level[0]], self._runs[:-1]
+            ):
                 logs = _logs(part, [self._runs[at] for at in places])
                 least = least_change(part, math.exp(logs[0]), self._runs[0], self._rule)
                 if (count := before_any_rise(logs, least)) < len(places):
+                    self._high[part].update(places[count:])
                     level = [at for at in level if at < places[count]]
         self._levels[-1] = level
 
@@ -114,6 +126,9 @@ class History:
         self._gains = [*self._gains, place] if standing and standing.verdict == "better" else []
         if standing is None or not any(each.is_far for each in standing.parts):
             self._near.append(place)
+        for each in standing.parts if standing and not is_pinned else ():
+            if each.verdict == "worse" and each.shift is None:
+                self._high[each.part].add(place)
         if is_pinned:
             self._levels.append([place])
         elif len(self._gains) == tuning.LASTING_RUNS:
@@ -125,7 +140,7 @@ class History:
     def _standing(self, usual: Sequence[Figures], places: list[int]) -> Standing:
         run = self._runs[-1]
         parts = [self._part(part, usual, places) for part in _parts_to_judge(run, usual)]
-        if not run.keeps_waking and all(each.keeps_waking for each in usual) and parts[0].verdict != "worse":
+        if not run.keeps_waking and all(each.keeps_waking for each in usual) and parts[0].verdict == "better":
             parts[0] = replace(parts[0], verdict="inconclusive", doubt="stopped_waking")
         found = Standing(parts, places, None)
         if found.verdict in ("same", "inconclusive"):
@@ -140,16 +155,19 @@ class History:
         level = math.exp(float(np.median(logs))) if len(logs) else 0.0
         if value is None or not len(logs) or scatter is None:
             doubt: Doubt = "part_is_missing" if value is None else "part_is_new"
-            return PartStanding(part=part, verdict="inconclusive", usual=level, value=value or 0.0, band=0, doubt=doubt)
+            return PartStanding(
+                part=part, verdict="inconclusive", usual=level, value=value or 0.0, band=0, doubt=doubt
+            )
         least = least_change(part, level, run, self._rule)
         band = max(scatter.band(len(logs)), least)
-        found = PartStanding(part=part, verdict="same", usual=level, value=value, band=band)
+        margin = quantile(Rule.confidence, scatter.count - 1) * scatter.error(1, len(logs))
+        found = PartStanding(part=part, verdict="same", usual=level, value=value, band=band, margin=margin)
         change = math.log(value / level)
         if abs(change) > band:
             if value == run.mean and _may_be_its_own_noise(run, usual, abs(change) - band):
                 return replace(found, verdict="inconclusive", doubt="noisy_run")
             return replace(found, verdict="worse" if change > 0 else "better")
-        if places and self._stays_high(found, places[-1]):
+        if places and self._stays_high(found):
             return replace(found, verdict="worse")
         shifts = (each for each in self._shifts(found, places, scatter) if each[2] >= least)
         errors, runs, size = max(shifts, default=(0.0, 0, 0.0))
@@ -158,21 +176,32 @@ class History:
         verdict: Verdict = "worse" if errors >= tuning.SURE_SHIFT else "inconclusive"
         return replace(found, verdict=verdict, shift=(runs, math.expm1(size)))
 
-    def _stays_high(self, standing: PartStanding, last_usual: int) -> bool:
+    def _stays_high(self, standing: PartStanding) -> bool:
         """After runs that failed, one that is nearer to them than to the usual level fails too."""
-        since = _logs(standing.part, self._runs[last_usual + 1 : -1]) - math.log(standing.usual)
-        if len(since) < tuning.LASTING_RUNS or (rise := float(np.median(since))) <= standing.band / 2:
+        earlier = reversed(range(len(self._runs) - 1))
+        streak = list(itertools.takewhile(self._high[standing.part].__contains__, earlier))
+        if len(streak) < _STREAK:
             return False
-        return bool(since.max() > standing.band) and math.log(standing.value / standing.usual) > rise / 2
+        high = float(np.median(_logs(standing.part, [self._runs[at] for at in streak])))
+        return math.log(standing.value) > (high + math.log(standing.usual)) / 2
 
     def _scatter(self, part: Part) -> Scatter | None:
-        def earlier(places: list[int]) -> Floats:
-            return _logs(part, [self._runs[at] for at in places if at < len(self._runs) - 1])[-_SCATTER_RUNS:]
+        def earlier(places: list[int]) -> list[int]:
+            return [at for at in places if at < len(self._runs) - 1 and self._runs[at].value(part)][
+                -_SCATTER_RUNS:
+            ]
 
         near = earlier(self._near)
+        differences = np.diff(_logs(part, [self._runs[at] for at in near]))
+        # The step into a regression is no noise, and must not widen the band for the runs that follow it.
+        differences = differences[~np.diff([at in self._high[part] for at in near]).astype(bool)]
+        if len(differences) + 1 < _FEWEST_USUAL:
+            return None
         is_level = part.unit in ("A", "W") and not part.rail
-        own = median(self._runs[at].wander for at in self._near[-_SCATTER_RUNS:]) if is_level else 0.0
-        return scatter_of(near, earlier(self._levels[-1]), own) if len(near) >= _FEWEST_USUAL else None
+        own_wander = median(self._runs[at].wander for at in near) if is_level else 0.0
+        return scatter_of(
+            differences, _logs(part, [self._runs[at] for at in earlier(self._levels[-1])]), own_wander
+        )
 
     def _shifts(
         self, standing: PartStanding, usual: list[int], scatter: Scatter
@@ -211,8 +240,12 @@ def _parts_to_judge(run: Figures, usual: Sequence[Figures]) -> list[Part]:
     """Take the run's own, and those that it lacks and nearly every usual run has."""
     counts = {part: sum(each.value(part) is not None for each in usual) for part, _ in usual[-1].parts}
     missing = [part for part, count in counts.items() if part.is_needed and count > 0.75 * len(usual)]
-    own = [part for part, _ in run.parts if part.is_needed or part in counts or part.basis.startswith("episode")]
-    has_small_startup = max(run.startup_share, median(each.startup_share for each in usual)) < tuning.LARGE_PART
+    own = [
+        part for part, _ in run.parts if part.is_needed or part in counts or part.basis.startswith("episode")
+    ]
+    has_small_startup = (
+        max(run.startup_share, median(each.startup_share for each in usual)) < tuning.LARGE_PART
+    )
     skipped = STARTUP_BASES[run.quantity] if has_small_startup else None
     return [part for part in dict.fromkeys([*own, *missing]) if part.basis != skipped]
 
@@ -235,7 +268,9 @@ def cause_of(part: Part, before: Sequence[Figures], after: Sequence[Figures]) ->
         return "level"
 
     def sides(figure: str) -> tuple[float, float]:
-        return median(getattr(each, figure) for each in before), median(getattr(each, figure) for each in after)
+        return median(getattr(each, figure) for each in before), median(
+            getattr(each, figure) for each in after
+        )
 
     (old_mean, new_mean), (old_rest, new_rest) = sides("mean"), sides("rest")
     (old_rate, new_rate), (old_charge, new_charge) = sides("wake_rate"), sides("wake_charge")

@@ -1,6 +1,5 @@
 """The rule that turns a change and its uncertainty into one of four verdicts."""
 
-from ampdiff.core.notes import Amount, UnanswerableError, note
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, total, widest
 from ampdiff.core.limits import MIN_EFFECT_PERCENT, TOLERANCE_PERCENT
+from ampdiff.core.notes import Amount, UnanswerableError, note
 
 Verdict = Literal["better", "worse", "same", "inconclusive"]
 

@@ -4,7 +4,6 @@ A Potts model gives too many level pieces. Ripple, ringing and ramps are then jo
 whatever differs too little from its neighbour.
 """
 
-from ampdiff.analysis.potts import partition
 import itertools
 import math
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.potts import partition
 from ampdiff.core.blocks import Floats
 
 #: A wake is searched in at most this many cells.

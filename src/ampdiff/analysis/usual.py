@@ -54,19 +54,19 @@ def robust_sigma(values: Floats) -> float:
     return math.sqrt(float(near @ near) / max(len(near) - 1, 1))
 
 
-def _noise(logs: Floats) -> float:
+def _noise(differences: Floats) -> float:
     """Take it from successive differences, which neither a step nor creep can widen."""
-    return max(robust_sigma(np.diff(logs)) / math.sqrt(2), tuning.LEAST_SCATTER)
+    return max(robust_sigma(differences) / math.sqrt(2), tuning.LEAST_SCATTER)
 
 
-def scatter_of(logs: Floats, accepted: Floats, own_wander: float) -> Scatter:
-    """Take the noise from all of `logs`, and the wander from those that were `accepted` as usual.
+def scatter_of(differences: Floats, accepted: Floats, own_wander: float) -> Scatter:
+    """Take the noise from successive runs' `differences`, and the wander from the runs that were `accepted` as usual.
 
     A level that wanders within each run, by `own_wander`, does so between them too, if only slowly.
     """
-    noise = _noise(logs)
+    noise = _noise(differences)
     wander = max(own_wander, _wander(accepted, noise), tuning.LEAST_WANDER * noise)
-    return Scatter(noise, min(wander, tuning.MOST_WANDER * noise), len(logs))
+    return Scatter(noise, min(wander, tuning.MOST_WANDER * noise), len(differences) + 1)
 
 
 def _wander(logs: Floats, noise: float) -> float:
@@ -90,7 +90,9 @@ def before_any_rise(logs: Floats, least: float) -> int:
         differences = np.concatenate([np.diff(before), np.diff(after)])
         noise = max(float(differences.std(ddof=1)) / math.sqrt(2), tuning.LEAST_SCATTER)
         rise = float(after.mean() - before.mean())
-        if after.min() > before.max() and rise > max(reach * noise * math.sqrt(1 / cut + 1 / len(after)), least):
+        if after.min() > before.max() and rise > max(
+            reach * noise * math.sqrt(1 / cut + 1 / len(after)), least
+        ):
             return cut
     return len(logs)
 
@@ -109,15 +111,15 @@ def _without_odd_runs(logs: Floats, noise: float) -> Floats:
     # The last runs have no later ones to outvote them.
     around[-2:] = np.median(logs[-5:])
     around[:2] = np.median(logs[:5])
-    pulled: Floats = np.clip(logs, around - _CLIP * noise, around + _CLIP * noise)
-    return pulled
+    pulled = np.clip(logs, around - _CLIP * noise, around + _CLIP * noise)
+    return np.where(np.abs(logs - around) > 2 * _CLIP * noise, around, pulled)
 
 
 def find_steps(logs: Floats, least: float) -> list[int]:
     """Give the first run of each new level that differs by `least` from the last."""
     if len(logs) < 2 * tuning.LASTING_RUNS:
         return []
-    noise = _noise(logs)
+    noise = _noise(np.diff(logs))
     cleaned = _without_odd_runs(logs, noise)
     cuts = partition(cleaned, (tuning.STEP_ERRORS * noise) ** 2, tuning.LASTING_RUNS)
     small = [size for size in _sizes(cleaned, cuts) if abs(size) < tuning.WANDER_STEP]
@@ -130,5 +132,3 @@ def find_steps(logs: Floats, least: float) -> list[int]:
 
 def _sizes(logs: Floats, cuts: list[int]) -> Floats:
     return np.diff([logs[first:stop].mean() for first, stop in itertools.pairwise(cuts)])
-
-

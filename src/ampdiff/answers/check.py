@@ -2,23 +2,35 @@
 
 from typing import Annotated
 
-from ampdiff.answers.base import ABSENT, Absent, Answer, OwnSummary, SessionId, Unlisted
+from ampdiff.answers.base import ABSENT, Absent, Answer, OwnSummary, Record, SessionId, Unlisted
 from ampdiff.answers.budgets import BudgetRow
 from ampdiff.answers.comparison import Difference
 from ampdiff.core.notes import Amount, Note
 
 
 class Against(Difference):
-    """A comparison with an earlier session."""
+    """A comparison with earlier sessions."""
 
-    session: Annotated[str, "The earlier session"]
+    session: Annotated[str, "The latest of them"]
+    sessions: tuple[str, ...]
+    usual: Annotated[bool, "Whether it is with the bench's usual level, which those sessions make"]
+    names: Unlisted[tuple[str, ...]]
     summary: OwnSummary = OwnSummary()
+
+
+class OtherCheck(Record):
+    """Something else that keeps it from passing."""
+
+    name: Annotated[str, "`rail NAME`, `wakes`, `settling` or `baseline`"]
+    passed: Annotated[bool | None, "False, or null if it cannot tell"]
+    summary: Note
 
 
 class Check(Answer):
     """A session, judged against earlier ones and the budgets."""
 
     session: SessionId
+    sessions: Annotated[tuple[str, ...], "All its runs. `session` is the middle one"]
     passed: Annotated[bool | None, "Null if it cannot tell"]
     commit: str | None
     mode: str | None
@@ -30,6 +42,7 @@ class Check(Answer):
     against_previous: Against | None
     against_baseline: Against | None
     budgets: tuple[BudgetRow, ...]
+    other_checks: tuple[OtherCheck, ...]
 
     #: The firmware's name, or else the session's.
     measured: Unlisted[str]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from ampdiff.answers.base import ABSENT, Absent, Answer, Cause, Record, SessionId, Unlisted, Verdict
 from ampdiff.answers.comparison import Difference
+from ampdiff.answers.trend import StepRow
 from ampdiff.core.notes import Amount, Note
 
 
@@ -65,13 +66,9 @@ class Bisection(Answer):
     share: Unlisted[float]
 
 
-class CommitRow(Record):
-    """One commit, and its most telling measurement."""
+class CommitRun(Record):
+    """A commit's measurement in one mode or set-up."""
 
-    commit: str
-    subject: str
-    time: str
-    files: tuple[str, ...]
     session: str | None = None
     mean_current_a: float | None = None
     mean_power_w: Annotated[float | Absent, "By power"] = ABSENT
@@ -83,12 +80,29 @@ class CommitRow(Record):
     simulated: bool | Absent = ABSENT
     unfit: Annotated[Note | Absent | None, "Why no verdict may rest on it"] = ABSENT
     against: Annotated[str | Absent, "The commit that it was judged against"] = ABSENT
+    against_sessions: tuple[str, ...] | Absent = ABSENT
+    usual: Annotated[bool | Absent, "Whether those make the usual level. `against` is then the latest"] = (
+        ABSENT
+    )
+    creep_percent: float | Absent = ABSENT
+    creep_since: Annotated[str | Absent, "The commit after which it crept up"] = ABSENT
     change_percent: float | Absent | None = ABSENT
     cause: Cause | Absent | None = ABSENT
 
-    title: Unlisted[str]
     mean: Unlisted[Amount | None] = None
     creep: Unlisted[Note | None] = None
+
+
+class CommitRow(CommitRun):
+    """One commit, with its measurement in the mode in which it is worst."""
+
+    commit: str
+    subject: str
+    time: str
+    files: tuple[str, ...]
+    other_runs: Annotated[tuple[CommitRun, ...] | Absent, "Those in other modes or set-ups"] = ABSENT
+
+    title: Unlisted[str]
     #: False where it may have a measurement that could not be read.
     is_known: Unlisted[bool] = True
 
@@ -97,3 +111,4 @@ class Commits(Answer):
     """The history beside its measured power."""
 
     commits: Annotated[tuple[CommitRow, ...], "Newest first"]
+    steps: Annotated[tuple[StepRow, ...], "The lasting changes among them, as `trend` finds them"]

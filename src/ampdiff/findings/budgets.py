@@ -1,13 +1,21 @@
 """Holds a session to the operator's budgets."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ampdiff.analysis import tuning
+from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.cycles import missed_wakes, shows_only_sleep
 from ampdiff.analysis.estimate import Estimate, total
+from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.rails import combined
+from ampdiff.analysis.usual import robust_sigma
 from ampdiff.answers.budgets import BudgetRow
 from ampdiff.core.errors import InputError
-from ampdiff.core.meter import Quantity
+from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
@@ -15,6 +23,8 @@ from ampdiff.findings.explanations import explained
 from ampdiff.findings.totals import adds_currents, session_traces, total_of
 from ampdiff.project.settings.device import BUDGET_BASES, BUDGET_UNITS, Budget
 from ampdiff.store.sessions import Session
+
+_UNMEASURED = {"startup_charge": "no_startup_recorded", "wake_charge": "no_wake_recorded"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +75,7 @@ def check_budgets(
     mode: str | None,
     *,
     start_s: float | None = None,
+    cycle_s: float | None = None,
     confidence: float = 0.95,
 ) -> list[BudgetOutcome]:
     """Those that apply in `mode`. A limit holds, or breaks, only if the whole interval says so."""
@@ -79,9 +90,9 @@ def check_budgets(
         return [
             outcome
             for budget in applying
-            for outcome in judge_budgets([budget], {budget.meter or "": only}, {}, confidence)
+            for outcome in judge_budgets([budget], {budget.meter or "": only}, {}, confidence, cycle_s)
         ]
-    return judge_budgets(applying, traces, fed_by, confidence)
+    return judge_budgets(applying, traces, fed_by, confidence, cycle_s)
 
 
 def judge_budgets(
@@ -89,16 +100,18 @@ def judge_budgets(
     traces: Mapping[str, Trace],
     fed_by: Mapping[str, str | None],
     confidence: float = 0.95,
+    cycle_s: float | None = None,
 ) -> list[BudgetOutcome]:
     outcomes = []
     for budget in budgets:
-        names = [budget.meter] if budget.meter else top_rails(traces, fed_by)
+        names = [budget.meter] if budget.meter else top_rails({**fed_by, **traces}, fed_by)
+        missing = [name for name in names if name not in traces]
         for quantity, limit in budget.limits.items():
             outcome = BudgetOutcome(quantity=quantity, meter=budget.meter, mode=budget.mode, limit=limit)
-            if budget.meter is None or budget.meter in traces:
-                outcomes.append(_judge(outcome, {name: traces[name] for name in names}, confidence))
+            if not missing:
+                outcomes.append(_judge(outcome, {name: traces[name] for name in names}, confidence, cycle_s))
             else:
-                outcomes.append(replace(outcome, doubt=note("rail_not_in_session", meter=budget.meter)))
+                outcomes.append(replace(outcome, doubt=note("rail_not_in_session", meter=missing[0])))
     return outcomes
 
 
@@ -115,22 +128,44 @@ def figure(name: str, top: Mapping[str, Trace]) -> Estimate | None:
         peaks = [trace.stats(quantity).max for trace in traces]
         return Estimate((max(peaks) + sum(peaks)) / 2, (sum(peaks) - max(peaks)) / 4)
     rails = [explained(trace, quantity) for trace in traces]
+    if name == "startup_charge":
+        startup = combined(rails).startup
+        return Estimate(startup.charge) if startup else None
+    if name == "wake_charge":
+        return next((_median_charge(each) for each in combined(rails).named_activities.values()), None)
     # A load that never wakes sleeps, if at all, at its one level.
     return total((rail.floor or rail.mean) if name == "sleep_current" else rail.mean for rail in rails)
 
 
-def _judge(outcome: BudgetOutcome, top: Mapping[str, Trace], confidence: float) -> BudgetOutcome:
+def _median_charge(activity: Activity) -> Estimate:
+    excess = activity.wakes["excess"].astype(float)
+    error = math.sqrt(math.pi / 2 / len(excess)) * robust_sigma(excess)
+    return Estimate(float(np.median(excess)) + activity.beneath, error, max(len(excess) - 1, 1))
+
+
+def _judge(
+    outcome: BudgetOutcome, top: Mapping[str, Trace], confidence: float, cycle_s: float | None
+) -> BudgetOutcome:
     found = total_of(top)
     measured = figure(outcome.quantity, top)
     if found.unfit:
         return replace(outcome, doubt=found.unfit)
     if measured is None:
-        return replace(outcome, doubt=note("figure_not_measured"))
+        return replace(outcome, doubt=note(_UNMEASURED.get(outcome.quantity, "figure_not_measured")))
     unit = BUDGET_UNITS[outcome.quantity]
-    blind = found.blind_step / 2 if (unit == "A") == (found.quantity == "current_a") else 0.0
+    blind = found.blind_step / 2 if unit == UNITS[found.quantity] else 0.0
     outcome = replace(outcome, value=measured.value, margin=max(measured.margin(confidence), blind))
     if found.too_short and outcome.quantity.startswith("mean"):
         return replace(outcome, doubt=note("too_short_for_budget"))
+    is_about_wakes = outcome.quantity.startswith(("mean", "peak"))
+    missed = missed_wakes(only_sleeps=shows_only_sleep(found), routine_s=found.routine_s, cycle_s=cycle_s)
+    if (
+        measured.value <= outcome.limit
+        and is_about_wakes
+        and missed
+        and not _has_own_start(outcome, found, cycle_s)
+    ):
+        return replace(outcome, doubt=missed)
     if measured.value <= outcome.limit and (risen := _risen_floor(outcome, top)):
         return replace(outcome, doubt=risen)
     if measured.value <= outcome.limit and outcome.quantity.startswith("mean"):
@@ -144,6 +179,11 @@ def _judge(outcome: BudgetOutcome, top: Mapping[str, Trace], confidence: float) 
     code = "needs_finer_meter" if outcome.margin == blind else "needs_longer_run"
     doubt = note(code, value=Amount(measured.value, unit), margin=Amount(outcome.margin, unit))
     return replace(outcome, doubt=doubt)
+
+
+def _has_own_start(outcome: BudgetOutcome, found: Explanation, cycle_s: float | None) -> bool:
+    """A device that boots and then sleeps has shown its peak, unless it is known to wake."""
+    return outcome.quantity == "peak_current" and found.startup is not None and not cycle_s
 
 
 def _risen_floor(outcome: BudgetOutcome, top: Mapping[str, Trace]) -> Note | None:

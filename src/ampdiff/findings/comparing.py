@@ -1,12 +1,12 @@
 """Compares sessions: finds their rails, and names the one that changed."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ampdiff.analysis import compare as judging
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Explanation
-from ampdiff.analysis.judgement import Change, Rule
+from ampdiff.analysis.judgement import DEFAULT_RULE, Change, Rule
 from ampdiff.analysis.rails import combined
 from ampdiff.answers.comparison import ChangeRow, Difference
 from ampdiff.core.errors import InputError
@@ -28,7 +28,6 @@ from ampdiff.store.sessions import Session
 from ampdiff.text.notes import input_error
 
 MOST_RUNS = 100
-DEFAULT_RULE = Rule()
 
 #: A rail changed by itself if this share of its change is not passed on to the rails that it feeds.
 _OWN_SHARE = 0.3
@@ -42,8 +41,7 @@ def compare_sessions(
     candidate: Sequence[str],
     *,
     meter: str | None,
-    min_effect_percent: float,
-    tolerance_percent: float,
+    rule: Rule,
     operations: Sequence[int],
     battery: str | None,
 ) -> Difference:
@@ -51,10 +49,6 @@ def compare_sessions(
     if not (0 < len(baseline) <= MOST_RUNS and 0 < len(candidate) <= MOST_RUNS):
         raise InputError(
             f"A comparison takes 1 to {MOST_RUNS} runs a side.", hint="Name a baseline and a candidate."
-        )
-    if not (0 <= min_effect_percent <= 100 and 0 < tolerance_percent <= 100):
-        raise InputError(
-            "The minimum effect and the tolerance are percentages.", hint="Give up to 100, such as 2 and 5."
         )
     if len(operations) > 2 or any(count < 1 for count in operations):
         hint = "Give one positive count for both sides, or the baseline's and then the candidate's."
@@ -66,7 +60,7 @@ def compare_sessions(
         before,
         after,
         meter=meter,
-        rule=Rule(min_effect_percent / 100, tolerance_percent / 100),
+        rule=rule,
         operations=(operations[0], operations[-1]) if operations else (None, None),
         deadline=context.deadline,
     )
@@ -137,6 +131,7 @@ def comparison_of(
     rule: Rule = DEFAULT_RULE,
     operations: tuple[int | None, int | None] = (None, None),
     different_modes: bool = False,
+    retries_apart: bool = False,
     deadline: float | None = None,
 ) -> Comparison:
     """Compare the total over the rails that all the sessions have, or one `meter`."""
@@ -152,10 +147,15 @@ def comparison_of(
     rails = _explain(runs, top, "current_a" if by_current else "power_w", deadline)
 
     def judge(explained: Sequence[Explanation]) -> Comparison:
-        sides = explained[: len(baseline)], explained[len(baseline) :]
+        before, after = explained[: len(baseline)], explained[len(baseline) :]
         try:
             return judging.compare(
-                *sides, **asdict(rule), operations=operations, different_modes=different_modes
+                before,
+                after,
+                rule,
+                operations=operations,
+                different_modes=different_modes,
+                retries_apart=retries_apart,
             )
         except UnanswerableError as error:
             raise input_error(error) from None
@@ -164,7 +164,10 @@ def comparison_of(
     if len(rails) > 1:
         each = {name: judge(explained) for name, explained in rails.items()}
         found = _name_the_rail(
-            found, each, {name: _volts(explained) for name, explained in rails.items()}, fed_by
+            replace(found, rails=each),
+            each,
+            {name: _volts(explained) for name, explained in rails.items()},
+            fed_by,
         )
     simulated = any(trace.info.simulated for run in runs for trace in run.values())
     warnings = [*_differences(baseline, candidate, runs, different_modes), *found.warnings]

@@ -43,7 +43,8 @@ def with_budgets(
         return found
     if any(explained_by(deadline, trace) is None for trace in traces.values()):
         return found
-    outcomes = judge_budgets(budgets, traces, project.config.fed_by)
+    fed_by = {name: feeder for name, feeder in project.config.fed_by.items() if name in traces}
+    outcomes = judge_budgets(budgets, traces, fed_by, cycle_s=project.config.settings.device.cycle_in(mode))
     rows = [outcome.as_row() for outcome in outcomes if outcome.passed is not None]
     return replace(found, budgets=tuple(sorted(rows, key=lambda row: bool(row.passed))) or ABSENT)
 

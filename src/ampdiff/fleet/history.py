@@ -1,11 +1,12 @@
 """Finds in the fleet what a bench with no history of its own should judge a session against."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from ampdiff.analysis import tuning
 from ampdiff.core.errors import InputError
 from ampdiff.core.notes import note
 from ampdiff.findings.totals import explain_total
@@ -15,6 +16,7 @@ from ampdiff.fleet.details import FleetSession
 from ampdiff.fleet.stored import FORMAT
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.provenance import firmware_name
+from ampdiff.project.comparable import is_comparable
 from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
@@ -22,6 +24,8 @@ from ampdiff.text.notes import say
 
 _MOST_ANCESTORS = 5000
 _MOST_TRIED = 20
+#: Each takes a query.
+_MOST_HISTORY = 60
 
 _CANDIDATES = """
 SELECT stream, session, created_at, pinned_at, bench, board, git_commit, dirty FROM sessions FINAL
@@ -34,29 +38,36 @@ SELECT details_format, details FROM sessions FINAL
 WHERE session = {session} AND abs(created_at - {created_at}) < 0.0001 ORDER BY meter
 """
 
-IsLike = Callable[[Session, Session], bool]
+
+@dataclass(frozen=True)
+class Earlier:
+    """The fleet's sessions that are comparable with one."""
+
+    previous: Session | None = None
+    baseline: Session | None = None
+    is_pinned: bool = False
+    #: Oldest first. Empty unless it was asked for, and there are enough to learn from.
+    history: list[Session] = field(default_factory=list)
 
 
-def earlier_sessions(
-    project: Project, session: Session, is_like: IsLike
-) -> tuple[Session | None, Session | None]:
-    """The previous measurement and the baseline, among those that are like `session`.
+def earlier_sessions(project: Project, session: Session, *, with_history: bool = False) -> Earlier:
+    """Find the previous measurement and the baseline.
 
     An outage is raised: to go on without the fleet would pass a regression as a first measurement.
     """
     if project.config.settings.fleet is None or not session.streams:
-        return None, None
+        return Earlier()
     with Database(Context(project)) as database, suppress(EmptyFleetError):
-        return _Search(database, project.root, session, is_like).run()
-    return None, None
+        return _Search(database, project.root, session).run(with_history=with_history)
+    return Earlier()
 
 
 class _Search:
-    def __init__(self, database: Database, root: Path, session: Session, is_like: IsLike) -> None:
-        self._database, self._root, self._session, self._is_like = database, root, session, is_like
+    def __init__(self, database: Database, root: Path, session: Session) -> None:
+        self._database, self._root, self._session = database, root, session
         self._own = records.labels(database.settings, root, session)
 
-    def run(self) -> tuple[Session | None, Session | None]:
+    def run(self, *, with_history: bool) -> Earlier:
         session, meter = self._session, next(iter(self._session.streams))
         board = self._own["board"] if self._own["board"] != self._own["bench"] else ""
         rows = self._database.select(_CANDIDATES, board=board, **records.setup(session, meter))
@@ -70,14 +81,17 @@ class _Search:
         pinned = [row for row in rows if row["pinned_at"]]
         oldest = sorted(earlier, key=lambda row: (row["dirty"], row["created_at"]))
         is_baseline = bool(pinned) and pinned[0]["stream"] == key
-        baseline = None if is_baseline else self._first_like(pinned) or self._first_like(oldest)
-        return self._first_like(earlier), baseline
+        chosen = None if is_baseline else next(self._like(pinned), None)
+        baseline = None if is_baseline else chosen or next(self._like(oldest), None)
+        clean = [row for row in earlier if not row["dirty"]] or earlier
+        history = []
+        if with_history and len(clean) >= tuning.HISTORY_RUNS:
+            history = list(self._like(clean, _MOST_HISTORY))[::-1]
+        return Earlier(next(self._like(earlier), None), baseline, chosen is not None, history)
 
-    def _first_like(self, rows: Sequence[Row]) -> Session | None:
-        for other in map(self._fetch, islice(rows, _MOST_TRIED)):
-            if self._is_like(other, self._session) and _is_fit(other):
-                return other
-        return None
+    def _like(self, rows: Sequence[Row], most: int = _MOST_TRIED) -> Iterator[Session]:
+        fetched = map(self._fetch, islice(rows, most))
+        return (other for other in fetched if is_comparable(other, self._session) and _is_fit(other))
 
     def _fetch(self, row: Row) -> FleetSession:
         rails = self._database.select(_RAILS, session=row["session"], created_at=float(row["created_at"]))

@@ -16,8 +16,8 @@ from ampdiff.fleet.clickhouse import Database, EmptyFleetError, Row, Rows
 from ampdiff.fleet.schema import KEY, MINUTE, SECOND
 from ampdiff.fleet.summaries import summarise
 from ampdiff.project.context import Context
+from ampdiff.project.pins import pins
 from ampdiff.project.project import Project
-from ampdiff.project.sessions import pins
 from ampdiff.store.sessions import Session
 
 #: ClickHouse likes few, large inserts.
@@ -75,7 +75,7 @@ def follow(project: Project) -> Iterator[Synced | AmpdiffError]:
 class _Pass:
     def __init__(self, project: Project, database: Database) -> None:
         self._project, self._database = project, database
-        self._pins = pins(project)
+        self._pins = {pin.session_id: pin.at for pin in pins(project)}
         self._batch: list[_Piece] = []
         self._seconds = 0
         self._sessions: set[str] = set()

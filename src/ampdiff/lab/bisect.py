@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from ampdiff.analysis.comparison import Comparison
-from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.answers.base import if_in
 from ampdiff.answers.lab import Bisection, MeasuredRow
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, note
 from ampdiff.findings.comparing import as_difference, comparison_of
+from ampdiff.findings.rules import rule_of
 from ampdiff.findings.totals import explain_total
 from ampdiff.lab.builds import Builds
 from ampdiff.lab.device import Device
@@ -21,11 +21,13 @@ from ampdiff.lab.search import Search, SearchResult
 from ampdiff.lab.worktree import separate_checkout
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.commands import CommandError
+from ampdiff.project.comparable import why_incomparable
 from ampdiff.store.sessions import Session
 from ampdiff.text.notes import say
 
 #: So many failures in a row to flash or switch are the bench's fault, and not the commits'.
 _MOST_FAILURES = 3
+_COMMITS_FAULTS = ("command_failed", "mode_unconfirmed", "not_ready")
 _MOST_SUSPECTS = 1000
 _SEPARATE = (
     "Commands run in a clean checkout of that commit: list the ignored files that they need in `copy`, under"
@@ -65,7 +67,11 @@ class BenchRig:
         return session
 
     def compare(self, before: Sequence[Session], after: Sequence[Session], confidence: float) -> Comparison:
-        return comparison_of(before, after, rule=Rule(confidence=confidence))
+        rule = rule_of(self._device.project, confidence=confidence)
+        found = comparison_of(before, after, rule=rule)
+        if why := why_incomparable(before[0], after[-1]):
+            return refuse(found, note("runs_incomparable", why=why), None)
+        return found
 
     def _install(self, commit: str) -> None:
         device = self._device
@@ -79,7 +85,7 @@ class BenchRig:
                 device.switch(mode)
         except AmpdiffError as error:
             self._failures += 1
-            if self._failures >= _MOST_FAILURES or error.code not in ("command_failed", "mode_unconfirmed"):
+            if self._failures >= _MOST_FAILURES or error.code not in _COMMITS_FAULTS:
                 raise
             raise _Skip(str(error)) from error
         self._failures = 0

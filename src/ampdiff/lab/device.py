@@ -18,6 +18,7 @@ from ampdiff.drivers.serial_port import SerialPort
 from ampdiff.findings.caveats import output_notices
 from ampdiff.lab.jobs import Job
 from ampdiff.lab.plans import chosen_mode
+from ampdiff.lab.ready import wait_until_ready
 from ampdiff.lab.supplying import (
     as_restored,
     connected_statuses,
@@ -44,6 +45,7 @@ from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings, Mode, as_steps
 from ampdiff.project.supplies import supplies, swept_supply
 from ampdiff.recorder import limits
+from ampdiff.system.clock import precise_time
 from ampdiff.system.console import decoded
 from ampdiff.system.ports import port_path
 from ampdiff.text.notes import say
@@ -74,7 +76,7 @@ class Device:
         """Before anything is built: every meter answers, and the target has power."""
         self.job.report("reaching the meters")
         statuses = connected_statuses(self.project)
-        switched = supplies(self.project) if self._cycles_power else []
+        switched = supplies(self.project) if self._cycles_power or self.job.plan.from_power_on else []
         switched += [swept_supply(self.project)] if self.job.plan.voltages_v else []
         for name in top_rails(statuses, self.project.config.fed_by):
             state = statuses[name].output
@@ -122,12 +124,17 @@ class Device:
         with self._log_ports_lent(self.settings.flash_timeout_s * len(steps)):
             for step in steps:
                 self._run([*map(self._relocated, step)], self.settings.flash_timeout_s, must_finish=True)
+            booted_at = time.time()
         update_board_state(self.project, firmware=firmware)
         retrying(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
-        if self._cycles_power:
-            self._cycle_power()
+        if self._cycles_power and not self.job.plan.from_power_on:
+            cycled_at = self.cycle_power()
+            booted_at = time.time() - (precise_time() - cycled_at)
+        if not (self._restoring or self.job.plan.from_power_on):
+            wait_until_ready(self.project, self.job, self.settings, booted_at)
 
-    def _cycle_power(self) -> None:
+    def cycle_power(self) -> float:
+        """Give the moment just before it has power again, by `precise_time`."""
         powered = {name: present_output(self.project, name) for name in supplies(self.project)}
         powered = {name: output for name, output in powered.items() if output.on}
         for name, output in powered.items():
@@ -135,8 +142,10 @@ class Device:
         for name in powered:
             self.supply(name, Output(on=False))
         time.sleep(_POWER_OFF_S)
+        off_until = precise_time()
         for name, output in powered.items():
             self.supply(name, output)
+        return off_until
 
     def supply(self, meter: str, wanted: Output) -> None:
         self._await_quiet()

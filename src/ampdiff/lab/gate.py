@@ -1,204 +1,200 @@
-"""Judges a session against the previous measurement, the baseline and the budgets."""
+"""Judges a check's runs against the bench's history, or the previous measurement and the baseline, and the budgets."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.cycles import settles_late
 from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.history import History
 from ampdiff.analysis.judgement import Rule
-from ampdiff.answers.base import ABSENT, if_in
-from ampdiff.answers.check import Against, Check
+from ampdiff.analysis.run_figures import Figures
 from ampdiff.core.errors import InputError
-from ampdiff.core.meter import UNITS
-from ampdiff.core.notes import Amount, Note, note, one_of_each_kind
+from ampdiff.core.notes import Note, UnanswerableError, note
+from ampdiff.findings.against_usual import as_comparison
 from ampdiff.findings.budgets import BudgetOutcome, check_budgets
-from ampdiff.findings.caveats import labels_of
-from ampdiff.findings.comparing import comparison_of, in_project
-from ampdiff.findings.figures import sleep_current_a
-from ampdiff.findings.totals import all_explained, explain_total, top_traces
-from ampdiff.lab.history import is_comparable, mode_of
-from ampdiff.project.checkout.provenance import firmware_caveats, firmware_name
-from ampdiff.project.context import Context
+from ampdiff.findings.comparing import comparison_of
+from ampdiff.findings.kept_figures import session_figures
+from ampdiff.findings.rules import rule_of
+from ampdiff.findings.series import learned_cycle_s, lost_rails, passes, unseen_wakes, worse_rails
+from ampdiff.findings.totals import explain_total
+from ampdiff.lab.references import References, references_for
+from ampdiff.project.comparable import mode_of
 from ampdiff.project.project import Project
-from ampdiff.project.sessions import baseline, find_session, pin_baseline, pins, refuse_recording
 from ampdiff.store.sessions import Session
+from ampdiff.text.notes import input_error
 
-#: The ids of the sessions that were checked, oldest first, a line each.
-_LEDGER = "measurements"
+#: A check learns from this many comparable runs. The first check after an upgrade analyses them all.
+_MOST_HISTORY = 200
 
 
 @dataclass(frozen=True)
 class Reference:
-    """An earlier session, and how the one that is judged compares with it."""
+    """Earlier sessions, and how the runs that are judged compare with them."""
 
-    session: Session
+    sessions: Sequence[Session]
     comparison: Comparison
+    #: Whether they stand for the bench's usual level.
+    is_usual: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
+    runs: Sequence[Session]
+    #: The middle one of them, which speaks for all.
     session: Session
     total: Explanation
+    rule: Rule
+    references: References
     previous: Reference | None
     baseline: Reference | None
     budgets: list[BudgetOutcome]
+    #: Why it cannot pass, whatever the figures say, by the name of what is in doubt.
+    doubts: dict[str, Note]
+    cycle_s: float | None
 
     @property
     def comparisons(self) -> list[Comparison]:
         return [against.comparison for against in (self.previous, self.baseline) if against]
 
     @property
+    def worse_rails(self) -> dict[str, Comparison]:
+        return {name: each.rails[name] for each in self.comparisons for name in worse_rails(each, self.rule)}
+
+    @property
     def failures(self) -> set[object]:
         sides = {"previous": self.previous, "baseline": self.baseline}
         worse: set[object] = {
-            name for name, side in sides.items() if side and side.comparison.verdict == "worse"
+            name for name, side in sides.items() if side and passes(side.comparison, self.rule) is False
         }
         return worse | {outcome.identity for outcome in self.budgets if outcome.passed is False}
 
     @property
     def passed(self) -> bool | None:
-        verdicts = {comparison.verdict for comparison in self.comparisons}
-        budgets = {outcome.passed for outcome in self.budgets}
         if self.failures:
             return False
-        return None if self.total.unfit or "inconclusive" in verdicts or None in budgets else True
+        outcomes = [passes(each, self.rule) for each in self.comparisons]
+        outcomes += [outcome.passed for outcome in self.budgets]
+        return None if self.total.unfit or self.doubts or None in outcomes else True
 
 
-def check_session(context: Context, reference: str) -> Check:
-    session = find_session(context, reference)
-    refuse_recording(session)
-    return conclude(context.project, session)
-
-
-def conclude(project: Project, session: Session) -> Check:
-    """Judge a session, and keep it as the latest measurement. The first becomes the baseline."""
-    judgement = judge(project, session)
-    # A board that may have crashed is no yardstick for the next measurement.
-    is_doubtful = judgement.total.unfit or any(each.refusal for each in judgement.comparisons)
-    is_kept = session.folder.parent == project.store.folder and not is_doubtful
-    if is_kept and session.id not in _ledger(project):
-        with (project.make_data_folder() / _LEDGER).open("a", encoding="utf-8") as ledger:
-            ledger.write(f"{session.id}\n")
-    if is_kept and judgement.baseline is None and baseline(project) is None:
-        pin_baseline(project, session)
-    return _as_check(project, judgement, is_kept)
-
-
-def is_new_failure(project: Project, session: Session) -> bool:
-    """One regression is one event, though every commit after it fails too."""
-    now = judge(project, session)
-    if now.previous is None or now.previous.comparison.verdict == "worse":
-        return bool(now.failures)
-    return bool(now.failures - judge(project, now.previous.session).failures)
-
-
-def judge(project: Project, session: Session, confidence: float = Rule.confidence) -> Judgement:
-    previous, pinned = (
-        Reference(other, comparison_of([other], [session], rule=Rule(confidence=confidence)))
-        if other
-        else None
-        for other in _references(project, session)
+def judge(project: Project, runs: Sequence[Session], confidence: float = Rule.confidence) -> Judgement:
+    """`runs` are repeats of one measurement."""
+    rule = rule_of(project, confidence=confidence)
+    session = sorted(runs, key=lambda run: explain_total(run).mean.value)[len(runs) // 2]
+    total = explain_total(session)
+    figures = session_figures(session)
+    references = references_for(project, runs[0])
+    earlier = _sound_runs(references.earlier)
+    has_history = len(earlier) >= tuning.HISTORY_RUNS and not figures.is_unfit
+    previous: Reference | None
+    if has_history:
+        previous, baseline = _by_history(references, earlier, session, rule)
+    else:
+        previous, baseline = _directly(references, runs, rule)
+    last_pin = max(
+        (at for at, (each, _) in enumerate(earlier) if each.id in references.pinned_ids), default=0
     )
-    budgets = check_budgets(project.config.settings.budgets, session, mode_of(session), confidence=confidence)
-    return Judgement(session, explain_total(session), previous, pinned, budgets)
-
-
-def _references(project: Project, session: Session) -> tuple[Session | None, Session | None]:
-    """The previous measurement and the baseline: the one pinned in this mode, else the fleet's, else the first."""
-    chosen = filter(None, map(project.store.get, pins(project)))
-    pinned = next((pin for pin in chosen if mode_of(pin) == mode_of(session)), None)
-    previous = next(_earlier(project, session, newest_first=True), None)
-    if pinned is None:
-        shared_previous, pinned = _from_fleet(project, session)
-        pinned = pinned or next(_earlier(project, session, newest_first=False), None)
-        previous = previous or shared_previous
-    elif previous and previous.manifest.created_at < pinned.manifest.created_at < session.manifest.created_at:
-        # Pinning a session accepts whatever changed before it.
-        previous = pinned
-    return previous, None if pinned and pinned.folder == session.folder else pinned
-
-
-def _from_fleet(project: Project, session: Session) -> tuple[Session | None, Session | None]:
-    if project.config.settings.fleet is None:
-        return None, None
-    # Its HTTP client is slow to load.
-    from ampdiff.fleet.history import earlier_sessions
-
-    return earlier_sessions(project, session, is_comparable)
-
-
-def _ledger(project: Project) -> list[str]:
-    with suppress(FileNotFoundError):
-        return (project.data_folder / _LEDGER).read_text(encoding="utf-8").split()
-    return []
-
-
-def _earlier(project: Project, session: Session, *, newest_first: bool) -> Iterator[Session]:
-    """The comparable measurements before this one."""
-    ids = [*_ledger(project), session.id]
-    ids = ids[: ids.index(session.id)]
-    for session_id in reversed(ids) if newest_first else ids:
-        with suppress(InputError):
-            if (other := project.store.get(session_id)) and is_comparable(other, session):
-                yield other
-
-
-def _against(project: Project, reference: Reference | None, session: Session) -> Against | None:
-    if reference is None:
-        return None
-    difference = in_project(project, reference.comparison, [reference.session], [session])
-    return Against(**vars(difference), session=reference.session.id)
-
-
-def _as_check(project: Project, judgement: Judgement, is_kept: bool) -> Check:
-    session = judgement.session
-    total = judgement.total
-    known = session.manifest.provenance
-    unit = UNITS[total.quantity]
-    forecast = total.mean.drifting()
-    mean = Amount(total.mean.value, unit, forecast.error)
-    interval = None if total.unfit else forecast.interval()
-    alone = total.unfit or note("becomes_baseline" if is_kept else "no_baseline")
-    caveats = [*_left_out(project, judgement), *_shifts(session), *firmware_caveats(known), *total.caveats]
-    for comparison in judgement.comparisons:
-        caveats += comparison.warnings
-    return Check(
-        session=session.id,
-        passed=judgement.passed,
-        commit=known.get("commit"),
-        mode=mode_of(session),
-        mean_current_a=if_in("A", mean),
-        interval_a=interval if unit == "A" else ABSENT,
-        mean_power_w=if_in("W", mean),
-        interval_w=interval if unit == "W" else ABSENT,
-        sleep_current_a=sleep_current_a(total),
-        against_previous=_against(project, judgement.previous, session),
-        against_baseline=_against(project, judgement.baseline, session),
-        budgets=tuple(outcome.as_row() for outcome in judgement.budgets),
-        measured=firmware_name(known) if known.get("commit") else session.label,
-        duration_s=session.duration_s,
-        mean=mean,
-        floor=Amount(total.floor.value, unit) if total.floor else None,
-        alone=None if judgement.comparisons else alone,
-        # Each run has the same caveats, with slightly other figures.
-        caveats=tuple(one_of_each_kind(caveats)),
-        labels=labels_of(top_traces(session).values()),
+    known = [*(each for _, each in earlier[last_pin:])]
+    known += [session_figures(references.baseline)] if references.baseline and not has_history else []
+    cycle_s = learned_cycle_s(project.config.settings.device.cycle_in(mode_of(session)), known)
+    doubts = {
+        "baseline": None if has_history and not references.is_pinned else references.obstacle,
+        "wakes": None if total.unfit else unseen_wakes(figures, cycle_s),
+        "settling": note("never_settled") if settles_late(total) else None,
+        **dict(_rail_doubts(session, [each for each in (previous, baseline) if each])),
+    }
+    budgets = check_budgets(
+        project.config.settings.budgets, session, mode_of(session), cycle_s=cycle_s, confidence=confidence
+    )
+    return Judgement(
+        runs=runs,
+        session=session,
+        total=total,
+        rule=rule,
+        references=references,
+        previous=previous,
+        baseline=baseline,
+        budgets=budgets,
+        doubts={name: doubt for name, doubt in doubts.items() if doubt},
+        cycle_s=cycle_s,
     )
 
 
-def _left_out(project: Project, judgement: Judgement) -> Iterator[Note]:
-    """A pass must not hide what was not checked."""
-    mode = mode_of(judgement.session)
-    pinned = baseline(project)
-    if mode is None and any(budget.mode for budget in project.config.settings.budgets):
-        yield note("mode_budgets_unchecked")
-    if pinned and judgement.baseline is None and mode_of(pinned) != mode:
-        yield note("baseline_in_other_mode", mode=mode_of(pinned) or "unknown")
+def _sound_runs(sessions: Sequence[Session]) -> list[tuple[Session, Figures]]:
+    found = []
+    for session in sessions[-_MOST_HISTORY:]:
+        try:
+            figures = session_figures(session)
+        except InputError:
+            continue
+        if figures.parts and not figures.is_unfit:
+            found.append((session, figures))
+    return found
 
 
-def _shifts(session: Session) -> Iterator[Note]:
-    """A mean over two levels is one that the device never had."""
-    for rail in all_explained(top_traces(session).values(), None):
-        if shift := next((found for found in rail.digest if found.kind == "level_shift"), None):
-            yield note("mixes_two_levels", time_s=shift.time_s, shift=shift.notes)
+def _rail_doubts(session: Session, references: Sequence[Reference]) -> Iterator[tuple[str, Note]]:
+    for rail in session.manifest.rails:
+        stream = session.streams.get(rail.name)
+        if len(session.manifest.rails) > 1 and not (stream and stream.stats(stream.quantity)):
+            yield f"rail {rail.name}", note("rail_has_no_samples", meter=rail.name)
+    for reference in references:
+        for name, why in lost_rails(reference.comparison).items():
+            yield f"rail {name}", note("rail_cannot_be_judged", meter=name, why=why)
+
+
+def _directly(
+    references: References, runs: Sequence[Session], rule: Rule
+) -> tuple[Reference | None, Reference | None]:
+    def against(other: Session | None) -> Reference | None:
+        if other is None:
+            return None
+        earlier = references.runs_like(other)
+        found = Reference(earlier, comparison_of(earlier, runs, rule=rule, retries_apart=True))
+        is_unsure = found.comparison.verdict == "inconclusive"
+        # Until a run has passed, none is held back by one that failed, or that showed less than it does.
+        is_poor = references.baseline is None or (
+            not found.comparison.refusal and _shows_more(runs[0], other)
+        )
+        return None if is_unsure and references.is_provisional and is_poor else found
+
+    previous = against(references.previous)
+    is_same = references.baseline and references.previous and references.baseline.id == references.previous.id
+    return previous, previous if is_same else against(references.baseline)
+
+
+def _shows_more(run: Session, earlier: Session) -> bool:
+    old, new = explain_total(earlier), explain_total(run)
+    return (old.too_short or session_figures(earlier).only_sleeps) and new.routine_s > 1.5 * old.routine_s
+
+
+def _by_history(
+    references: References, earlier: Sequence[tuple[Session, Figures]], session: Session, rule: Rule
+) -> tuple[Reference, Reference | None]:
+    """The usual level stands in for the previous measurement, and for a baseline that nobody pinned."""
+    history = History(rule)
+    try:
+        for other, figures in earlier:
+            history.add(figures, is_pinned=other.id in references.pinned_ids)
+        standing = history.add(session_figures(session))
+    except UnanswerableError as error:
+        raise input_error(error) from None
+    assert standing is not None
+    usual_runs = [earlier[place][0] for place in standing.usual_runs]
+    direct = comparison_of(usual_runs[-1:], [session], rule=rule)
+    usual = Reference(usual_runs, _with_refusals(as_comparison(standing, direct), direct), is_usual=True)
+    if not references.is_pinned:
+        return usual, usual
+    if (pinned := references.baseline) is None:
+        return usual, None
+    direct = comparison_of([pinned], [session], rule=rule)
+    against_pin = as_comparison(history.against_one(session_figures(pinned)), direct)
+    return usual, Reference([pinned], _with_refusals(against_pin, direct))
+
+
+def _with_refusals(found: Comparison, direct: Comparison) -> Comparison:
+    """A board or a rail that looks dead passes no band, and neither does one that never returns to its routine."""
+    found = replace(found, rails={name: direct.rails[name] for name in lost_rails(direct)})
+    is_stuck = direct.verdict == "worse" and any(reason.code == "never_returns" for reason in direct.reasons)
+    return direct if found.verdict != "worse" and (direct.refusal or is_stuck) else found

@@ -1,51 +1,32 @@
 """Each commit beside its measured power, with steps and slow creep flagged."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from ampdiff.analysis.comparison import Comparison
-from ampdiff.answers.base import if_in
-from ampdiff.answers.lab import CommitRow, Commits
+from ampdiff.analysis.steps import Step
+from ampdiff.answers.base import ABSENT, Verdict, if_in
+from ampdiff.answers.lab import CommitRow, CommitRun, Commits
+from ampdiff.answers.trend import StepRow
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.meter import UNITS
-from ampdiff.core.notes import Amount, Note, error_note, note
-from ampdiff.core.rails import share_voltage
+from ampdiff.core.notes import Amount, error_note, note
 from ampdiff.core.units import iso_time
 from ampdiff.findings.caveats import simulated_label
-from ampdiff.findings.comparing import comparison_of
+from ampdiff.findings.series import Judged, Series, into_series
 from ampdiff.findings.totals import top_traces, total_of
+from ampdiff.lab.trend import series_of, step_row
 from ampdiff.project.checkout import git
+from ampdiff.project.comparable import is_comparable
 from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
 
-#: How far behind the listed commits an earlier measurement is looked for, and how many creep may span.
+#: How far behind the listed commits earlier measurements are looked for, and how many of them are used.
 _LOOK_BACK = 500
-_CREEP_SPAN = 30
-
-
-def mode_of(session: Session) -> str | None:
-    return session.manifest.provenance.get("mode")
-
-
-def is_comparable(one: Session, other: Session) -> bool:
-    """Whether the meters, the mode and the voltage are the same."""
-
-    def meters(session: Session) -> dict[str, tuple[object, ...]]:
-        return {
-            name: (rail.info.model, rail.info.details.get("serial")) for name, rail in session.streams.items()
-        }
-
-    if mode_of(one) != mode_of(other) or meters(one) != meters(other):
-        return False
-    for name, rail in one.streams.items():
-        volts = [stats.mean for each in (rail, other.streams[name]) if (stats := each.stats("voltage_v"))]
-        if volts and not rail.info.mains and not share_voltage(volts):
-            return False
-    return True
+_MOST_EARLIER = 60
 
 
 @dataclass(frozen=True)
@@ -92,104 +73,154 @@ class _Credits:
 
 
 class _History:
-    def __init__(self, context: Context, commits: list[git.Commit]) -> None:
-        self._deadline = context.deadline
+    """The measurements along the first parents, as series of comparable runs with one to a commit."""
+
+    def __init__(self, context: Context, commits: list[git.Commit], listed: Collection[str]) -> None:
+        self._context = context
         self._credits = _Credits(context.project, commits)
-        self._compare = cache(self._comparison)
+        self._listed = listed
+        self._lines: list[tuple[_Measurement, ...]] = []
+        self._series = cache(self._make_series)
 
-    def _comparison(self, before: _Measurement, after: _Measurement) -> Comparison:
-        return comparison_of([before.session], [after.session], deadline=self._deadline)
+    def measurements(self, commit: str) -> list[_Measurement]:
+        """Give the most telling one of each mode or set-up."""
+        every = self._credits.of(commit)
+        return [every[group[0]] for group in into_series([each.session for each in every])]
 
-    def _earlier(self, latest: _Measurement) -> Iterator[_Measurement]:
-        """The comparable measurements of its ancestors, nearest first."""
+    def _ancestry(self, latest: _Measurement) -> tuple[_Measurement, ...]:
+        """List it and the comparable measurements of its ancestors, oldest first.
+
+        A trial of the very change that was then committed would hide a step, so clean work meets only clean work.
+        """
+        found = [latest]
         commit: str | None = latest.commit
-        while commit := self._credits.parents.get(commit or ""):
-            if found := next(filter(partial(self._is_fit_reference, latest), self._credits.of(commit)), None):
-                yield found
+        earlier = 0
+        while (commit := self._credits.parents.get(commit or "")) and earlier < _MOST_EARLIER:
+            for other in self._credits.of(commit):
+                if (latest.dirty or not other.dirty) and is_comparable(other.session, latest.session):
+                    found.append(other)
+                    earlier += commit not in self._listed
+                    break
+        return tuple(reversed(found))
 
-    def _is_fit_reference(self, latest: _Measurement, earlier: _Measurement) -> bool:
-        """A dead board would hide a step, and so would a trial of the very change that was then committed."""
-        return (
-            (latest.dirty or not earlier.dirty)
-            and is_comparable(earlier.session, latest.session)
-            and not total_of(top_traces(earlier.session), self._deadline).unfit
-        )
+    def _make_series(self, line: tuple[_Measurement, ...]) -> Series:
+        return series_of(self._context.project, [each.session for each in line], self._context.deadline)
 
-    def _creep(self, latest: _Measurement) -> Note | None:
-        """Find a rise since the last step, though no commit made one."""
-        anchor = latest
-        for _, earlier in zip(range(_CREEP_SPAN), self._earlier(latest), strict=False):
-            step = self._compare(earlier, anchor)
-            if step.is_real or step.refusal:
-                break
-            anchor = earlier
-        if anchor is not latest and (overall := self._compare(anchor, latest)).verdict == "worse":
-            return note("creep", change=(overall.change_percent or 0) / 100, commit=anchor.commit[:7])
-        return None
+    def judge(self, latest: _Measurement) -> tuple[tuple[_Measurement, ...], Series]:
+        """Use the series of a later commit where there is one, so that hindsight finds the steps."""
+        is_alike = (line for line in self._lines if latest in line and line[-1].dirty == latest.dirty)
+        line = next(is_alike, None)
+        if line is None:
+            line = self._ancestry(latest)
+            self._lines.append(line)
+        return line, self._series(line)
 
-    def is_measured(self, commit: str) -> bool:
-        return bool(self._credits.of(commit))
 
-    def with_measurement(self, row: CommitRow) -> CommitRow:
-        latest = self._credits.of(row.commit)[0]
-        top = top_traces(latest.session)
-        total = total_of(top, self._deadline)
-        known = latest.session.manifest.provenance
-        mean = Amount(total.mean.value, UNITS[total.quantity])
+def _run_row(
+    history: _History, latest: _Measurement, deadline: float | None
+) -> tuple[CommitRun, StepRow | None]:
+    line, series = history.judge(latest)
+    place = line.index(latest)
+    figures = series.figures[place]
+    judged = series.judge(place)
+    known = latest.session.manifest.provenance
+    mean = Amount(figures.mean, UNITS[figures.quantity])
+    row = CommitRun(
+        session=latest.session.id,
+        mean_current_a=mean.value if mean.unit == "A" else None,
+        mean_power_w=if_in("W", mean),
+        mode=known.get("mode"),
+        dirty=latest.dirty,
+        verified=bool(known.get("verified")),
+        simulated=any(trace.info.simulated for trace in latest.session.streams.values()),
+        unfit=total_of(top_traces(latest.session), deadline).unfit if figures.is_unfit else None,
+        mean=mean,
+    )
+    step = series.steps.get(place)
+    lasting = step_row(step, place, latest.session) if step else None
+    if not judged.against:
+        return row, lasting
+    row = replace(
+        row,
+        verdict=judged.verdict,
+        against=line[judged.against[-1]].commit[:12],
+        against_sessions=tuple(
+            line[at].session.id for at in (judged.against if judged.standing else judged.against[-1:])
+        ),
+        usual=judged.standing is not None,
+        change_percent=judged.change_percent,
+    )
+    return _flagged(row, judged, series.judge(place - 1) if judged.standing else None, step, line), lasting
+
+
+def _flagged(
+    row: CommitRun, judged: Judged, before: Judged | None, step: Step | None, line: Sequence[_Measurement]
+) -> CommitRun:
+    """Against the usual level, a regression is flagged where it begins and where it ends."""
+    is_real = judged.verdict in ("better", "worse") and not judged.creep
+    if is_real and (before is None or before.verdict != judged.verdict):
+        return replace(row, flag="step", cause=judged.cause)
+    if step and judged.standing:
+        verdict: Verdict = "worse" if step.after > step.before else "better"
+        earlier = line[[each.session.id for each in line].index(str(row.session)) - 1]
         return replace(
             row,
-            session=latest.session.id,
-            mean_current_a=mean.value if mean.unit == "A" else None,
-            mean_power_w=if_in("W", mean),
-            mode=known.get("mode"),
-            dirty=latest.dirty,
-            verified=bool(known.get("verified")),
-            simulated=any(trace.info.simulated for trace in top.values()),
-            unfit=total.unfit,
-            mean=mean,
+            flag="step",
+            cause=step.cause,
+            verdict=verdict,
+            change_percent=100 * (step.after / step.before - 1),
+            against=earlier.commit[:12],
+            against_sessions=(earlier.session.id,),
+            usual=False,
         )
+    if judged.creep:
+        since, size = judged.creep
+        creep = note("creep", change=size, commit=line[since].commit[:7])
+        return replace(
+            row, flag="creep", creep=creep, creep_percent=100 * size, creep_since=line[since].commit[:12]
+        )
+    return row
 
-    def with_verdict(self, row: CommitRow) -> CommitRow:
-        latest = self._credits.of(row.commit)[0]
-        if (before := next(self._earlier(latest), None)) is None:
-            return row
-        step = self._compare(before, latest)
-        row = replace(
-            row, verdict=step.verdict, against=before.commit[:12], change_percent=step.change_percent
-        )
-        if step.is_real:
-            return replace(row, flag="step", cause=step.cause)
-        if creep := self._creep(latest):
-            return replace(row, flag="creep", creep=creep)
-        return row
+
+def _weight(run: CommitRun) -> tuple[bool, bool]:
+    """A commit is told by the mode in which it is worst."""
+    return not (run.flag and run.verdict != "better"), not run.flag
 
 
 def recent_commits(context: Context, limit: int) -> Commits:
     root = context.project.root
     git.resolve(root, "HEAD")
-    history = _History(context, git.commits(root, "HEAD", limit=limit + _LOOK_BACK, files=False))
+    listed = git.commits(root, "HEAD", limit=limit)
+    ancestors = git.commits(root, "HEAD", limit=limit + _LOOK_BACK, files=False)
+    history = _History(context, ancestors, {commit.hash for commit in listed})
     rows = []
+    steps: list[StepRow] = []
     caveats = []
     out_of_time = None
-    for commit in git.commits(root, "HEAD", limit=limit):
-        row = CommitRow(
-            commit=commit.hash,
-            subject=commit.subject,
-            time=iso_time(commit.time),
-            files=tuple(commit.files),
-            title=commit.title,
-            is_known=not history.is_measured(commit.hash),
-        )
+    for commit in listed:
+        measurements = history.measurements(commit.hash)
+        found = []
         try:
-            if not row.is_known and out_of_time:
+            if measurements and out_of_time:
                 raise out_of_time
-            if not row.is_known:
-                row = history.with_measurement(row)
-                row = history.with_verdict(row)
+            found = [_run_row(history, each, context.deadline) for each in measurements]
         except (InputError, UnavailableError) as error:
             caveats.append(error_note(error).about(commit.hash[:7]))
             # Each further session would only start another analysis behind the call.
             out_of_time = error if error.code == "pending" else None
-        rows.append(row)
+        runs = sorted((run for run, _ in found), key=_weight)
+        steps += [step for _, step in found if step]
+        rows.append(
+            CommitRow(
+                **vars(runs[0]) if runs else {},
+                commit=commit.hash,
+                subject=commit.subject,
+                time=iso_time(commit.time),
+                files=tuple(commit.files),
+                other_runs=tuple(runs[1:]) or ABSENT,
+                title=commit.title,
+                is_known=bool(runs) or not measurements,
+            )
+        )
     labels = simulated_label(any(row.simulated for row in rows))
-    return Commits(commits=tuple(rows), caveats=tuple(caveats), labels=labels)
+    return Commits(commits=tuple(rows), steps=tuple(steps), caveats=tuple(caveats), labels=labels)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ampdiff.analysis.cycles import LEAST_CYCLES
 from ampdiff.core.errors import InputError
 from ampdiff.core.limits import MOST_REPEATS
 from ampdiff.core.units import format_duration
@@ -34,9 +35,13 @@ class Plan:
     duration_s: float = 0.0
     modes: list[str] = field(default_factory=list)
     voltages_v: list[float] = field(default_factory=list)
+    #: For a check, 0 leaves it to how sure the first run is.
     repeats: int = 1
     #: The ends of a bisect, or the one commit that the git hook measures.
     commits: list[str] = field(default_factory=list)
+    #: Of a check: the most that its runs may take together, if that was said.
+    limit_s: float | None = None
+    from_power_on: bool = False
 
     @property
     def installs(self) -> bool:
@@ -53,16 +58,38 @@ def plan_mode(project: Project, mode: str) -> Plan:
 
 
 def plan_check(
-    project: Project, duration: float | None = None, mode: str | None = None, commit: str | None = None
+    project: Project,
+    duration: float | None = None,
+    mode: str | None = None,
+    commit: str | None = None,
+    repeats: int | None = None,
+    from_power_on: bool = False,
 ) -> Plan:
     """Measures the checkout as it is or, in the background, one `commit`."""
     commits = [git.resolve(project.root, commit)] if commit else []
+    modes = _mode_to_measure(project, mode)
+    from_power_on |= project.config.settings.device.from_power_on
+    if from_power_on and not supplies(project):
+        hint = "Give max_voltage_v to a meter that has a supply or a switch."
+        raise InputError(
+            "No meter may switch the target's power, to record it from power-on.",
+            hint=hint,
+            code="bad_config",
+        )
+    if from_power_on and modes:
+        hint = "Leave out the mode, or from_power_on."
+        raise InputError(
+            f"Mode {modes[0]} would be lost when the power is cut.", hint=hint, code="bad_arguments"
+        )
     return Plan(
         kind="check",
         title=f"measure {commits[0][:7] if commits else 'the device'}",
-        duration_s=_run_length(project, duration),
-        modes=_mode_to_measure(project, mode),
+        duration_s=_run_length(project, duration, modes),
+        modes=modes,
         commits=commits,
+        repeats=repeats or 0,
+        limit_s=duration,
+        from_power_on=from_power_on,
     )
 
 
@@ -92,7 +119,7 @@ def plan_experiment(
     return Plan(
         kind="experiment",
         title=f"rank {' at '.join(filter(None, parts))}",
-        duration_s=_run_length(project, duration),
+        duration_s=_run_length(project, duration, chosen),
         modes=chosen,
         voltages_v=volts,
         repeats=repeats,
@@ -110,7 +137,7 @@ def plan_bisect(project: Project, good: str, bad: str, duration: float | None, m
     return Plan(
         kind="bisect",
         title=f"bisect from {old[:7]} to {new[:7]}",
-        duration_s=_run_length(project, duration),
+        duration_s=_run_length(project, duration, _mode_to_measure(project, mode)),
         modes=_mode_to_measure(project, mode),
         commits=[old, new],
     )
@@ -131,11 +158,14 @@ def require_flash(project: Project) -> None:
         raise InputError("A commit must be flashed before it can be measured.", hint=hint, code="no_flash")
 
 
-def _run_length(project: Project, duration_s: float | None) -> float:
+def _run_length(project: Project, duration_s: float | None, modes: Sequence[str]) -> float:
+    """A stated cycle sets the least length, whatever is asked for."""
     project.links(use=False)
     if duration_s is not None and not _SHORTEST_S <= duration_s <= _LONGEST_S:
         raise InputError("A run lasts from 100 ms to 24 h.", hint="Give a duration such as 30s.")
-    return duration_s or project.config.settings.device.measure_s
+    device = project.config.settings.device
+    cycle_s = max((device.cycle_in(mode) or 0.0 for mode in modes), default=device.cycle_s or 0.0)
+    return max(duration_s or device.measure_s, LEAST_CYCLES * cycle_s)
 
 
 def _known_modes(project: Project, modes: Sequence[str]) -> list[str]:
@@ -172,6 +202,8 @@ def actions(project: Project, plan: Plan) -> list[str]:
         found += [f"mode {name}: {how}" for how in steps or [f"send {mode.send!r} to {device.port}"]]
     if found:
         found += _setting_up(plan, device)
+    if plan.from_power_on and not (device.flash and device.power_cycle_after_flash):
+        found.append(f"power cycle: {', '.join(supplies(project))}")
     if plan.voltages_v:
         volts = ", ".join(f"{voltage_v:g}" for voltage_v in plan.voltages_v)
         found.append(f"supply {swept_supply(project)}: {volts} V")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.cycles import settles_late
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note
@@ -25,6 +26,8 @@ _ATTEMPTS = 3
 _STRETCH = 4
 #: With fewer samples in a third of a run, its noise is unknown.
 _FEWEST_SAMPLES = 15
+#: A run from power-on must have samples from this early.
+_BOOT_S = 0.5
 
 
 class RunRecorder:
@@ -33,6 +36,8 @@ class RunRecorder:
         self._device, self._job, self._project = device, device.job, device.project
         self._expected, self._duration_s = expected, device.job.plan.duration_s
         self._taken: Counter[str] = Counter()
+        #: Whether a run's level was still moving at the last attempt.
+        self.never_settled = False
 
     def measure(self, key: str, label: str, set_up: Callable[[], None]) -> Session:
         """The next run of what `key` names, over whole cycles. One kept from before a resume needs no `set_up`."""
@@ -57,17 +62,28 @@ class RunRecorder:
         label: str,
         looks_s: Sequence[float] = (),
         is_enough: Callable[[Session], bool] = lambda session: False,
+        duration_s: float | None = None,
     ) -> Session:
         """Settle, then record. A run whose level still moves, or whose meter faltered, is taken again."""
-        self._job.report(f"letting {label} settle")
-        self._job.pause(self._device.settings.settle_s)
+        self._duration_s = duration_s or self._duration_s
+        from_power_on = self._job.plan.from_power_on
+        if not from_power_on:
+            self._job.report(f"letting {label} settle")
+            self._job.pause(self._device.settings.settle_s)
         for attempts_left in reversed(range(_ATTEMPTS)):
-            session = self._log(label, list(looks_s), is_enough)
+            since = self._device.cycle_power() if from_power_on else None
+            session = self._log(label, list(looks_s), is_enough, since)
             is_whole = _is_whole(session, self._project.config.meters, [*looks_s, self._duration_s][0])
-            if is_whole and _is_settled(session):
+            if from_power_on:
+                is_whole &= all(
+                    trace.window(end_s=_BOOT_S).coverage > 0.5 for trace in top_traces(session).values()
+                )
+            # From power-on, another attempt would only start up again.
+            if is_whole and (from_power_on or _is_settled(session)):
                 return session
             if is_whole and not attempts_left:
                 self._job.warn(note("still_settling", label=label))
+                self.never_settled = True
                 return session
             self._project.store.delete(session)
         raise UnavailableError(
@@ -76,14 +92,21 @@ class RunRecorder:
             code="meter_unavailable",
         )
 
-    def _log(self, label: str, looks_s: list[float], is_enough: Callable[[Session], bool]) -> Session:
+    def _log(
+        self, label: str, looks_s: list[float], is_enough: Callable[[Session], bool], since: float | None
+    ) -> Session:
         kind = self._job.plan.kind
         firmware = provenance(self._project, just_flashed=self._job.plan.installs)
         known = {"verified": False} | firmware | {"job": self._job.id, "purpose": kind}
         name = None if kind == "check" else f"{kind} {label}"
         started = retrying(
             partial(
-                start_logging, Context(self._project), name=name, duration_s=self._duration_s, known=known
+                start_logging,
+                Context(self._project),
+                name=name,
+                duration_s=self._duration_s,
+                known=known,
+                since=since,
             )
         )
         folder = self._project.store.folder / started.session
@@ -120,6 +143,8 @@ def _is_whole(session: Session, meters: Iterable[str], least_s: float) -> bool:
 
 def _is_settled(session: Session) -> bool:
     found = explain_total(session)
+    if settles_late(found):
+        return False
     start_s = found.startup.end_s if found.startup else 0.0
     third_s = (session.duration_s - start_s) / 3
     if found.unfit or third_s < _FEWEST_SAMPLES * found.sample_s:

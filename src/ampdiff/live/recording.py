@@ -57,8 +57,12 @@ def start_logging(
     summaries_only: bool = False,
     triggers: Triggers | None = None,
     known: dict[str, Any] | None = None,
+    since: float | None = None,
 ) -> Logging:
-    """`known` is provenance that the caller has, in place of what is looked up."""
+    """`known` is provenance that the caller has, in place of what is looked up.
+
+    `since` starts it a moment ago, by `precise_time`: a recorder holds the last few seconds.
+    """
     project = context.project
     check_name(name)
     if duration_s is not None and not 0 < duration_s <= LONGEST_SESSION_S:
@@ -85,11 +89,11 @@ def start_logging(
     ]
     orders = triggers.orders(links, statuses, duration_s) if triggers else None
     project.make_data_folder()
-    monotonic = precise_time()
+    monotonic = since or precise_time()
     manifest = Manifest(
         rails=[_rail(link) for link in links],
         name=name,
-        started_at=time.time(),
+        started_at=time.time() - (precise_time() - monotonic),
         planned_s=None if orders and orders.start_when else duration_s,
         waits_for=orders.start_when if orders else None,
         stops_on=orders.stop_when if orders else None,

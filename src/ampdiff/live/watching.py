@@ -1,11 +1,11 @@
 """Notices, once each, when a running session breaks a budget, shifts level or loses a meter."""
 
-from ampdiff.analysis.judgement import Rule
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.judgement import Rule
 from ampdiff.answers.check import Alert
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.findings.budgets import BudgetOutcome, check_budgets
@@ -67,7 +67,7 @@ class Watch:
         for length_s in self._lengths(session.duration_s - self._undisturbed_s) if self._budgets else ():
             start_s = session.duration_s - length_s
             for outcome in check_budgets(
-                self._budgets, session, mode, start_s=start_s, confidence=_CONFIDENCE
+                self._budgets, session, mode, start_s=start_s, cycle_s=0, confidence=_CONFIDENCE
             ):
                 if self._is_new_breach(outcome):
                     row = outcome.as_row()

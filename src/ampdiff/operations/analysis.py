@@ -4,10 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Ge, Gt, Le, MaxLen
 
-from ampdiff.core.limits import (
-    MIN_EFFECT_PERCENT,
-    TOLERANCE_PERCENT,
-)
 from ampdiff.operations.common import (
     BASELINE_FLAG,
     CANDIDATE_FLAG,
@@ -19,7 +15,7 @@ from ampdiff.operations.common import (
     To,
 )
 from ampdiff.operations.declare import Effect, operation
-from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, Flag
+from ampdiff.operations.parameters import NAMES_FILE, NOT_FOR_MODELS, RARE, Flag, Only
 from ampdiff.project.context import Context
 
 if TYPE_CHECKING:
@@ -153,12 +149,16 @@ def compare(
     candidate: Annotated[list[str], "Name of the newer one, likewise", NAMES_FILE, CANDIDATE_FLAG],
     *,
     meter: Annotated[str | None, "One rail; omit for the total", RARE] = None,
-    min_effect_percent: Annotated[
-        float, "The least change that is better or worse, in percent", NOT_FOR_MODELS, Flag(("--min-effect",))
-    ] = MIN_EFFECT_PERCENT,
+    min_effect: Annotated[
+        str | None, "The least change that matters, such as 2% or 0.1mA", RARE, Flag(metavar="SIZE")
+    ] = None,
+    min_effect_percent: Annotated[float | None, "The same, as a number of percent", Only("method")] = None,
     tolerance_percent: Annotated[
-        float, "The most change that is still the same, in percent", NOT_FOR_MODELS, Flag(("--tolerance",))
-    ] = TOLERANCE_PERCENT,
+        float | None,
+        "The most change that is still the same, in percent. Default: 5",
+        NOT_FOR_MODELS,
+        Flag(("--tolerance",)),
+    ] = None,
     operations: Annotated[
         list[int] | None,
         "Per marked window: [baseline, candidate]",
@@ -169,14 +169,16 @@ def compare(
 ) -> "Difference":
     """Say whether a change made the device draw more, and why."""
     from ampdiff.findings.comparing import compare_sessions
+    from ampdiff.findings.rules import rule_of
 
+    if min_effect_percent is not None:
+        min_effect = f"{min_effect_percent:f}%"
     return compare_sessions(
         context,
         baseline,
         candidate,
         meter=meter,
-        min_effect_percent=min_effect_percent,
-        tolerance_percent=tolerance_percent,
+        rule=rule_of(context.project, min_effect=min_effect, tolerance_percent=tolerance_percent),
         operations=operations or (),
         battery=battery,
     )

@@ -52,7 +52,7 @@ class Bench:
     def trace(self, session: str | os.PathLike[str], *, match: str | None = None, meter: str | None = None, points: int = 60) -> Result:
         """Give a window as a few points, with its log lines and marks."""
 
-    def compare(self, baseline: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], candidate: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], *, meter: str | None = None, min_effect_percent: float = 2.0, tolerance_percent: float = 5.0, operations: int | Sequence[int] | None = None, battery: str | None = None) -> Result:
+    def compare(self, baseline: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], candidate: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], *, meter: str | None = None, min_effect: str | None = None, min_effect_percent: float | None = None, tolerance_percent: float | None = None, operations: int | Sequence[int] | None = None, battery: str | None = None) -> Result:
         """Say whether a change made the device draw more, and why."""
 
     def battery_life(self, session: str | os.PathLike[str], *, battery: str | None = None, meter: str | None = None, cutoff_v: float | None = None, efficiency: float | None = None, what_if: str | Sequence[str] | None = None) -> Result:
@@ -73,11 +73,14 @@ class Bench:
     def set_mode(self, mode: str) -> Result:
         """Put the device in a mode."""
 
-    def check(self, session: str | os.PathLike[str] | None = None, *, duration: float | str | None = None, mode: str | None = None) -> Result:
+    def check(self, session: str | os.PathLike[str] | None = None, *, duration: float | str | None = None, mode: str | None = None, repeats: int | None = None, from_power_on: bool = False) -> Result:
         """Build, flash and measure, then judge the change; or judge a saved session."""
+
+    def trend(self, sessions: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None, *, mode: str | None = None, output: str | os.PathLike[str] | None = None) -> Result:
+        """Judge each run from those before it, and find the lasting steps."""
 
 def analyze(session: str | os.PathLike[str], *, meter: str | None = None, start_s: float | None = None, end_s: float | None = None, operations: int | None = None, between: str | Sequence[str] | None = None) -> Result:
     """Say where a session's or a file's charge goes."""
 
-def compare(baseline: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], candidate: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], *, meter: str | None = None, min_effect_percent: float = 2.0, tolerance_percent: float = 5.0, operations: int | Sequence[int] | None = None, battery: str | None = None) -> Result:
+def compare(baseline: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], candidate: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], *, meter: str | None = None, min_effect: str | None = None, min_effect_percent: float | None = None, tolerance_percent: float | None = None, operations: int | Sequence[int] | None = None, battery: str | None = None) -> Result:
     """Say whether a change made the device draw more, and why."""

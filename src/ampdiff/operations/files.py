@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 
 _OUTPUT = ("--output", "-o")
-_PICTURE_FORMATS = {".png": "png", ".svg": "svg"}
 _REPORT_FORMATS = {".html": "html", ".htm": "html", ".md": "markdown"}
 #: A picture that is written to a file is sharper than one that a model must pay for.
 _FILE_DPI = 150
@@ -126,7 +125,7 @@ def plot(
     from ampdiff.project.sessions import find_session
     from ampdiff.render import pictures
 
-    image_format = "png" if path is None else pictures.file_format(path, _PICTURE_FORMATS)
+    image_format = "png" if path is None else pictures.file_format(path, pictures.FORMATS)
     found = [find_session(context, session) for session in sessions]
     log = None if scale is None else scale == "log"
     draw = partial(pictures.plot, found, meter=meter, start_s=start_s, end_s=end_s, log=log)

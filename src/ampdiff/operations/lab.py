@@ -1,6 +1,8 @@
 """Operations that drive the device, and the history that they leave."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Ge, Le
@@ -17,6 +19,7 @@ from ampdiff.operations.declare import Approval, Effect, operation
 from ampdiff.operations.parameters import (
     DURATION,
     NAMES_FILE,
+    NOT_FOR_MODELS,
     RARE,
     Choices,
     DefaultIn,
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from ampdiff.answers.check import Check
     from ampdiff.answers.jobs import Hook, JobStatus
     from ampdiff.answers.lab import Commits
+    from ampdiff.answers.trend import Trend
     from ampdiff.lab.plans import JobKind, Plan
     from ampdiff.project.project import Project
 
@@ -62,6 +66,8 @@ RunLength = Annotated[
 CheckLength = Annotated[
     float | None, "At most, such as 30s", DURATION, Flag(("--for",), "At most. Default: measure_s, or 30s.")
 ]
+Repeats = Annotated[int | None, "Runs to take; default 1, or 3 if unsure", Ge(1), Le(MOST_REPEATS), RARE]
+FromPowerOn = Annotated[bool, "Cut the power first, to measure start-up too", RARE]
 AnyMode = Annotated[str | None, "Omit to keep the mode", Choices(_modes), Flag(help="Measure in this mode.")]
 
 
@@ -118,10 +124,19 @@ def set_mode(
     approval=_asking("check"),
     reads_files=True,
 )
-def start_check(context: Context, *, duration: CheckLength = None, mode: AnyMode = None) -> "JobStatus":
+def start_check(
+    context: Context,
+    *,
+    duration: CheckLength = None,
+    mode: AnyMode = None,
+    repeats: Repeats = None,
+    from_power_on: FromPowerOn = False,
+) -> "JobStatus":
     """Build and flash the code as it is now, record a new session, and judge it against the last one, the
     baseline and the budgets (A). Starts a job: use get_job. For saved sessions use compare_power_sessions."""
-    return _start("check", context, duration=duration, mode=mode)
+    return _start(
+        "check", context, duration=duration, mode=mode, repeats=repeats, from_power_on=from_power_on
+    )
 
 
 @operation(Effect.HARDWARE, method="check")
@@ -131,19 +146,30 @@ def check(
     *,
     duration: CheckLength = None,
     mode: AnyMode = None,
+    repeats: Repeats = None,
+    from_power_on: FromPowerOn = False,
 ) -> "Check | Worded":
     """Build, flash and measure, then judge the change; or judge a saved session."""
+    from ampdiff.lab.conclusion import check_session
     from ampdiff.lab.control import finish_job, start_job
-    from ampdiff.lab.gate import check_session
     from ampdiff.lab.status import outcome
 
     if session is None:
-        job = start_job(context.project, _plan("check", context.project, duration=duration, mode=mode))
-        return outcome(finish_job(job))
-    if duration or mode:
+        plan = _plan(
+            "check",
+            context.project,
+            duration=duration,
+            mode=mode,
+            repeats=repeats,
+            from_power_on=from_power_on,
+        )
+        return outcome(finish_job(start_job(context.project, plan)))
+    if duration or mode or repeats or from_power_on:
         hint = "Leave out the session, to measure now."
         raise InputError(
-            "A length or a mode cannot apply to a saved session.", hint=hint, code="bad_arguments"
+            "A length, a mode, repeats or power-on cannot apply to a saved session.",
+            hint=hint,
+            code="bad_arguments",
         )
     return check_session(context, session)
 
@@ -209,6 +235,31 @@ def recent_commits(
     from ampdiff.lab import history
 
     return history.recent_commits(context, limit)
+
+
+@operation(Effect.READ, command="trend", method="trend", route="trend", route_waits=True, reads_files=True)
+def trend(
+    context: Context,
+    sessions: Annotated[
+        list[str] | None, "Sessions or files, oldest first. Default: those that were checked", NAMES_FILE
+    ] = None,
+    *,
+    mode: Annotated[str | None, "Only the runs in this mode"] = None,
+    output: Annotated[
+        Path | None, "Draw it as a .png or .svg file", NOT_FOR_MODELS, Flag(("--output", "-o"))
+    ] = None,
+) -> "Trend":
+    """Judge each run from those before it, and find the lasting steps."""
+    from ampdiff.lab.trend import trend_of
+
+    if output is None:
+        return trend_of(context, sessions or (), mode=mode)
+    from ampdiff.render import pictures
+    from ampdiff.render.trend_drawing import draw_trend
+
+    image_format = pictures.file_format(output, pictures.FORMATS)
+    found = trend_of(context, sessions or (), mode=mode)
+    return replace(found, path=pictures.save(output, draw_trend(found, image_format)))
 
 
 @operation(

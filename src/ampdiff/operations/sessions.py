@@ -164,9 +164,9 @@ def list_sessions(
 @operation(Effect.RECORD, command="baseline", method="baseline")
 def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> "Pinned":
     """Pin the session that changes are judged against."""
-    from ampdiff.project import sessions
+    from ampdiff.project import pins, sessions
 
-    return sessions.pin_baseline(context.project, sessions.stored_session(context, session))
+    return pins.pin_baseline(context.project, sessions.stored_session(context, session))
 
 
 @operation(Effect.WRITE, command="rename", method="rename", route="rename")

@@ -10,7 +10,8 @@ from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.units import format_duration
 from ampdiff.project.context import Context
 from ampdiff.project.names import check_label, check_name
-from ampdiff.project.sessions import baselines, refuse_recording, stored_session
+from ampdiff.project.pins import baselines
+from ampdiff.project.sessions import refuse_recording, stored_session
 from ampdiff.project.windows import moment_in
 from ampdiff.store.sessions import Session
 

@@ -1,27 +1,24 @@
-"""Finding, listing and pinning sessions."""
+"""Finding and listing sessions."""
 
 import difflib
-import time
 from contextlib import suppress
 from dataclasses import replace
 
 from ampdiff.answers.base import ABSENT, if_in
-from ampdiff.answers.sessions import Pinned, RailMean, SessionRow, Sessions
+from ampdiff.answers.sessions import RailMean, SessionRow, Sessions
 from ampdiff.core.errors import InputError
-from ampdiff.core.files import write_atomically
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount
 from ampdiff.core.units import iso_time
 from ampdiff.project.context import Context
 from ampdiff.project.importing import find_import, open_file
 from ampdiff.project.names import LONGEST_NAME, RESERVED_NAMES
+from ampdiff.project.pins import pins
 from ampdiff.project.project import Project
 from ampdiff.project.windows import split_window, window_of
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
 
-#: A line for each pinned session: its id, and the Unix time.
-_PINS = "baseline"
 #: A list gives the means of this many rails of a session.
 _LISTED_RAILS = 2
 
@@ -54,7 +51,7 @@ def _with_line_names(project: Project, session: Session) -> Session:
 def _whole_session(context: Context, reference: str) -> Session:
     project = context.project
     if reference == "baseline":
-        if (pinned := baseline(project)) is None:
+        if (pinned := next((project.store.get(pin.session_id) for pin in pins(project)), None)) is None:
             hint = "To pin one, run `ampdiff baseline SESSION`."
             if names := ", ".join(session.label for session in project.store.sessions()[:5]):
                 hint = f"Give a session's own name, such as: {names}. {hint}"
@@ -109,37 +106,6 @@ def recording_sessions(project: Project) -> list[Session]:
 
 def _recording(sessions: list[Session]) -> list[Session]:
     return [session for session in sessions if session.may_be_recording() and session.is_recording()]
-
-
-def pins(project: Project) -> dict[str, float]:
-    """When each session was pinned, the latest first. Each mode is judged against the last that was pinned in it."""
-    path = project.data_folder / _PINS
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return {session: float(at or 0) for session, _, at in (line.partition(" ") for line in lines if line)}
-
-
-def baseline(project: Project) -> Session | None:
-    return next(map(project.store.get, pins(project)), None)
-
-
-def baselines(project: Project) -> list[Session]:
-    """List the pinned sessions that are in force: the latest of each mode."""
-    by_mode: dict[str | None, Session] = {}
-    for session_id in pins(project):
-        with suppress(InputError):
-            if session := project.store.get(session_id):
-                by_mode.setdefault(session.manifest.provenance.get("mode"), session)
-    return list(by_mode.values())
-
-
-def pin_baseline(project: Project, session: Session) -> Pinned:
-    if session.damage:
-        raise InputError(
-            f"{session.label} is damaged: {session.damage}.", hint="Pin another.", code="damaged_session"
-        )
-    earlier = [f"{other} {at}" for other, at in pins(project).items() if other != session.id]
-    write_atomically(project.make_data_folder() / _PINS, "\n".join([f"{session.id} {time.time()}", *earlier]))
-    return Pinned(session=session.id, label=session.label)
 
 
 def refuse_recording(session: Session) -> None:

@@ -13,9 +13,13 @@ from ampdiff.core.units import parse_quantity
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.budgets import check_budgets, figure
 from ampdiff.findings.comparing import comparison_of, in_project
+from ampdiff.findings.kept_figures import session_figures
+from ampdiff.findings.rules import rule_of
+from ampdiff.findings.series import learned_cycle_s, lost_rails, passes, unseen_wakes
 from ampdiff.findings.totals import explain_total, top_traces
 from ampdiff.live.device_lock import refuse_under_job
 from ampdiff.live.recording import start_logging, stop_session
+from ampdiff.project.comparable import mode_of, why_incomparable
 from ampdiff.project.context import Context
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
@@ -61,6 +65,9 @@ class Run:
             if unfit := explain_total(session := self._ended()).unfit:
                 raise AssertionError(f"The run cannot be judged. {say(unfit)}")
         return session
+
+    def _cycle_s(self, session: Session) -> float | None:
+        return self._project.config.settings.device.cycle_in(mode_of(session))
 
     def _known(self, name: str, value: float | None) -> float:
         if value is None:
@@ -123,7 +130,7 @@ class Run:
 
     def _assert_within(self, budgets: Sequence[Budget]) -> None:
         session = self._fit()
-        outcomes = check_budgets(budgets, session, session.manifest.provenance.get("mode"))
+        outcomes = check_budgets(budgets, session, mode_of(session), cycle_s=self._cycle_s(session))
         if not outcomes:
             raise AssertionError("No budget in ampdiff.toml applies to this run.")
         if faults := [say(outcome.as_row().summary) for outcome in outcomes if not outcome.passed]:
@@ -138,9 +145,17 @@ class Run:
                 if isinstance(other, Run)
                 else find_session(Context(self._project), os.fspath(other))
             )
-            found = comparison_of([reference], [session])
-        if found.verdict not in ("same", "better"):
-            raise AssertionError(summary_of(in_project(self._project, found, [reference], [session])))
+            if why := why_incomparable(reference, session):
+                raise AssertionError(f"It cannot be compared with {reference.label}: {say(why)}")
+            rule = rule_of(self._project)
+            found = comparison_of([reference], [session], rule=rule, retries_apart=True)
+            cycle_s = learned_cycle_s(self._cycle_s(session), [session_figures(reference)])
+            doubt = unseen_wakes(session_figures(session), cycle_s)
+        if not passes(found, rule):
+            difference = in_project(self._project, found, [reference], [session])
+            raise AssertionError(" ".join([summary_of(difference), *map(say, lost_rails(found).values())]))
+        if doubt:
+            raise AssertionError(say(doubt))
 
 
 class Power:

@@ -42,7 +42,9 @@ def _cases(result: Reply) -> Iterator[_Case]:
     for budget in data["budgets"]:
         name = " ".join(filter(None, ["budget", budget["basis"], budget["meter"], budget["mode"]]))
         yield _Case(name, budget["passed"], budget["summary"])
-    if not (data["against_previous"] or data["against_baseline"] or data["budgets"]):
+    for other in (others := data.get("other_checks", ())):
+        yield _Case(other["name"], other["passed"], other["summary"])
+    if not (data["against_previous"] or data["against_baseline"] or data["budgets"] or others):
         yield _Case("measurement", data["passed"], result.summary)
 
 

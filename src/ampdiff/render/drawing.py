@@ -4,7 +4,7 @@ import io
 import math
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -115,6 +115,11 @@ def draw(
     title: str, panels: Sequence[Panel], image_format: str, *, dpi: int = 100, wake: WakeDiff | None = None
 ) -> bytes:
     """`png` or `svg`. A `wake` is drawn below, before and after."""
+    return rendered(lambda: _figure(title, panels, wake), image_format, dpi)
+
+
+def rendered(make: Callable[[], Figure], image_format: str, dpi: int) -> bytes:
+    """Make a figure in the common style, and give its file's bytes."""
     installed = {font.name for font in fontManager.ttflist}
     fonts = ["DejaVu Sans", *[name for name in _CJK_FONTS if name in installed][:1], "sans-serif"]
     with _one_at_a_time, matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
@@ -122,7 +127,7 @@ def draw(
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         image = io.BytesIO()
         metadata = {"Date": None, "Creator": None} if image_format == "svg" else {}
-        _figure(title, panels, wake).savefig(image, format=image_format, dpi=dpi, metadata=metadata)
+        make().savefig(image, format=image_format, dpi=dpi, metadata=metadata)
     return image.getvalue()
 
 

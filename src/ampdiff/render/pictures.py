@@ -23,6 +23,7 @@ from ampdiff.findings.totals import session_traces
 from ampdiff.store.sessions import Session
 from ampdiff.text.topics.files import curve_label, picture_title
 
+FORMATS = {".png": "png", ".svg": "svg"}
 #: Of a session's name, in a title or a legend.
 _LONGEST_LABEL = 40
 _MOST_PANELS = 4

@@ -10,6 +10,7 @@ from ampdiff.core.units import format_duration, format_moment, format_percent, f
 from ampdiff.findings.analyzing import analyze_session
 from ampdiff.findings.battery import battery_life
 from ampdiff.findings.comparing import comparison_of, in_project
+from ampdiff.findings.rules import rule_of
 from ampdiff.project.project import Project
 from ampdiff.project.settings.battery import BatterySettings
 from ampdiff.render.report import Document, Table
@@ -66,7 +67,7 @@ def comparison_report(
     *,
     meter: str | None = None,
 ) -> Document:
-    found = comparison_of(baseline, candidate, meter=meter)
+    found = comparison_of(baseline, candidate, meter=meter, rule=rule_of(project))
     answer = in_project(project, found, baseline, candidate, battery=battery, meter=meter)
     parts = [part_cells(name, part) for name, part in named_parts(answer)]
     pictured = [("before", baseline[-1]), ("after", candidate[-1])]

@@ -13,6 +13,7 @@ from ampdiff.core.tables import Section, read_toml, validate_table
 from ampdiff.drivers.meters import Meter, parse_meter
 from ampdiff.project.settings.agent import AgentSettings
 from ampdiff.project.settings.battery import BatterySettings
+from ampdiff.project.settings.check import CheckSettings
 from ampdiff.project.settings.device import Budget, DeviceSettings
 from ampdiff.project.settings.fleet import FleetSettings
 from ampdiff.system.files import is_reserved_name
@@ -30,6 +31,7 @@ class Settings(Section):
 
     meters: dict[str, Any] = Field(default_factory=dict, max_length=256)
     device: DeviceSettings = Field(default_factory=DeviceSettings)
+    check: CheckSettings = Field(default_factory=CheckSettings)
     budgets: list[Budget] = Field(default_factory=list, max_length=256)
     agent: AgentSettings = Field(default_factory=AgentSettings)
     files: FileSettings = Field(default_factory=FileSettings)

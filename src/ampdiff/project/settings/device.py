@@ -6,12 +6,20 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
+from ampdiff.core.conditions import parse_condition
 from ampdiff.core.errors import InputError
 from ampdiff.core.tables import Section
 from ampdiff.core.units import parse_quantity
 
 #: What a budget may limit, and in which unit.
-BUDGET_UNITS = {"mean_current": "A", "sleep_current": "A", "peak_current": "A", "mean_power": "W"}
+BUDGET_UNITS = {
+    "mean_current": "A",
+    "sleep_current": "A",
+    "peak_current": "A",
+    "mean_power": "W",
+    "wake_charge": "C",
+    "startup_charge": "C",
+}
 #: The same, as keys of `data`.
 BUDGET_BASES = {name: f"{name}_{unit.lower()}" for name, unit in BUDGET_UNITS.items()}
 
@@ -64,6 +72,14 @@ def _quantity(unit: str) -> Callable[[object], float]:
     return parse
 
 
+def _condition(text: str) -> str:
+    try:
+        parse_condition(text)
+    except InputError as error:
+        raise ValueError(error.hint[:1].lower() + error.hint[1:].rstrip(".")) from None
+    return text
+
+
 def _mode_name(name: str) -> str:
     if not (0 < len(name) <= 40 and name.isprintable()):
         raise ValueError("a mode's name has 1 to 40 printable characters")
@@ -76,6 +92,9 @@ Commands = Annotated[list[str] | list[list[str]], BeforeValidator(_one_or_more_c
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Amperes = Annotated[float, BeforeValidator(_quantity("A"))]
 Watts = Annotated[float, BeforeValidator(_quantity("W"))]
+Coulombs = Annotated[float, BeforeValidator(_quantity("C"))]
+#: The period of the slowest regular wake. 0 says that there is none.
+Cycle = Annotated[float, Field(ge=0, le=86400)]
 
 
 class Mode(Section):
@@ -86,6 +105,7 @@ class Mode(Section):
     send: str | None = None
     #: Text that the command's output, or the target's reply, must contain.
     expect: str | None = Field(default=None, min_length=1)
+    cycle_s: Cycle | None = None
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
@@ -110,6 +130,12 @@ class DeviceSettings(Section):
     flash_timeout_s: Seconds = 300
     #: For a mode's command or expected reply.
     mode_timeout_s: Seconds = 30
+    #: What shows that the device has started up. It is waited for before `settle_s`.
+    ready: Annotated[str, AfterValidator(_condition)] | None = None
+    ready_timeout_s: Seconds = 120
+    cycle_s: Cycle | None = None
+    #: Whether a check records the start-up too.
+    from_power_on: bool = False
     settle_s: float = Field(default=1, ge=0, le=86400)
     #: How long a run lasts where a call does not say.
     measure_s: Seconds = 30
@@ -124,6 +150,10 @@ class DeviceSettings(Section):
         if self.port is None and any(mode.send is not None for mode in self.modes.values()):
             raise ValueError("a mode has `send`, so give the target's serial `port`")
         return self
+
+    def cycle_in(self, mode: str | None) -> float | None:
+        own = self.modes[mode].cycle_s if mode in self.modes else None
+        return self.cycle_s if own is None else own
 
     @property
     def build_steps(self) -> list[list[str]]:
@@ -150,6 +180,8 @@ class Budget(Section):
     sleep_current: Amperes | None = None
     peak_current: Amperes | None = None
     mean_power: Watts | None = None
+    wake_charge: Coulombs | None = None
+    startup_charge: Coulombs | None = None
 
     @model_validator(mode="after")
     def _limits_something(self) -> Self:

@@ -15,6 +15,10 @@ BASES = {
     "mean_current_a": "mean current",
     "mean_power_w": "mean power",
     "sleep_current_a": "sleep current",
+    "sleep_power_w": "sleep power",
+    "typical_current_a": "mean current without retries",
+    "typical_power_w": "mean power without retries",
+    "wake_charge_c": "charge of the usual wake",
     "peak_current_a": "peak current",
     "startup_charge_c": "start-up charge",
     "startup_energy_j": "start-up energy",
@@ -169,6 +173,16 @@ SENTENCES: dict[str, Sentence] = {
     "no_other_stage_differs": "No other stage differs measurably.",
     "more_stages_differ": ByCount(one="One more stage differs.", other="{count} more stages differ."),
     "stage_may_be_chance": "With so few wakes, that may be chance.",
+    # Retries.
+    "retries_alike": "Retries are judged apart: {after} in {of_after} wakes, against {before} in {of_before}. That is"
+    " no measurable rise; runs of this length would show one to {shows:percent}.",
+    "retries_may_have_risen": "Retries may have become more frequent: {after} in {of_after} wakes, against {before} in"
+    " {of_before}.",
+    "retries_rose": "Retries, or other dearer wakes, became more frequent: {after} in {of_after}, against {before} in"
+    " {of_before}.",
+    "like_retries": "A weaker link, a shorter time-out or a busier channel looks like this.",
+    "min_effect_unit": "These runs are judged in {unit}, and have no voltage to turn min_effect into that.",
+    "restate_min_effect": "Give min_effect in that unit, or as a percentage.",
     # Episodes.
     "only_one_side_has": _only_one_side_has,
     "routine_agrees": "Those figures are the routine's, which does not differ.",

@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from ampdiff.answers.base import ABSENT, Line
-from ampdiff.answers.lab import Bisection, CommitRow, Commits, Experiment
+from ampdiff.answers.lab import Bisection, CommitRow, CommitRun, Commits, Experiment
+from ampdiff.answers.trend import StepRow
 from ampdiff.core.units import counted, format_percent, some_of
 from ampdiff.text.notes import ByCount, Reader, Sentence, amount, labelled, say, with_facts
 from ampdiff.text.reply import Detail, Reply, summary_of, words
@@ -38,6 +39,7 @@ SENTENCES: dict[str, Sentence] = {
     ' was not measured. Start `build` with the step ["west", "update"].',
     "images_not_compared": "ampdiff could not check that the two commits gave different firmware, since no"
     " `image` is set. Check that the commands take their files from the folder in which they run.",
+    "runs_incomparable": "the runs cannot be compared: {why}",
     "may_not_be_running": "It draws so little that its firmware may not be running.",
     "creep": "CREEP: {change:signed} since {commit}",
 }
@@ -118,7 +120,8 @@ def _commits(answer: Commits, reader: Reader) -> Iterator[Line]:
 
 
 def _commit(row: CommitRow) -> str:
-    return f"{row.title} [{some_of(row.files, _NAMED_FILES)}]\n  {'; '.join(_commit_facts(row))}"
+    runs = ["; ".join(_commit_facts(row)), *("; ".join(_run_facts(run)) for run in row.other_runs or ())]
+    return "\n  ".join([f"{row.title} [{some_of(row.files, _NAMED_FILES)}]", *runs])
 
 
 @drafts(Commits)
@@ -129,7 +132,10 @@ def _fewer_commits(answer: Commits, whole: Reply) -> Iterator[Reply]:
 
     def data(count: int) -> dict[str, Any]:
         rows = [_known_keys(whole.data["commits"][at]) for at in sorted(ranked[:count])]
-        return with_rows(whole.data, "commits", rows, _COMMIT_KEYS)
+        # The rows' flags say the same.
+        return with_rows(
+            with_rows(whole.data, "commits", rows, _COMMIT_KEYS), "steps", [], StepRow.key_types()
+        )
 
     def draft(count: int, title_width: int, *, terse_flags: bool = False) -> Reply:
         chosen = {commits[at].commit for at in ranked[:count]}
@@ -183,7 +189,12 @@ def _run_of_commits(run: Sequence[CommitRow]) -> str:
 def _commit_facts(row: CommitRow) -> Iterator[str]:
     if row.mean is None:
         yield "not measured" if row.is_known else "not known: see the warnings"
-        return
+    else:
+        yield from _run_facts(row)
+
+
+def _run_facts(row: CommitRun) -> Iterator[str]:
+    assert row.mean is not None
     facts = [f"mode {row.mode}"] if row.mode else []
     if row.dirty:
         facts.append("with uncommitted changes")
@@ -195,7 +206,8 @@ def _commit_facts(row: CommitRow) -> Iterator[str]:
     if row.unfit:
         yield say(row.unfit)
     if row.against:
-        judged = f"{row.verdict} against {row.against[:7]} ({signed_percent(row.change_percent or 0)})"
+        against = f"the usual level up to {row.against[:7]}" if row.usual else row.against[:7]
+        judged = f"{row.verdict} against {against} ({signed_percent(row.change_percent or 0)})"
         yield f"STEP: {judged}, {CAUSES[row.cause]}" if row.cause else judged
     if row.creep:
         yield say(row.creep)

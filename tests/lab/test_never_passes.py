@@ -1,0 +1,156 @@
+"""What the gate must never pass, and what it must decide, on stored sessions."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from support.answers import check_session, pin_baseline
+from support.bench import SIM
+from support.stored import store
+from support.waveforms import Waveform
+
+import ampdiff
+from ampdiff.core.errors import DeniedError
+
+RADIO = '[meters.radio]\ndriver = "sim"\n'
+
+
+def level(milliamps, seed=0, volts=3.3):
+    return Waveform(2, milliamps / 1000, rate_hz=200, noise_a=milliamps * 1e-6, seed=seed).trace(volts=volts)
+
+
+def node(duration_s=30, *, floor_a=6e-6, period_s=60.0, first_s=45.0, boot_s=0.0, seed=0):
+    wave = Waveform(duration_s, floor_a, rate_hz=100, seed=seed).every(period_s, 0.2, 30e-3, first_s=first_s)
+    return wave.add(0, boot_s, 20e-3).trace()
+
+
+def checked(bench, rails, **manifest):
+    return check_session(bench.project, store(bench.project, None, rails, **manifest).id)
+
+
+def outcomes(bench, *runs):
+    return [checked(bench, run).data["passed"] for run in runs]
+
+
+def test_a_run_of_nothing_but_sleep_cannot_tell_though_its_floor_is_judged(bench):
+    bench.configure(SIM + '[[budgets]]\nmean_current = "25 uA"')
+    first = checked(bench, node())
+    assert (first.data["passed"], first.data["budgets"][0]["passed"]) == (None, None)
+    assert "cycle_s" in first.summary and "Passed" not in first.summary
+    assert outcomes(bench, node(seed=1), node(floor_a=9e-6)) == [None, False]
+
+
+@pytest.mark.parametrize(
+    ("cycle", "passed"), [("cycle_s = 0", True), ("cycle_s = 20", None), ("cycle_s = 60", None)]
+)
+def test_a_stated_cycle_says_whether_wakes_are_missing(bench, cycle, passed):
+    assert outcomes(bench.configure(f"{SIM}[device]\n{cycle}"), node(), node(seed=1)) == [passed] * 2
+
+
+def test_the_cycle_is_learned_from_an_earlier_run(bench):
+    bench.configure(SIM)
+    assert outcomes(bench, node(), node(400)) == [None, True]
+    short = checked(bench, node(50, first_s=10))
+    assert short.data["passed"] is None and "cycle is 60 s" in short.summary
+
+
+@pytest.mark.parametrize(("budget", "passed"), [("", True), ('[[budgets]]\nmean_current = "25 uA"', None)])
+def test_a_device_that_boots_and_then_sleeps_is_judged_unless_wakes_are_needed(bench, budget, passed):
+    assert outcomes(bench.configure(SIM + budget), node(boot_s=3)) == [passed]
+
+
+def test_another_voltage_or_a_missing_rail_cannot_tell(bench):
+    bench.configure(SIM + RADIO)
+    assert outcomes(bench, {"main": level(10), "radio": level(1)}) == [True]
+    for rails, cause in (
+        ({"main": level(10, volts=1.8), "radio": level(1, volts=1.8)}, "was 3.30 V, and is 1.80 V"),
+        ({"main": level(10)}, "radio has no samples"),
+        ({"main": level(10), "radio": level(0)}, "On the rail radio"),
+        ({"main": level(10), "radio": level(1).window(0, 0)}, "radio has no samples"),
+    ):
+        found = checked(bench, rails)
+        assert found.data["passed"] is None and cause in found.summary
+
+
+def test_a_lost_baseline_is_never_replaced_silently(bench):
+    first = checked(bench.configure(SIM), level(10)).data["session"]
+    with pytest.raises(DeniedError):
+        ampdiff.Bench(bench.config).delete(first)
+    bench.project.store.delete_by_id(first)
+    later = [checked(bench, level(12)) for _ in range(2)]
+    assert [each.data["passed"] for each in later] == [None, None] and "has been deleted" in later[1].summary
+    pin_baseline(bench.project, "last")
+    assert outcomes(bench, level(12)) == [True]
+
+
+def test_a_run_that_failed_or_never_settled_is_no_baseline(bench):
+    bench.configure(SIM + '[device]\ncycle_s = 0\n[[budgets]]\nsleep_current = "1 mA"')
+    joining = checked(bench, level(20))
+    assert joining.data["passed"] is False and any("`ready`" in text for text in joining.warnings)
+    late = checked(bench, node(boot_s=22))
+    assert late.data["passed"] is None and "never settled" in late.summary and "`ready`" in late.summary
+    settled = checked(bench, level(0.006))
+    leaking = checked(bench, level(0.306))
+    assert leaking.data["against_baseline"]["session"] == settled.data["session"]
+    assert leaking.data["passed"] is False
+
+
+def test_one_worse_rail_fails_though_the_total_is_the_same(bench):
+    bench.configure(SIM + RADIO)
+    checked(bench, {"main": level(100), "radio": level(1)})
+    found = checked(bench, {"main": level(100, 1), "radio": level(1.14, 1)})
+    assert (found.data["passed"], found.data["against_baseline"]["verdict"]) == (False, "same")
+    assert [each["name"] for each in found.data["other_checks"]] == ["rail radio"]
+
+
+@pytest.mark.parametrize("least", ["0.1 mA", "0.5%", "0.33 mW"])
+def test_a_change_that_the_user_cares_about_is_never_the_same(bench, least):
+    bench.configure(f'{SIM}[check]\nmin_effect = "{least}"')
+    assert outcomes(bench, level(21), level(21.02), level(21.3)) == [True, True, None]
+    before, after = ([store(bench.project, None, level(ma, n)).id for n in range(3)] for ma in (21, 21.3))
+    assert bench.ok("compare_power_sessions", baseline=before, candidate=after)["verdict"] == "worse"
+    assert (
+        bench.ok("compare_power_sessions", baseline=before, candidate=after, min_effect="1mA")["verdict"]
+        == "same"
+    )
+
+
+def retrying(seed, *, chance=0.125, level_a=20e-3, again_s=0.02):
+    wave = Waveform(48, 5e-6, rate_hz=1000, seed=seed).every(1, 0.02, level_a, first_s=0.5, spread=0.01)
+    for start_s in wave.rng.choice(48, round(48 * chance) + seed % 3 - 1, replace=False) + 0.5:
+        wave.add(start_s + again_s, 0.03, level_a)
+    return wave.trace()
+
+
+@pytest.mark.parametrize("again_s", [0.02, 0.25])
+def test_retries_are_judged_apart_from_the_typical_wake(bench, again_s):
+    runs = [retrying(seed, again_s=again_s) for seed in range(4)]
+    assert outcomes(bench.configure(SIM), *runs) == [True] * 4
+    assert outcomes(bench, retrying(4, level_a=21.6e-3, again_s=again_s)) == [False]
+    assert outcomes(bench, retrying(5, chance=0.33, again_s=again_s)) != [True]
+
+
+def test_the_budgets_on_a_wake_and_on_start_up(bench):
+    bench.configure(SIM + '[[budgets]]\nwake_charge = "7 mC"\nstartup_charge = "50 mC"')
+    wake, startup = checked(bench, node(60, period_s=5, first_s=6, boot_s=3)).data["budgets"]
+    assert (wake["passed"], wake["value"]) == (True, approx(6e-3, rel=0.02))
+    assert (startup["passed"], startup["value"]) == (False, approx(60e-3, rel=0.02))
+    assert "--from-power-on" in checked(bench, node(60, period_s=5, first_s=1)).summary
+
+
+def test_a_noisy_bench_is_learned_and_a_regression_fails_until_it_is_pinned(bench):
+    bench.configure(SIM)
+    milliamps = 10 * np.exp(np.random.default_rng(3).normal(0, 0.05, 12))
+    runs = [checked(bench, level(each)) for each in milliamps]
+    assert [run.data["passed"] for run in runs[8:]] == [True] * 4
+    usual = runs[-1].data["against_previous"]
+    assert usual["usual"] and usual["sessions"] == [run.data["session"] for run in runs[:11]]
+    assert "this bench can see a change of" in runs[-1].summary
+    assert outcomes(bench, *map(level, (16, 15, 16, 15))) == [False] * 4
+    pin_baseline(bench.project, "last")
+    assert outcomes(bench, level(15.6), level(25)) == [True, False]
+    trend = ampdiff.Bench(bench.config).trend(output=bench.folder / "trend.svg").data
+    assert [(step["index"], step["verdict"], step["cause"]) for step in trend["steps"]] == [
+        (12, "worse", "level")
+    ]
+    assert [run["passed"] for run in trend["runs"][8:]] == [True] * 4 + [False] * 4 + [True, False]
+    assert "Mean current" in (bench.folder / "trend.svg").read_text(encoding="utf-8")
