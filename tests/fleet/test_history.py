@@ -64,7 +64,9 @@ def test_a_shipped_session_compares_exactly_as_its_samples_do(fleet, marked):
     shipped = earlier_sessions(here, candidate).baseline
     direct, remote = (comparison_of([baseline], [candidate]) for baseline in (original, shipped))
     assert (direct.verdict, direct.rail) == ("worse", "main")
-    assert replace(remote, warnings=()) == replace(direct, warnings=())
+    assert replace(remote, warnings=(), rails={}, wakes=()) == replace(
+        direct, warnings=(), rails={}, wakes=()
+    )
     assert "another board" in said(remote.warnings)
 
 

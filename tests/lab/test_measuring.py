@@ -20,7 +20,7 @@ def test_it_waits_until_the_device_is_ready(firmware):
 
 def test_a_log_line_after_the_flash_makes_it_ready_and_none_is_an_error(firmware):
     firmware.configure(device='ready = "log: joined"\nready_timeout_s = 0.5')
-    assert firmware.run("measure_power_change")["error"]["code"] == "not_ready"
+    assert "was never met" in firmware.run("measure_power_change")["summary"]
     firmware.configure(device='ready = "log: joined"')
 
     def join():

@@ -1,5 +1,6 @@
 """Each commit beside its measured power, with steps and slow creep flagged."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -150,15 +151,28 @@ def _run_row(
         usual=judged.standing is not None,
         change_percent=judged.change_percent,
     )
-    return _flagged(row, judged, series.judge(place - 1) if judged.standing else None, step, line), lasting
+    return _flagged(row, judged, _is_news(series, place, judged), step, line), lasting
+
+
+def _is_news(series: Series, place: int, judged: Judged) -> bool:
+    """Say whether a run that is unlike the usual level is also unlike the one before it."""
+    if judged.standing is None:
+        return True
+    deciding = judged.standing.deciding
+    last = series.figures[place - 1].value(deciding.part)
+    if not (last and deciding.band):
+        return True
+    was_usual = abs(math.log(last / deciding.usual)) <= deciding.band
+    has_moved_on = abs(math.log(deciding.value / last)) > deciding.band
+    return was_usual or has_moved_on
 
 
 def _flagged(
-    row: CommitRun, judged: Judged, before: Judged | None, step: Step | None, line: Sequence[_Measurement]
+    row: CommitRun, judged: Judged, is_news: bool, step: Step | None, line: Sequence[_Measurement]
 ) -> CommitRun:
     """Against the usual level, a regression is flagged where it begins and where it ends."""
     is_real = judged.verdict in ("better", "worse") and not judged.creep
-    if is_real and (before is None or before.verdict != judged.verdict):
+    if is_real and is_news:
         return replace(row, flag="step", cause=judged.cause)
     if step and judged.standing:
         verdict: Verdict = "worse" if step.after > step.before else "better"
