@@ -6,7 +6,7 @@ import pytest
 from ampdiff.analysis.history import standings
 from ampdiff.analysis.judgement import Rule
 from ampdiff.analysis.run_figures import Figures, Part
-from ampdiff.analysis.steps import lasting_steps
+from ampdiff.analysis.steps import lasting_steps, odd_runs
 
 MEAN = Part("mean_current_a", "A")
 
@@ -52,9 +52,9 @@ def test_a_regression_never_becomes_the_usual_level(first):
 
 
 def test_a_shift_within_the_band_is_caught_over_the_following_runs():
-    series = runs(lambda n: 0.055 * (n >= 25), seed=2)
+    series = runs(lambda n: 0.048 * (n >= 25), seed=2)
     judged = standings(series, Rule())
-    assert judged[24].deciding.band > 0.055
+    assert judged[24].deciding.band > 0.048
     assert any(each.deciding.shift for each in judged[25:35])
     assert [abs(step.place - 25) <= 2 for step in lasting_steps(series, Rule())] == [True]
 
@@ -71,4 +71,6 @@ def test_a_lasting_gain_is_the_new_level_and_losing_it_fails():
 
 
 def test_odd_runs_are_no_step():
-    assert lasting_steps(runs(lambda n: 1.0 * (n in (0, 12, 30, 31, 49)), 0.01), Rule()) == []
+    series = runs(lambda n: 1.0 * (n in (0, 12, 30, 31, 49)), 0.01)
+    assert lasting_steps(series, Rule()) == []
+    assert list(odd_runs(series, {MEAN: 0.05})) == [0, 12, 30, 31]

@@ -27,8 +27,12 @@ def shows_only_sleep(run: Explanation) -> bool:
 def slowest_cycle_s(run: Explanation) -> float | None:
     """Give the period of the slowest regular wake that matters to the average."""
     least = tuning.LARGE_PART * abs(run.mean.value)
-    periods_s = [each.period_s for each in _real_wakes(run) if each.regular and each.load.value >= least]
-    return max(filter(None, periods_s), default=None)
+    weighty = [each for each in _real_wakes(run) if each.regular and each.load.value >= least]
+    # A few beats in a corner of the run, such as a modem's last pagings, are no cycle.
+    periods_s = (
+        each.period_s for each in weighty if each.period_s and each.count * each.period_s > run.routine_s / 2
+    )
+    return max(periods_s, default=None)
 
 
 def missed_wakes(

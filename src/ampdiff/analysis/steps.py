@@ -1,7 +1,8 @@
 """Finds the lasting changes in a series of runs, with hindsight."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -60,3 +61,17 @@ def _steps_of(part: Part, runs: Sequence[Figures], rule: Rule) -> Iterator[Step]
             before=float(np.median(series[first:cut])),
             after=float(np.median(series[cut:stop])),
         )
+
+
+def odd_runs(runs: Sequence[Figures], bands: Mapping[Part, float]) -> dict[int, tuple[Part, float]]:
+    """Find the runs that lie a band from the median of those around them. The last ones may yet prove a step."""
+    found: dict[int, tuple[Part, float]] = {}
+    for part, band in bands.items():
+        values = {place: value for place, run in enumerate(runs) if (value := run.value(part))}
+        series = list(values.values())
+        for at, place in enumerate(list(values)[: 1 - tuning.LASTING_RUNS]):
+            first = max(at - tuning.LASTING_RUNS + 1, 0)
+            ratio = series[at] / median(series[first : first + 2 * tuning.LASTING_RUNS - 1])
+            if abs(math.log(ratio)) > band and abs(ratio - 1) > abs(found.get(place, (part, 0.0))[1]):
+                found[place] = (part, ratio - 1)
+    return found

@@ -122,13 +122,13 @@ def find_steps(logs: Floats, least: float) -> list[int]:
     noise = _noise(np.diff(logs))
     cleaned = _without_odd_runs(logs, noise)
     cuts = partition(cleaned, (tuning.STEP_ERRORS * noise) ** 2, tuning.LASTING_RUNS)
-    small = [size for size in _sizes(cleaned, cuts) if abs(size) < tuning.WANDER_STEP]
+    small = [size for size in _sizes(logs, cuts) if abs(size) < tuning.WANDER_STEP]
     if len(small) >= _WANDERING_STEPS and min(small) < 0 < max(small):
         least = max(least, tuning.WANDER_STEP)
-    while len(cuts) > 2 and (sizes := np.abs(_sizes(cleaned, cuts))).min() < least:
+    while len(cuts) > 2 and (sizes := np.abs(_sizes(logs, cuts))).min() < least:
         del cuts[int(sizes.argmin()) + 1]
     return cuts[1:-1]
 
 
 def _sizes(logs: Floats, cuts: list[int]) -> Floats:
-    return np.diff([logs[first:stop].mean() for first, stop in itertools.pairwise(cuts)])
+    return np.diff([np.median(logs[first:stop]) for first, stop in itertools.pairwise(cuts)])

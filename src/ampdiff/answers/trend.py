@@ -25,7 +25,7 @@ class RunRow(Record):
     series: Annotated[int, "From 0. Runs that are comparable share one"]
     passed: Annotated[bool | None, "Null if it cannot tell"]
     cause: Cause | None
-    odd: Annotated[bool, "It failed by itself, and the runs after it were back at the usual level"]
+    odd: Annotated[bool, "It is unlike the runs on both sides of it"]
     mean_current_a: float | None
     sleep_current_a: float | None
     startup_charge_c: float | None
@@ -35,6 +35,7 @@ class RunRow(Record):
     against: Annotated[tuple[int, ...], "The places of the first and the last run that it was judged against"]
     bands: Annotated[dict[str, BandRow], "By the figure's key. Empty for the first eight runs"]
     change_percent: float | None
+    oddity: Unlisted[Note | None]
 
 
 class StepRow(Record):

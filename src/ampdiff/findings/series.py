@@ -4,14 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ampdiff.analysis import tuning
 from ampdiff.analysis.comparison import Comparison
-from ampdiff.analysis.cycles import missed_wakes
+from ampdiff.analysis.cycles import LEAST_CYCLES, missed_wakes
 from ampdiff.analysis.history import Standing, standings
 from ampdiff.analysis.judgement import Rule, Verdict
 from ampdiff.analysis.parts import Cause
-from ampdiff.analysis.run_figures import Figures
-from ampdiff.analysis.steps import Step, lasting_steps
+from ampdiff.analysis.run_figures import Figures, Part
+from ampdiff.analysis.steps import Step, lasting_steps, odd_runs
 from ampdiff.core.errors import InputError
 from ampdiff.core.notes import Note, UnanswerableError
 from ampdiff.findings.comparing import comparison_of
@@ -24,10 +23,14 @@ PASSES: dict[Verdict, bool | None] = {"better": True, "same": True, "worse": Fal
 
 
 def learned_cycle_s(stated_s: float | None, earlier: Sequence[Figures]) -> float | None:
-    """Give the device's cycle as it is stated, or else the slowest that recent runs showed."""
+    """Give the device's cycle as it is stated, or else as the latest run that was long enough showed it."""
     if stated_s is not None:
         return stated_s
-    return max((run.cycle_s for run in earlier[-tuning.HISTORY_RUNS :] if run.cycle_s), default=None)
+    cycle_s = 0.0
+    for run in earlier:
+        if run.cycle_s:
+            cycle_s = run.cycle_s if run.routine_s >= LEAST_CYCLES * cycle_s else max(cycle_s, run.cycle_s)
+    return cycle_s or None
 
 
 def unseen_wakes(run: Figures, cycle_s: float | None) -> Note | None:
@@ -117,6 +120,14 @@ class Series:
         """Give the lasting changes, by the place of their first run."""
         found = lasting_steps([self.figures[place] for place in self._sound], self._rule)
         return {self._sound[step.place]: step for step in found}
+
+    @cached_property
+    def odd_runs(self) -> dict[int, tuple[Part, float]]:
+        """Give each run that is unlike those on both sides of it: in which part, and by what share."""
+        latest = next((each for each in reversed(self._standings.values()) if each), None)
+        bands = {each.part: each.band for each in latest.parts if each.band} if latest else {}
+        found = odd_runs([self.figures[place] for place in self._sound], bands)
+        return {self._sound[at]: odd for at, odd in found.items()}
 
     def judge(self, place: int) -> Judged:
         if place not in self._standings:

@@ -74,7 +74,7 @@ def _trend(project: Project, sessions: Sequence[Session], groups: list[list[int]
         series = series_of(project, [sessions[place] for place in places])
         judged = [series.judge(at) for at in range(len(places))]
         for at, place in enumerate(places):
-            runs[place] = _run_row(series, judged, at, places, number)
+            runs[place] = _run_row(series, judged[at], at, places, number)
         steps += [step_row(step, places[at], sessions[places[at]]) for at, step in series.steps.items()]
         if standing := next((each.standing for each in reversed(judged) if each.standing), None):
             sensitivities += [each.about(mode_of(series.sessions[0]) or "") for each in sensitivity(standing)]
@@ -111,19 +111,10 @@ def step_row(step: Step, index: int, session: Session) -> StepRow:
     )
 
 
-def _is_odd(series: Series, judged: Sequence[Judged], at: int) -> bool:
-    """It failed, with no lasting rise to explain that, and one of the next runs did not."""
-    last_step = max((place for place in series.steps if place <= at), default=None)
-    has_risen = last_step is not None and series.steps[last_step].after > series.steps[last_step].before
-    is_explained = has_risen and all(each.passed is False for each in judged[last_step : at + 1])
-    recovers = any(each.passed is not False for each in judged[at + 1 : at + tuning.LASTING_RUNS])
-    return judged[at].passed is False and judged[at].creep is None and recovers and not is_explained
-
-
-def _run_row(series: Series, judged: Sequence[Judged], at: int, places: list[int], number: int) -> RunRow:
+def _run_row(series: Series, own: Judged, at: int, places: list[int], number: int) -> RunRow:
     session = series.sessions[at]
     run = series.figures[at]
-    own = judged[at]
+    odd = series.odd_runs.get(at)
     floor = run.rest if run.sleeps or run.only_sleeps else None
     by_current = run.quantity == "current_a" and not run.is_unfit
     by_power = run.quantity != "current_a" and not run.is_unfit
@@ -137,7 +128,8 @@ def _run_row(series: Series, judged: Sequence[Judged], at: int, places: list[int
         series=number,
         passed=own.passed,
         cause=own.cause,
-        odd=_is_odd(series, judged, at),
+        odd=odd is not None,
+        oddity=note("oddity", basis=odd[0].basis, rail=odd[0].rail, size=odd[1]) if odd else None,
         mean_current_a=run.mean if by_current else None,
         sleep_current_a=floor if by_current else None,
         startup_charge_c=run.startup if by_current else None,

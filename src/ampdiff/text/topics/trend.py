@@ -17,6 +17,9 @@ _MANY_TIMES = 3.0
 SENTENCES: dict[str, Sentence] = {
     "little_history": "The bench's own scatter is learned from {needed} comparable runs. Until then, each run is"
     " compared with the one before and the first.",
+    "oddity": lambda basis, rail, size: (
+        f"{BASES[basis]}{f' of {rail}' if rail else ''} {signed_percent(100 * size)}"
+    ),
     "judged_apart": "{count} of the runs, from {label} on, are judged apart: {why}",
 }
 
@@ -30,8 +33,10 @@ def _trend(answer: Trend, reader: Reader) -> Iterator[Line | str]:
         f"{steps} in {labelled(counted(len(answer.runs), 'run'), answer.is_simulated)}: {tally}.", "headline"
     )
     yield from (Line(step_sentence(step), "steps") for step in answer.steps)
-    odd = [run for run in answer.runs if run.odd]
-    yield from (f"An odd run, which did not last: {_run(run)}." for run in odd[-_NAMED_ODD_RUNS:])
+    odd = [(run.name, run.oddity) for run in answer.runs if run.oddity]
+    yield from (
+        f"An odd run, which did not last: {name}, {say(how)}." for name, how in odd[-_NAMED_ODD_RUNS:]
+    )
     if len(odd) > _NAMED_ODD_RUNS:
         yield f"There were {len(odd) - _NAMED_ODD_RUNS} more before those."
     if (latest := answer.runs[-1]).passed is False:
