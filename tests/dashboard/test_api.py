@@ -1,19 +1,13 @@
 import numpy as np
 import pytest
-from starlette.testclient import TestClient
 from support.bench import SIM
-from support.stored import store_board
+from support.firmware import Firmware
+from support.stored import store, store_board
+from support.waveforms import beacon
 from support.web import served
 
 from ampdiff.core.blocks import Marker
 from ampdiff.dashboard import api
-from ampdiff.dashboard.app import dashboard_app
-from ampdiff.project.project import Project
-
-
-@pytest.fixture
-def client(bench):
-    return TestClient(dashboard_app(Project(bench.configure("").config)))
 
 
 def test_the_command_serves_behind_the_guard_and_has_no_way_to_a_supply(bench):
@@ -27,7 +21,8 @@ def test_the_command_serves_behind_the_guard_and_has_no_way_to_a_supply(bench):
         assert server.request("POST", "/api/set_power_supply", json={"on": True}).status_code == 405
         assert server.request("POST", "/api/start", json={"voltage_v": 5}).status_code == 400
     posts = {route.path for route in api.routes(bench.project) if "POST" in route.methods}
-    assert posts == {"/api/start", "/api/mark", "/api/stop", "/api/import", "/api/rename", "/api/delete"}
+    uploads = {"uploads", *(f"uploads/{{upload}}/{step}" for step in ("try", "import", "discard"))}
+    assert posts == {f"/api/{name}" for name in ("start", "mark", "stop", "rename", "delete", *uploads)}
 
 
 def test_every_zoom_keeps_the_peak_and_the_last_gives_the_samples(bench, client):
@@ -64,19 +59,45 @@ def test_a_window_with_no_samples_has_no_figures(bench, client, window):
         ("GET", "sessions/tag/radio/trace", "no meter 'radio'"),
         ("GET", "compare?baseline=tag", "'candidate' is missing"),
         ("POST", "mark", "not JSON"),
-        ("POST", "import?name=../up.csv", "name"),
-        ("POST", "import?name=notes.csv", "notes.csv"),
+        ("POST", "uploads/lost/try", "not JSON"),
     ],
 )
 def test_a_bad_request_is_told_its_cause_and_leaves_nothing(bench, client, method, path, cause):
     store_board(bench.project, "tag", duration_s=1)
     answer = client.request(method, f"/api/{path}", content=b"hello")
     assert answer.status_code == 400 and cause in answer.json()["summary"]
-    assert not list(bench.folder.rglob("*.csv")) and len(bench.project.store.sessions()) == 1
+    assert len(bench.project.store.sessions()) == 1
+
+
+def test_a_short_selection_is_covered_unless_a_sample_is_missing(bench, client):
+    wave = beacon(2, rate_hz=10_000)
+    wave.current_a[15_010] = np.nan
+    store(bench.project, "tag", wave.trace())
+
+    def coverage(start_s):
+        window = {"start_s": start_s, "end_s": start_s + 0.00265}
+        return client.get("/api/sessions/tag/main/figures", params=window).json()["data"]["coverage"]
+
+    assert [coverage(1 + n * 1e-5) for n in range(10)] == [1] * 10
+    assert all(0.94 < coverage(1.5 + n * 1e-5) < 0.985 for n in range(10))
+
+
+def test_a_bisect_and_an_experiment_lead_to_their_comparisons(bench, client):
+    firmware = Firmware(bench).configure(modes={"eco": 8, "fast": 20})
+    firmware.commit("Leave a clock on", {"main.ma": 15})
+    firmware.result("bisect_power_regression", good=firmware.first, bad="HEAD")
+    firmware.result("run_power_experiment", modes=["fast", "eco"], repeats=2)
+    experiment, bisect = client.get("/api/jobs").json()["data"]["page"].values()
+    assert (experiment["word"], bisect["word"]) == ("ranked", "commit found")
+    for outcome, milliamps in ((experiment, [8, 20]), (bisect, [10, 15])):
+        (link,) = outcome["comparisons"]
+        sides = {side: link[side] for side in ("baseline", "candidate")}
+        found = client.get("/api/compare", params=sides).json()["data"]
+        assert [found[side] * 1000 for side in sides] == pytest.approx(milliamps, rel=0.01)
 
 
 def test_a_broken_configuration_is_explained_and_sessions_can_still_be_seen(bench, client):
     store_board(bench.project, "tag", duration_s=1)
     bench.configure("[meter.main]")
-    assert "Unknown key 'meter'" in client.get("/api/live").json()["summary"]
+    assert "Unknown key 'meter'" in client.get("/api/live").json()["data"]["problem"]["message"]
     assert client.get("/api/sessions/tag/analysis").json()["data"]["samples"] == 10_000

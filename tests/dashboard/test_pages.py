@@ -1,102 +1,104 @@
-"""The real server, in a real browser. Any error on a page, or request to another address, fails a test."""
+"""The real server, in a real browser, on a project that has sessions and no meter."""
 
 import re
-from urllib.parse import parse_qs
+from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support.bench import SIM, Workbench, until
+from playwright.sync_api import expect
+from support.bench import Workbench, until
 from support.firmware import Firmware
-from support.stored import LEAKY_TAG, TAG, store_board
+from support.pages import (
+    MARKUP,
+    cells,
+    coloured_pixels,
+    drop,
+    drop_path,
+    figure,
+    in_view,
+    overflows,
+    press,
+    query_of,
+)
+from support.servers import certificate
+from support.stored import LEAKY_TAG, TAG, store, store_board
+from support.tls_proxy import tls_proxy
+from support.waveforms import NODE, Waveform, beacon, staged
 from support.web import served
 
 import ampdiff
 from ampdiff.core.blocks import Marker
-from ampdiff.drivers.sim import update_state
+from ampdiff.lab.gate import conclude
+from ampdiff.lab.jobs import Job, jobs_folder
+from ampdiff.lab.plans import Plan
+from ampdiff.render.report_contents import comparison_report
 
-MARKUP = "<img src=x onerror=alert(1)>发送"
-PATIENCE_MS = 60_000
+PHONE = {"width": 390, "height": 800}
+#: The third stage, the transmission, lasts 9 ms instead of 6.
+SLOW_NODE = [
+    (0.009, level_a) if at == 2 else (length_s, level_a) for at, (length_s, level_a) in enumerate(NODE)
+]
 
-expect.set_options(timeout=PATIENCE_MS)
+
+def connecting(boot_s):
+    """It starts, advertises, is connected from 15 s to 25 s, and advertises again."""
+    wave = Waveform(40, 3e-6).add(0, boot_s, 20e-3).every(0.5, 0.005, 8e-3, first_s=3.2, until_s=15)
+    return wave.every(0.1, 0.003, 12e-3, first_s=15, until_s=25).every(0.5, 0.005, 8e-3, first_s=25.4).trace()
+
+
+def store_sessions(project):
+    for seed in range(2):
+        store(project, f"node {seed}", staged(seed=seed, wakes=6).trace(), provenance={"mode": "eco"})
+        store(project, f"slow {seed}", staged(SLOW_NODE, seed=2 + seed, wakes=6).trace())
+    store(project, "boot", connecting(1))
+    store(project, "long boot", connecting(2))
+    for name, peak_a in (("rails", 8e-3), ("dearer rails", 16e-3)):
+        rails = {
+            f"r{n}": beacon(2, period_s=0.2, seed=n, peak_a=peak_a if n == 6 else 8e-3) for n in range(7)
+        }
+        store(project, name, {rail: wave.trace(volts=3.3) for rail, wave in rails.items()})
+
+
+def store_job(project, name, answer=None):
+    job = Job(folder=jobs_folder(project) / name, plan=Plan(kind="check", title=name), device={})
+    job.state = "done" if answer else "cancelled"
+    if answer:
+        job.keep_answer(answer)
+    job.folder.mkdir(parents=True)
+    job.save()
 
 
 @pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture
-def visit(browser):
-    """Signs in to a server, and opens one of its pages."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
-    context.set_default_timeout(PATIENCE_MS)
-    page = context.new_page()
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
-    page.on(
-        "request",
-        lambda request: re.match(r"http://127\.0\.0\.1:|data:", request.url) or faults.append(request),
-    )
-
-    def open_page(server, path):
-        context.request.post(f"{server.url}/login", headers={"Authorization": f"Bearer {server.token}"})
-        page.goto(f"{server.url}/#/{path}")
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    """A server with two measured commits and a transcript, and no meter."""
+def stored(tmp_path_factory):
+    """Two checked commits, more sessions, 64 jobs and a transcript, and their server."""
     outside = tmp_path_factory.mktemp("archive")
     (outside / "project").mkdir()
-    bench = Workbench(outside / "project").configure('[battery]\ncell = "cr2032"\n')
-    firmware = Firmware(bench)
-    markers = [Marker(2, MARKUP), Marker(3, f"log {MARKUP}", "log")]
-    old = {"markers": markers, "holes": [(5, 5.5, "unplugged")], "provenance": {"commit": firmware.first}}
-    store_board(bench.project, "old", TAG, started_at=1.8e9, **old)
-    store_board(bench.project, MARKUP, LEAKY_TAG, seed=1, provenance={"commit": firmware.commit(MARKUP)})
     with pytest.MonkeyPatch.context() as patch:
         for variable in ("HOME", "USERPROFILE"):
             patch.setenv(variable, str(outside))
+        bench = Workbench(outside / "project").configure('[battery]\ncell = "cr2032"\n')
+        project, firmware = bench.project, Firmware(bench)
+        store_sessions(project)
+        markers = [Marker(2, MARKUP), Marker(3, f"log {MARKUP}", "log")]
+        known = {
+            "markers": markers,
+            "holes": [(5, 5.5, "unplugged")],
+            "provenance": {"commit": firmware.first},
+        }
+        old = store_board(project, "old", TAG, started_at=1.8e9, **known)
+        new = store_board(project, MARKUP, LEAKY_TAG, seed=1, provenance={"commit": firmware.commit(MARKUP)})
+        store_job(project, "first", conclude(project, old))
+        store_job(project, "second", conclude(project, new))
+        for number in range(62):
+            store_job(project, f"job-{number}")
         model = ampdiff.ScriptedModel([("list_power_sessions", {}), "There are two."])
         ampdiff.Agent(model, config=bench.config).ask(MARKUP)
-        with served(bench.folder, "dashboard") as server:
-            yield server
+        with served(bench.folder, "dashboard", "--allow-host", "bench.localhost", TZ="EST5") as server:
+            yield SimpleNamespace(server=server, project=project, firmware=firmware, old=old, new=new)
 
 
-def figure(page, name):
-    return page.locator(".readout").filter(has=page.get_by_text(name, exact=True)).locator("dd").first
-
-
-def in_view(page, column):
-    headings = ["", "Mean", "Std dev", "Min", "Max", "Charge", "Energy", "Samples", "Covered"]
-    return page.locator(".selection td").nth(headings.index(column))
-
-
-def coloured_pixels(page):
-    """How many pixels of the first canvas are the trace's blue."""
-    return page.locator("canvas").first.evaluate(
-        """canvas => {
-          const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-          let count = 0;
-          for (let n = 0; n < data.length; n += 4) count += data[n + 3] > 100 && data[n + 2] - data[n] > 100;
-          return count;
-        }"""
-    )
-
-
-def drop(page, name, text):
-    carried = page.evaluate_handle(
-        "([name, text]) => { const d = new DataTransfer(); d.items.add(new File([text], name)); return d }",
-        [name, text],
-    )
-    page.dispatch_event("body", "drop", {"dataTransfer": carried})
+@pytest.fixture
+def archive(stored):
+    return stored.server
 
 
 def test_a_session_shows_its_figures_events_and_trace_in_both_themes(visit, archive):
@@ -107,7 +109,7 @@ def test_a_session_shows_its_figures_events_and_trace_in_both_themes(visit, arch
     expect(figure(page, "CR2032")).to_contain_text("days")
     expect(page.locator(".events .label")).to_have_text([MARKUP, f"log {MARKUP}", "500 ms: unplugged"])
     expect(page.locator(".legend")).to_contain_text("simulated")
-    expect(page.locator(".share").last).to_have_text(re.compile(r"\d\.\d%floor"))
+    expect(page.get_by_role("row").filter(has_text="Floor")).to_have_text(re.compile(r"Floor\d\.\d%"))
     expect(page.get_by_role("heading", name="In words")).to_be_visible()
     assert coloured_pixels(page) > 3000
     grounds = set()
@@ -127,7 +129,7 @@ def test_the_keyboard_zooms_to_single_samples_and_the_link_brings_the_view_back(
     expect(in_view(page, "Samples")).to_have_text("8")
     link = page.url
     assert archive.token not in link
-    assert float(parse_qs(link.partition("?")[2])["from"][0]) == pytest.approx(4.5, abs=1e-3)
+    assert float(query_of(page)["from"][0]) == pytest.approx(4.5, abs=1e-3)
     page.keyboard.press("0")
     expect(in_view(page, "Samples")).to_have_text("95,000")
     page.goto(link)
@@ -143,7 +145,7 @@ def test_a_drag_selects_and_gives_the_figures_of_the_analysis(visit, archive):
     expect(page.locator(".cursor")).to_contain_text("no data: unplugged")
     plot.drag_to(plot, source_position={"x": 100, "y": 50}, target_position={"x": 400, "y": 50})
     expect(page.locator(".selection h2")).to_have_text("Selection")
-    edges = {key: float(value) for key, (value,) in parse_qs(page.url.partition("?")[2]).items()}
+    edges = {key: float(query_of(page)[key][0]) for key in "ab"}
     window = {"start_s": edges["a"], "end_s": edges["b"]}
     mean = archive.request("GET", "/api/sessions/old/main/figures", params=window).json()["data"][
         "current_a"
@@ -168,15 +170,246 @@ def test_a_commit_that_regressed_leads_to_the_verdict_and_its_parts(visit, archi
     expect(figure(page, "Verdict")).to_have_text("Better")
 
 
-def test_a_transcript_is_shown_as_text(visit, archive):
+def test_a_link_keeps_the_axes_and_the_clock_shows_at_once(visit, archive):
+    page = visit(archive, "sessions/old")
+    trace = page.get_by_role("application")
+    expect(trace).to_have_attribute("aria-description", re.compile("0 s, 1 s, 2 s"))
+    press(page, "Clock, UTC+05:45")
+    expect(trace).to_have_attribute("aria-description", re.compile("13:45:00, 13:45:01"))
+    press(page, "Power")
+    press(page, "Log")
+    press(page, "Linear")
+    page.wait_for_url(re.compile("quantity=power_w&axis=linear&time=clock"))
+    page.reload()
+    expect(page.locator("[aria-pressed=true]")).to_have_text(["Linear", "Power", "Clock, UTC+05:45"])
+    expect(trace).to_have_attribute("aria-description", re.compile("13:45:00"))
+    page.locator(".u-over").hover(position={"x": 50, "y": 50})
+    expect(page.locator(".cursor")).to_contain_text("W")
+
+
+def test_episodes_lie_along_the_trace_and_lead_to_their_place(visit, archive):
+    page = visit(archive, "sessions/boot")
+    expect(figure(page, "CR2032")).to_be_visible()
+    expect(in_view(page, "Samples")).to_have_text("80,000")
+    episodes = page.get_by_role("group", name="Episodes").get_by_role("button")
+    expect(episodes).to_have_text([re.compile(text) for text in ("Start-up", "routine", "3.. µA", "routine")])
+    connected, plot = episodes.nth(2).bounding_box(), page.locator(".u-over").bounding_box()
+    assert (connected["x"] - plot["x"]) / plot["width"] * 40 == pytest.approx(15, abs=0.5)
+    episodes.nth(2).click()
+    expect(episodes).to_have_count(1)
+    expect(in_view(page, "Mean")).to_have_text(re.compile(r"3[67]\d\.\d µA"))
+
+
+def test_a_click_on_an_activity_shows_its_stages_and_then_one_wake(visit, archive):
+    page = visit(archive, "sessions/node%200")
+    press(page, "A1")
+    stages = page.locator(".stages tbody tr")
+    expect(stages).to_have_count(len(NODE))
+    levels = [float(row[3].removesuffix(" mA")) / 1000 for row in cells(stages)]
+    assert levels == pytest.approx([level_a for _, level_a in NODE], rel=0.03)
+    press(page, "Hide")
+    expect(page.locator(".stages")).to_be_hidden()
+    trace = page.get_by_role("application")
+    trace.click(position={"x": 300, "y": trace.bounding_box()["height"] - 10})
+    page.get_by_role("button", name=re.compile("mC at")).first.click()
+    expect(page.locator("output")).to_have_text(re.compile(r"24\d ms"))
+    page.wait_for_url(re.compile("activity=A1&at="))
+    page.reload()
+    expect(page.locator(".stages > .row").first).to_contain_text(re.compile(r"at \d\.300 s"))
+
+
+def test_several_runs_are_picked_and_their_wakes_aligned_with_the_changed_stage_marked(visit, archive):
+    page = visit(archive, "compare?baseline=node%200&candidate=slow%200")
+    for side, run in (("Before", r"node 1 mode eco · 2\.5\d mA"), ("After", "slow 1")):
+        page.get_by_role("button", name=f"{side}:").click()
+        page.get_by_label(re.compile(run)).check()
+        press(page, "Show")
+        expect(page.get_by_role("button", name=f"{side}: 2 runs")).to_be_visible()
+    expect(figure(page, "Verdict")).to_have_text("Worse")
+    expect(page.locator("main")).not_to_contain_text("one run a side")
+    expect(page.locator(".wake .line")).to_have_count(2)
+    expect(page.locator(".wake .name")).to_have_text(re.compile(r"longer, \+3[23]\d µC"))
+    mark, line = (page.locator(f".wake {part}").last.bounding_box() for part in (".mark", ".line"))
+    to_s = sum(length_s for length_s, _ in SLOW_NODE) / line["width"]
+    assert [(mark["x"] - line["x"]) * to_s, mark["width"] * to_s] == pytest.approx([0.052, 0.009], abs=0.002)
+    page.set_viewport_size(PHONE)
+    until(lambda: not overflows(page))
+
+
+@pytest.mark.parametrize(
+    ("sides", "part"), [(("old", MARKUP), "Sleep floor"), (("boot", "long boot"), "Start-up")]
+)
+def test_a_comparison_has_the_figures_of_its_sentence_and_of_its_report(visit, stored, sides, part):
+    before, after = ([next(s for s in stored.project.store.sessions() if s.label == name)] for name in sides)
+    page = visit(stored.server, f"compare?baseline={before[0].id}&candidate={after[0].id}")
+    report = comparison_report(stored.project, before, after, stored.project.config.settings.battery)
+    expect(page.locator(".verdict > p")).to_have_text(report.conclusion)
+    shown = cells(page.locator("tbody").first.locator("tr"))
+    assert [row[:5] + row[6:] for row in shown] == [list(row) for row in report.tables[0].rows]
+    assert [part, "worse"] in [[row[0], row[-1]] for row in shown]
+    _, old, new, change, interval, *_ = shown[0]
+    size, unit, _ = change.split()
+    assert f"{size} {unit} ({interval.replace(f' {unit}', '')})" in report.conclusion
+    assert f"{old} to {new}" in report.conclusion
+    expect(figure(page, "Before")).to_have_text(old)
+    if part == "Sleep floor":
+        days = re.search(r"CR2032: (\S+) days to (\S+) days", report.conclusion)
+        expect(figure(page, "CR2032")).to_have_text(f"{days[1]}→{days[2]} days")
+
+
+def test_a_report_is_dark_where_the_reader_is_and_breaks_no_figure_on_a_phone(page, stored):
+    battery = stored.project.config.settings.battery
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    page.set_content(comparison_report(stored.project, [stored.old], [stored.new], battery).html())
+    expect(page.locator("img")).to_have_css("filter", re.compile("invert"))
+    expect(page.get_by_role("row").filter(has_text="old")).to_contain_text(re.compile(r"2027-01-1\d \S+ UTC"))
+    heights = page.locator("td").evaluate_all("cells => cells.map(cell => cell.offsetHeight)")
+    assert max(heights) < 1.2 * min(heights) and not overflows(page)
+
+
+def test_every_rail_can_be_shown_and_compared(visit, archive):
+    page = visit(archive, "sessions/rails")
+    press(page, "Rails: 6 of 7 ▾")
+    press(page.get_by_role("dialog"), "All")
+    press(page, "Show")
+    expect(page.locator("canvas")).to_have_count(7)
+    page = visit(archive, "compare?baseline=rails&candidate=dearer%20rails")
+    expect(page.locator(".legend h3").last).to_have_text("After: dearer rails, r6")
+    page.get_by_label("Rail", exact=True).select_option("r2")
+    expect(page.locator(".legend h3").last).to_have_text("After: dearer rails, r2")
+    expect(figure(page, "Verdict")).not_to_have_text("Worse")
+
+
+def test_sessions_are_told_apart_renamed_and_deleted_but_a_baseline_is_kept(visit, stored):
+    known = {"commit": "abc1234" * 5, "mode": "turbo", "purpose": "experiment"}
+    spare = store_board(stored.project, None, duration_s=1, provenance=known)
+    page = visit(stored.server, "sessions")
+    expect(page.get_by_role("row").filter(has_text=spare.id)).to_contain_text(
+        re.compile(r"abc1234turbomain 1\d\d µA")
+    )
+    press(page, f"Rename {spare.id}")
+    page.get_by_label("New name").fill("last")
+    press(page, "Rename")
+    expect(page.get_by_role("alert")).to_contain_text("cannot name a session")
+    page.get_by_label("New name").fill("spare")
+    press(page, "Rename")
+    for name in ("spare", "old"):
+        page.get_by_label(f"Choose {name}").check()
+    press(page, "Delete…")
+    press(page, "Delete for good")
+    expect(page.get_by_role("alert")).to_contain_text("old is a baseline")
+    press(page, "Close")
+    page.get_by_role("link", name="spare").click()
+    expect(page.get_by_role("heading", name="spare")).to_be_visible()
+    press(page, "Delete…")
+    press(page, "Delete for good")
+    expect(page.get_by_role("link", name="old")).to_be_visible()
+    assert stored.project.store.get(spare.id) is None
+
+
+def test_every_job_is_listed_and_a_failed_check_leads_to_its_comparison(visit, archive):
+    page = visit(archive, "jobs")
+    outcomes = page.locator("h3 + .badge")
+    expect(outcomes).to_have_text([*["cancelled"] * 62, "failed", "passed"])
+    expect(outcomes.nth(62)).to_have_class(re.compile("worse"))
+    page.get_by_role("link", name="Against the baseline").click()
+    expect(figure(page, "Verdict")).to_have_text("Worse")
+
+
+def test_a_transcript_is_shown_as_text_with_its_zone_and_in_the_pages_theme(visit, archive):
     page = visit(archive, "transcripts")
+    expect(page.get_by_role("row").last).to_contain_text("UTC+05:45")
     page.get_by_role("link", name=MARKUP).click()
     transcript = page.frame_locator("iframe")
     expect(transcript.get_by_role("heading", name=MARKUP)).to_be_visible()
     expect(transcript.get_by_text("There are two.")).to_be_visible()
+    expect(transcript.locator("h1")).to_contain_text("UTC-05:00")
+    press(page, "Theme: auto")
+    press(page, "Theme: light")
+    expect(transcript.locator("html")).to_have_css("background-color", "rgb(18, 23, 30)")
 
 
-def test_an_empty_project_says_what_to_do_and_takes_a_dropped_file(visit, bench):
+def test_the_whole_printed_link_signs_in_behind_a_tls_proxy(page, archive, program, tmp_path):
+    with tls_proxy(*certificate(program, tmp_path), archive.port) as port:
+        page.goto(f"https://bench.localhost:{port}/#/sessions/old")
+        for pasted in (f"{archive.url}/login#token=wrong", "发送"):
+            page.get_by_role("alert").evaluate("alert => alert.textContent = ''")
+            page.get_by_label("Paste").fill(pasted)
+            press(page, "Sign in")
+            expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")
+        page.get_by_label("Paste").fill(archive.announcement["summary"].splitlines()[-1])
+        press(page, "Sign in")
+        expect(in_view(page, "Samples")).to_have_text("95,000")
+        (cookie,) = page.context.cookies()
+        assert cookie["secure"] and cookie["httpOnly"] and archive.token not in page.url + cookie["value"]
+        # A request that changes something carries the proxy's Origin.
+        press(page, "Delete…")
+        press(page, "Delete for good")
+        expect(page.get_by_role("alert")).to_contain_text("is a baseline")
+
+
+def test_a_file_that_says_little_is_settled_with_pickers_in_one_round(visit, archive):
+    page = visit(archive, "jobs")
+    drop(
+        page,
+        "capture 12:30.csv",
+        f"a,b,{MARKUP}\n" + "".join(f"{12 + n % 2},{n % 7},x\n" for n in range(2000)),
+    )
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_role("columnheader")).to_have_text(["a", "b", MARKUP])
+    asked = dialog.locator("[aria-invalid=true]")
+    expect(asked).to_have_count(3)
+    expect(dialog).not_to_contain_text("--")
+    page.get_by_label("Current column").select_option("a")
+    page.get_by_label("Current unit").select_option("mA")
+    page.get_by_label("Sample rate").fill("fast")
+    page.keyboard.press("Tab")
+    expect(dialog.get_by_role("alert")).to_have_text("'fast' is not a sample rate. Write it as 1 kHz.")
+    page.get_by_label("Sample rate").fill("1kHz")
+    page.keyboard.press("Tab")
+    expect(dialog).to_contain_text("2 s at 1.00 kS/s. It has no voltage")
+    page.get_by_label("Supply voltage").fill("3.3V")
+    press(page, "Import")
+    expect(page.get_by_role("heading", name="capture 12:30")).to_be_visible()
+    expect(figure(page, "Mean")).to_have_text("12.50 mA")
+    expect(figure(page, "Energy")).to_have_text("82.5 mJ")
+
+
+def test_a_clear_file_needs_no_question_and_its_uneven_rows_zoom_to_single_samples(visit, archive):
+    page = visit(archive, "transcripts")
+    steps_us = [7 + n * n % 11 for n in range(3000)]
+    rows = (f"{sum(steps_us[:n]) / 1e6:.6f},{n % 5 + 1},3.3\n" for n in range(len(steps_us)))
+    drop(page, "uneven.csv", "time_s,current_mA,voltage_V\n" + "".join(rows))
+    expect(in_view(page, "Samples")).to_have_text("3,000")
+    expect(page.locator(".legend")).not_to_contain_text("S/s")
+    page.get_by_role("application").focus()
+    for key in "+" * 11:
+        page.keyboard.press(key)
+    expect(in_view(page, "Samples")).to_have_text(re.compile("^[123]$"))
+    expect(in_view(page, "Covered")).to_have_text("100%")
+
+
+def test_a_folder_is_explained_and_closing_an_import_cancels_it(visit, stored, tmp_path):
+    page = visit(stored.server, "transcripts")
+    expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
+    drop_path(page, tmp_path)
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("That is a folder")
+    press(page, "Close")
+
+    held = []
+    page.route("**/import", lambda route: held.append(route))
+    drop(page, "unwanted.csv", "time_s,power_W\n0,1\n1,2\n2,1\n")
+    until(lambda: page.get_by_text("Importing…").is_visible() and held)
+    with page.expect_response("**/discard"):
+        press(page, "Close")
+    held[0].continue_()
+    expect(page.locator("#news")).to_contain_text("unwanted.csv: The import was cancelled")
+    assert "unwanted" not in [session.label for session in stored.project.store.sessions()]
+    assert not list(stored.project.data_folder.rglob("unwanted.csv"))
+
+
+def test_an_empty_project_says_what_to_do_and_a_lost_server_is_reported(visit, bench):
     with served(bench.folder, "dashboard") as server:
         for path, advice in {
             "live": "No meter is set up",
@@ -190,51 +423,8 @@ def test_an_empty_project_says_what_to_do_and_takes_a_dropped_file(visit, bench)
         }.items():
             page = visit(server, path)
             expect(page.locator("main")).to_contain_text(advice)
-
-        drop(
-            page, "my log.csv", "time_s,current\n" + "".join(f"{n / 100},{12 + n % 2}\n" for n in range(200))
-        )
-        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("--unit")
-        page.get_by_label("Units").fill("current=mA")
-        page.get_by_role("button", name="Import", exact=True).click()
-        expect(page.get_by_role("heading", name="my log")).to_be_visible()
-        expect(figure(page, "Mean")).to_have_text("12.50 mA")
     page.get_by_role("link", name="Jobs").click()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
-
-
-def test_live_meters_are_logged_with_the_buttons_and_a_lost_one_shows_no_figure(visit, bench):
-    sensor = '[meters.sensor]\ndriver = "sim"\nfed_by = "main"\nstate_file = "sensor.json"\n'
-    bench.configure(SIM.replace("MCU rail", MARKUP) + sensor)
-    with served(bench.folder, "dashboard") as server:
-        page = visit(server, "live?window=2")
-        main, sensor = page.locator(".meter").nth(0), page.locator(".meter").nth(1)
-        expect(main).to_contain_text(
-            re.compile(rf"live.*simulated.*{re.escape(MARKUP)}.*Mean of 2 s1\d\d\.\d µA")
-        )
-        expect(page.locator(".key")).to_have_text(
-            [re.compile(r"main itself \d\d%"), re.compile(r"sensor \d+")]
-        )
-        assert coloured_pixels(page) > 1000
-
-        page.get_by_label("Duration").fill("soon")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("not a duration")
-        page.get_by_label("Duration").clear()
-        page.get_by_label("Session name").fill("by hand")
-        page.keyboard.press("Enter")
-        page.get_by_label("Marker label").fill("pressed")
-        page.keyboard.press("Enter")
-        expect(page.get_by_text("Marked 'pressed'")).to_be_visible()
-
-        update_state(bench.folder / "sensor.json", fault="unplugged")
-        expect(sensor).to_contain_text(re.compile("unavailable.*Mean–"))
-        page.get_by_role("button", name="Stop").click()
-        expect(page.get_by_role("heading", name="by hand")).to_be_visible()
-        expect(page.locator(".events")).to_contain_text(re.compile("pressed.*gap"))
-        page.get_by_role("link", name="Sessions").click()
-        expect(page.locator("td .badge", has_text="simulated")).to_have_count(2)
-    assert not bench.project.store.sessions()[0].is_recording()
 
 
 def test_a_job_is_followed_to_its_outcome(visit, bench):

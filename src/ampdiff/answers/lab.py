@@ -55,13 +55,12 @@ class Bisection(Answer):
     cause: Cause | None
     files: Annotated[tuple[str, ...], "Those that the suspects changed"]
     comparison: Annotated[Difference, "Across the suspects, or else of the two ends"]
+    ends: Annotated[tuple[str, str], "The two commits that `comparison` is of"]
     skipped: tuple[str, ...]
     measured: tuple[MeasuredRow, ...]
 
     #: Oldest first.
     suspect_titles: Unlisted[tuple[str, ...]]
-    #: The commits that `comparison` is of.
-    ends: Unlisted[tuple[str, str]]
     #: The part of the whole rise that the suspects account for.
     share: Unlisted[float]
 

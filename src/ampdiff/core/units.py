@@ -87,14 +87,19 @@ def _powers_of_ten(value: float, digits: int, noise: float | None) -> tuple[int,
 
 def format_change(change: float, margin: float, unit: str) -> str:
     """Write a change and the ends of its interval with one prefix: `+310 µA (+290 to +330)`."""
+    size, low, high, prefixed_unit = change_figures(change, margin, unit)
+    return f"{size} {prefixed_unit} ({low} to {high})"
+
+
+def change_figures(change: float, margin: float, unit: str) -> tuple[str, str, str, str]:
+    """Give a change, the two ends of its interval, and the prefixed unit that they share."""
     prefix_power, last_power = _powers_of_ten(float(f"{change:.3g}") or _ROUNDING_ERROR, 3, margin / 2)
     decimals = max(prefix_power - last_power, 0)
 
     def scaled(value: float) -> str:
         return f"{value / 10.0**prefix_power:+.{decimals}f}"
 
-    interval = f"{scaled(change - margin)} to {scaled(change + margin)}"
-    return f"{scaled(change)} {_PREFIXES[prefix_power]}{unit} ({interval})"
+    return scaled(change), scaled(change - margin), scaled(change + margin), _PREFIXES[prefix_power] + unit
 
 
 def format_percent(share: float, *, signed: bool = False) -> str:

@@ -9,10 +9,10 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ampdiff.dashboard import api
+from ampdiff.dashboard import api, import_routes, uploads
 from ampdiff.project.project import Project
 
-LARGE_REQUESTS = {api.IMPORT_PATH: 20_000_000_000}
+LARGE_REQUESTS = {import_routes.UPLOAD_PATH: uploads.MOST_BYTES}
 
 # Trusted Types make the browser itself refuse to turn any text into markup.
 _POLICY = (

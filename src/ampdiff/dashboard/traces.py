@@ -19,6 +19,8 @@ from ampdiff.store.stream import Stream
 _MOST_LANES = 5
 #: Beyond this many, markers that would share a pixel are sent as one.
 _MOST_MARKERS = 500
+#: In a window of more samples than this, one more or fewer does not show in a percentage.
+_FEW_SAMPLES = 5000
 
 
 def session_facts(session: Session) -> dict[str, Any]:
@@ -85,11 +87,12 @@ def lanes(stream: Stream, view: Trace, width_s: float) -> list[dict[str, Any]] |
         return None
     return [
         {
+            "activity": name,
             "label": lane_label(activity, found.quantity),
             "share": activity.share,
             "spans": merged_spans(activity.spans(view.start_s, view.end_s), width_s).tolist(),
         }
-        for _, activity in found.every_activity[:_MOST_LANES]
+        for name, activity in list(found.named_activities.items())[:_MOST_LANES]
     ]
 
 
@@ -100,7 +103,19 @@ def figures(trace: Trace) -> dict[str, Any]:
         quantity: {key: getattr(stats, key) for key in ("mean", "std", "min", "max", "integral", "samples")}
         for quantity, stats in found.items()
     }
-    return dict(plain({"duration_s": trace.duration_s, "coverage": trace.coverage, **levels}))
+    return dict(plain({"duration_s": trace.duration_s, "coverage": _coverage(trace), **levels}))
+
+
+def _coverage(trace: Trace) -> float:
+    """A fast sample is in a window or out of it whole, and the slivers that this leaves at the edges are no gap."""
+    rate_hz = trace.info.rate_hz
+    if not rate_hz or trace.duration_s * rate_hz > _FEW_SAMPLES or trace.gaps():
+        return trace.coverage
+    blocks = list(trace.blocks())
+    sampled_s = blocks[-1].end_s - blocks[0].start_s if blocks else 0.0
+    if not sampled_s or trace.duration_s - sampled_s > 1 / rate_hz:
+        return trace.coverage
+    return min(trace.stats(trace.quantity).covered_s / sampled_s, 1.0)
 
 
 def _listed(column: Floats) -> list[float | None]:

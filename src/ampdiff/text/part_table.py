@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ampdiff.answers.comparison import ChangeRow, Difference
-from ampdiff.core.units import format_si
-from ampdiff.text.topics.comparison import BASES, signed_percent
+from ampdiff.core.units import change_figures, format_si
+from ampdiff.text.topics.comparison import BASES, format_sides, signed_percent
 
 COLUMNS = ("Part", "Before", "After", "Change", "95% interval", "Verdict")
 _NAMES = {
@@ -33,18 +33,25 @@ def named_parts(answer: Difference) -> list[tuple[str, ChangeRow]]:
 
 
 def part_cells(name: str, part: ChangeRow) -> PartCells:
-    def signed(value: float) -> str:
-        text = format_si(value, part.unit, digits=3, noise=part.margin / 2)
-        return f"+{text}" if value > 0 else text
-
-    change = signed(part.change)
+    """What the verdict's sentence says too has the same digits here."""
+    before, after = (format_si(value, part.unit, digits=3) for value in (part.baseline, part.candidate))
+    if isinstance(part, Difference):
+        before, after = format_sides(part.baseline, part.candidate, part.margin, part.unit)
+    change, low, high = _change_and_ends(part)
     if part.change_percent is not None:
         change = f"{change} ({signed_percent(part.change_percent)})"
-    return PartCells(
-        name=name,
-        before=format_si(part.baseline, part.unit, digits=3),
-        after=format_si(part.candidate, part.unit, digits=3),
-        change=change,
-        interval=f"{signed(part.change - part.margin)} to {signed(part.change + part.margin)}",
-        verdict=part.verdict,
-    )
+    return PartCells(name, before, after, change, f"{low} to {high}", part.verdict)
+
+
+def _change_and_ends(part: ChangeRow) -> list[str]:
+    if abs(part.change) > part.margin:
+        *figures, unit = change_figures(part.change, part.margin, part.unit)
+        return [f"{figure} {unit}" for figure in figures]
+    # A change that is lost in its interval cannot set the prefix for the ends.
+    values = (part.change, part.change - part.margin, part.change + part.margin)
+    return [_signed(value, part) for value in values]
+
+
+def _signed(value: float, part: ChangeRow) -> str:
+    text = format_si(value, part.unit, digits=3, noise=part.margin / 2)
+    return f"+{text}" if value > 0 else text

@@ -15,14 +15,14 @@ def stage_tables(answer: Difference) -> Iterator[tuple[str, list[list[str]]]]:
     for activity in dict.fromkeys(row.activity for row in answer.stages if row.how):
         rows = sorted((row for row in answer.stages if row.activity == activity), key=lambda row: row.place)
         if len(rows) > 1:
-            yield f"Stages of {activity or 'the wake'}", [_cells(row) for row in rows]
+            yield f"Stages of {activity or 'the wake'}", [stage_cells(row) for row in rows]
 
 
 def _size(stage: StageRow | None) -> str:
     return f"{format_duration(stage.duration_s)} at {amount(stage.level)}" if stage else "none"
 
 
-def _cells(row: StageChangeRow) -> list[str]:
+def stage_cells(row: StageChangeRow) -> list[str]:
     stage = row.candidate or row.baseline
     assert stage is not None
     change = format_change(row.change.value or 0.0, row.margin, row.change.unit) if row.how else ""

@@ -67,12 +67,10 @@ def _verdict(
 ) -> str:
     """Write `Worse: +310 µA (+290 to +330), mean current 152 µA to 462 µA (+204%).`"""
     is_real = verdict in ("better", "worse")
-    noise = min(margin / 2, abs(baseline) / 100)
+    before, after = format_sides(baseline, candidate, margin, unit)
     # Where a rail is named there are several, and the figures are those of all together.
     judged = f"total {BASES[basis]}" if rail else BASES[basis]
-    figures = (
-        f"{judged} {format_si(baseline, unit, noise=noise)} to {format_si(candidate, unit, noise=noise)}"
-    )
+    figures = f"{judged} {before} to {after}"
     heading = f"{verdict.capitalize()} on {rail}" if rail and is_real else verdict.capitalize()
     if change_percent is None or interval_percent is None:
         return f"{heading}: {figures}."
@@ -81,6 +79,11 @@ def _verdict(
         return f"{heading}: {format_change(candidate - baseline, margin, unit)}, {figures} ({relative})."
     low, high = interval_percent
     return f"{heading}: {figures}, {relative} ({signed_percent(low)} to {signed_percent(high)})."
+
+
+def format_sides(baseline: float, candidate: float, margin: float, unit: str) -> tuple[str, str]:
+    noise = min(margin / 2, abs(baseline) / 100)
+    return format_si(baseline, unit, noise=noise), format_si(candidate, unit, noise=noise)
 
 
 def signed_percent(percent: float) -> str:

@@ -1,6 +1,8 @@
 // Talks to the server, and keeps the address bar in step with the page.
 
 const STILL_WORKING = ["pending", "still_importing"];
+/** The server answers within this, or says that it is still working. */
+export const PATIENCE_MS = 3000;
 
 export class Refusal extends Error {
   constructor(message, code) {
@@ -24,8 +26,22 @@ export const link = (path, query = {}) => `#/${address(path, query)}`;
 /** Makes the address one that can be shared, without adding to the history. */
 export const remember = (path, query) => history.replaceState(null, "", link(path, query));
 
+/** A server that is suspended, or cut off, leaves a request open for ever. Slow work does too, so ask it apart. */
+async function checkServer() {
+  try {
+    await fetch(apiUrl("project"), {signal: AbortSignal.timeout(PATIENCE_MS)});
+    showOffline(false);
+  } catch {
+    if (openRequests > 0) showOffline(true);
+  }
+}
+
+let openRequests = 0;
+
 async function request(url, options) {
+  const watchdog = setInterval(checkServer, PATIENCE_MS);
   let reply, text;
+  openRequests++;
   try {
     reply = await fetch(url, options);
     text = await reply.text();
@@ -33,6 +49,9 @@ async function request(url, options) {
     if (error.name === "AbortError") throw error;
     showOffline(true);
     throw new Refusal("The server does not answer. Is `ampdiff dashboard` still running?", "offline");
+  } finally {
+    openRequests--;
+    clearInterval(watchdog);
   }
   showOffline(false);
   if (reply.status === 401) location.reload();
@@ -47,8 +66,11 @@ function showOffline(offline) {
   document.body.classList.toggle("offline", offline);
 }
 
-export const post = (path, body, query) =>
-  request(apiUrl(path, query), {method: "POST", body: body instanceof Blob ? body : JSON.stringify(body)});
+export const post = (path, body, options) =>
+  request(apiUrl(path), {method: "POST", body: JSON.stringify(body), ...options});
+
+export const upload = (path, file, signal) =>
+  request(apiUrl(path, {name: file.name}), {method: "POST", body: file, signal});
 
 /** Asks again for as long as the server is away, or is still analysing. */
 export async function get(path, query, signal) {

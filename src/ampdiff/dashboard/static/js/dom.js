@@ -1,5 +1,7 @@
 // Builds elements. Text is only ever added as text.
 
+import {percent} from "./format.js";
+
 /** h("p.faint", {title: "…", onclick}, "text", child, [more]). Null and false children are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -39,6 +41,9 @@ export const button = (label, onclick, attributes = {}) =>
 export const percentOf = share => `${Math.min(Math.max(share, 0), 1) * 100}%`;
 export const bar = share => h("span.bar", {style: {"--share": percentOf(share)}});
 
+export const shareCell = (share, note) =>
+  h("span.share", bar(share), percent(share), note && h("span.faint", note));
+
 /** A large figure, such as "187 µA", under its name. */
 export function readout(name, figure, note) {
   const [number, ...unit] = figure.split(" ");
@@ -50,31 +55,23 @@ export function readout(name, figure, note) {
   );
 }
 
-/** A heading that starts with ">" is that of a column of numbers. */
-export function table(headings, rows) {
-  const kinds = headings.map(heading => (heading.startsWith(">") ? "number" : ""));
-  return h(
-    ".scroll",
-    h(
-      "table",
-      h(
-        "thead",
-        h(
-          "tr",
-          headings.map((heading, n) => h(`th.${kinds[n]}`, {scope: "col"}, heading.replace(">", ""))),
-        ),
-      ),
-      h(
-        "tbody",
-        rows.map(row =>
-          h(
-            "tr",
-            row.map((cell, n) => h(`td.${kinds[n]}`, [cell])),
-          ),
-        ),
-      ),
-    ),
+/** Days of battery as the server words them: one figure, or those before and after. */
+export function batteryReadout({name, days, note}) {
+  const units = days.map(text => text.split(" ")[1]);
+  const numbers = days.map(text => text.split(" ")[0]);
+  if (new Set(units).size === 1) return readout(name, `${numbers.join("→")} ${units[0]}`, note);
+  return readout(name, days.join("→").replace(" ", "\u00a0"), note);
+}
+
+/** A heading that starts with ">" is that of a column of numbers, unless the headings are a file's `literal` text. */
+export function table(headings, rows, {literal = false} = {}) {
+  const kinds = headings.map(heading => (!literal && heading.startsWith(">") ? "number" : ""));
+  const head = headings.map((heading, n) =>
+    h(`th.${kinds[n]}`, {scope: "col"}, heading.slice(kinds[n] ? 1 : 0)),
   );
+  const cellsOf = row => row.map((cell, n) => h(`td.${kinds[n]}`, [cell]));
+  const body = rows.map(row => h("tr", cellsOf(row)));
+  return h(".scroll", h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 
 /** A row of buttons, of which one is pressed. `choices` holds [value, label] pairs. */
@@ -90,6 +87,68 @@ export function switcher(name, choices, chosen, onchoose) {
     buttons.forEach((each, n) => each.setAttribute("aria-pressed", choices[n][0] === value));
   group.show(chosen);
   return group;
+}
+
+/** A drop-down list. `choices` holds [value, label] pairs. */
+export const select = (attributes, choices, chosen) =>
+  h(
+    "select",
+    attributes,
+    choices.map(([value, label]) => h("option", {value, selected: value === chosen}, label)),
+  );
+
+/** A button that opens a list to tick one or more of. `choices` holds [value, label] pairs. */
+export function checklist(name, summary, choices, chosen, onchoose) {
+  const boxes = choices.map(([value]) => h("input", {type: "checkbox", value}));
+  const ticked = () => boxes.filter(box => box.checked).map(box => box.value);
+  const apply = button("Show", () => onchoose(ticked()), {class: "primary"});
+  const check = () => (apply.disabled = !ticked().length);
+  const tickAll = checked => () => {
+    for (const box of boxes) box.checked = checked;
+    check();
+  };
+  const list = h(
+    ".choices",
+    {onchange: check},
+    choices.map(([, label], n) => h("label", boxes[n], h("span", label))),
+  );
+  const open = () => {
+    const dialog = modal(
+      name,
+      list,
+      h(".row", apply, button("All", tickAll(true)), button("None", tickAll(false))),
+    );
+    apply.onclick = () => dialog.close();
+    for (const box of boxes) box.checked = chosen.includes(box.value);
+    check();
+  };
+  return button(h("span.clipped", `${name}: ${summary}`), open, {class: "picker", "aria-haspopup": "dialog"});
+}
+
+/** Opens a dialog, which is gone once it is closed. */
+export function modal(title, ...body) {
+  const dialog = h(
+    "dialog",
+    {"aria-label": title, onclose: () => dialog.remove()},
+    h(
+      ".row",
+      h("h2.grow", title),
+      button("Close", () => dialog.close()),
+    ),
+    body,
+  );
+  document.body.appendChild(dialog).showModal();
+  return dialog;
+}
+
+/** News that outlasts the page or the dialog that it came from. */
+export function announce(...news) {
+  const notice = h(
+    ".notice.row",
+    h("span.grow", news),
+    button("Dismiss", () => notice.remove()),
+  );
+  document.getElementById("news").append(notice);
 }
 
 /** A style sheet's colour, resolved for a canvas. */

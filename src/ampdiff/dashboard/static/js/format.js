@@ -44,7 +44,7 @@ export function duration(seconds) {
   return unit ? `${Number((seconds / size).toPrecision(3))} ${unit}` : si(seconds, "s");
 }
 
-const decimalsFor = step => Math.min(Math.max(-Math.floor(Math.log10(step) + 1e-9), 0), 9);
+const decimalsFor = step => Math.min(Math.max(-Math.floor(Math.log10(step) + 1e-9), 0), 12);
 const two = number => String(number).padStart(2, "0");
 
 /** Time from the start, such as 12.5 s or 1:02:03.5: as fine as `step` needs, in the form that suits `end`. */
@@ -70,12 +70,31 @@ export function clock(unixSeconds, step = 1) {
   return `${two(date.getHours())}:${two(date.getMinutes())}${step < 60 ? `:${two(date.getSeconds())}${fraction}` : ""}`;
 }
 
+/** The viewer's zone at that time, such as UTC+01:00. */
+export function zone(unixSeconds) {
+  const minutes = -new Date(unixSeconds * 1000).getTimezoneOffset();
+  const size = Math.abs(minutes);
+  return minutes ? `UTC${minutes < 0 ? "-" : "+"}${two(Math.floor(size / 60))}:${two(size % 60)}` : "UTC";
+}
+
 /** From ISO 8601 or Unix seconds. */
 export function dateTime(time) {
   if (time == null) return UNKNOWN;
   const date = new Date(typeof time === "number" ? time * 1000 : time);
-  return `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())} ${clock(date / 1000, 60)}`;
+  const day = `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+  return `${day} ${clock(date / 1000, 60)} ${zone(date / 1000)}`;
 }
+
+/** A figure that an answer gives by current or else by power, such as `mean_a` or `mean_w`. */
+export function either(row, ...keys) {
+  const key = keys.find(each => row[each] != null);
+  return key ? si(row[key], key.at(-1).toUpperCase()) : UNKNOWN;
+}
+
+/** What a wake, a stage or an episode takes. */
+export const cost = row => (row.charge_c == null ? energy(row.energy_j) : si(row.charge_c, "C"));
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** `sleep_floor` as "Sleep floor". */
 export const words = key => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");

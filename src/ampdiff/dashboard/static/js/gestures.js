@@ -21,12 +21,21 @@ export function overview(timeline, thumb) {
   return track;
 }
 
-export function listen(timeline, scope, title) {
+export function listen(timeline, {scope, title, rail}) {
   const {element} = scope;
   Object.assign(element, {tabIndex: 0, role: "application", ariaLabel: `Trace of ${title}`});
   element.onkeydown = event => press(timeline, event);
   element.ondblclick = () => timeline.zoom(0, timeline.length);
-  element.onpointerdown = event => scope.plot && event.button < 2 && drag(timeline, scope, event);
+  element.onpointerdown = event => {
+    if (!scope.plot || event.button > 1) return;
+    const activity = scope.activityAt(event.clientY);
+    if (activity) timeline.onactivity?.(activity, rail.name);
+    else drag(timeline, scope, event);
+  };
+  element.onmousemove = event => {
+    const isOnLane = timeline.onactivity && scope.plot && scope.activityAt(event.clientY);
+    element.classList.toggle("on-lane", Boolean(isOnLane));
+  };
   element.addEventListener(
     "wheel",
     event => {

@@ -1,7 +1,7 @@
 // How a rail, a session and a commit are labelled, on every page alike.
 
 import {badge} from "./dom.js";
-import {si} from "./format.js";
+import {dateTime, either, si} from "./format.js";
 
 const TRACE_TONES = 4;
 
@@ -26,4 +26,18 @@ export const stateBadge = state =>
 
 export function sessionLabel(row) {
   return row.name ?? row.session;
+}
+
+export const meanOf = row => either(row, "mean_current_a", "mean_power_w");
+
+/** What tells a session from others of its name, or of none. */
+export function sessionFacts(row) {
+  const facts = [
+    row.commit && shortHash(row.commit),
+    row.mode && `mode ${row.mode}`,
+    row.means.map(meanOf).join(", "),
+    row.means.some(rail => rail.simulated) && "simulated",
+    row.started_at && dateTime(row.started_at),
+  ];
+  return facts.filter(Boolean).join(" · ");
 }

@@ -12,7 +12,7 @@ import session from "./pages/session.js";
 import sessions from "./pages/sessions.js";
 import transcripts from "./pages/transcripts.js";
 
-/** Each is called with its element and {id, query, signal}. The signal aborts when the page is left. */
+/** Each is called with its element and {id, query, signal, reload}. The signal aborts when the page is left. */
 const PAGES = new Map(
   Object.entries({
     live,
@@ -46,6 +46,7 @@ async function showPage() {
         id: id && decodeURIComponent(id),
         query: new URLSearchParams(query),
         signal,
+        reload: showPage,
       });
   } catch (error) {
     if (!signal.aborted) fill(root, problem(error));
@@ -74,10 +75,14 @@ function setUpDropping() {
   });
   cover.addEventListener("dragleave", () => (cover.hidden = true));
   addEventListener("drop", async event => {
+    cover.hidden = true;
     if (!event.dataTransfer.files.length) return;
     event.preventDefault();
-    cover.hidden = true;
-    for (const file of [...event.dataTransfer.files]) await importFile(file);
+    // The browser takes these away once the event has been handled.
+    const dropped = [...event.dataTransfer.items]
+      .filter(item => item.kind === "file")
+      .map(item => [item.getAsFile(), item.webkitGetAsEntry()?.isDirectory]);
+    for (const [file, isFolder] of dropped) await importFile(file, isFolder);
   });
 }
 

@@ -10,7 +10,11 @@ const AXIS_WIDTH = 66,
   LANE_HEIGHT = 27;
 const FONT = "11px ui-monospace, Menlo, Consolas, monospace";
 const TIME_STEPS = [
-  ...[1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1].flatMap(size => [size, 2 * size, 5 * size]),
+  ...[1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1].flatMap(size => [
+    size,
+    2 * size,
+    5 * size,
+  ]),
   ...[10, 30, 60, 120, 300, 600, 1800],
   ...[1, 2, 3, 6, 12, 24, 48, 168, 720, 2160, 8760].map(hours => hours * 3600),
 ];
@@ -60,8 +64,16 @@ export class Scope {
     const shape = ({log, trace}) => `${log} ${trace.lanes?.length}`;
     const reshaped = !this.frame || shape(frame) !== shape(this.frame);
     this.frame = frame;
-    if (reshaped) this.#build();
-    else this.plot.setData(this.#columns());
+    if (reshaped) return this.#build();
+    this.plot.setData(this.#columns());
+    // uPlot keeps an axis's labels while its range stays, though they may now be in another form or unit.
+    this.plot.redraw(false, true);
+  }
+
+  /** The activity whose lane is at this height on the screen, if any. */
+  activityAt(clientY) {
+    const below = clientY - this.plot.over.getBoundingClientRect().bottom - AXIS_HEIGHT;
+    return this.frame.trace.lanes?.[Math.floor(below / LANE_HEIGHT)]?.activity;
   }
 
   #columns() {
@@ -128,8 +140,12 @@ export class Scope {
       incrs: TIME_STEPS,
       space: (plot, n, from, to) => 44 + 7 * this.time.tick(to, (to - from) / 10, to).length,
       splits: (plot, n, from, to, step) => multiples(step, from, to, step >= 1 ? (this.time.origin ?? 0) : 0),
-      values: (plot, ticks, n, space, step) =>
-        ticks.map(tick => this.time.tick(tick, step, this.frame.span[1])),
+      values: (plot, ticks, n, space, step) => {
+        const labels = ticks.map(tick => this.time.tick(tick, step, this.frame.span[1]));
+        // A screen reader sees nothing of a canvas.
+        this.element.setAttribute("aria-description", `Time axis: ${labels.join(", ")}`);
+        return labels;
+      },
     };
   }
 
@@ -246,10 +262,10 @@ export class Scope {
   }
 
   #drawLanes(pen) {
-    (this.frame.trace.lanes ?? []).forEach(({label, share, spans}, n) => {
+    (this.frame.trace.lanes ?? []).forEach(({activity, label, share, spans}, n) => {
       const top = pen.bottom + AXIS_HEIGHT + n * LANE_HEIGHT;
       pen.write(percent(share), pen.left - 8, top + 16, this.ink.line, "right");
-      pen.write(label, pen.left, top + 6, this.ink.faint);
+      pen.write(`${activity}: ${label}`, pen.left, top + 6, this.ink.faint);
       pen.stripe(...this.frame.span, top + 13, 7, this.ink.grid, 0.6);
       for (const span of spans) pen.stripe(...span, top + 13, 7, this.ink.line, 0.9);
     });

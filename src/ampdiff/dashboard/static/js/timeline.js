@@ -2,13 +2,17 @@
 
 import {get, oneAtATime, pause} from "./api.js";
 import {badge, button, fill, h, percentOf, problem, switcher} from "./dom.js";
-import {clock, dateTime, duration, elapsed} from "./format.js";
+import {NAMES, clock, dateTime, duration, elapsed} from "./format.js";
 import {listen, overview} from "./gestures.js";
 import {about, caveats} from "./labels.js";
 import {Scope} from "./scope.js";
 
 const COLUMNS = ["time_s", "mean", "low", "high"];
 const FEWEST_SAMPLES = 8;
+/** Rows that are unevenly spaced have no rate, and may come in bursts as close as a scope's. */
+const UNEVEN_RATE_HZ = 1e7;
+/** Enough for one sample of the fastest file, in a link. */
+const TIME_DECIMALS = 11;
 
 /** The detail where there is some, and the whole session's outline around it, to show while more is fetched. */
 function spliced(whole, detail) {
@@ -26,10 +30,15 @@ export class Timeline {
   /**
    * `channels` holds {session, rail, tone, title}, with a session and a rail as the server describes them.
    * `onchange` is called when the view or the selection has settled. `sameScale` gives all one level axis.
+   * `onactivity` is called with an activity and its rail, when its lane is clicked.
    */
-  constructor(channels, {query, height, sameScale = false, onchange, signal}) {
-    Object.assign(this, {sameScale, onchange, signal, log: null, wallClock: false});
-    this.quantity = sameScale && new Set(channels.map(({rail}) => rail.quantity)).size > 1 ? "power_w" : null;
+  constructor(channels, {query, height, sameScale = false, onchange, onactivity, signal}) {
+    Object.assign(this, {sameScale, onchange, onactivity, signal});
+    const isMixed = sameScale && new Set(channels.map(({rail}) => rail.quantity)).size > 1;
+    const asked = Object.keys(NAMES).find(key => key === query.get("quantity"));
+    this.quantity = asked ?? (isMixed ? "power_w" : null);
+    this.log = ["log", "linear"].includes(query.get("axis")) ? query.get("axis") === "log" : null;
+    this.wallClock = query.get("time") === "clock" && channels[0].session.time_zero != null;
     this.channels = channels.map(channel => ({
       ...channel,
       scope: new Scope({tone: channel.tone, height, time: this.#timeLabels(channel), signal}),
@@ -52,9 +61,11 @@ export class Timeline {
 
   /** What a link needs to show the same view. */
   get query() {
-    const [from, to] = this.isWhole ? [] : this.span.map(time => Number(time.toFixed(7)));
-    const [a, b] = this.selection?.map(time => Number(time.toFixed(7))) ?? [];
-    return {from, to, a, b};
+    const rounded = time => Number(time.toFixed(TIME_DECIMALS));
+    const [from, to] = this.isWhole ? [] : this.span.map(rounded);
+    const [a, b] = this.selection?.map(rounded) ?? [];
+    const axis = this.log === null ? null : this.log ? "log" : "linear";
+    return {from, to, a, b, quantity: this.quantity, axis, time: this.wallClock ? "clock" : null};
   }
 
   zoom(from, to) {
@@ -77,6 +88,14 @@ export class Timeline {
 
   showWallClock(wallClock) {
     this.wallClock = wallClock;
+    this.#draw();
+    this.onchange();
+  }
+
+  /** Puts a strip above the traces. Its `show` is given the span in view, whenever that is drawn. */
+  setStrip(strip) {
+    this.strip = strip;
+    fill(this.above, strip?.element);
     this.#draw();
   }
 
@@ -105,7 +124,7 @@ export class Timeline {
   }
 
   #fitted(from, to) {
-    const fastest = Math.max(...this.channels.map(({rail}) => rail.rate_hz ?? 1000));
+    const fastest = Math.max(...this.channels.map(({rail}) => rail.rate_hz ?? UNEVEN_RATE_HZ));
     const width = Math.min(Math.max(to - from, FEWEST_SAMPLES / fastest), this.length);
     if (width === this.length) return [0, width];
     const start = Math.min(Math.max((from + to - width) / 2, 0), this.length - width);
@@ -189,6 +208,7 @@ export class Timeline {
       );
     }
     const [from, to] = this.span;
+    this.strip?.show(this.span);
     this.axisSwitch.show(this.log);
     this.width.textContent = duration(to - from);
     this.thumb.style.setProperty("--from", percentOf(from / this.length));
@@ -197,6 +217,7 @@ export class Timeline {
 
   #layOut() {
     this.failure = h("div");
+    this.above = h("div");
     this.width = h("output.span", {"aria-label": "Time in view"});
     this.thumb = h("i");
     this.axisSwitch = switcher(
@@ -209,6 +230,7 @@ export class Timeline {
       log => {
         this.log = log;
         this.#draw();
+        this.onchange();
       },
     );
     this.tools = h(
@@ -226,7 +248,7 @@ export class Timeline {
     const scopes = this.channels.map(channel => {
       const {scope, rail, title, tone} = channel;
       channel.notes = h("span.row");
-      listen(this, scope, title);
+      listen(this, channel);
       return h(
         ".channel",
         {style: {"--tone": `var(--${tone})`}},
@@ -246,6 +268,7 @@ export class Timeline {
       "section.panel.timeline",
       this.tools,
       this.failure,
+      this.above,
       h(`.${this.sameScale ? "pair" : "stack"}`, scopes),
       overview(this, this.thumb),
       h("p.faint.help", help),

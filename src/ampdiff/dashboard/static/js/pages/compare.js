@@ -1,130 +1,60 @@
-// Two sessions side by side, under the verdict and its parts.
+// Two sessions side by side, under the verdict, its parts, and the wakes that both have.
 
 import {get, link, remember} from "../api.js";
-import {
-  badge,
-  button,
-  empty,
-  fill,
-  h,
-  loading,
-  panel,
-  percentOf,
-  problem,
-  readout,
-  table,
-  warnings,
-} from "../dom.js";
-import {dateTime, percent, si, signed, words} from "../format.js";
-import {traceTone, sessionLabel} from "../labels.js";
+import {button, checklist, empty, fill, h, loading, problem, select} from "../dom.js";
+import {counted} from "../format.js";
+import {sessionFacts, sessionLabel, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
+import {verdict} from "../verdict.js";
 
-const PARTS = {wake_charge: "Charge per wake", startup: "Start-up"};
+const PAGE = 200;
+const SIDES = {baseline: "Before", candidate: "After"};
 
-/** Start-up is a charge, and the parts of a routine are levels, whichever of them the verdict is on. */
-function unitOf(key, found, unit) {
-  const [level, charge] = "AC".includes(unit) ? ["A", "C"] : ["W", "J"];
-  if (key === "startup") return charge;
-  return found.parts.sleep_floor || found.parts.level ? level : unit;
+/** A link may name a run as a command would. Of the sessions with one name, that means the newest. */
+function rowOf(run, sessions) {
+  return sessions.find(row => row.session === run) ?? sessions.find(row => row.name === run);
 }
 
-function picker(side, runs, sessions, choose) {
-  const known = sessions.map(row => [row.session, `${sessionLabel(row)} · ${dateTime(row.started_at)}`]);
-  const current = runs.join(" "),
-    isKnown = known.some(([id]) => id === current);
-  const own = [current, runs.length > 1 ? `${runs.length} runs` : current || "Choose a session"];
-  return h(
-    "label.row",
-    side,
-    h(
-      "select",
-      {onchange: event => choose(event.target.value)},
-      [...(isKnown ? [] : [own]), ...known].map(([value, label]) =>
-        h("option", {value, selected: value === current}, label),
-      ),
-    ),
+function picker(name, runs, sessions, choose) {
+  const listed = sessions.map(row => [
+    row.session,
+    [sessionLabel(row), " ", h("span.faint", sessionFacts(row))],
+  ]);
+  const unlisted = runs.filter(run => !rowOf(run, sessions)).map(run => [run, run]);
+  const ids = runs.map(run => rowOf(run, sessions)?.session ?? run);
+  const row = rowOf(runs[0], sessions);
+  const one = row ? `${sessionLabel(row)} · ${sessionFacts(row)}` : (runs[0] ?? "choose runs");
+  const summary = runs.length > 1 ? counted(runs.length, "run") : one;
+  // The list has the newest first, and a side ends with its newest run.
+  return checklist(name, summary, [...listed, ...unlisted], ids, ticked => choose(ticked.toReversed()));
+}
+
+function railPicker(sessions, meter, choose) {
+  const [before, after] = sessions.map(({rails}) => rails.map(({name}) => name));
+  const shared = before.filter(name => after.includes(name));
+  if (shared.length < 2) return null;
+  const choices = [["", "All rails together"], ...shared.map(name => [name, name])];
+  return select(
+    {"aria-label": "Rail", onchange: event => choose(event.target.value || null)},
+    choices,
+    meter,
   );
 }
 
-/** The change's interval, from its percentages. */
-const interval = part => part.interval_percent?.map(bound => (bound / 100) * part.baseline);
-
-function partsTable(found, judgedUnit) {
-  const parts = [
-    ["Total", found, judgedUnit],
-    ...Object.entries(found.parts).map(([key, part]) => [
-      PARTS[key] ?? words(key),
-      part,
-      unitOf(key, found, judgedUnit),
-    ]),
-  ].filter(([, part]) => part.baseline || part.candidate);
-  // Only figures in one unit can share the bars' scale.
-  const drawn = parts.filter(([, , unit]) => unit === judgedUnit);
-  const ends = drawn.flatMap(([, part]) => [0, part.change, ...(interval(part) ?? [])]);
-  const [low, high] = [Math.min(...ends), Math.max(...ends)],
-    at = value => percentOf((value - low) / (high - low || 1));
-  return table(
-    ["Part", ">Before", ">After", ">Change", "95% interval", "", "Verdict"],
-    parts.map(([name, part, unit]) => {
-      const [from, to] = interval(part) ?? [part.change, part.change];
-      const places = {"--zero": at(0), "--from": at(from), "--to": at(to), "--at": at(part.change)};
-      return [
-        part === found ? h("b", name) : name,
-        si(part.baseline, unit),
-        si(part.candidate, unit),
-        signed(part.change, unit),
-        unit === judgedUnit && h(`span.interval.${part.verdict}`, {style: places}, h("b"), h("i")),
-        interval(part) && h("span.faint", `${signed(from, unit)} to ${signed(to, unit)}`),
-        badge(part.verdict, part.verdict),
-      ];
-    }),
-  );
-}
-
-function verdict(found) {
-  const unit = found.basis.at(-1).toUpperCase(),
-    days = found.battery;
-  const bounds = found.interval_percent?.map(bound => percent(bound / 100, "+")).join(" to ");
-  return [
-    h(
-      `section.panel.verdict.${found.verdict}`,
-      h(
-        "dl.readouts",
-        h(".readout", h("dt", "Verdict"), h("dd.word", words(found.verdict))),
-        readout("Before", si(found.baseline, unit, 4), words(found.basis.slice(0, -2))),
-        readout("After", si(found.candidate, unit, 4)),
-        found.change_percent != null && readout("Change", percent(found.change_percent / 100, "+"), bounds),
-        days &&
-          readout(
-            days.cell,
-            `${[days.baseline_days, days.candidate_days].map(n => Number(n.toPrecision(2))).join("→")} days`,
-          ),
-      ),
-      h("p", found.summary),
-    ),
-    warnings(found.warnings),
-    panel("The draw that each part accounts for", partsTable(found, unit)),
+function channelOf(session, n, [side, runs], railName) {
+  const rail = session.rails.find(({name}) => name === railName) ?? session.rails[0];
+  const title = [
+    `${SIDES[side]}: ${session.label}`,
+    session.rails.length > 1 && rail.name,
+    runs.length > 1 && `the last of ${runs.length} runs`,
   ];
+  return {session, rail, tone: traceTone(n), title: title.filter(Boolean).join(", ")};
 }
 
-async function sideBySide(element, sides, railName, query, signal) {
-  const sessions = await Promise.all(
-    Object.values(sides).map(runs => get(["sessions", runs.at(-1)], {}, signal)),
-  );
-  const channels = sessions
-    .map((session, n) => ({
-      session,
-      rail: session.rails.find(({name}) => name === railName) ?? session.rails[0],
-      tone: traceTone(n),
-      title: `${["Before", "After"][n]}: ${session.label}`,
-    }))
-    .filter(({rail}) => rail);
-  if (!channels.length) return;
-  for (const channel of channels)
-    channel.title += channel.session.rails.length > 1 ? `, ${channel.rail.name}` : "";
+async function sideBySide(element, channels, asked, query, signal) {
   const onchange = whenStill(() => {
-    remember("compare", {...sides, ...timeline.query});
+    remember("compare", {...asked, ...timeline.query});
     selection.update();
   }, signal);
   const timeline = new Timeline(channels, {query, height: 270, sameScale: true, onchange, signal});
@@ -133,41 +63,56 @@ async function sideBySide(element, sides, railName, query, signal) {
   await timeline.refresh();
 }
 
-export default async function comparePage(root, {query, signal}) {
-  const {sessions} = await get("sessions", {limit: 200}, signal);
+/** With no side named, the newest session is set against the one before it in its mode. */
+function chosenSides(query, sessions) {
   const sides = {baseline: query.getAll("baseline"), candidate: query.getAll("candidate")};
-  const ids = sessions.map(row => row.session);
-  if (!sides.candidate.length) sides.candidate = ids.slice(0, 1);
-  if (!sides.baseline.length) sides.baseline = ids.slice(ids.indexOf(sides.candidate[0]) + 1).slice(0, 1);
-  const go = change => (location.hash = link("compare", {...sides, ...change}));
-  const result = h(".stack", loading("Comparing…")),
-    traces = h(".stack");
+  if (!sides.candidate.length) sides.candidate = sessions.slice(0, 1).map(row => row.session);
+  const after = rowOf(sides.candidate[0], sessions);
+  const older = sessions.slice(sessions.indexOf(after) + 1);
+  const before = older.find(row => row.mode === after?.mode) ?? older[0];
+  if (!sides.baseline.length && before) sides.baseline = [before.session];
+  return sides;
+}
+
+export default async function comparePage(root, {query, signal}) {
+  const limit = Number(query.get("limit")) || PAGE;
+  const {sessions, total} = await get("sessions", {limit}, signal);
+  const sides = chosenSides(query, sessions);
+  const asked = {...sides, meter: query.get("meter"), limit: query.get("limit")};
+  const go = change => (location.hash = link("compare", {...asked, ...change}));
+  const swap = () => go({baseline: sides.candidate, candidate: sides.baseline});
+  const older = link("compare", {...asked, limit: limit + PAGE});
   const top = h(
     ".row.title",
     h("h1.grow", "Compare"),
-    ids.length > 1 && [
-      picker("Before", sides.baseline, sessions, baseline => go({baseline})),
-      button("⇄", () => go({baseline: sides.candidate, candidate: sides.baseline}), {
-        "aria-label": "Swap the sides",
-      }),
-      picker("After", sides.candidate, sessions, candidate => go({candidate})),
+    total > 1 && [
+      picker("Before", sides.baseline, sessions, baseline => go({baseline, meter: null})),
+      button("⇄", swap, {"aria-label": "Swap the sides"}),
+      picker("After", sides.candidate, sessions, candidate => go({candidate, meter: null})),
     ],
+    total > sessions.length && h("a", {href: older}, `List more of the ${total} sessions`),
   );
   if (!sides.baseline.length) {
     const advice =
-      ids.length > 1
+      total > 1
         ? "Choose the one from before the change."
         : "Record or import one before a change, and one after.";
     return fill(root, top, empty("A comparison needs two sessions", advice));
   }
+  const result = h(".stack", loading("Comparing…"));
+  const traces = h(".stack");
   fill(root, top, result, traces);
   remember("compare", {...Object.fromEntries(query), ...sides});
-  let found;
   try {
-    found = await get("compare", sides, signal);
+    const shown = await Promise.all(
+      Object.values(sides).map(runs => get(["sessions", runs.at(-1)], {}, signal)),
+    );
+    top.append(railPicker(shown, asked.meter, meter => go({meter})) ?? "");
+    const found = await get("compare", {...sides, meter: asked.meter}, signal);
+    fill(result, verdict(found));
+    const channels = Object.entries(sides).map((side, n) => channelOf(shown[n], n, side, found.rail));
+    await sideBySide(traces, channels, asked, query, signal);
   } catch (error) {
-    return fill(result, problem(error));
+    fill(result, problem(error));
   }
-  fill(result, verdict(found));
-  await sideBySide(traces, sides, found.rail, query, signal);
 }

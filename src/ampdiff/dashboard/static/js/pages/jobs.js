@@ -4,14 +4,28 @@ import {get, link, pause} from "../api.js";
 import {badge, empty, fill, fillIfChanged, h, warnings} from "../dom.js";
 import {dateTime, percent} from "../format.js";
 
-const TONES = {running: "warn", failed: "bad"};
+/** More than are ever kept, so that none is left out. */
+const EVERY_JOB = 100000;
 
-function card({job, title, started_at, state, progress, step, summary, session, runs, warnings: cautions}) {
+function comparisonLink({label, baseline, candidate, verdict}) {
+  return h(
+    "span.row",
+    h("a", {href: link("compare", {baseline, candidate})}, label),
+    verdict && badge(verdict, verdict),
+  );
+}
+
+function card(row, {word, tone, comparisons}) {
+  const {job, title, started_at, state, progress, step, summary, session, runs, warnings: cautions} = row;
+  const links = [
+    session && h("a", {href: link(["sessions", session])}, "See its session"),
+    comparisons.map(comparisonLink),
+  ];
   return [
     h(
       ".row",
       h("h3.label", title),
-      badge(state, TONES[state]),
+      badge(word, tone),
       h("span.grow"),
       h("span.faint", dateTime(started_at)),
       h("code.faint", job),
@@ -20,7 +34,7 @@ function card({job, title, started_at, state, progress, step, summary, session, 
       ? h(".row", h("progress", {value: progress}), percent(progress), h("span.faint", step))
       : h("p.outcome", summary),
     warnings(cautions),
-    session && h("p", h("a", {href: link(["sessions", session])}, "See its session")),
+    h(".row.links", links),
     runs.length > 0 &&
       h(
         "details",
@@ -49,11 +63,11 @@ export default async function jobsPage(root, {signal}) {
   );
   fill(root, h(".row.title", h("h1", "Jobs")), list);
   for (;;) {
-    const {jobs} = await get("jobs", {}, signal),
-      ids = jobs.map(({job}) => job);
+    const {jobs, page: outcomes} = await get("jobs", {limit: EVERY_JOB}, signal);
+    const ids = jobs.map(({job}) => job);
     for (const job of jobs) {
       if (!cards.has(job.job)) cards.set(job.job, h("section.panel.stack"));
-      fillIfChanged(cards.get(job.job), job, () => card(job));
+      fillIfChanged(cards.get(job.job), job, () => card(job, outcomes[job.job]));
     }
     fillIfChanged(list, ids, () => (ids.length ? ids.map(id => cards.get(id)) : none));
     await pause(1500, signal);

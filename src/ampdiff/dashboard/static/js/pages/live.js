@@ -1,6 +1,6 @@
 // Each meter's trace, figures and state, and the buttons that log a session.
 
-import {get, link, pause, post, remember} from "../api.js";
+import {PATIENCE_MS, get, pause, remember} from "../api.js";
 import {
   badge,
   button,
@@ -16,6 +16,7 @@ import {
 } from "../dom.js";
 import {UNITS, duration, elapsed, percent, si} from "../format.js";
 import {about, caveats, traceTone} from "../labels.js";
+import {LoggingControls} from "../logging.js";
 import {Scope} from "../scope.js";
 
 const WINDOWS = [
@@ -25,17 +26,34 @@ const WINDOWS = [
   [600, "10 min"],
   [3600, "1 h"],
 ];
-const TONES = {live: "better", logging: "recording", unavailable: "bad", busy: "warn"};
-const EVERY_MS = 400,
-  ROOMY_METERS = 4;
+const TONES = {
+  live: "better",
+  logging: "recording",
+  busy: "warn",
+  waiting: "warn",
+  unchanged: "warn",
+  unavailable: "bad",
+  stale: "bad",
+  "no value": "bad",
+  "not current": "bad",
+};
+const EVERY_MS = 400;
+const LONGEST_REST_MS = 3000;
+/** Up to this many meters get a card of the full width. */
+const ROOMY_METERS = 4;
+/** Asked for until a trace has a width. */
+const FIRST_POINTS = 300;
 
 class MeterCard {
-  constructor(tone, height, signal) {
+  constructor(tone, height, reopen, signal) {
+    this.reopen = reopen;
     const ago = (time, step) =>
       this.now - time < step / 2 ? "now" : `−${elapsed(this.now - time, step, this.seconds)}`;
     this.time = {tick: ago, at: ago};
     this.scope = new Scope({tone, height, time: this.time, signal});
-    [this.legend, this.figures, this.notes] = [h(".row"), h("dl.readouts"), h(".stack")];
+    this.legend = h(".row");
+    this.figures = h("dl.readouts");
+    this.notes = h(".stack");
     this.element = h(
       "section.panel.channel.meter",
       {style: {"--tone": `var(--${tone})`}},
@@ -46,14 +64,14 @@ class MeterCard {
   }
 
   show(meter, windowSeconds) {
-    const {name, state, output, simulated, reading, trace} = meter;
-    fillIfChanged(this.legend, [state, output, simulated, about(meter), reading?.stale], () => [
+    const {name, state, output, simulated, doubt, trace} = meter;
+    fillIfChanged(this.legend, [state, output, simulated, about(meter), doubt], () => [
       h("h3", name),
       badge(state, TONES[state]),
       caveats(meter),
       output === "on" && badge("output on"),
-      reading?.stale && badge(`stale: ${reading.stale}`, "bad"),
-      h("span.faint", about(meter)),
+      state === "released" && button("Open it again", this.reopen),
+      h("span.faint", doubt ? doubt[0].toUpperCase() + doubt.slice(1) : about(meter)),
     ]);
     // The sentence starts with the time of this try, which is no news.
     const cause = meter.problem?.replace(/^No reading from \S+ at \S+ /, "");
@@ -62,9 +80,12 @@ class MeterCard {
       warnings(meter.warnings),
     ]);
     fill(this.figures, this.#readouts(meter));
-    this.scope.element.classList.toggle("blank", !trace?.linear);
-    if (!trace?.linear) return;
-    [this.now, this.seconds] = [trace.end_s, windowSeconds];
+    // The trace ends at "now", which an old one does not.
+    const isDrawn = Boolean(trace?.linear) && state !== "not current";
+    this.scope.element.classList.toggle("blank", !isDrawn);
+    if (!isDrawn) return;
+    this.now = trace.end_s;
+    this.seconds = windowSeconds;
     this.time.origin = -this.now;
     // Once logarithmic it stays so, or the axis would flip whenever a wake left the window.
     const log = Boolean(trace.log && (trace.prefers_log || this.scope.frame?.log));
@@ -114,125 +135,82 @@ function shares({meters, total_w}, toneOf) {
   ];
 }
 
-/** The forms stay in place while `show` is called, so that typing is never disturbed. */
-function controls() {
-  const outcome = h(".stack", {role: "status"}),
-    running = h(".row");
-  const send = async (action, body, control, then) => {
-    control.disabled = true;
-    try {
-      const answer = await post(action, body);
-      fill(outcome, h("p.faint", answer.summary), warnings(answer.warnings));
-      then(answer);
-    } catch (error) {
-      fill(outcome, problem(error));
+/** The same meters, once what was said of them is too old to show. */
+function outdated(live) {
+  const meters = live.meters.map(meter => ({...meter, state: "not current", reading: null, share: null}));
+  return {...live, meters, total_w: null};
+}
+
+function trouble({code, message}) {
+  if (code !== "no_meters") return problem({message});
+  return empty("No meter is set up", `${message} Saved captures need none: drop one here.`);
+}
+
+class Meters {
+  /** `reopen` is called to open the meters that were released. */
+  constructor(reopen, signal) {
+    Object.assign(this, {reopen, signal, cards: new Map()});
+    this.rails = h("section.panel.stack", {hidden: true});
+    this.grid = h(".meters");
+  }
+
+  get points() {
+    return [...this.cards.values()][0]?.scope.points ?? FIRST_POINTS;
+  }
+
+  show(live, seconds) {
+    const names = live.meters.map(({name}) => name);
+    const toneOf = ({name}) => traceTone(names.indexOf(name));
+    const many = names.length > ROOMY_METERS;
+    const height = many ? 130 : names.length > 1 ? 230 : 400;
+    for (const meter of live.meters.filter(({name}) => !this.cards.has(name))) {
+      this.cards.set(meter.name, new MeterCard(toneOf(meter), height, this.reopen, this.signal));
     }
-    control.disabled = false;
-  };
-  const form = (action, ...fields) =>
-    h(
-      "form.row",
-      {
-        onsubmit(event) {
-          event.preventDefault();
-          const body = Object.fromEntries([...new FormData(this)].filter(([, text]) => text.trim()));
-          send(action, body, this.querySelector("button"), () => this.reset());
-        },
-      },
-      fields,
-    );
-  const start = form(
-    "start",
-    h("input", {name: "name", placeholder: "Name (optional)", "aria-label": "Session name", maxlength: 100}),
-    h("input.short", {name: "duration", placeholder: "For: 30s, 8h", "aria-label": "Duration"}),
-    h("button.primary", "Start logging"),
-  );
-  const mark = form(
-    "mark",
-    h("input", {
-      name: "label",
-      placeholder: "What happens now",
-      "aria-label": "Marker label",
-      required: true,
-      maxlength: 200,
-    }),
-    h("button", "Mark"),
-  );
-  const timers = new Map();
-  const entry = ({session, label}) => [
-    badge("recording", "recording"),
-    h("a.label", {href: link(["sessions", session])}, label),
-    timers.set(session, h("span.figure")).get(session),
-    button("Stop", event =>
-      send("stop", {session}, event.target, () => (location.hash = link(["sessions", session]))),
-    ),
-  ];
-  mark.hidden = true;
-  return {
-    forms: [start, mark, running],
-    outcome,
-    show(recording) {
-      [start.hidden, mark.hidden] = [recording.length > 0, !recording.length];
-      fillIfChanged(
-        running,
-        recording.map(({session}) => session),
-        () => recording.map(entry),
-      );
-      for (const {session, duration_s, planned_s} of recording) {
-        timers.get(session).textContent =
-          elapsed(duration_s, 1, Math.max(duration_s, 100)) + (planned_s ? ` of ${duration(planned_s)}` : "");
-      }
-    },
-  };
+    this.grid.classList.toggle("many", many);
+    fillIfChanged(this.grid, names, () => names.map(name => this.cards.get(name).element));
+    for (const meter of live.meters) this.cards.get(meter.name).show(meter, seconds);
+    this.rails.hidden = names.length < 2;
+    fill(this.rails, shares(live, toneOf));
+  }
 }
 
 export default async function livePage(root, {query, signal}) {
   let [seconds] = WINDOWS.find(([each]) => each === Number(query.get("window"))) ?? WINDOWS[1];
-  const cards = new Map(),
-    logging = controls(),
-    rails = h("section.panel.stack"),
-    grid = h(".meters"),
-    failure = h("div");
-  const windows = switcher("Window", WINDOWS, seconds, chosen =>
-    remember("live", {window: (seconds = chosen)}),
-  );
+  // The server leaves alone a meter that was released since then.
+  let since = null;
+  let isReopening = true;
+  let expiry;
+  const meters = new Meters(() => (isReopening = true), signal);
+  const logging = new LoggingControls(signal);
+  const failure = h("div");
+  const windows = switcher("Window", WINDOWS, seconds, chosen => {
+    seconds = chosen;
+    remember("live", {window: chosen});
+  });
   const top = h(".row.title", h("h1", "Live"), windows, h("span.grow"), logging.forms);
-  const body = h(".stack", top, logging.outcome, rails, grid);
 
-  function show(live, shownSeconds) {
-    const toneOf = meter => traceTone(live.meters.indexOf(meter)),
-      many = live.meters.length > ROOMY_METERS;
-    const height = many ? 130 : live.meters.length > 1 ? 230 : 400;
-    for (const meter of live.meters) {
-      if (!cards.has(meter.name)) cards.set(meter.name, new MeterCard(toneOf(meter), height, signal));
-    }
-    const names = live.meters.map(({name}) => name);
-    grid.classList.toggle("many", many);
-    fillIfChanged(grid, names, () => names.map(name => cards.get(name).element));
-    for (const meter of live.meters) cards.get(meter.name).show(meter, shownSeconds);
-    rails.hidden = names.length < 2;
-    fill(rails, shares(live, toneOf));
-    logging.show(live.recording);
-  }
-
-  for (let first = true; ; first = false) {
-    const began = performance.now(),
-      window_s = seconds,
-      points = [...cards.values()][0]?.scope.points ?? 300;
-    const live = await get("live", {window_s, points}, signal).catch(error => ({error}));
-    if (first) fill(root, failure, body);
-    body.hidden = Boolean(live.error);
-    fillIfChanged(
-      failure,
-      live.error?.message ?? null,
-      () =>
-        live.error &&
-        (live.error.code === "no_meters"
-          ? empty("No meter is set up", `${live.error.message} Saved captures need none: drop one here.`)
-          : problem(live.error)),
-    );
-    if (!live.error) show(live, window_s);
+  for (;;) {
+    const began = performance.now();
+    const asked = {window_s: seconds, points: meters.points, since: isReopening ? null : since};
+    isReopening = false;
+    const live = await get("live", asked, signal).catch(error => ({
+      meters: [],
+      recording: [],
+      problem: error,
+    }));
+    if (!root.contains(top)) fill(root, top, failure, logging.outcome, meters.rails, meters.grid);
+    since = live.since ?? since;
+    windows.hidden = Boolean(live.problem);
+    fillIfChanged(failure, live.problem?.message ?? null, () => live.problem && trouble(live.problem));
+    meters.show(live, asked.window_s);
     // A slow answer earns a longer rest, so that an open page never keeps a small computer busy.
-    await pause(Math.min(Math.max(EVERY_MS, 2 * (performance.now() - began)), 3000), signal);
+    const rest = Math.min(Math.max(EVERY_MS, 2 * (performance.now() - began)), LONGEST_REST_MS);
+    clearTimeout(expiry);
+    expiry = setTimeout(
+      () => signal.aborted || meters.show(outdated(live), asked.window_s),
+      rest + PATIENCE_MS,
+    );
+    await logging.show(live.recording, !live.problem);
+    await pause(rest, signal);
   }
 }

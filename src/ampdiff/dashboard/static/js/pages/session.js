@@ -3,8 +3,9 @@
 import {get, link, pause, remember} from "../api.js";
 import {
   badge,
-  bar,
+  batteryReadout,
   button,
+  checklist,
   empty,
   fill,
   fillIfChanged,
@@ -13,17 +14,22 @@ import {
   panel,
   problem,
   readout,
+  shareCell,
   switcher,
   table,
   warnings,
 } from "../dom.js";
-import {NAMES, clock, dateTime, duration, elapsed, energy, percent, si, words} from "../format.js";
+import {showEpisodes} from "../episodes.js";
+import {NAMES, clock, cost, dateTime, duration, either, elapsed, energy, si, words, zone} from "../format.js";
+import {deleteSessions, renameSession} from "../housekeeping.js";
 import {shortHash, stateBadge, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
+import {StagesPanel} from "../stages.js";
 import {Timeline} from "../timeline.js";
 
-const MOST_RAILS = 6,
-  MOST_EVENTS = 200;
+/** Shown unless others are chosen. Each is fetched again at every zoom. */
+const FIRST_RAILS = 6;
+const MOST_EVENTS = 200;
 const FINDINGS = {
   began: "A wake began",
   stopped: "A wake stopped",
@@ -32,7 +38,7 @@ const FINDINGS = {
   unusual: "Unusual wake",
 };
 
-function heading(session) {
+function heading(session, reload) {
   const {commit, dirty, mode} = session.provenance;
   const facts = [
     session.time_zero != null && dateTime(session.time_zero),
@@ -45,51 +51,61 @@ function heading(session) {
     stateBadge(session.state),
     h("span.faint.grow", facts.filter(Boolean).join(" · ")),
     h("a.button", {href: link("compare", {candidate: session.session})}, "Compare…"),
+    session.is_stored && [
+      button("Rename…", () => renameSession(session, reload)),
+      button("Delete…", () => deleteSessions([session], () => (location.hash = link("sessions")))),
+    ],
   ];
 }
 
 function headline(session, analysis, battery) {
   const [unit, key] =
     analysis.current_a && !("long_run_power_w" in analysis) ? ["A", "current_a"] : ["W", "power_w"];
-  const longRun = analysis[`long_run_${key}`],
-    sleep = analysis[`sleep_${key}`],
-    peak = analysis[key]?.max;
+  const sleep = analysis[`sleep_${key}`];
+  const peak = analysis[key]?.max;
   const assumed =
     session.rails.some(rail => rail.voltage_assumed && rail.quantity === "current_a") && "voltage assumed";
   return [
     readout("Mean", si(analysis[key]?.mean, unit, 4)),
-    longRun != null && readout("Long-run average", si(longRun, unit, 4)),
+    analysis.page && readout("Long-run average", analysis.page.long_run, analysis.page.margin),
     sleep != null && readout("Sleep floor", si(sleep, unit)),
     peak != null && readout("Peak", si(peak, unit)),
     analysis.charge_c != null && readout("Charge", si(analysis.charge_c, "C")),
     analysis.energy_j != null && readout("Energy", energy(analysis.energy_j), assumed),
-    battery?.life_days &&
-      readout(
-        battery.battery,
-        battery.range_days.map(days => Number(days.toPrecision(2))).join("–") + " days",
-      ),
+    battery?.page && batteryReadout(battery.page),
   ];
 }
 
-const shareCell = (share, note) => h("span.share", bar(share), percent(share), note && h("span.faint", note));
-
-function activitiesTable({activities, startup}) {
+function activitiesTable({activities, episodes, startup}, inspect) {
+  const hasKinds = episodes.some(({role}) => role === "other");
   const rows = activities.map(each => [
+    [
+      button(each.id, () => inspect(each.id), {title: "Show its stages"}),
+      hasKinds && h("span.faint", ` in ${each.episode}`),
+    ],
     shareCell(each.share),
     each.count.toLocaleString("en"),
     duration(each.period_s),
     duration(each.duration_s),
-    each.charge_c == null ? energy(each.energy_j) : si(each.charge_c, "C"),
-    each.peak_a == null ? si(each.peak_w, "W") : si(each.peak_a, "A"),
+    cost(each),
+    either(each, "peak_a", "peak_w"),
   ]);
   const rest = Math.max(1 - activities.reduce((sum, {share}) => sum + share, 0), 0);
-  rows.push([shareCell(rest, startup ? "floor and start-up" : "floor"), "", "", "", "", ""]);
-  return table(["Share", ">Count", ">Every", ">Lasts", ">Each takes", ">Peak"], rows);
+  rows.push([
+    h("span.faint.wrapping", startup ? "Floor and start-up" : "Floor"),
+    shareCell(rest),
+    "",
+    "",
+    "",
+    "",
+    "",
+  ]);
+  return table(["Activity", "Share", ">Count", ">Every", ">Lasts", ">Each takes", ">Peak"], rows);
 }
 
-function explanation(analysis, battery) {
+function explanation(analysis, battery, inspect) {
   return [
-    analysis.activities?.length > 0 && [activitiesTable(analysis), h("h2", "In words")],
+    analysis.activities?.length > 0 && [activitiesTable(analysis, inspect), h("h2", "In words")],
     h("p.said", analysis.summary),
     battery?.summary && h("p.said", battery.summary),
     warnings(battery?.warnings?.filter(text => !analysis.warnings.includes(text))),
@@ -138,28 +154,49 @@ function events(timeline, session, digest) {
     });
   if (!rows.length) return h("p.faint", "No finding, gap, marker or log line is in view.");
   return [
-    table([">Time", session.time_zero == null ? "" : "Clock", "Kind", "What"], rows),
+    table(
+      [">Time", session.time_zero == null ? "" : `Clock, ${zone(session.time_zero)}`, "Kind", "What"],
+      rows,
+    ),
     all.length > rows.length && h("p.faint", "Zoom in to see the rest."),
   ];
 }
 
-function railPicker(session, shown) {
-  const choose = event =>
-    (location.hash = link(["sessions", session.session], {rail: event.target.value || null}));
-  return h(
-    "select",
-    {"aria-label": "Rail", onchange: choose},
-    h("option", {value: ""}, `First ${MOST_RAILS} of ${session.rails.length} rails`),
-    session.rails.map(({name}) => h("option", {selected: name === shown}, name)),
-  );
+function railPicker(session, shown, timeline) {
+  const choose = rail => (location.hash = link(["sessions", session.session], {rail, ...timeline.query}));
+  const choices = session.rails.map(({name, description}) => [
+    name,
+    [name, " ", h("span.faint", description)],
+  ]);
+  const names = shown.map(({name}) => name);
+  return checklist("Rails", `${names.length} of ${choices.length}`, choices, names, choose);
 }
 
-async function keepAnalysed(path, hasBattery, show, signal) {
+function viewTools(session, rails, timeline) {
+  const quantities = Object.entries(NAMES).filter(([key]) =>
+    rails.some(rail => rail.quantities.includes(key)),
+  );
+  const quantity = timeline.quantity ?? rails[0].quantity;
+  const times = [
+    [false, "Elapsed"],
+    [true, `Clock, ${zone(session.time_zero)}`],
+  ];
+  const tools = [
+    quantities.length > 1 && switcher("Quantity", quantities, quantity, key => timeline.showQuantity(key)),
+    session.time_zero != null &&
+      switcher("Time axis", times, timeline.wallClock, on => timeline.showWallClock(on)),
+    session.rails.length > 1 && railPicker(session, rails, timeline),
+  ];
+  return tools.filter(Boolean);
+}
+
+/** The battery feeds all the rails, so it is left out of an analysis of one `meter`. */
+async function keepAnalysed(path, meter, hasBattery, show, signal) {
   for (;;) {
-    const analysis = await get([...path, "analysis"], {}, signal);
+    const analysis = await get([...path, "analysis"], {meter}, signal);
     show(analysis);
     if (!analysis.pending) {
-      if (!hasBattery) return;
+      if (!hasBattery || meter) return;
       const battery = await get([...path, "battery"], {}, signal).catch(error => ({summary: error.message}));
       return show(analysis, battery);
     }
@@ -167,10 +204,10 @@ async function keepAnalysed(path, hasBattery, show, signal) {
   }
 }
 
-export default async function sessionPage(root, {id, query, signal}) {
+export default async function sessionPage(root, {id, query, signal, reload}) {
   let session = await get(["sessions", id], {}, signal);
-  const path = ["sessions", session.session],
-    top = h(".row.title", heading(session));
+  const path = ["sessions", session.session];
+  const top = h(".row.title", heading(session, reload));
   document.title = `${session.label} · ampdiff`;
   while (session.state === "recording" && !session.duration_s) {
     await pause(500, signal);
@@ -179,78 +216,66 @@ export default async function sessionPage(root, {id, query, signal}) {
   if (!session.rails.length)
     return fill(root, top, empty("This session has no samples", "Its recorder never began."));
 
-  const rail = session.rails.find(({name}) => name === query.get("rail"));
-  const channels = (rail ? [rail] : session.rails.slice(0, MOST_RAILS)).map((each, n) => ({
-    session,
-    rail: each,
-    title: each.name,
-    tone: traceTone(n),
-  }));
-  const figures = h("dl.readouts"),
-    cautions = h(".stack"),
-    said = h(".stack", loading("Analysing…")),
-    listed = h(".events");
+  const chosen = session.rails.filter(({name}) => query.getAll("rail").includes(name));
+  const rails = chosen.length ? chosen : session.rails.slice(0, FIRST_RAILS);
+  const hasSeveral = session.rails.length > 1;
+  const meter = hasSeveral && rails.length === 1 ? rails[0].name : null;
+  const channels = rails.map((rail, n) => ({session, rail, title: rail.name, tone: traceTone(n)}));
+  const figures = h("dl.readouts");
+  const cautions = h(".stack");
+  const said = h(".stack", loading("Analysing…"));
+  const listed = h(".events");
+  const episodes = h("section.panel", {hidden: true});
   let digest = [];
   const onchange = whenStill(() => {
-    remember(path, {rail: rail?.name, ...timeline.query});
+    remember(path, {rail: chosen.map(({name}) => name), ...timeline.query, ...stages.query});
     const facts = timeline.channels.map(({trace}) => [trace?.gaps, trace?.markers]);
     fillIfChanged(listed, [facts, digest, digest.length && timeline.span], () =>
       events(timeline, session, digest),
     );
     selection.update();
   }, signal);
-  const timeline = new Timeline(channels, {query, height: channels.length > 1 ? 210 : 330, onchange, signal});
+  const onactivity = (activity, rail) => stages.open(activity, hasSeveral ? rail : null);
+  const height = channels.length > 1 ? 210 : 330;
+  const timeline = new Timeline(channels, {query, height, onchange, onactivity, signal});
   const selection = selectionPanel(timeline, signal);
-  const quantities = Object.entries(NAMES).filter(([key]) =>
-    channels.some(each => each.rail.quantities.includes(key)),
-  );
-  timeline.tools.append(
-    ...[
-      quantities.length > 1 &&
-        switcher("Quantity", quantities, channels[0].rail.quantity, key => timeline.showQuantity(key)),
-      session.time_zero != null &&
-        switcher(
-          "Time axis",
-          [
-            [false, "Elapsed"],
-            [true, "Clock"],
-          ],
-          false,
-          on => timeline.showWallClock(on),
-        ),
-      session.rails.length > MOST_RAILS && railPicker(session, rail?.name),
-    ].filter(Boolean),
-  );
+  const stages = new StagesPanel(path, timeline, onchange, signal);
+  timeline.tools.append(...viewTools(session, rails, timeline));
   fill(
     root,
     top,
+    hasSeveral &&
+      h("p.faint", meter ? `The figures are those of ${meter}.` : "The figures are those of all rails."),
     figures,
     cautions,
     timeline.element,
+    stages.element,
     selection.element,
-    h(".pair", panel("Where the charge goes", said), panel("Events in view", listed)),
+    h(".pair", panel("Where the charge goes", said), h(".stack", episodes, panel("Events in view", listed))),
   );
+  stages.show({activity: query.get("activity"), meter: query.get("meter"), at: query.get("at")});
   await timeline.refresh();
 
+  function showAnalysis(analysis, battery) {
+    const inspect = activity => stages.open(activity, meter);
+    fill(figures, headline(session, analysis, battery));
+    fill(cautions, warnings(analysis.warnings));
+    fill(said, explanation(analysis, battery, inspect));
+    showEpisodes(episodes, analysis.episodes, timeline);
+    digest = analysis.digest ?? [];
+    onchange();
+  }
+
   const analyse = () =>
-    keepAnalysed(
-      path,
-      session.has_battery,
-      (analysis, battery) => {
-        fill(figures, headline(session, analysis, battery));
-        fill(cautions, warnings(analysis.warnings));
-        fill(said, explanation(analysis, battery));
-        digest = analysis.digest ?? [];
-        onchange();
-      },
-      signal,
-    ).catch(error => fill(said, problem(error)));
+    keepAnalysed(path, meter, session.has_battery, showAnalysis, signal).catch(error =>
+      fill(said, problem(error)),
+    );
   let analysed = session.duration_s;
   analyse();
   while (session.state === "recording") {
     await pause(1000, signal);
     session = await get(path, {}, signal);
-    fillIfChanged(top, [session.state, duration(session.duration_s)], () => heading(session));
+    fillIfChanged(top, [session.state, duration(session.duration_s)], () => heading(session, reload));
     await timeline.grow(session);
     // Analysis takes longer as a session grows, so it is repeated less and less often.
     if (session.state !== "recording" || session.duration_s > 1.1 * analysed + 3) {

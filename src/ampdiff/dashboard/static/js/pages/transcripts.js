@@ -4,18 +4,29 @@ import {apiUrl, get, link} from "../api.js";
 import {badge, empty, fill, h, table} from "../dom.js";
 import {dateTime} from "../format.js";
 
+const PAGE = 200;
+
 const endBadge = reason =>
   badge(reason?.replaceAll("_", " ") ?? "unfinished", reason === "answered" ? "better" : "warn");
 
-export default async function transcriptsPage(root, {id, signal}) {
+/** The frame runs no script, so it is loaded again in each theme. */
+function transcriptFrame(id, signal) {
+  const address = () => apiUrl(["transcripts", id], {theme: document.documentElement.dataset.theme});
+  const frame = h("iframe", {src: address(), title: "Transcript"});
+  addEventListener("themechange", () => (frame.src = address()), {signal});
+  return frame;
+}
+
+export default async function transcriptsPage(root, {id, query, signal}) {
   if (id) {
     return fill(
       root,
       h(".row.title", h("h1.grow", "Transcript"), h("a", {href: link("transcripts")}, "All transcripts")),
-      h("iframe", {src: apiUrl(["transcripts", id]), title: "Transcript"}),
+      transcriptFrame(id, signal),
     );
   }
-  const {transcripts} = await get("transcripts", {limit: 200}, signal);
+  const limit = Number(query.get("limit")) || PAGE;
+  const {transcripts} = await get("transcripts", {limit}, signal);
   const rows = transcripts.map(row => [
     h("a.label", {href: link(["transcripts", row.transcript])}, row.question),
     dateTime(row.started_at),
@@ -35,5 +46,7 @@ export default async function transcriptsPage(root, {id, signal}) {
           h("code", "ampdiff chat"),
           " keep theirs here.",
         ),
+    rows.length === limit &&
+      h("a", {href: link("transcripts", {limit: limit + PAGE})}, "Show older transcripts"),
   );
 }
