@@ -10,6 +10,7 @@ from support.pages import PATIENCE_MS
 from ampdiff.dashboard.app import dashboard_app
 
 OURS = r"http://127\.0\.0\.1:|https://bench\.localhost:|data:"
+DESKTOP = {"width": 1280, "height": 900}
 
 
 @pytest.fixture
@@ -18,27 +19,33 @@ def client(bench):
 
 
 @pytest.fixture(scope="module")
-def browser(program):
+def tab(program):
+    """A new tab costs more than most tests, so they share one. Its zone is one that no server here has."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
+        tab = browser.new_page(viewport=DESKTOP, timezone_id="Asia/Kathmandu", ignore_https_errors=True)
+        tab.set_default_timeout(PATIENCE_MS)
+        tab.faults = []
+        tab.on("pageerror", lambda error: tab.faults.append(error))
+        tab.on("dialog", lambda dialog: tab.faults.append(dialog))
+        tab.on("console", lambda note: "Content Security" in note.text and tab.faults.append(note.text))
+        tab.on("request", lambda request: re.match(OURS, request.url) or tab.faults.append(request))
+        yield tab
+        browser.close()
 
 
 @pytest.fixture
-def page(browser):
-    """Its zone is one that no server in the tests has."""
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 900}, timezone_id="Asia/Kathmandu", ignore_https_errors=True
-    )
-    context.set_default_timeout(PATIENCE_MS)
-    page = context.new_page()
-    faults = []
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
-    page.on("request", lambda request: re.match(OURS, request.url) or faults.append(request))
-    yield page
-    context.close()
-    assert faults == []
+def page(tab):
+    tab.faults.clear()
+    yield tab
+    if tab.url.startswith("http"):
+        tab.evaluate("localStorage.clear()")
+    tab.goto("about:blank")
+    tab.unroute_all()
+    tab.context.clear_cookies()
+    tab.set_viewport_size(DESKTOP)
+    tab.emulate_media(color_scheme="light")
+    assert tab.faults == []
 
 
 @pytest.fixture

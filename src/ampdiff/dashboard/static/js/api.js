@@ -23,8 +23,21 @@ const address = (path, query) => [path].flat().map(encodeURIComponent).join("/")
 export const apiUrl = (path, query = {}) => `api/${address(path, query)}`;
 export const link = (path, query = {}) => `#/${address(path, query)}`;
 
+let shownHash;
+
+/** Gives the path and the query of the page to show, which `remember` then speaks for. */
+export function arrive() {
+  shownHash = location.hash;
+  return shownHash.slice(2).split("?");
+}
+
 /** Makes the address one that can be shared, without adding to the history. */
-export const remember = (path, query) => history.replaceState(null, "", link(path, query));
+export function remember(path, query) {
+  // A link was followed a moment ago, and its page is about to be shown.
+  if (location.hash !== shownHash) return;
+  history.replaceState(null, "", link(path, query));
+  shownHash = location.hash;
+}
 
 /** A server that is suspended, or cut off, leaves a request open for ever. Slow work does too, so ask it apart. */
 async function checkServer() {

@@ -1,6 +1,6 @@
 // Shows the page that the address names, and holds what all pages share: the theme, and dropping a file.
 
-import {get, link} from "./api.js";
+import {arrive, get, link} from "./api.js";
 import {empty, fill, h, loading, problem} from "./dom.js";
 import {words} from "./format.js";
 import {importFile} from "./importing.js";
@@ -30,8 +30,8 @@ let leaving = new AbortController();
 async function showPage() {
   leaving.abort();
   leaving = new AbortController();
-  const {signal} = leaving,
-    [path, query] = location.hash.slice(2).split("?");
+  const {signal} = leaving;
+  const [path, query] = arrive();
   const [name, id] = (path || "live").split("/");
   const root = h(".page", loading("Loading…"));
   fill(document.querySelector("main"), root);
