@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import NormalDist, fmean
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
-from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 
@@ -18,6 +18,7 @@ STARTUP_BASES: dict[Quantity, str] = {"current_a": "startup_charge_c", "power_w"
 EPISODE_BASES: dict[Quantity, str] = {"current_a": "episode_current_a", "power_w": "episode_power_w"}
 #: Two sides' episodes are of one kind if their floors or their averages lie within this factor.
 _LIKE_FACTOR = 3.0
+_NORMAL_DENSITY_AT_ONE = NormalDist().pdf(1)
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
         cost = Amount(fmean(startup.charge for startup in before or after), unit)
         named = note("only_baseline_starts" if before else "only_candidate_starts", cost=cost, share=share)
         return _Part(None, [named], share, note("record_alike"))
-    change = judge_lone(_startup_charges(baseline), _startup_charges(candidate), rule)
+    change = _judge_startups(_startup_charges(baseline), _startup_charges(candidate), rule)
     times_s = {
         "before_s": fmean(each.end_s for each in before),
         "after_s": fmean(each.end_s for each in after),
@@ -113,6 +114,21 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
     return _Part(
         comparison, [named], share, advice_for_lone(change, baseline, candidate, rule), change.change
     )
+
+
+def _judge_startups(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule: Rule) -> Change:
+    """Start-ups that vary much seldom agree closely, so one close pair does bound the change.
+
+    Whatever their scatter, the change lies within a fixed multiple of the difference seen (Abbott and Rosenblatt, 1963).
+    """
+    allowed = judge_lone(baseline, candidate, rule)
+    if allowed.verdict != "inconclusive" or max(len(baseline), len(candidate)) >= tuning.ENOUGH_RUNS:
+        return allowed
+    plain = judge(*across_runs(baseline, candidate), rule)
+    # Each of the two one-sided tests of equivalence may take the whole risk.
+    margin = max(plain.margin, abs(plain.change) * _NORMAL_DENSITY_AT_ONE / (1 - rule.confidence))
+    is_close = plain.verdict == "same" and abs(plain.change) + margin <= rule.tolerance * abs(plain.baseline)
+    return replace(plain, margin=margin) if is_close else allowed
 
 
 def _startup_charges(runs: Runs) -> list[Estimate]:
