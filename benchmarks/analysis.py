@@ -14,6 +14,8 @@ from pathlib import Path
 
 from recorder import record
 
+from ampdiff.analysis.anatomy import dissect
+from ampdiff.analysis.explain import explain
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.project.context import model_caller
 from ampdiff.project.project import Project
@@ -42,6 +44,16 @@ def plain_pass(stream):
     return time.process_time() - started
 
 
+def stages_cpu_s(stream):
+    """CPU seconds to explain a stream, and then to find the stages of all its activities."""
+    started = time.process_time()
+    found = explain(stream)
+    explained = time.process_time()
+    for _, activity in found.every_activity:
+        dissect(activity.profiles)
+    return explained - started, time.process_time() - explained
+
+
 def tool_calls(folder, seconds):
     """Wall time of each call that a model makes until the answer is whole."""
     dispatcher = Dispatcher(Project(folder / "ampdiff.toml"), model_caller("benchmark"))
@@ -65,6 +77,8 @@ def measure(folder):
         print(f"| {length_s / 3600:g} h | {cpu_s:.1f} s | {megabytes:.0f} MB | {size} bytes | {target} |")
     plain_s = plain_pass(stream.window(0, seconds / 10))
     print(f"\nA plain mean of the raw samples of {seconds / 36000:g} h: {plain_s:.1f} s")
+    explain_s, stages_s = stages_cpu_s(stream.window(0, seconds))
+    print(f"Stages add {stages_s:.2f} s to the analysis's {explain_s:.2f} s (target 1 s for an hour)")
     first, second = (command_line(folder, "analyze", "last")[0] for _ in range(2))
     print(f"The whole session: {first:.1f} s, and {second:.1f} s when asked again by a new process")
     calls = tool_calls(folder, seconds)

@@ -1,4 +1,4 @@
-"""Run every benchmark that needs no language model, one after another. `--full` takes their long sizes."""
+"""Run every benchmark that needs no model and no captures, one after another. `--full` takes their long sizes."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ def main():
     failed = []
     for script in sorted(HERE.glob("*.py")):
         source = script.read_text(encoding="utf-8")
-        if script.stem in ("run", "agent_eval") or "def main(" not in source:
+        if script.stem in ("run", "agent_eval", "gate", "thresholds") or "def main(" not in source:
             continue
         print(f"\n== {script.stem}", flush=True)
         size = ["--full"] if "--full" in sys.argv and '"--full"' in source else []

@@ -21,6 +21,7 @@ from ampdiff.core.trace import Trace
 #: The standard error of the time between two wakes, each known to a bin: the root of 2/12.
 _BIN_TIMING = 0.41
 _EXEMPLARS = 5
+_LATEST_WAKES = 20
 #: A wake of more bins than this is timed well enough by them.
 _EXEMPLAR_BINS = 400
 
@@ -159,14 +160,19 @@ def sampling_error(activities: Sequence[Activity]) -> float:
 
 def _usual_peak(wakes: Wakes, bin_s: float) -> float:
     """Samples often miss the top of a brief wake, while a long one may have another riding on it."""
-    return float(np.percentile(wakes["peak"], 90 if is_brief(wakes, bin_s).mean() > 0.5 else 50))
+    return float(
+        np.percentile(
+            wakes["peak"], tuning.BRIEF_PEAK_PERCENTILE if is_brief(wakes, bin_s).mean() > 0.5 else 50
+        )
+    )
 
 
 def _has_stopped(wakes: Wakes, setting: Setting) -> bool:
-    seen = setting.seen_s(np.append(wakes["start_s"][-20:], setting.end_s))
+    seen = setting.seen_s(np.append(wakes["start_s"][-_LATEST_WAKES:], setting.end_s))
     intervals = np.diff(seen)
     return len(wakes) >= tuning.REPEATED and bool(
-        intervals[-1] > 3.5 * intervals[:-1].mean() + 6 * intervals[:-1].std()
+        intervals[-1]
+        > tuning.STOPPED_PERIODS * intervals[:-1].mean() + tuning.STOPPED_SIGMAS * intervals[:-1].std()
     )
 
 
@@ -177,19 +183,29 @@ def _rate(wakes: Wakes, setting: Setting) -> Estimate:
     by_count = Estimate(count / seen_s, math.sqrt(count) / seen_s)
     if count == 1:
         # A wake that took hold and never ended is a fact about the run, not the luck of its timing.
-        stuck = wakes["cut"][0] and wakes["end_s"][0] - wakes["start_s"][0] > seen_s / 10 and starts[0] > 0
-        return Estimate(by_count.value, by_count.value * (0.25 if stuck else tuning.ONE_OFF_SPREAD))
+        stuck = (
+            wakes["cut"][0]
+            and wakes["end_s"][0] - wakes["start_s"][0] > seen_s * tuning.LASTING_SHARE
+            and starts[0] > 0
+        )
+        return Estimate(
+            by_count.value, by_count.value * (tuning.STUCK_SPREAD if stuck else tuning.ONE_OFF_SPREAD)
+        )
     intervals = np.diff(starts)
     if (period_s := beat(wakes["start_s"])) and setting.gaps:
         # The beat goes on through a gap. Leave out the long intervals in which one may have hidden a wake.
         elapsed = np.diff(wakes["start_s"])
-        intervals = elapsed[(elapsed < 1.5 * period_s) | (elapsed - intervals < 1e-6)]
+        intervals = elapsed[(elapsed < tuning.SKIPPED_TURN * period_s) | (elapsed - intervals < 1e-6)]
     mean = float(intervals.mean())
-    if max(starts[0], seen_s - starts[-1]) > 2.2 * mean + 3 * intervals.std() or mean <= 0:
+    if (
+        max(starts[0], seen_s - starts[-1])
+        > tuning.ABSENT_PERIODS * mean + tuning.ABSENT_SIGMAS * intervals.std()
+        or mean <= 0
+    ):
         # It came for only a part of the time.
         return by_count
     # A few intervals say little of their own spread, but it is seldom worse than chance.
-    chance = max(1.0, float(intervals.std()) / mean) * 1.1 / math.sqrt(count)
+    chance = max(1.0, float(intervals.std()) / mean) * tuning.CHANCE_BOUND / math.sqrt(count)
     timing = widest(mean_interval(intervals), Estimate(mean, _BIN_TIMING * setting.bin_s / len(intervals)))
     rate = by_count.value if period_s is None and count > 2 else 1 / mean
     return narrowest(timing.scaled(rate / mean), Estimate(rate, rate * chance))
@@ -226,9 +242,13 @@ def _raw_shape(wake: Wakes, setting: Setting) -> tuple[float, float] | None:
         return None
     height = float(risen @ above / risen.sum())
     outside = above[(starts < wake["start_s"]) | (starts >= wake["end_s"])]
-    noise = max(-2.0 * float(outside.min()), 1.2 * float(outside.max())) if len(outside) else 0.0
-    elapsed = np.cumsum(np.where(above > min(max(height / 50, noise), height / 2), risen, 0))
-    first, last = np.searchsorted(elapsed, elapsed[-1] * np.array([0.0005, 0.9995]))
+    noise = (
+        max(-2.0 * float(outside.min()), tuning.EDGE_NOISE * float(outside.max())) if len(outside) else 0.0
+    )
+    elapsed = np.cumsum(np.where(above > min(max(height * tuning.EDGE_HEIGHT, noise), height / 2), risen, 0))
+    first, last = np.searchsorted(
+        elapsed, elapsed[-1] * np.array([tuning.EDGE_CHARGE, 1 - tuning.EDGE_CHARGE])
+    )
     duration_s = float(starts[last] + seconds[last] - starts[first])
     charge = float(above[first : last + 1] @ seconds[first : last + 1]) + setting.floor * duration_s
     beneath = charge - float(wake["excess"])

@@ -12,6 +12,19 @@ from ampdiff.core.notes import Amount, Note, note
 
 #: A run says little of one more than this many times as long, so advice never reaches further.
 _LONGEST_STRETCH = 50
+#: Less than this is not worth measuring again. A run too short to show its wakes grows boldly, to so many of them.
+_LEAST_STRETCH = 1.5
+_BOLD_STRETCH = 5
+_CYCLES = 10
+_SAMPLES = 20
+#: Advice aims at this share of the margin that would just do, so that following it once is enough.
+_HEADROOM = 0.7
+#: With a margin of this share of the tolerance, it aims at that share.
+_NOISY_MARGIN = 0.8
+_NOISY_AIM = 0.6
+#: A longer run helps only if the error between runs leaves this share of the wanted margin.
+_LEAST_ROOM = 1 / 3
+_MOST_NARROWING = 10
 
 
 def sign_of_outage(baseline: Runs, candidate: Runs) -> Note | None:
@@ -35,9 +48,9 @@ def sign_of_death(baseline: Runs, candidate: Runs) -> Note | None:
         if all(map(_keeps_waking, baseline)) or (all(map(_wakes, baseline)) and not run.activities):
             return note("hardly_wakes")
         rest = (run.floor or run.mean).value
-        clearly_alive = rest > max(5 * run.resolution, 1e-6) and run.resolution > 0
+        clearly_alive = rest > max(tuning.ALIVE_STEPS * run.resolution, tuning.ALIVE_A) and run.resolution > 0
         if not clearly_alive and all(
-            not each.activities and rest < each.mean.value / 200 for each in baseline
+            not each.activities and rest < each.mean.value / tuning.DEATH_FACTOR for each in baseline
         ):
             return note("falls_to_nothing")
     return None
@@ -49,7 +62,7 @@ def _wakes(run: Explanation, times: int = 1) -> bool:
 
 
 def _keeps_waking(run: Explanation) -> bool:
-    return _wakes(run, 3)
+    return _wakes(run, tuning.REPEATED)
 
 
 def _stops(run: Explanation) -> bool:
@@ -83,7 +96,9 @@ def next_measurement(
             periods += [
                 each.period_s or run.routine_s for each in run.activities if each.count < tuning.REPEATED
             ]
-        needed_s = _round_up(max(10 * max(periods, default=0.0), 5 * shortest_s, 20 * runs[0].sample_s))
+        needed_s = _round_up(
+            max(_CYCLES * max(periods, default=0.0), _BOLD_STRETCH * shortest_s, _SAMPLES * runs[0].sample_s)
+        )
         has_enough_runs = len(runs) >= 2 * tuning.ENOUGH_RUNS
         advice = note("record_longer" if has_enough_runs else "record_ten_cycles", needed_s=needed_s)
         return advice, needed_s - shortest_s
@@ -91,11 +106,11 @@ def next_measurement(
     noise = total(run.mean.narrowed(math.hypot(run.sampling_error, run.wander)) for run in runs)
     within = min(noise.scaled(2 / len(runs)).margin(rule.confidence), change.margin)
     room = wanted**2 - (change.margin**2 - within**2)
-    if room <= (wanted / 3) ** 2:
+    if room <= (_LEAST_ROOM * wanted) ** 2:
         return more_runs(change, wanted, runs), None
     if within**2 / room > _LONGEST_STRETCH:
         return more_runs(change, wanted, runs), None
-    needed_s = _round_up(shortest_s * max(within**2 / room, 1.5))
+    needed_s = _round_up(shortest_s * max(within**2 / room, _LEAST_STRETCH))
     advice = note("measure_longer", needed_s=needed_s, shortest_s=shortest_s)
     return advice, needed_s - shortest_s
 
@@ -103,7 +118,9 @@ def next_measurement(
 def faster_meter(runs: Runs, share: float, rule: Rule) -> Note | None:
     """The advice, if the meter misses wakes or its timing alone leaves a margin of more than a `share` of the mean."""
     if any(
-        each.share > 0.1 and each.sampling and each.sampling.misses for run in runs for each in run.activities
+        each.share > tuning.SHAPELESS_SHARE and each.sampling and each.sampling.misses
+        for run in runs
+        for each in run.activities
     ):
         return note("wakes_between_samples")
     if _margin([run.sampling_error for run in runs], rule) > share * fmean(
@@ -122,17 +139,21 @@ def _settling_margin(change: Change, rule: Rule) -> float:
     """Narrow enough to show a change of the size seen, or else that there is none."""
     size, scale = abs(change.change), abs(change.baseline)
     to_show = min(size, scale / 2) if size >= rule.min_effect * scale else 0.0
-    wanted = 0.7 * max(to_show, rule.tolerance * scale - size)
+    wanted = _HEADROOM * max(to_show, rule.tolerance * scale - size)
     # Under a margin this wide, the size seen is mostly noise.
     return (
-        max(wanted, 0.6 * rule.tolerance * scale) if change.margin > 0.8 * rule.tolerance * scale else wanted
+        max(wanted, _NOISY_AIM * rule.tolerance * scale)
+        if change.margin > _NOISY_MARGIN * rule.tolerance * scale
+        else wanted
     )
 
 
 def more_runs(change: Change, wanted: float, runs: Runs) -> Note:
     each = len(runs) // 2
     needed = max(
-        math.ceil(each * min(change.margin / (wanted or math.inf), 10) ** 2), each + 1, tuning.ENOUGH_RUNS
+        math.ceil(each * min(change.margin / (wanted or math.inf), _MOST_NARROWING) ** 2),
+        each + 1,
+        tuning.ENOUGH_RUNS,
     )
     return note("measure_more_runs", runs=needed, length_s=_round_up(fmean(run.routine_s for run in runs)))
 

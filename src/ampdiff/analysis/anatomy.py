@@ -8,17 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Indexes
-from ampdiff.analysis.profiles import LOG_TIMING_S, Profile
+from ampdiff.analysis.profiles import Profile
 from ampdiff.analysis.stages import CELLS, Piece, compressed, find_stages
 from ampdiff.core.blocks import Floats
 
 #: A ramp or a ringing step is followed in this many levels.
 _RAMP_LEVELS = 6
-#: A line in the last part of a stage announces the next.
-_ANNOUNCING_SHARE = 0.1
-#: A digital line goes with a stage if it is high for this share of it.
-_HIGH_SHARE = 0.8
 _LONGEST_LABEL = 60
 _NUMBERS = re.compile(r"\d+")
 
@@ -159,7 +156,11 @@ def _high_lines(profiles: Sequence[Profile], times_s: Floats, *, is_whole: bool)
     for profile, (start_s, end_s) in zip(profiles, times_s, strict=True):
         inside = (profile.times_s >= start_s) & (profile.times_s < end_s)
         for name, high in profile.lines.items():
-            if inside.any() and high[inside].mean() >= _HIGH_SHARE and (is_whole or not high[1:-1].all()):
+            if (
+                inside.any()
+                and high[inside].mean() >= tuning.LINE_HIGH_SHARE
+                and (is_whole or not high[1:-1].all())
+            ):
                 votes[name] += 1
     voters = sum(bool(profile.lines) for profile in profiles)
     return [name for name, count in votes.items() if count > voters / 2]
@@ -170,10 +171,12 @@ def _log_line(profiles: Sequence[Profile], times_s: Floats, earlier_s: Floats) -
     votes: Counter[str] = Counter()
     texts: dict[str, str] = {}
     for profile, (start_s, end_s), before_s in zip(profiles, times_s, earlier_s, strict=True):
-        if end_s - start_s < LOG_TIMING_S:
+        if end_s - start_s < tuning.LOG_TIMING_S:
             continue
-        opens_s = start_s - (min(_ANNOUNCING_SHARE * before_s, LOG_TIMING_S) or LOG_TIMING_S)
-        closes_s = end_s - min(_ANNOUNCING_SHARE * (end_s - start_s), LOG_TIMING_S)
+        opens_s = start_s - (
+            min(tuning.ANNOUNCING_SHARE * before_s, tuning.LOG_TIMING_S) or tuning.LOG_TIMING_S
+        )
+        closes_s = end_s - min(tuning.ANNOUNCING_SHARE * (end_s - start_s), tuning.LOG_TIMING_S)
         heard = {
             _NUMBERS.sub("#", marker.label): marker.label
             for marker in profile.markers

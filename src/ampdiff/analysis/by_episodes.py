@@ -16,8 +16,6 @@ from ampdiff.core.notes import Amount, Note, note
 
 STARTUP_BASES: dict[Quantity, str] = {"current_a": "startup_charge_c", "power_w": "startup_energy_j"}
 EPISODE_BASES: dict[Quantity, str] = {"current_a": "episode_current_a", "power_w": "episode_power_w"}
-#: Two sides' episodes are of one kind if their floors or their averages lie within this factor.
-_LIKE_FACTOR = 3.0
 _NORMAL_DENSITY_AT_ONE = NormalDist().pdf(1)
 
 
@@ -119,7 +117,7 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
 def _judge_startups(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule: Rule) -> Change:
     """Start-ups that vary much seldom agree closely, so one close pair does bound the change.
 
-    Whatever their scatter, the change lies within a fixed multiple of the difference seen (Abbott and Rosenblatt, 1963).
+    Whatever their scatter, the change lies within a multiple of the difference seen (Abbott and Rosenblatt, 1963).
     """
     allowed = judge_lone(baseline, candidate, rule)
     if allowed.verdict != "inconclusive" or max(len(baseline), len(candidate)) >= tuning.ENOUGH_RUNS:
@@ -150,7 +148,7 @@ def _ratio(one: float, other: float) -> float:
 
 def _unlikeness(one: Explanation, other: Explanation) -> float:
     ratios = (_ratio(one.mean.value, other.mean.value), _ratio(one.rest.value, other.rest.value))
-    is_alike = min(ratios) < _LIKE_FACTOR and bool(one.floor) == bool(other.floor)
+    is_alike = min(ratios) < tuning.LIKE_EPISODES and bool(one.floor) == bool(other.floor)
     return math.prod(ratios) if is_alike else math.inf
 
 

@@ -15,11 +15,6 @@ from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import note
 
 TYPICAL_BASES: dict[Quantity, str] = {"current_a": "typical_current_a", "power_w": "typical_power_w"}
-#: Retries rose if chance would give so many this seldom, and may have if it would give them this seldom.
-_SURE_CHANCE = 0.01
-_SUSPECT_CHANCE = 0.05
-#: Each side's retries must cost alike to within this factor, or their count is not the whole story.
-_LIKE_COST = 1.5
 
 
 def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None:
@@ -31,12 +26,12 @@ def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None
     before, after = runs[: len(baseline)], runs[len(baseline) :]
     old_count, old_cycles, old_extra = _totals(before)
     new_count, new_cycles, new_extra = _totals(after)
-    if old_count and new_extra > _LIKE_COST * old_extra:
+    if old_count and new_extra > tuning.RETRY_LIKE_COST * old_extra:
         return None
     typical = by_average([run.typical for run in before], [run.typical for run in after], rule)
     chance = _chance_of_as_many(old_count, old_cycles, new_count, new_cycles)
     counts = {"before": old_count, "of_before": old_cycles, "after": new_count, "of_after": new_cycles}
-    if typical.verdict != "worse" and chance < _SURE_CHANCE:
+    if typical.verdict != "worse" and chance < tuning.RETRIES_ROSE:
         whole = by_average(baseline, candidate, rule)
         if (
             whole.change
@@ -48,7 +43,7 @@ def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None
             whole, verdict="worse", cause="wake_charge", reasons=reasons, advice=note("like_retries")
         )
     typical = replace(typical, basis=TYPICAL_BASES[baseline[0].quantity])
-    if typical.verdict != "worse" and chance < _SUSPECT_CHANCE:
+    if typical.verdict != "worse" and chance < tuning.RETRIES_MAY_HAVE_RISEN:
         reasons = [note("retries_may_have_risen", **counts)]
         advice = note("measure_runs", runs=max(tuning.ENOUGH_RUNS, len(candidate) + 1))
         return replace(
@@ -79,5 +74,5 @@ def _chance_of_as_many(old: int, old_cycles: int, new: int, new_cycles: int) -> 
 def _least_rate_shown(old: int, old_cycles: int, new_cycles: int) -> float:
     """Give about the least rate of retries that these runs could tell from the baseline's, by the arcsine rule."""
     spread = math.sqrt(1 / old_cycles + 1 / new_cycles) / 2
-    angle = math.asin(math.sqrt(old / old_cycles)) + quantile(1 - 2 * _SURE_CHANCE) * spread
+    angle = math.asin(math.sqrt(old / old_cycles)) + quantile(1 - 2 * tuning.RETRIES_ROSE) * spread
     return math.sin(min(angle, math.pi / 2)) ** 2

@@ -26,12 +26,6 @@ from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 
 WAKE_BASES: dict[Quantity, str] = {"current_a": "charge_per_wake_c", "power_w": "energy_per_wake_j"}
-#: The runs hold one wake each if what was not repeated takes this share of all their wakes' charge.
-_LONE_SHARE = 0.9
-#: A finding that moved this share of a run's charge is a caveat to its comparison.
-_WEIGHTY = 0.05
-#: A margin of this many times the tolerance would take dozens of times as many runs to close.
-_HOPELESS_MARGIN = 2.5
 
 
 def by_routine(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
@@ -115,7 +109,7 @@ def _caveats(baseline: Runs, candidate: Runs) -> Iterator[Note]:
     for code, runs in (("in_the_candidate", candidate), ("in_the_baseline", baseline)):
         for run in runs:
             for finding in run.digest[:1]:
-                if finding.weight > _WEIGHTY:
+                if finding.weight > tuning.LARGE_PART:
                     yield note(code, time_s=finding.time_s, finding=finding.notes)
             yield from run.warnings
 
@@ -125,7 +119,7 @@ def holds_one_wake(run: Explanation) -> bool:
     lone = [activity for activity in run.activities if not activity.is_repeated]
     if not run.too_short or not lone or lone[0].count > 1 or any(activity.cut for activity in lone):
         return False
-    return sum(each.share for each in lone) >= _LONE_SHARE * sum(each.share for each in run.activities)
+    return sum(each.share for each in lone) >= tuning.LONE_SHARE * sum(each.share for each in run.activities)
 
 
 def judge_lone(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule: Rule) -> Change:
@@ -179,6 +173,6 @@ def advice_for_lone(change: Change, baseline: Runs, candidate: Runs, rule: Rule)
     fewest = min(len(baseline), len(candidate))
     if fewest < tuning.ENOUGH_RUNS:
         return note("measure_runs", runs=tuning.ENOUGH_RUNS)
-    if change.margin > _HOPELESS_MARGIN * rule.tolerance * abs(change.baseline):
+    if change.margin > tuning.HOPELESS_MARGIN * rule.tolerance * abs(change.baseline):
         return note("varies_too_much")
     return more_runs(change, rule.tolerance * abs(change.baseline) / 2, [*baseline, *candidate])

@@ -66,7 +66,7 @@ def by_windows(
     advice = None
     if change.verdict == "inconclusive":
         advice = more_runs(change, rule.tolerance * abs(change.baseline) / 2, runs)
-        advice = note("mark_more_windows") if len(every) < 3 * len(runs) else advice
+        advice = note("mark_more_windows") if len(every) < tuning.REPEATED * len(runs) else advice
         advice = faster_meter(runs, rule.tolerance / 2, rule) or advice
     basis, unit = WINDOW_BASES[cost, per_operation]
     return Comparison(

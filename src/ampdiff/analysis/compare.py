@@ -65,7 +65,7 @@ def _beyond_the_windows(marked: Comparison, average: Comparison) -> Iterator[Not
     if average.is_real and average.verdict != marked.verdict:
         yield note("over_the_whole_run", verdict=average.headline)
         yield from average.reasons[:1]
-    elif floor and floor.is_real and abs(floor.change) > 0.1 * abs(floor.baseline):
+    elif floor and floor.is_real and abs(floor.change) > tuning.NOTABLE_FLOOR * abs(floor.baseline):
         unit = average.unit
         yield note(
             "floor_beside_work", before=Amount(floor.baseline, unit), after=Amount(floor.candidate, unit)
@@ -78,10 +78,12 @@ def _mismatches(baseline: Runs, candidate: Runs) -> Iterator[Note]:
         yield note("models_differ", models=tuple(models))
     elif len({str(run.info.details.get("serial")) for run in runs} - {"None"}) > 1:
         yield note("serials_differ")
-    elif max(run.sample_s for run in runs) > 3 * min(run.sample_s for run in runs) > 0:
+    elif max(run.sample_s for run in runs) > tuning.UNLIKE_RATES * min(run.sample_s for run in runs) > 0:
         yield note("rates_differ")
     volts = [run.voltage_v for run in runs if run.voltage_v]
-    if volts and max(volts) - min(volts) > (0.1 if runs[0].info.mains else 0.02) * max(volts):
+    if volts and max(volts) - min(volts) > (
+        tuning.UNLIKE_MAINS if runs[0].info.mains else tuning.UNLIKE_VOLTAGE
+    ) * max(volts):
         yield note("voltage_differs", low=Amount(min(volts), "V"), high=Amount(max(volts), "V"))
     if min(len(baseline), len(candidate)) == 1:
         yield note("one_run_a_side", drift=tuning.RUN_DRIFT)

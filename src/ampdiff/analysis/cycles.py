@@ -7,14 +7,12 @@ from ampdiff.core.notes import Note, note
 
 #: A run holds this many cycles at least, so that wherever it begins it repeats each wake.
 LEAST_CYCLES = tuning.REPEATED + 0.2
-#: Bumps that are lower than a running processor, and add less than this share to the floor, are no wakes.
-_FAINT_SHARE = 0.2
 
 
 def _real_wakes(run: Explanation) -> list[Activity]:
     if run.quantity != "current_a":
         return list(run.activities)
-    faint = _FAINT_SHARE * abs(run.rest.value)
+    faint = tuning.FAINT_WAKES * abs(run.rest.value)
     return [each for each in run.activities if each.peak >= tuning.ASLEEP_A or each.load.value >= faint]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ampdiff.analysis import tuning
 from ampdiff.core.blocks import Floats
 from ampdiff.core.outline import Outline
 
@@ -16,18 +17,16 @@ Indexes = NDArray[np.intp]
 WAKE = np.dtype([("start_s", "f8"), ("end_s", "f8"), ("excess", "f4"), ("peak", "f4"), ("cut", "?")])
 Wakes = NDArray[Any]
 
-_SIGMAS = 5.0
-#: A wake stands at least this far above the floor.
-_CONTRAST = 0.1
-#: A level that holds for less of the time than this is a dip, not the floor.
-_LEAST_FLOOR_SHARE = 0.04
+#: The lowest tenth of the values are taken to be asleep. The median step that follows one is 1.5 standard deviations.
+_LOW_PART = 10
+_STEP_SIGMAS = 1.5
+#: The quartiles of normal noise lie this many standard deviations apart.
+_QUARTILE_SIGMAS = 1.35
+_MOST_ROUNDS = 20
+#: Two wakes have room for a bin of margin each, and one of floor.
+_ROOM_BINS = 3
 #: Ten bins of 10 ms hold whole cycles of both 50 and 60 Hz.
 _SMOOTH_BINS = 10
-_BRIEF_BINS = 3
-_PLATEAU_BINS = 20
-#: The floor is followed as it drifts over stretches of this many bins.
-_DRIFT_BINS = 3000
-_RIPPLE_HZ = 2.5
 
 
 @dataclass(frozen=True)
@@ -82,25 +81,27 @@ def _peaks(bins: Outline, first: Indexes, stop: Indexes) -> Floats:
 def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:
     """The lowest level that the values dwell at, and how far above it noise reaches."""
     ascending = np.sort(values)
-    level = float(ascending[int(_LEAST_FLOOR_SHARE * len(values))])
+    level = float(ascending[int(tuning.LEAST_FLOOR_SHARE * len(values))])
     # The step that follows a low value measures noise and hum, however much of the time is spent awake.
-    steps = np.abs(np.diff(values))[values[:-1] <= ascending[len(values) // 10]]
-    noise = float(np.median(steps)) / 1.5 if len(steps) else 0.0
+    steps = np.abs(np.diff(values))[values[:-1] <= ascending[len(values) // _LOW_PART]]
+    noise = float(np.median(steps)) / _STEP_SIGMAS if len(steps) else 0.0
     reach, count = 0.0, 0
-    for _ in range(20):
-        reach = max(_SIGMAS * noise, _CONTRAST * abs(level), 2.5 * resolution)
+    for _ in range(_MOST_ROUNDS):
+        reach = max(
+            tuning.WAKE_SIGMAS * noise, tuning.WAKE_CONTRAST * abs(level), tuning.WAKE_STEPS * resolution
+        )
         before, count = count, int(np.searchsorted(ascending, level + reach, side="right"))
         if count == before:
             break
         level = float(ascending[count // 2])
-        noise = max(noise, float(ascending[count * 3 // 4] - ascending[count // 4]) / 1.35)
+        noise = max(noise, float(ascending[count * 3 // 4] - ascending[count // 4]) / _QUARTILE_SIGMAS)
     return level, reach
 
 
 def _drift(values: Floats, resolution: float, stretch: int) -> Floats:
     """How far the floor has moved above its lowest, per bin. More than a doubling is left to be a wake."""
     pieces = len(values) // stretch
-    if pieces < 3:
+    if pieces < tuning.REPEATED:
         return np.zeros(len(values))
     levels = np.array([_lowest_level(piece, resolution)[0] for piece in np.array_split(values, pieces)])
     risen = np.where(levels - levels.min() > abs(levels.min()), np.nan, levels - levels.min())
@@ -114,7 +115,7 @@ def _drift(values: Floats, resolution: float, stretch: int) -> Floats:
 def _awake(bins: Outline, sensitivity: Sensitivity) -> Mask:
     values = bins["mean"].astype(np.float64)
     level, reach = _lowest_level(values, sensitivity.resolution)
-    awake = values > level + reach + _drift(values, sensitivity.resolution, _DRIFT_BINS)
+    awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
     awake |= _faint_plateaus(values, awake, sensitivity.resolution)
     # Ringing and dips beside a wake are its doing, and would pull the floor down.
@@ -130,13 +131,17 @@ def _ripple(bins: Outline, above: Floats, awake: Mask, sensitivity: Sensitivity)
     charge = _sums(above * seconds, first, stop)
     length_s, peaks, resting = _sums(seconds, first, stop), _peaks(bins, first, stop), ~awake
     level = np.average(bins["mean"][resting], weights=seconds[resting])
-    ripple = (peaks - level <= sensitivity.pulse_height) & (length_s < 0.1)
-    brief = (stop - first <= _BRIEF_BINS) | (length_s < 0.02)
+    ripple = (peaks - level <= sensitivity.pulse_height) & (length_s < tuning.WEAK_PULSE_S)
+    brief = (stop - first <= tuning.PULSE_BINS) | (length_s < tuning.PULSE_S)
     small = brief & ((charge <= sensitivity.pulse_charge) | (peaks <= 2 * level))
-    enough = max(int(_RIPPLE_HZ * seconds[resting].sum()), 5)
+    enough = max(int(tuning.PULSE_HZ * seconds[resting].sum()), tuning.FEWEST_PULSES)
     if np.count_nonzero(small) > enough:
         usual_charge, usual_peak = (np.sort(figure[small])[-enough] for figure in (charge, peaks - level))
-        ripple |= brief & (charge <= 2 * usual_charge) & (peaks - level <= 4 * usual_peak)
+        ripple |= (
+            brief
+            & (charge <= tuning.PULSE_CHARGE_SPREAD * usual_charge)
+            & (peaks - level <= tuning.PULSE_HEIGHT_SPREAD * usual_peak)
+        )
     return _mask(first[ripple], stop[ripple], len(bins))
 
 
@@ -146,15 +151,15 @@ def _faint_plateaus(values: Floats, awake: Mask, resolution: float) -> Mask:
     counts = np.add.reduceat(~awake, starts, dtype=np.intp)
     means = np.add.reduceat(np.where(awake, 0, values), starts) / np.maximum(counts, 1)
     usable = counts >= _SMOOTH_BINS // 2
-    if np.count_nonzero(usable) < 20:
+    if np.count_nonzero(usable) < tuning.FAINT_SEARCH:
         return awake
     level, reach = _lowest_level(means[usable], resolution)
-    drift = _drift(means[usable], resolution, _DRIFT_BINS // _SMOOTH_BINS)[
+    drift = _drift(means[usable], resolution, tuning.DRIFT_BINS // _SMOOTH_BINS)[
         np.maximum(np.cumsum(usable) - 1, 0)
     ]
-    raised = (counts > 0) & (means > level + drift + max(reach, 2 * _CONTRAST * abs(level)))
+    raised = (counts > 0) & (means > level + drift + max(reach, 2 * tuning.WAKE_CONTRAST * abs(level)))
     first, stop = stretches(raised | (counts == 0))
-    held = _sums(raised * 1.0, first, stop) >= 3
+    held = _sums(raised * 1.0, first, stop) >= tuning.FAINT_PLATEAU
     return np.repeat(_mask(first[held], stop[held], len(starts)), _SMOOTH_BINS)[: len(values)]
 
 
@@ -165,22 +170,30 @@ def _bridge_dips(first: Indexes, stop: Indexes, length: int) -> tuple[Indexes, I
     pauses, lengths = first[1:] - stop[:-1], stop - first
     # The time before the first and after the last is sleep of another order only if it is longer than a cycle.
     outer = np.array([first[0], length - stop[-1]])
-    sleeps = np.sort(np.append(pauses, outer[(outer > 1.5 * np.median(np.diff(first))) | (len(first) < 8)]))
-    usual_sleep = sleeps[np.searchsorted(np.cumsum(sleeps), sleeps.sum() * 0.75)]
-    apart = (pauses > usual_sleep / 8) | (pauses > np.minimum(lengths[1:], lengths[:-1]))
+    sleeps = np.sort(
+        np.append(
+            pauses,
+            outer[
+                (outer > tuning.SKIPPED_TURN * np.median(np.diff(first)))
+                | (len(first) < tuning.ROUTINE_WAKES)
+            ],
+        )
+    )
+    usual_sleep = sleeps[np.searchsorted(np.cumsum(sleeps), sleeps.sum() * tuning.USUAL_SLEEP_SHARE)]
+    apart = (pauses > usual_sleep / tuning.DIP_FACTOR) | (pauses > np.minimum(lengths[1:], lengths[:-1]))
     return first[np.append(True, apart)], stop[np.append(apart, True)]
 
 
 def _measure(bins: Outline, first: Indexes, stop: Indexes, quiet: Mask) -> Wakes:
     seconds, charge = bins["covered_s"], bins["mean"] * bins["covered_s"]
     # A bin either side holds the edges that stayed under the threshold. It leaves the floor too.
-    room = np.append(first, len(bins) + 1) - np.append(-1, stop) > 3
+    room = np.append(first, len(bins) + 1) - np.append(-1, stop) > _ROOM_BINS
     wide_first, wide_stop = first - room[:-1], stop + room[1:]
     if quiet.sum() > 2 * room.sum():
         quiet &= ~_mask(wide_first, wide_stop, len(bins))
     else:
         wide_first, wide_stop = first, stop
-    near = np.maximum(first - _DRIFT_BINS // 2, 0), np.minimum(stop + _DRIFT_BINS // 2, len(bins))
+    near = np.maximum(first - tuning.DRIFT_BINS // 2, 0), np.minimum(stop + tuning.DRIFT_BINS // 2, len(bins))
     floor = _sums(charge * quiet, *near) / np.maximum(_sums(seconds * quiet, *near), 1e-12)
     ends = bins["start_s"] + seconds
     holes = np.concatenate(([True], bins["start_s"][1:] - ends[:-1] > seconds[:-1], [True]))
@@ -197,20 +210,26 @@ def _open_plateaus(
 ) -> Detection:
     """Look inside long wakes: the usual brief ones go on over a plateau, or over a floor that has risen."""
     wakes, quiet, lengths = found.wakes, found.quiet, stop - first
-    brief = np.sort(wakes["excess"][(lengths < _PLATEAU_BINS) & ~wakes["cut"]])
+    brief = np.sort(wakes["excess"][(lengths < tuning.PLATEAU_BINS) & ~wakes["cut"]])
     keep, lifted = np.ones(len(wakes), bool), []
-    for index in np.flatnonzero(lengths >= _PLATEAU_BINS):
+    for index in np.flatnonzero(lengths >= tuning.PLATEAU_BINS):
         inside = slice(first[index], stop[index])
-        lasting = lengths[index] >= min(len(bins) / 10, 2 * _DRIFT_BINS)
-        lone = lasting and np.count_nonzero(lengths > lengths[index] / 3) <= 2
-        if not lone and (len(brief) < 3 or wakes["peak"][index] < 1.5 * np.median(bins["mean"][inside])):
+        lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
+        lone = lasting and np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH) <= 2
+        if not lone and (
+            len(brief) < tuning.REPEATED
+            or wakes["peak"][index] < tuning.RIDER_HEIGHT * np.median(bins["mean"][inside])
+        ):
             continue
         inner = detect(bins[inside], sensitivity, nested=True)
         usual = _resembles(inner.wakes, brief, float(np.median(bins["covered_s"][inside])))
         if lone and _is_risen_floor(bins, inside, inner, int(usual.sum()), found):
             keep[index], quiet[inside] = False, inner.quiet
             lifted.append(inner.wakes)
-        elif usual.any() and inner.wakes["excess"][usual].sum() < 0.9 * wakes["excess"][index]:
+        elif (
+            usual.any()
+            and inner.wakes["excess"][usual].sum() < (1 - tuning.PLATEAU_KEEPS) * wakes["excess"][index]
+        ):
             wakes["excess"][index] -= inner.wakes["excess"][usual].sum()
             lifted.append(inner.wakes[usual])
             wakes["peak"][index] = np.append(
@@ -222,14 +241,17 @@ def _open_plateaus(
 
 def _resembles(wakes: Wakes, ascending_excess: Floats, bin_s: float) -> Mask:
     """Which are brief, and carry the same charge as several others."""
-    low, high = (np.searchsorted(ascending_excess, wakes["excess"] * factor) for factor in (0.75, 1.33))
-    alike: Mask = (high - low >= 3) & is_brief(wakes, bin_s)
+    low, high = (
+        np.searchsorted(ascending_excess, wakes["excess"] * factor)
+        for factor in (1 / tuning.RIDER_LIKENESS, tuning.RIDER_LIKENESS)
+    )
+    alike: Mask = (high - low >= tuning.REPEATED) & is_brief(wakes, bin_s)
     return alike
 
 
 def is_brief(wakes: Wakes, bin_s: float) -> Mask:
     """Too short to be a plateau, on which other wakes may ride."""
-    brief: Mask = wakes["end_s"] - wakes["start_s"] < _PLATEAU_BINS * bin_s
+    brief: Mask = wakes["end_s"] - wakes["start_s"] < tuning.PLATEAU_BINS * bin_s
     return brief
 
 
@@ -239,9 +261,12 @@ def _is_risen_floor(bins: Outline, inside: slice, inner: Detection, usual: int, 
         return False
     level, below = bins["mean"][inside][inner.quiet].mean(), bins["mean"][outer.quiet].mean()
     passing = inside.start > 0 and inside.stop < len(bins)
-    if usual >= 5:
+    if usual >= tuning.RISEN_FLOOR_WAKES:
         # As high as the wakes themselves, it is one that stuck, or work of another kind.
-        return bool(level - below < (0.25 if passing else 0.7) * np.median(outer.wakes["peak"] - below))
-    sleeps_there = np.count_nonzero(inner.wakes["peak"] > 3 * level) >= 5
-    all_there_is = len(outer.wakes) == 1 and inner.quiet.sum() > 2 * _DRIFT_BINS
+        most = tuning.PASSING_FLOOR_HEIGHT if passing else tuning.LASTING_FLOOR_HEIGHT
+        return bool(level - below < most * np.median(outer.wakes["peak"] - below))
+    sleeps_there = (
+        np.count_nonzero(inner.wakes["peak"] > tuning.NEW_WAKE_HEIGHT * level) >= tuning.RISEN_FLOOR_WAKES
+    )
+    all_there_is = len(outer.wakes) == 1 and inner.quiet.sum() > 2 * tuning.DRIFT_BINS
     return not passing and bool(sleeps_there or level < 2 * below or all_there_is)

@@ -24,13 +24,16 @@ Kind = Literal[
 
 MOST_FINDINGS = 20
 _MOST_SHIFTS = 4
-_SAME_PEAK = 0.25
-#: A drift has begun once it has come this share of its way.
-_DRIFT_BEGUN = 0.15
-#: A wake seen in fewer samples than this varies in charge by where they fall.
-_FEWEST_SAMPLES = 4
-#: In less time than this, a moving level is the meter or a capacitor settling.
-_SHORTEST_S = 10.0
+_DRIFT_BATCHES = 12
+_FEWEST_DRIFT_TILES = 100
+#: What a finding weighs even if it moved no charge; and one of a device that may have died.
+_NOTICE = 0.01
+_ALARM = 0.05
+_LONGEST_REASON = 90
+_LONGEST_QUOTE = 60
+#: How long before a wake, and after it, a log line may tell of it.
+_LOG_LEAD_S = 0.1
+_LOG_LAG_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def digest(
     found = [*_level_changes(tiles, floor_steps, bool(activities), setting), *_gaps(setting)]
     for activity in routine:
         sampling = activity.sampling
-        elusive = sampling and sampling.single and (sampling.missed or sampling.bias > 0.1)
+        elusive = sampling and sampling.single and (sampling.missed or sampling.bias > tuning.ELUSIVE_BIAS)
         doubts = (note("between_samples"),) if elusive else ()
         for finding in _broken_beat(activity, activities, setting):
             found.append(replace(finding, notes=finding.notes + doubts))
@@ -61,13 +64,13 @@ def digest(
 
 
 def _level_changes(tiles: Tiles, steps: Sequence[Step], sleeps: bool, setting: Setting) -> Iterator[Finding]:
-    if setting.trace.duration_s < _SHORTEST_S:
+    if setting.trace.duration_s < tuning.SHORTEST_DRIFT_S:
         return
     unit = UNITS[setting.quantity]
     charge = abs(setting.charge) or 1.0
     shifts = []
     for step, following in zip(steps, [*(step.time_s for step in steps[1:]), setting.end_s], strict=False):
-        weight = 0.01 + abs(step.after - step.before) * abs(following - step.time_s) / charge
+        weight = _NOTICE + abs(step.after - step.before) * abs(following - step.time_s) / charge
         moved = shift_note(step, unit, sleeps)
         shifts.append(Finding("level_shift", step.time_s, (moved,), weight))
     shifts.sort(key=lambda shift: -shift.weight)
@@ -75,15 +78,17 @@ def _level_changes(tiles: Tiles, steps: Sequence[Step], sleeps: bool, setting: S
         shifts[0] = replace(shifts[0], notes=(*shifts[0].notes, note("one_of_shifts", count=len(shifts))))
     yield from shifts[:_MOST_SHIFTS]
     times_s, levels, seconds = floor_series(tiles)
-    if steps or len(levels) < 100:
+    if steps or len(levels) < _FEWEST_DRIFT_TILES:
         return
-    means, _ = batch_means(levels, seconds, 12)
+    means, _ = batch_means(levels, seconds, _DRIFT_BATCHES)
     change = float(means[-1] - means[0])
-    if abs(change) > max(tuning.LEAST_SHIFT * abs(means[0]), 4 * float(np.diff(means).std())):
+    if abs(change) > max(
+        tuning.LEAST_SHIFT * abs(means[0]), tuning.DRIFT_EVIDENCE * float(np.diff(means).std())
+    ):
         code = "floor_drifted" if sleeps else "level_drifted"
         drifted = note(code, before=Amount(float(means[0]), unit), after=Amount(float(means[-1]), unit))
         # It begins with the last batch that is still at the first level.
-        begun = np.flatnonzero((means - means[0]) / change > _DRIFT_BEGUN)
+        begun = np.flatnonzero((means - means[0]) / change > tuning.DRIFT_BEGUN)
         start_s = float(times_s[max(int(begun[0]) - 1, 0) * len(times_s) // len(means)])
         yield Finding("drift", start_s, (drifted,), abs(change) * float(seconds.sum()) / 2 / charge)
 
@@ -100,7 +105,7 @@ def _gaps(setting: Setting) -> Iterator[Finding]:
     gaps = [gap for gap in setting.gaps if gap.reason != ELSEWHERE]
     if lengths := [gap.end_s - gap.start_s for gap in gaps]:
         longest = gaps[int(np.argmax(lengths))]
-        reason = textwrap.shorten(longest.reason, 90, placeholder="…").rstrip(".")
+        reason = textwrap.shorten(longest.reason, _LONGEST_REASON, placeholder="…").rstrip(".")
         notes = [note("gap", duration_s=max(lengths), reason=reason)]
         if len(lengths) > 1:
             notes.append(note("longest_gap", count=len(lengths), total_s=sum(lengths)))
@@ -116,18 +121,18 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     ):
         shifted = note("period_shift", peak=peak, before_s=step.before, after_s=step.after)
         extra = abs(1 / step.after - 1 / step.before) * (following - step.time_s) / activity.count
-        yield Finding("period_shift", step.time_s, (shifted,), 0.01 + activity.share * extra)
+        yield Finding("period_shift", step.time_s, (shifted,), _NOTICE + activity.share * extra)
     if not (activity.regular and activity.period_s):
         return
     starts, period_s = activity.wakes["start_s"], activity.period_s
     first_s, last_s, end_s = setting.seen_s(np.array([starts[0], starts[-1], setting.end_s]))
-    if first_s > max(5 * period_s, end_s / 20):
+    if first_s > max(tuning.BEGAN_PERIODS * period_s, tuning.BEGAN_SHARE * end_s):
         began = note("wake_began", peak=peak, period_s=period_s)
-        yield Finding("began", float(starts[0]), (began,), 0.01 + activity.share)
+        yield Finding("began", float(starts[0]), (began,), _NOTICE + activity.share)
     if activity.stopped:
         stopped = note("wake_stopped", peak=peak, silent_s=float(end_s - last_s))
         yield Finding(
-            "stopped", float(starts[-1]) + period_s, (stopped,), 0.05 + float(end_s - last_s) / span_s
+            "stopped", float(starts[-1]) + period_s, (stopped,), _ALARM + float(end_s - last_s) / span_s
         )
     if changes:
         return
@@ -137,7 +142,7 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:
             notes.append(note("missed_elsewhere", count=count, places=int(np.count_nonzero(missed))))
-        weight = 0.005 + count / activity.count / 2
+        weight = _NOTICE / 2 + count / activity.count / 2
         yield Finding("missed", float(starts[worst]) + period_s, tuple(notes), weight)
 
 
@@ -145,8 +150,10 @@ def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting
     """How many are missing after each occurrence. A gap, or a larger wake in its place, may have hidden one."""
     starts, period_s = activity.wakes["start_s"], activity.period_s or 1.0
     intervals = np.diff(starts)
-    slack_s = 3 * setting.bin_s + 5 * float(np.median(np.abs(intervals - period_s)))
-    late = (intervals > max(1.6 * period_s, period_s + slack_s)) & (
+    slack_s = tuning.MISSED_BINS * setting.bin_s + tuning.MISSED_DEVIATIONS * float(
+        np.median(np.abs(intervals - period_s))
+    )
+    late = (intervals > max(tuning.MISSED_PERIODS * period_s, period_s + slack_s)) & (
         intervals - np.diff(setting.seen_s(starts)) < period_s / 100
     )
     due = starts[:-1] + period_s
@@ -164,11 +171,11 @@ def _oddities(
     usual = max(routine, key=lambda activity: activity.share)
     logs = [marker for marker in setting.trace.markers() if marker.kind == "log"]
     for activity in activities:
-        on_schedule = activity.regular and activity.count >= 4
+        on_schedule = activity.regular and activity.count > tuning.REPEATED
         is_rare = activity.count <= max(2, usual.count // 100) and not on_schedule
         # A retry is the usual wake, at its usual height, going on for longer.
         is_retry = activity.count <= tuning.COSTLY_SHARE * usual.count and math.isclose(
-            activity.peak, usual.peak, rel_tol=_SAME_PEAK
+            activity.peak, usual.peak, rel_tol=tuning.RETRY_PEAK
         )
         if (
             activity is usual
@@ -179,7 +186,8 @@ def _oddities(
         wake = activity.wakes[activity.wakes["excess"].argmax()]
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
         length_s = activity.duration_s if activity.count == 1 else end_s - start_s
-        overlong = length_s > (10 if usual.regular else 100) * max(usual.duration_s, setting.bin_s)
+        factor = tuning.STUCK_LENGTH if usual.regular else tuning.STUCK_IRREGULAR_LENGTH
+        overlong = length_s > factor * max(usual.duration_s, setting.bin_s)
         stuck = overlong and activity.peak < 2 * usual.peak
         cost = Amount(float(wake["excess"]), CHARGE_UNITS[setting.quantity])
         code = "stuck_awake" if stuck else "unusual_wake"
@@ -189,8 +197,8 @@ def _oddities(
         if activity.count > 1:
             notes.append(note("worst_of", count=activity.count))
         if line := _log_line(logs, start_s, end_s):
-            notes.append(note("firmware_printed", line=line.label[:60]))
-        yield Finding("stuck" if stuck else "unusual", start_s, tuple(notes), 0.01 + activity.share)
+            notes.append(note("firmware_printed", line=line.label[:_LONGEST_QUOTE]))
+        yield Finding("stuck" if stuck else "unusual", start_s, tuple(notes), _NOTICE + activity.share)
 
 
 def _costly_wakes(activity: Activity, setting: Setting) -> Finding | None:
@@ -198,7 +206,9 @@ def _costly_wakes(activity: Activity, setting: Setting) -> Finding | None:
     excess = activity.wakes["excess"]
     usual = float(np.median(excess))
     costly = excess > tuning.COSTLY_WAKE * usual
-    is_unclear = not activity.regular or (activity.sampling and activity.sampling.samples < _FEWEST_SAMPLES)
+    is_unclear = not activity.regular or (
+        activity.sampling and activity.sampling.samples < tuning.COSTLY_SAMPLES
+    )
     if is_unclear or not 0 < costly.mean() <= tuning.COSTLY_SHARE:
         return None
     worst = activity.wakes[excess.argmax()]
@@ -206,11 +216,11 @@ def _costly_wakes(activity: Activity, setting: Setting) -> Finding | None:
     notes = [note("costly_wake", peak=peak, factor=float(worst["excess"]) / usual)]
     if costly.sum() > 1:
         notes.append(note("costly_among", count=int(costly.sum()), total=activity.count))
-    weight = 0.01 + activity.share * float((excess[costly] - usual).sum() / excess.sum())
+    weight = _NOTICE + activity.share * float((excess[costly] - usual).sum() / excess.sum())
     return Finding("unusual", float(worst["start_s"]), tuple(notes), weight)
 
 
 def _log_line(logs: Sequence[Marker], start_s: float, end_s: float) -> Marker | None:
     """Find the line that goes with a wake. It arrives a little after the work that it tells of."""
-    lines = [marker for marker in logs if start_s - 0.1 <= marker.time_s <= end_s + 0.3]
+    lines = [marker for marker in logs if start_s - _LOG_LEAD_S <= marker.time_s <= end_s + _LOG_LAG_S]
     return min(lines, key=lambda marker: abs(marker.time_s - start_s), default=None)

@@ -12,11 +12,6 @@ from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 
-#: With no power, no cell's noise reaches this many times the most that the meter's offset may be.
-_OFF_NOISE = 3.0
-#: A stretch like the later ones ends start-up if it lasts this share of the time that has passed since power-on.
-_SETTLED_SHARE = 0.5
-
 
 def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
     """Give the episodes in time order, without their floors."""
@@ -75,16 +70,18 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
     if is_unpowered(trace.window(segment.start_s, segment.end_s)):
         return True
     offset = tuning.OFF_A * per_ampere(quantity)
-    running = [other.low for other in found if other.high > _OFF_NOISE * max(offset, segment.high)]
+    running = [other.low for other in found if other.high > tuning.OFF_NOISE * max(offset, segment.high)]
     lowest_other = min(running, default=0.0)
     if lowest_other < tuning.EPISODE_CONTRAST * abs(segment.mean) or lowest_other <= 0:
         return False
     if index > 0:
         # Once it has run, a low level may be a deeper sleep. Only next to nothing is no power.
         step = resolution(trace, quantity)
-        return step < offset and reads_nothing(segment.mean, step) and segment.high < _OFF_NOISE * offset
+        return (
+            step < offset and reads_nothing(segment.mean, step) and segment.high < tuning.OFF_NOISE * offset
+        )
     most = max(offset, tuning.OFF_SHARE * lowest_other)
-    return abs(segment.mean) < most and segment.high < _OFF_NOISE * most
+    return abs(segment.mean) < most and segment.high < tuning.OFF_NOISE * most
 
 
 def _alike(one: Segment, other: Segment, bottom: float) -> bool:
@@ -113,7 +110,7 @@ def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[
 
     def has_settled(index: int) -> bool:
         # A moment of start-up may resemble what follows it.
-        is_brief = found[index].covered_s < _SETTLED_SHARE * (found[index].start_s - on_s)
+        is_brief = found[index].covered_s < tuning.SETTLED_SHARE * (found[index].start_s - on_s)
         return found[index].end_s > limit_s or (groups[index] in lasting and not is_brief)
 
     stop = next(index for index in range(first, len(found)) if is_off[index] or has_settled(index))

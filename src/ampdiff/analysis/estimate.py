@@ -15,8 +15,6 @@ from ampdiff.core.blocks import Floats
 _NORMAL_FREEDOM = 5000
 #: Values of t, down to 0: close together near it, and reaching far enough for the tail of one degree of freedom.
 _T_EDGES = np.sinh(np.linspace(20, 0, 4000))
-#: One interval shows nothing of the next. Timers in real firmware vary by less than this share.
-_LONE_INTERVAL_SPREAD = 0.3
 
 
 @dataclass(frozen=True)
@@ -93,6 +91,10 @@ def quantile(confidence: float, freedom: float = math.inf) -> float:
     return float(np.interp((1 - confidence) * tails[-1], tails, _T_EDGES[1:]))
 
 
+def is_within(factor: float, one: float, other: float) -> bool:
+    return bool(one < factor * other and other < factor * one)
+
+
 def batch_means(values: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:
     """Give the weighted mean and the weight of each of at most `count` consecutive batches."""
     starts = np.unique(np.arange(count) * len(values) // count)
@@ -137,6 +139,6 @@ def mean_interval(intervals: Floats) -> Estimate:
     count = len(intervals)
     mean = float(intervals.mean())
     if count == 1:
-        return Estimate(mean, _LONE_INTERVAL_SPREAD * mean)
+        return Estimate(mean, tuning.LONE_INTERVAL_SPREAD * mean)
     independent = Estimate(mean, float(intervals.std(ddof=1)) / math.sqrt(count), count - 1)
     return widest(independent, series_mean(intervals).at(mean))

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ampdiff.analysis import fitness, plausibility
+from ampdiff.analysis import fitness, plausibility, tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.digest import MOST_FINDINGS, Finding, shift_note
 from ampdiff.analysis.episodes import find_episodes, with_startup
@@ -12,16 +12,13 @@ from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Episode, Explanation, Startup
 from ampdiff.analysis.families import is_same_wake
-from ampdiff.analysis.phases import LEAST_PERIOD_SHIFT, Step
+from ampdiff.analysis.phases import Step
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, note
 from ampdiff.core.trace import Trace
-
-#: Two episodes' floors differ from this factor on. Under dense wakes a floor is known less well than a step needs.
-_NEW_FLOOR = 1.3
 
 
 def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
@@ -115,7 +112,7 @@ def _transitions(
         length_s = later.end_s - later.start_s
         weight = abs(later.mean - earlier.mean) * length_s / (abs(charge) or 1.0)
         low, high = sorted((before.rest.value, after.rest.value))
-        if high >= _NEW_FLOOR * max(low, before.resolution):
+        if high >= tuning.NEW_FLOOR * max(low, before.resolution):
             step = Step(later.start_s, before.rest.value, after.rest.value)
             sleeps = bool(before.floor or after.floor)
             yield Finding("level_shift", later.start_s, (shift_note(step, unit, sleeps),), weight)
@@ -138,4 +135,4 @@ def _transitions(
 
 def _beats_differ(old: Activity, new: Activity) -> bool:
     slow, fast = sorted((old.rate.value, new.rate.value))
-    return fast > (1 + LEAST_PERIOD_SHIFT) * slow
+    return fast > (1 + tuning.LEAST_PERIOD_SHIFT) * slow

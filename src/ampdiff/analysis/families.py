@@ -10,11 +10,6 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.explanation import Runs
 
-#: Two wakes whose charge and peak agree within this share are the same code running.
-_SAME_WORK = 0.2
-#: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
-_AKIN = 0.9
-
 #: One activity's appearance in each run of a side, or None.
 Members = list[Activity | None]
 
@@ -69,13 +64,13 @@ def _pair(left: Sequence[Activity], right: Sequence[Activity]) -> dict[int, int]
 
 def _share_a_trait(one: Activity, other: Activity) -> bool:
     traits = ((one.peak, other.peak), (one.excess.value, other.excess.value))
-    return any(math.isclose(a, b, rel_tol=_AKIN) for a, b in traits)
+    return any(math.isclose(a, b, rel_tol=tuning.AKIN) for a, b in traits)
 
 
 def is_same_wake(one: Activity, other: Activity) -> bool:
     """Say whether two activities do the same work, however often."""
     pairs = ((one.charge, other.charge), (one.peak, other.peak))
-    return all(math.isclose(a, b, rel_tol=_SAME_WORK) for a, b in pairs)
+    return all(math.isclose(a, b, rel_tol=tuning.SAME_WORK) for a, b in pairs)
 
 
 def _unlikeness(a: Activity, b: Activity) -> float:
@@ -88,8 +83,16 @@ def _unlikeness(a: Activity, b: Activity) -> float:
     ).tolist()
     if min(a.count, b.count) < tuning.REPEATED and rate > 2:
         # A stray wake, as where two others met, is not a routine that merely resembles it.
-        return float(charge + rate + peak) if charge < 0.15 and peak < 0.2 else math.inf
-    same_work = charge < 0.5 and peak < 0.7
-    same_beat = rate < 0.15 and ((a.regular and b.regular) or min(peak, length) < 0.3)
-    same_height = peak < 0.2 and (min(a.count, b.count) >= tuning.REPEATED or charge < 1.2)
+        return (
+            float(charge + rate + peak)
+            if charge < tuning.STRAY_CHARGE and peak < tuning.SAME_HEIGHT
+            else math.inf
+        )
+    same_work = charge < tuning.LIKE_CHARGE and peak < tuning.LIKE_PEAK
+    same_beat = rate < tuning.LIKE_RATE and (
+        (a.regular and b.regular) or min(peak, length) < tuning.LIKE_SHAPE
+    )
+    same_height = peak < tuning.SAME_HEIGHT and (
+        min(a.count, b.count) >= tuning.REPEATED or charge < tuning.ROUGH_CHARGE
+    )
     return float(charge + rate + peak) if same_work or same_beat or same_height else math.inf

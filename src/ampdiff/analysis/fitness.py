@@ -15,20 +15,16 @@ from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
 
-#: What an open circuit reads on a meter like the PPK2, with room to spare; and on one that resolves nanoamps.
-_OPEN_CIRCUIT_A = 0.3e-6
-_OPEN_CIRCUIT_FINE_A = 5e-9
-_UNPOWERED_V = 0.3
 _FEWEST_SAMPLES = 5
-#: A margin of this share of the average is worth a warning.
-_NOTABLE_ERROR = 0.03
-#: A steady current below this is more likely a sleep between wakes than the whole story.
-_ASLEEP_A = 1e-4
+#: The readings between these percentiles are asleep, on any device that sleeps.
+_QUIET = (5, 40)
 _LONGEST_USUAL_SLEEP_S = 60
 
 
 def _nothing(resolution: float) -> float:
-    open_circuit = _OPEN_CIRCUIT_FINE_A if 0 < resolution < _OPEN_CIRCUIT_A / 10 else _OPEN_CIRCUIT_A
+    open_circuit = (
+        tuning.OPEN_CIRCUIT_FINE_A if 0 < resolution < tuning.OPEN_CIRCUIT_A / 10 else tuning.OPEN_CIRCUIT_A
+    )
     return max(open_circuit, resolution)
 
 
@@ -49,7 +45,7 @@ def blackout_s(levels: Floats, seconds: Floats, resolution: float) -> float:
 def is_unpowered(trace: Trace) -> bool:
     """Say whether the measured supply is too low to run anything."""
     volts = trace.stats("voltage_v")
-    return bool(volts) and abs(volts.mean) < _UNPOWERED_V and not trace.voltage_assumed
+    return bool(volts) and abs(volts.mean) < tuning.UNPOWERED_V and not trace.voltage_assumed
 
 
 def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool, readings: Note | None = None) -> Note | None:
@@ -90,7 +86,7 @@ def is_too_short(trace: Trace, activities: Sequence[Activity], mean: Estimate) -
 def blind_step(trace: Trace, quantity: Quantity, resolution: float) -> float:
     """The resolution, where the lowest readings sit on one step and so hide anything smaller; else 0."""
     stats = trace.stats(quantity)
-    return resolution if stats.percentile(40) - stats.percentile(5) < resolution / 2 else 0.0
+    return resolution if stats.percentile(_QUIET[1]) - stats.percentile(_QUIET[0]) < resolution / 2 else 0.0
 
 
 def caveats(routine: Explanation) -> Iterator[Note]:
@@ -104,16 +100,21 @@ def caveats(routine: Explanation) -> Iterator[Note]:
         yield note("coarse_for_floor", step=step)
     elif routine.info.mains and not activities:
         yield note("mains_meter")
-    elif floor is None and abs(mean) < 20 * resolution:
+    elif floor is None and abs(mean) < tuning.COARSE_STEPS * resolution:
         yield note("coarse_for_load", step=step)
-    if floor is None and step.unit == "A" and mean < _ASLEEP_A and routine.routine_s < _LONGEST_USUAL_SLEEP_S:
+    if (
+        floor is None
+        and step.unit == "A"
+        and mean < tuning.ASLEEP_A
+        and routine.routine_s < _LONGEST_USUAL_SLEEP_S
+    ):
         yield note("no_wake_came", duration_s=routine.routine_s)
     if floor is not None and floor < -resolution:
         yield note("negative_floor")
-    brief = [activity for activity in activities if activity.duration_s < 2.5 * sample_s]
-    if Estimate(0, sampling_error(activities)).margin() > _NOTABLE_ERROR * abs(mean):
+    brief = [activity for activity in activities if activity.duration_s < tuning.SHAPELESS_SAMPLES * sample_s]
+    if Estimate(0, sampling_error(activities)).margin() > tuning.NOTABLE_ALIASING * abs(mean):
         yield note("meter_in_step", sample_s=sample_s)
-    elif sum(activity.share for activity in brief) > 0.1:
+    elif sum(activity.share for activity in brief) > tuning.SHAPELESS_SHARE:
         yield note("meter_too_slow", sample_s=sample_s)
-    elif sample_s > 0.02 and not activities:
+    elif sample_s > tuning.HIDING_SAMPLE_S and not activities:
         yield note("meter_hides_wakes", sample_s=sample_s)

@@ -28,12 +28,6 @@ _SCATTER_RUNS = 60
 _LONGEST_SHIFT = 30
 #: A part that fewer runs have shows no scatter.
 _FEWEST_USUAL = 5
-#: A run this many bands high is a regression of its own, and no evidence of a small shift.
-_FAR_BANDS = 2.5
-#: So many failures in a row are no odd night.
-_STREAK = 2
-#: A run is noisier than the history, as a shorter one is, if its own error is this many times theirs.
-_NOISIER = 2.0
 
 Doubt = Literal["part_is_new", "part_is_missing", "noisy_run", "stopped_waking"]
 
@@ -54,7 +48,7 @@ class PartStanding:
 
     @property
     def is_far(self) -> bool:
-        return bool(self.band) and abs(math.log(self.value / self.usual)) > _FAR_BANDS * self.band
+        return bool(self.band) and abs(math.log(self.value / self.usual)) > tuning.FAR_BANDS * self.band
 
 
 @dataclass(frozen=True)
@@ -180,7 +174,7 @@ class History:
         """After runs that failed, one that is nearer to them than to the usual level fails too."""
         earlier = reversed(range(len(self._runs) - 1))
         streak = list(itertools.takewhile(self._high[standing.part].__contains__, earlier))
-        if len(streak) < _STREAK:
+        if len(streak) < tuning.FAILING_STREAK:
             return False
         high = float(np.median(_logs(standing.part, [self._runs[at] for at in streak])))
         return math.log(standing.value) > (high + math.log(standing.usual)) / 2
@@ -239,7 +233,9 @@ def least_change(part: Part, level: float, run: Figures, rule: Rule) -> float:
 def _parts_to_judge(run: Figures, usual: Sequence[Figures]) -> list[Part]:
     """Take the run's own, and those that it lacks and nearly every usual run has."""
     counts = {part: sum(each.value(part) is not None for each in usual) for part, _ in usual[-1].parts}
-    missing = [part for part, count in counts.items() if part.is_needed and count > 0.75 * len(usual)]
+    missing = [
+        part for part, count in counts.items() if part.is_needed and count > tuning.USUAL_PART * len(usual)
+    ]
     own = [
         part for part, _ in run.parts if part.is_needed or part in counts or part.basis.startswith("episode")
     ]
@@ -252,7 +248,10 @@ def _parts_to_judge(run: Figures, usual: Sequence[Figures]) -> list[Part]:
 
 def _may_be_its_own_noise(run: Figures, usual: Sequence[Figures], excess: float) -> bool:
     error = run.mean_error / run.mean
-    return error > _NOISIER * median(each.mean_error / each.mean for each in usual) and excess < 2 * error
+    return (
+        error > tuning.NOISIER_RUN * median(each.mean_error / each.mean for each in usual)
+        and excess < 2 * error
+    )
 
 
 def cause_of(part: Part, before: Sequence[Figures], after: Sequence[Figures]) -> Cause:
@@ -276,7 +275,9 @@ def cause_of(part: Part, before: Sequence[Figures], after: Sequence[Figures]) ->
     (old_rate, new_rate), (old_charge, new_charge) = sides("wake_rate"), sides("wake_charge")
     moved: dict[Cause, float] = {"sleep_floor": new_rest - old_rest, "wake_rate": 0.0, "wake_charge": 0.0}
     # If both its rate and its charge differ, the costliest activity is now another one.
-    if math.isclose(old_rate, new_rate, rel_tol=0.2) or math.isclose(old_charge, new_charge, rel_tol=0.2):
+    if math.isclose(old_rate, new_rate, rel_tol=tuning.SAME_WORK) or math.isclose(
+        old_charge, new_charge, rel_tol=tuning.SAME_WORK
+    ):
         moved["wake_rate"] = (new_rate - old_rate) * old_charge
         moved["wake_charge"] = new_rate * (new_charge - old_charge)
     moved["new_activity"] = new_mean - old_mean - sum(moved.values())

@@ -4,16 +4,14 @@ import itertools
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Indexes, Mask, Wakes, is_brief
+from ampdiff.analysis.estimate import is_within
 from ampdiff.core.blocks import Floats
 
 MOST_KINDS = 12
-#: So many wakes or more, with less jitter than this, are one clock's.
-FEWEST_CYCLES = 8
-CLOCKLIKE = 0.12
-#: Kinds are apart by at least this factor in charge, peak or length, with next to nothing between them.
-_APART = 1.3
-_STEP = np.log(_APART) / 4
+#: The histogram has this many cells in that factor, and is smoothed over as many.
+_CELLS_APART = 4
 
 
 def sort_into_kinds(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
@@ -23,7 +21,7 @@ def sort_into_kinds(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
     explained = np.zeros(len(cut), bool)
     for number, kind in enumerate(kinds):
         fits = _could_be_part(cut, kind, bin_s)
-        whole = fits & (cut["excess"] >= 0.97 * kind["excess"].min())
+        whole = fits & (cut["excess"] >= tuning.WHOLE_WAKE * kind["excess"].min())
         kinds[number] = np.insert(kind, np.searchsorted(kind["start_s"], cut["start_s"][whole]), cut[whole])
         cut, explained = cut[~whole], (explained | fits)[~whole]
     return kinds + _cluster(cut[~explained], bin_s, sample_s)
@@ -31,8 +29,10 @@ def sort_into_kinds(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
 
 def _could_be_part(cut: Wakes, kind: Wakes, bin_s: float) -> Mask:
     longest_s = float((kind["end_s"] - kind["start_s"]).max())
-    fits: Mask = (cut["excess"] <= 1.3 * kind["excess"].max()) & (cut["peak"] <= 1.5 * kind["peak"].max())
-    fits &= cut["end_s"] - cut["start_s"] <= 1.3 * longest_s + 2 * bin_s
+    fits: Mask = (cut["excess"] <= tuning.KINDS_APART * kind["excess"].max()) & (
+        cut["peak"] <= tuning.PART_PEAK * kind["peak"].max()
+    )
+    fits &= cut["end_s"] - cut["start_s"] <= tuning.KINDS_APART * longest_s + 2 * bin_s
     return fits
 
 
@@ -44,7 +44,11 @@ def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
     heights = np.where(is_brief(wakes, bin_s), wakes["peak"], wakes["excess"] / lengths)
     groups: list[Indexes] = [np.arange(len(wakes))]
     # Where a wake falls among the bins changes its length by one or two.
-    for feature, apart in ((wakes["excess"], 1), (heights, 1.3), (lengths + 4 * bin_s, 1.5)):
+    for feature, apart in (
+        (wakes["excess"], 1),
+        (heights, tuning.PEAK_SPREAD),
+        (lengths + tuning.LENGTH_BLUR_BINS * bin_s, tuning.LENGTH_SPREAD),
+    ):
         scale = np.log(np.maximum(feature, 1e-15)) / apart
         groups = [group[part] for group in groups for part in _split(scale[group])]
     groups.sort(key=lambda group: -float(wakes["excess"][group].sum()))
@@ -56,14 +60,14 @@ def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
 
 def _split(scale: Floats) -> list[Indexes]:
     """Cut at the valleys of the histogram."""
-    cells = ((scale - scale.min()) / _STEP).astype(np.intp)
-    density = np.convolve(np.bincount(cells), np.ones(4))
+    cells = ((scale - scale.min()) * _CELLS_APART / np.log(tuning.KINDS_APART)).astype(np.intp)
+    density = np.convolve(np.bincount(cells), np.ones(_CELLS_APART))
     cuts, crest, valley = [], 0.0, 0
     for cell, height in enumerate(density):
         if height < density[valley]:
             valley = cell
-        if valley and density[valley] * 15 < min(crest, height):
-            cuts.append(valley - 1.5)
+        if valley and density[valley] * tuning.VALLEY_DEPTH < min(crest, height):
+            cuts.append(valley - (_CELLS_APART - 1) / 2)
             crest = 0.0
         if height >= crest:
             crest, valley = height, cell
@@ -76,7 +80,7 @@ def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexe
     while True:
         sizes = [float(np.median(wakes["excess"][group])) for group in groups]
         for a, b in itertools.combinations(range(len(groups)), 2):
-            alike = max(sizes[a], sizes[b]) < 3 * min(sizes[a], sizes[b])
+            alike = max(sizes[a], sizes[b]) < tuning.ONE_KIND_CHARGE * min(sizes[a], sizes[b])
             if alike and _share_a_beat(wakes[groups[a]], wakes[groups[b]], sample_s):
                 groups[a] = np.sort(np.concatenate((groups[a], groups.pop(b))))
                 break
@@ -87,24 +91,27 @@ def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexe
 def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
     fewer, more = sorted((a["start_s"], b["start_s"]), key=len)
     joined = np.sort(np.concatenate((fewer, more)))
-    if len(more) >= 3 and _one_sample_apart(a, b, sample_s):
+    if len(more) >= tuning.REPEATED and _one_sample_apart(a, b, sample_s):
         return irregularity(joined) <= irregularity(more) + sample_s / float(np.diff(joined).mean())
     # A larger wake that takes every so many turns of a smaller one is a kind of its own.
     if (
-        len(fewer) >= 3
-        and irregularity(fewer) < 0.1
-        and not 0.75 < a["excess"].mean() / b["excess"].mean() < 1.33
+        len(fewer) >= tuning.REPEATED
+        and irregularity(fewer) < tuning.OWN_CLOCK
+        and not is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean())
     ):
         return False
-    if len(more) < 3:
-        return bool(0.7 < a["peak"].max() / b["peak"].max() < 1.4)
+    if len(more) < tuning.REPEATED:
+        return is_within(tuning.STRAY_PEAK, a["peak"].max(), b["peak"].max())
     return irregularity(joined) <= irregularity(more)
 
 
 def _one_sample_apart(a: Wakes, b: Wakes, sample_s: float) -> bool:
     """A meter that reads an instant catches the same wake now with one sample more, now with one less."""
     low, high = sorted((a["peak"].mean(), b["peak"].mean()))
-    return bool(high < 1.1 * low and abs(a["excess"].mean() - b["excess"].mean()) < 1.1 * high * sample_s)
+    return bool(
+        high < tuning.SAME_PEAK_FACTOR * low
+        and abs(a["excess"].mean() - b["excess"].mean()) < tuning.SAME_PEAK_FACTOR * high * sample_s
+    )
 
 
 def irregularity(starts_s: Floats) -> float:
@@ -115,32 +122,34 @@ def irregularity(starts_s: Floats) -> float:
 
 def beat(starts_s: Floats) -> float | None:
     """The period, if most intervals keep to one. Missed wakes do not lengthen it."""
-    if len(starts_s) < 3:
+    if len(starts_s) < tuning.REPEATED:
         return None
     intervals = np.diff(starts_s)
-    on_time = np.abs(intervals / np.median(intervals) - 1) < 0.3
-    return float(intervals[on_time].mean()) if on_time.mean() >= 0.7 else None
+    on_time = np.abs(intervals / np.median(intervals) - 1) < tuning.ON_TIME
+    return float(intervals[on_time].mean()) if on_time.mean() >= tuning.BEAT_SHARE else None
 
 
 def jitter(starts_s: Floats) -> float:
     """How far wakes stray from a clock, in periods: 0.3 or more for chance. Missed wakes do not add to it."""
     intervals = np.diff(starts_s)
-    usual = np.percentile(intervals, 30, method="lower")
-    periods = intervals / intervals[np.abs(intervals - usual) <= 0.3 * usual].mean()
+    usual = np.percentile(intervals, 100 * (1 - tuning.BEAT_SHARE), method="lower")
+    periods = intervals / intervals[np.abs(intervals - usual) <= tuning.ON_TIME * usual].mean()
     return float(np.sqrt(np.mean((periods - np.maximum(np.round(periods), 1)) ** 2)))
 
 
 def keeps_time(starts_s: Floats) -> bool:
     """On a beat, even if a larger activity hides many of its turns."""
-    return beat(starts_s) is not None or (len(starts_s) >= FEWEST_CYCLES and jitter(starts_s) < CLOCKLIKE)
+    return beat(starts_s) is not None or (
+        len(starts_s) >= tuning.ROUTINE_WAKES and jitter(starts_s) < tuning.CLOCKLIKE
+    )
 
 
 def train_length(starts_s: Floats) -> int:
     """How many come in each cycle, as two receive windows follow each packet. 1 where there is no such pattern."""
-    for length in range(2, 9):
+    for length in range(2, tuning.LONGEST_TRAIN + 1):
         if (
-            len(starts_s) > 4 * length
-            and irregularity(starts_s[::length]) * length < irregularity(starts_s) / 4
+            len(starts_s) > tuning.TRAIN_EVIDENCE * length
+            and irregularity(starts_s[::length]) * length < irregularity(starts_s) / tuning.TRAIN_EVIDENCE
         ):
             return length
     return 1

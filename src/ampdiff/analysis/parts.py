@@ -163,12 +163,12 @@ def _without_shared_errors(
 def _without_shared_course(runs: list[Explanation]) -> list[Explanation]:
     """Ups and downs that every run of a steady load goes through alike are its workload, not noise."""
     lengths_s = [run.routine_s for run in runs]
-    if max(lengths_s) > 1.25 * min(lengths_s) or not all(map(_never_sleeps, runs)):
+    if max(lengths_s) > tuning.LIKE_RUN_LENGTH * min(lengths_s) or not all(map(_never_sleeps, runs)):
         return runs
     levels = [run.mean.value for run in runs]
     courses = np.array([run.profile for run in runs]) / np.array(levels)[:, None] - 1
     own = (courses - courses.mean(axis=0)) * math.sqrt(len(runs) / (len(runs) - 1))
-    if own.var() >= 0.5 * courses.var():
+    if own.var() >= (1 - tuning.SHARED_COURSE) * courses.var():
         return runs
     means = [
         narrowest(series_mean(course).scaled(run.mean.value), run.mean).at(run.mean.value)
@@ -244,7 +244,8 @@ def _aliasing_bound(members: Members) -> float:
 def _unseen_rate(present: Sequence[Activity], run: Explanation) -> Estimate:
     """Of an activity that a run lacks: none, unless the run was too short to be sure of catching it."""
     best = max(present, key=lambda activity: activity.count)
-    if best.count > 1 and run.routine_s * best.rate.value < (1.2 if best.regular else 3):
+    needed = tuning.SURE_PERIODS if best.regular else tuning.SURE_CHANCE_PERIODS
+    if best.count > 1 and run.routine_s * best.rate.value < needed:
         return Estimate(0.0, tuning.ONE_OFF_SPREAD * best.rate.value)
     if best.sampling and best.sampling.misses:
         return Estimate(0.0, tuning.ONE_OFF_SPREAD * best.rate.value)

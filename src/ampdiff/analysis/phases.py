@@ -7,15 +7,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Wakes
-from ampdiff.analysis.estimate import batch_means
+from ampdiff.analysis.estimate import batch_means, is_within
 from ampdiff.analysis.kinds import keeps_time
 from ampdiff.analysis.survey import Tiles
 from ampdiff.core.blocks import Floats
 
-#: A smaller change of period is within a sloppy timer's jitter.
-LEAST_PERIOD_SHIFT = 0.25
 _SCAN_BLOCKS = 256
+#: A level is the median of this many blocks.
 _SIDE = 5
+#: Only the costliest kinds of wake are searched for a change of period.
+_MAIN_KINDS = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def steps(
     calmer, rougher = np.sort([spreads[:-_SIDE], spreads[_SIDE:]], axis=0)
     noise = np.maximum(np.maximum(calmer, rougher / 2), np.median(np.abs(np.diff(means))))
     needed = np.maximum(
-        least * np.minimum(np.abs(before), np.abs(after)), np.maximum(7 * noise, 2 * resolution)
+        least * np.minimum(np.abs(before), np.abs(after)),
+        np.maximum(tuning.STEP_NOISE * noise, 2 * resolution),
     )
     size[size <= needed] = 0
     found = []
@@ -65,7 +67,11 @@ def floor_series(tiles: Tiles) -> tuple[Floats, Floats, Floats]:
 def period_steps(wakes: Wakes, bin_s: float) -> list[Step]:
     intervals = np.diff(wakes["start_s"])
     found = steps(
-        wakes["start_s"][:-1], intervals, np.ones(len(intervals)), least=LEAST_PERIOD_SHIFT, resolution=bin_s
+        wakes["start_s"][:-1],
+        intervals,
+        np.ones(len(intervals)),
+        least=tuning.LEAST_PERIOD_SHIFT,
+        resolution=bin_s,
     )
     return [step for step in found if _is_periodic_around(wakes["start_s"], step)]
 
@@ -74,22 +80,24 @@ def _is_periodic_around(starts_s: Floats, step: Step) -> bool:
     """Wakes that come by chance have runs of short and long intervals, but no period either side."""
     at, intervals = int(np.searchsorted(starts_s, step.time_s)), np.diff(starts_s)
     sides = (intervals[max(at - _SIDE, 0) : at], intervals[at : at + _SIDE])
-    return all(len(side) and np.median(np.abs(side / np.median(side) - 1)) < 0.15 for side in sides)
+    return all(
+        len(side) and np.median(np.abs(side / np.median(side) - 1)) < tuning.STEADY_PERIOD for side in sides
+    )
 
 
 def startup_end(
     kinds: list[Wakes], floor_steps: list[Step], start_s: float, end_s: float, bin_s: float, charge: float
 ) -> float:
     """Where the device settles into what it does for the rest of the trace; `start_s` if it always had."""
-    limit_s = start_s + min((end_s - start_s) / 3, tuning.LONGEST_STARTUP_S)
+    limit_s = start_s + min((end_s - start_s) * tuning.BRIEF_STARTUP_TIME, tuning.LONGEST_STARTUP_S)
     early = [
         kind for kind in kinds if kind["start_s"][-1] < limit_s and kind["end_s"][-1] < (start_s + end_s) / 2
     ]
     lasting = [kind for kind in kinds if kind["start_s"][-1] >= limit_s]
-    changes = [step for step in floor_steps if not 0.8 < step.after / (step.before or 1e-15) < 1.25]
+    changes = [step for step in floor_steps if not is_within(tuning.STARTUP_STEP, step.after, step.before)]
     # A level that comes and goes is not start-up.
     changes = changes if all(step.time_s < limit_s for step in changes) else []
-    for kind in lasting[:3]:
+    for kind in lasting[:_MAIN_KINDS]:
         found = period_steps(kind, bin_s)
         changes += found if all(step.time_s < limit_s for step in found) else []
     settled_s = max((step.time_s for step in changes), default=start_s)
@@ -98,7 +106,7 @@ def startup_end(
     underway_s = float(repeated[0][tuning.REPEATED - 1]) if repeated else end_s
     for kind in sorted(early, key=lambda kind: float(kind["start_s"][0])):
         # With nothing after it, a tall wake may be the very thing that was captured.
-        minor = kind["excess"].sum() < charge / 4
+        minor = kind["excess"].sum() < charge * tuning.BRIEF_STARTUP_CHARGE
         # Retries that happened to come early are spread among the routine's wakes, at no set time.
         is_spread = kind["start_s"][-1] > max(underway_s, settled_s) and not keeps_time(kind["start_s"])
         if (

@@ -21,14 +21,6 @@ _TOP_CODES = (1023, 4095, 32767, 65535)
 _STEPS = (1.0, 1.25, 2.0, 2.5, 5.0)
 #: Raw samples are looked at around the highest one, this many to either side.
 _NEAR_SAMPLES = 50_000
-#: Fewer equal samples than this may be chance.
-_FEWEST_AT_TOP = 10
-#: Samples above this share of the highest are on their way to it.
-_NEAR_TOP = 0.8
-#: A wrapped peak lands far below zero, by at least this share of the highest reading. Ringing is too brief to count.
-_WRAPPED_DEPTH = 0.25
-#: A negative reading that wrapped is this many times any true one, with nothing between.
-_WRAPPED_LEAP = 20.0
 #: These faults put samples far from the truth, so that not even the mean says anything.
 _SPOILING = ("beyond_range", "wrapped_peaks", "wrapped_negatives")
 
@@ -65,7 +57,7 @@ def _negative(trace: Trace, routine: Explanation) -> Note | None:
     if routine.info.mains or floor.value + floor.margin() > -max(least, tuning.FALSE_SHARE * abs(stats.mean)):
         return None
     # With its leads swapped, it never dwells above zero.
-    has_wrapped = -floor.value > _WRAPPED_DEPTH * stats.max and stats.percentile(90) > least
+    has_wrapped = -floor.value > tuning.WRAPPED_DEPTH * stats.max and stats.percentile(90) > least
     code = "wrapped_peaks" if has_wrapped else "negative_rest"
     return note(code, floor=Amount(floor.value, UNITS[routine.quantity]))
 
@@ -88,16 +80,16 @@ def _wrapped_upwards(trace: Trace, routine: Explanation) -> Note | None:
     """An unsigned reading turns noise just below zero into single samples just below full scale."""
     stats = trace.stats(routine.quantity)
     usual = stats.percentile(50)
-    top = stats.levels > stats.max / _WRAPPED_LEAP
-    reaches_zero = 0 <= stats.min < usual / 5
-    if not reaches_zero or top.all() or stats.levels[top].min(initial=math.inf) < _NEAR_TOP * stats.max:
+    top = stats.levels > stats.max / tuning.WRAPPED_LEAP
+    reaches_zero = 0 <= stats.min < tuning.NEAR_ZERO * usual
+    if not reaches_zero or top.all() or stats.levels[top].min(initial=math.inf) < tuning.NEAR_TOP * stats.max:
         return None
     samples = _near_the_top(trace, routine)
-    at = np.flatnonzero(samples > stats.max / _WRAPPED_LEAP)
+    at = np.flatnonzero(samples > stats.max / tuning.WRAPPED_LEAP)
     if len(at) < tuning.REPEATED:
         return None
     # A true wake that is seen in one sample keeps a beat, or varies by more than the floor's own noise.
-    is_single = float(np.mean(np.diff(at) > 1)) > _NEAR_TOP
+    is_single = float(np.mean(np.diff(at) > 1)) > tuning.NEAR_TOP
     by_chance = float(np.diff(at).std()) > float(np.diff(at).mean()) / 2
     if is_single and by_chance and stats.max - float(samples[at].min()) < 2 * usual:
         return note("wrapped_negatives", peak=Amount(stats.max, UNITS[routine.quantity]))
@@ -127,11 +119,11 @@ def _flat_top(trace: Trace, routine: Explanation) -> Note | None:
     at_top = np.isclose(samples, current.max, rtol=1e-6, atol=0)
     below = np.unique(samples[~at_top])
     # With only a few values, the meter's own steps are what hides the noise.
-    if at_top.sum() < _FEWEST_AT_TOP or len(below) < 2 * _FEWEST_AT_TOP:
+    if at_top.sum() < tuning.FEWEST_AT_TOP or len(below) < 2 * tuning.FEWEST_AT_TOP:
         return None
-    near = below[below > _NEAR_TOP * current.max]
-    _, counts = np.unique(samples[(samples > _NEAR_TOP * current.max) & ~at_top], return_counts=True)
-    if counts.max(initial=0) * _FEWEST_AT_TOP > at_top.sum():
+    near = below[below > tuning.NEAR_TOP * current.max]
+    _, counts = np.unique(samples[(samples > tuning.NEAR_TOP * current.max) & ~at_top], return_counts=True)
+    if counts.max(initial=0) * tuning.FEWEST_AT_TOP > at_top.sum():
         return None
-    is_certain = _is_full_scale(current.max) or len(near) * _FEWEST_AT_TOP > at_top.sum()
+    is_certain = _is_full_scale(current.max) or len(near) * tuning.FEWEST_AT_TOP > at_top.sum()
     return note("clipped" if is_certain else "flat_top", peak=Amount(current.max, "A"))

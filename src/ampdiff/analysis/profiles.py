@@ -14,8 +14,6 @@ from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S
 from ampdiff.core.trace import Trace
 
-#: A log line is stamped when it reaches the computer, and so cannot be placed better than this.
-LOG_TIMING_S = 0.01
 #: A profile keeps this many points, however many samples the wake has.
 _POINTS = 4096
 #: With fewer samples than this a wake has no shape.
@@ -26,14 +24,6 @@ _LONG_WAKE_S = 250 * BIN_S
 _MOST_READ = 24
 _FEWEST_READ = 8
 _MOST_SAMPLES = 3_000_000
-#: A wake begins and ends where this share of its charge above the floor is left outside.
-_EDGE_SHARE = 5e-4
-#: A stray pulse holds less than this share of the wake's charge, and a rest as brief and as low parts it off.
-_STRAY_SHARE = 0.02
-#: A wake that holds this share more than was put down to it has another activity riding on it.
-_RIDDEN = 0.02
-#: The scatter of the usual wakes reaches this many median absolute deviations: about 4 sigma.
-_USUAL_DEVIATIONS = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +72,7 @@ def usual_wakes(wakes: Wakes) -> Mask:
     excess = wakes["excess"].astype(np.float64)
     middle = float(np.percentile(excess, 50, method="lower"))
     deviations = np.abs(excess - middle)
-    reach = max(tuning.VARIANT_CHARGE * middle, _USUAL_DEVIATIONS * float(np.median(deviations)))
+    reach = max(tuning.VARIANT_CHARGE * middle, tuning.VARIANT_DEVIATIONS * float(np.median(deviations)))
     usual: Mask = deviations <= reach
     return usual
 
@@ -130,8 +120,8 @@ class WakeReader:
         if last - first < _FEWEST_SAMPLES:
             return None
         kept = np.unique(np.linspace(first, last, min(_POINTS, last - first + 1)).round().astype(int))
-        is_ridden = risen[-1] > (1 + _RIDDEN) * wake["excess"]
-        announced = self.trace.window(edges_s[first] - LOG_TIMING_S, edges_s[last])
+        is_ridden = risen[-1] > (1 + tuning.RIDDEN) * wake["excess"]
+        announced = self.trace.window(edges_s[first] - tuning.LOG_TIMING_S, edges_s[last])
         return Profile(
             times_s=edges_s[kept],
             charge=charge[kept] - charge[first],
@@ -158,7 +148,7 @@ def _extent(risen: Floats) -> tuple[int, int]:
     last = int(np.argmax(risen - np.minimum.accumulate(risen)))
     first = int(np.argmin(risen[: last + 1]))
     inside = risen[first : last + 1]
-    margin = _EDGE_SHARE * (inside[-1] - inside[0])
+    margin = tuning.EDGE_CHARGE * (inside[-1] - inside[0])
     begins = np.flatnonzero(inside <= inside[0] + margin)[-1]
     ends = np.flatnonzero(inside >= inside[-1] - margin)[0]
     return first + int(begins), first + int(ends)
@@ -167,10 +157,10 @@ def _extent(risen: Floats) -> tuple[int, int]:
 def _without_strays(risen: Floats, first: int, last: int) -> tuple[int, int]:
     """Leave out a regulator's pulse that came just before the wake, or just after it."""
     shares = (risen[first : last + 1] - risen[first]) / (risen[last] - risen[first] or 1.0)
-    begins, ends = stretches(np.diff(shares) * len(shares) < _STRAY_SHARE)
-    is_rest = ends - begins >= max(_STRAY_SHARE * len(shares), 2)
-    leading = ends[is_rest & (shares[ends] < _STRAY_SHARE)]
-    trailing = begins[is_rest & (shares[begins] > 1 - _STRAY_SHARE)]
+    begins, ends = stretches(np.diff(shares) * len(shares) < tuning.STRAY_SHARE)
+    is_rest = ends - begins >= max(tuning.STRAY_SHARE * len(shares), 2)
+    leading = ends[is_rest & (shares[ends] < tuning.STRAY_SHARE)]
+    trailing = begins[is_rest & (shares[begins] > 1 - tuning.STRAY_SHARE)]
     return first + int(leading.max(initial=0)), first + int(trailing.min(initial=last - first))
 
 

@@ -4,15 +4,13 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.families import Members, seen
 from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.parts import Cause, Pair, Split
 from ampdiff.analysis.stage_diff import How, StageChange, WakeDiff
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
-
-#: A floor that rises by less than this has a leak. A peripheral or a clock takes more.
-_LEAK_A = 30e-6
 
 _USUAL_CAUSES: dict[Cause, Note] = {
     "wake_rate": note("like_shorter_timer"),
@@ -52,7 +50,9 @@ def reasons(change: Change, cause: Cause | None, found: Split, quantity: Quantit
         share = found.parts[cause].change / change.change
         notes.append(note("main_cause", cause=cause, share=share, detail=_detail(cause, found, quantity)))
     for other, part in sorted(found.parts.items(), key=lambda item: -abs(item[1].change)):
-        matters = abs(part.change) >= max(rule.tolerance * abs(part.baseline), 1.3 * part.margin)
+        matters = abs(part.change) >= max(
+            rule.tolerance * abs(part.baseline), tuning.MENTION_MARGINS * part.margin
+        )
         if other != cause and part.is_real and matters:
             notes.append(note("also" if notes else "but", detail=_detail(other, found, quantity)))
     return notes
@@ -124,7 +124,7 @@ def _detail(cause: Cause, found: Split, quantity: Quantity) -> Note:
     if _lasts_differently(pair):
         lengths = {"before_s": _mean(old, "duration_s"), "after_s": _mean(new, "duration_s")}
         return note("length_changed", peak=peak, **charges, **lengths)
-    if math.isclose(_mean(old, "peak"), _mean(new, "peak"), rel_tol=0.02):
+    if math.isclose(_mean(old, "peak"), _mean(new, "peak"), rel_tol=tuning.UNCHANGED_PEAK):
         return note("charge_changed", peak=peak, **charges)
     return note("peak_changed", peak=peak, new_peak=Amount(_mean(new, "peak"), unit), **charges)
 
@@ -161,7 +161,7 @@ def usual_cause(cause: Cause | None, change: Change, found: Split, wakes: Sequen
     if cause == "sleep_floor":
         if _never_sleeps(found):
             return note("like_busy_loop")
-        return note("like_leak" if found.parts[cause].change < _LEAK_A else "like_peripheral_on")
+        return note("like_leak" if found.parts[cause].change < tuning.LEAK_A else "like_peripheral_on")
     if cause == "wake_charge":
         whole = "like_longer_wake" if _lasts_differently(_mover(cause, found)) else "like_higher_wake"
         has_stages = any(len(wake.stages) > 1 for wake in wakes[:1])

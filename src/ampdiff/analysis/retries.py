@@ -11,12 +11,8 @@ from ampdiff.analysis.estimate import mean_interval, series_mean, total, widest
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.profiles import usual_wakes
 
-#: A wake that comes within this share of a period after another belongs to that one's cycle.
-_SAME_CYCLE = 0.7
-#: A retry does what the wake does, so its peak is within this factor of that one's.
-_LIKE_PEAK = 2.0
-#: Cycles keep one beat if none is longer than this many times the usual.
-_LONGEST_CYCLE = 1.5
+#: Retries make some intervals short, so the period is taken from above their median.
+_PERIOD_PERCENTILE = 60
 
 
 @dataclass(frozen=True)
@@ -63,20 +59,23 @@ def set_retries_apart(run: Explanation) -> Retries | None:
 
 
 def _may_be_retry(other: Activity, main: Activity) -> bool:
-    is_alike = main.peak / _LIKE_PEAK <= other.peak <= main.peak * _LIKE_PEAK
+    is_alike = main.peak / tuning.RETRY_LIKE_PEAK <= other.peak <= main.peak * tuning.RETRY_LIKE_PEAK
     return is_alike and other.count <= tuning.RETRY_SHARE * (main.count + other.count)
 
 
 def _cycles(pooled: list[Activity], main: Activity) -> Wakes | None:
     """Add up the wakes of each cycle."""
     wakes = np.sort(np.concatenate([each.wakes for each in pooled]), order="start_s")
-    period_s = float(np.percentile(np.diff(main.wakes["start_s"]), 60))
+    period_s = float(np.percentile(np.diff(main.wakes["start_s"]), _PERIOD_PERCENTILE))
     firsts = [0]
     for number, start_s in enumerate(wakes["start_s"].tolist()):
-        if start_s - wakes["start_s"][firsts[-1]] >= _SAME_CYCLE * period_s:
+        if start_s - wakes["start_s"][firsts[-1]] >= tuning.SAME_CYCLE * period_s:
             firsts.append(number)
     cycles: Wakes = wakes[firsts]
     cycles["excess"] = np.add.reduceat(wakes["excess"], firsts)
-    if len(cycles) < tuning.ROUTINE_WAKES or np.diff(cycles["start_s"]).max() > _LONGEST_CYCLE * period_s:
+    if (
+        len(cycles) < tuning.ROUTINE_WAKES
+        or np.diff(cycles["start_s"]).max() > tuning.SKIPPED_TURN * period_s
+    ):
         return None
     return cycles

@@ -20,19 +20,6 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
 
-#: So many wakes with no beat, that take this share of all the wakes' charge, are better averaged in batches.
-_SCATTERED_WAKES = 30
-_SCATTERED_SHARE = 0.9
-#: A lone wake with less than this share of the largest one's charge is a speck of noise.
-_SPECK_SHARE = 1e-4
-#: A wake that does not double the floor stands out if it adds this share to it for this long, or keeps a beat.
-_PLATEAU_SHARE = 0.15
-_PLATEAU_S = 0.5
-_FEWEST_BINS = 5
-_FEWEST_BEATS = 5
-#: Floors within this share of one another are one level that wanders.
-_ONE_LEVEL = 0.2
-
 
 def explain_routine(
     bare: Explanation, trace: Trace, whole_charge: float, *, may_start_up: bool
@@ -126,8 +113,10 @@ def _interpret(
 def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate) -> Estimate:
     """Take each activity at its own rate, over whole cycles. Where there are no cycles, take what was measured."""
     mean = total([rest, *(activity.load for activity in activities)])
-    scattered = sum(each.share for each in activities if each.count >= _SCATTERED_WAKES and not each.regular)
-    if scattered > _SCATTERED_SHARE * sum(activity.share for activity in activities):
+    scattered = sum(
+        each.share for each in activities if each.count >= tuning.SCATTERED_WAKES and not each.regular
+    )
+    if scattered > tuning.SCATTERED_SHARE * sum(activity.share for activity in activities):
         return narrowest(plain_mean, mean).at(plain_mean.value)
     lone = math.fsum(activity.load.value for activity in activities if activity.count == 1)
     return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
@@ -153,7 +142,7 @@ def _rest(tiles: Tiles, floor_steps: Sequence[Step]) -> tuple[Estimate, Estimate
     # One lasting step is a fact about the run, not noise. Only its timing might differ in the next.
     before = series_mean(levels[~later], seconds[~later])
     after = series_mean(levels[later], seconds[later])
-    timing = min(abs(mean.value - side.value) for side in (before, after)) / 4
+    timing = min(abs(mean.value - side.value) for side in (before, after)) * tuning.STEP_TIMING
     drift = max(wander(levels[side], seconds[side]) for side in (~later, later))
     # It never rests between the two levels.
     longer = after if seconds[later].sum() > seconds.sum() / 2 else before
@@ -167,7 +156,7 @@ def _at_the_usual_level(
     stretch = np.searchsorted([step.time_s for step in floor_steps], times_s, side="right")
     lengths_s = np.bincount(stretch, seconds)
     means = np.bincount(stretch, levels * seconds) / np.maximum(lengths_s, 1e-12)
-    is_alike = np.isclose(means[:, None], means, rtol=_ONE_LEVEL, atol=0)
+    is_alike = np.isclose(means[:, None], means, rtol=tuning.ONE_LEVEL, atol=0)
     usual: Mask = is_alike[int((is_alike @ lengths_s).argmax())][stretch]
     return usual
 
@@ -180,7 +169,7 @@ def _merge_noise_into_floor(kinds: list[Wakes], found: Survey) -> tuple[list[Wak
     quiet_share = tiles["quiet_s"].sum() / tiles["covered_s"].sum()
     largest = float(found.wakes["excess"].max(initial=0))
     for kind in kinds:
-        speck = len(kind) < tuning.REPEATED and kind["excess"].sum() < largest * _SPECK_SHARE
+        speck = len(kind) < tuning.REPEATED and kind["excess"].sum() < largest * tuning.SPECK_SHARE
         if _stands_out(kind, floor, found.bin_s) and not speck:
             kept.append(kind)
         else:
@@ -198,7 +187,7 @@ def _stands_out(kind: Wakes, floor: float, bin_s: float) -> bool:
     length_s = float(np.mean(kind["end_s"] - kind["start_s"]))
     height = float(kind["excess"].mean()) / length_s
     if height > abs(floor) or (
-        height > _PLATEAU_SHARE * abs(floor) and length_s > max(_PLATEAU_S, _FEWEST_BINS * bin_s)
+        height > tuning.BUMP_SHARE * abs(floor) and length_s > max(tuning.BUMP_S, tuning.BUMP_BINS * bin_s)
     ):
         return True
-    return len(kind) >= _FEWEST_BEATS and keeps_time(kind["start_s"])
+    return len(kind) >= tuning.BUMP_BEATS and keeps_time(kind["start_s"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import Indexes, Mask, Wakes
 from ampdiff.analysis.survey import raw_samples, sample_interval
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
@@ -14,15 +15,6 @@ from ampdiff.core.trace import Trace
 
 #: A wake that the samples always meet alike is known only to a whole sample. This error's 95% margin is that.
 ONE_SAMPLE = 0.52
-#: A period of a whole number of samples holds the phase still, and one of halves or thirds nearly so.
-_MOST_PHASES = 12
-#: Wakes are caught and missed in streaks, so their count varies more than by chance.
-_STREAKS = 1.5
-#: Under this many samples, most wakes have only one.
-_SINGLE = 1.5
-#: Wakes of more samples are not looked at. A fast meter seldom reads an instant, or stays in step for long.
-_FEW_SAMPLES = 200
-_FEW_FAST_SAMPLES = 9.5
 _RAW_SAMPLES = 200_000
 #: Of a running average with a time constant of one sample: an impulse reads as this many samples of its peak,
 #: which is 1 / (1 - 1/e).
@@ -47,29 +39,29 @@ class Sampling:
     @property
     def single(self) -> bool:
         """One sample shows neither how long a wake is nor how high."""
-        return self.samples < _SINGLE
+        return self.samples < tuning.SINGLE_SAMPLE
 
     @property
     def misses(self) -> bool:
         """Whether the wakes look shorter than a sample, so that only some are caught."""
-        return self.missed > 0.2
+        return self.missed > tuning.MISSED_SHARE
 
     def count_error(self, count: int) -> float:
         """As a share of the count."""
-        return _STREAKS * math.sqrt(self.missed / count)
+        return tuning.STREAKS * math.sqrt(self.missed / count)
 
 
 def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) -> Sampling | None:
     """None where one sample is too small a part of the wakes to matter, or they are too few to tell."""
     sample_s = sample_interval(trace, quantity)
     height = float(np.median(wakes["peak"])) - floor
-    most = _FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else _FEW_SAMPLES
+    most = tuning.FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else tuning.FEW_SAMPLES
     usual = float(np.median(wakes["excess"])) / (sample_s * max(height, 1e-15))
     if trace.info.details.get("running_average"):
-        return _how_smoothed(wakes, usual, sample_s) if usual <= _FEW_SAMPLES else None
-    if len(wakes) < 3:
+        return _how_smoothed(wakes, usual, sample_s) if usual <= tuning.FEW_SAMPLES else None
+    if len(wakes) < tuning.REPEATED:
         # A stray sample may be all that shows of a wake that is mostly missed.
-        return Sampling(usual, ONE_SAMPLE, 0.0) if usual < _SINGLE else None
+        return Sampling(usual, ONE_SAMPLE, 0.0) if usual < tuning.SINGLE_SAMPLE else None
     if usual > most or not trace.has_samples:
         return None
     start_s = float(wakes["start_s"][0])
@@ -77,22 +69,26 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
     starts_s, seconds, levels = raw_samples(excerpt, quantity)
     above, peaks = (levels - floor) / height, (wakes["peak"] - floor) / height
     found, first, last = _tall_parts(wakes, peaks, starts_s + seconds / 2, above)
-    if len(found) < 3:
+    if len(found) < tuning.REPEATED:
         return None
     # From here on, times are in samples and levels in heights of a wake.
     charges = wakes["excess"][found] / (sample_s * height)
     # Another activity may ride on some.
-    alone = charges < np.median(charges) + 1.5
+    alone = charges < np.median(charges) + tuning.SAMPLE_SLACK
     samples = float(charges[alone].mean())
     if _edges_blur(above, first, last):
         return Sampling(samples, 0.0, 0.0)
     # A polled meter's samples are unevenly spaced, but it is their number that counts.
     intervals = np.maximum(np.round(np.diff(starts_s[first]) / sample_s), 1)
-    period = _period(intervals, may_miss=samples < _SINGLE)
-    missed = 1 - len(intervals) / float(_cycles(intervals, period).sum()) if samples < _SINGLE else 0.0
+    period = _period(intervals, may_miss=samples < tuning.SINGLE_SAMPLE)
+    missed = (
+        1 - len(intervals) / float(_cycles(intervals, period).sum())
+        if samples < tuning.SINGLE_SAMPLE
+        else 0.0
+    )
     # Wakes that the samples meet in different ways, and that still keep their charge, lose nothing between them.
     jump = 1.0 if missed else min(float(np.ptp(charges[alone])), 1.0)
-    reshaped = np.ptp(peaks[found][alone]) > 0.2 or np.ptp((last - first)[alone]) > 0
+    reshaped = np.ptp(peaks[found][alone]) > tuning.RESHAPED_PEAK or np.ptp((last - first)[alone]) > 0
     doubts = [
         (jump if slid > 0 or reshaped else 1.0) / (phases * max(2 * slid - 1, 1))
         for phases, slid in _slides(intervals, period)
@@ -107,7 +103,7 @@ def _how_smoothed(wakes: Wakes, samples: float, sample_s: float) -> Sampling:
         worst = min(worst, _EDGE_SAMPLES / (samples - _IMPULSE_SAMPLES))
     # That averages out only as far as the wakes slide over the samples.
     in_step = 1.0
-    if len(wakes) >= 3:
+    if len(wakes) >= tuning.REPEATED:
         intervals = np.maximum(np.round(np.diff(wakes["start_s"]) / sample_s), 1)
         slides = _slides(intervals, _period(intervals, may_miss=False))
         in_step = max((1 / (phases * max(2 * slid - 1, 1)) for phases, slid in slides), default=0.0)
@@ -132,16 +128,20 @@ def _edges_blur(above: Floats, first: Indexes, last: Indexes) -> bool:
         return float(np.ptp(np.percentile(pairs, [25, 75])))
 
     apart = np.median(last - first) >= 1
-    return bool(apart and min(scatter(first - 1), scatter(last)) > 0.1 + 2 * scatter(first - 3))
+    return bool(
+        apart and min(scatter(first - 1), scatter(last)) > tuning.BLURRED_EDGE + 2 * scatter(first - 3)
+    )
 
 
 def _period(intervals: Floats, *, may_miss: bool) -> float:
     """The shortest usual interval. Or a fraction of it that fits them all, since no two in a row need be caught."""
-    short = intervals[intervals < 1.5 * np.percentile(intervals, 5, method="lower") + 0.5]
+    short = intervals[intervals < tuning.SKIPPED_TURN * np.percentile(intervals, 5, method="lower") + 0.5]
     usual = np.percentile(short, 50, method="lower")
     shortest = float(intervals[np.abs(intervals - usual) <= 1].mean())
-    periods = [shortest / parts for parts in (1, 2, 3, 4) if may_miss]
-    return next((period for period in periods if _on_time(intervals, period).mean() > 0.9), shortest)
+    periods = [shortest / parts for parts in range(1, tuning.MOST_UNSEEN_TURNS + 1) if may_miss]
+    return next(
+        (period for period in periods if _on_time(intervals, period).mean() > tuning.PERIOD_FIT), shortest
+    )
 
 
 def _cycles(intervals: Floats, period: float) -> Floats:
@@ -150,7 +150,7 @@ def _cycles(intervals: Floats, period: float) -> Floats:
 
 
 def _on_time(intervals: Floats, period: float) -> Mask:
-    on_time: Mask = np.abs(intervals - _cycles(intervals, period) * period) < 1.5
+    on_time: Mask = np.abs(intervals - _cycles(intervals, period) * period) < tuning.SAMPLE_SLACK
     return on_time
 
 
@@ -168,10 +168,10 @@ def _slides(intervals: Floats, period: float) -> Iterator[tuple[int, float]]:
     """For each number of phases, how many of their places the wakes slid over. Nothing if they keep no clock."""
     # A stall, or a wake that joined another, leaves the rest in step.
     on_time = _on_time(intervals, period)
-    if on_time.mean() < 0.7:
+    if on_time.mean() < tuning.BEAT_SHARE:
         return
     intervals, cycles = intervals[on_time], _cycles(intervals[on_time], period)
     period = float(intervals.sum() / cycles.sum())
-    for phases in range(1, _MOST_PHASES + 1):
+    for phases in range(1, tuning.MOST_PHASES + 1):
         offsets = np.cumsum(np.append(0, phases * intervals - cycles * round(phases * period)))
         yield phases, float(np.ptp(offsets)) - phases + 1

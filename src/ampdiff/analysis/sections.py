@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ampdiff.analysis import tuning
 from ampdiff.core.blocks import Marker, durations, values
 from ampdiff.core.trace import Trace
 
@@ -81,7 +82,7 @@ def _repeated(marks: Sequence[Marker]) -> list[Marker]:
     return [
         Marker(mark.time_s, mark.label, "window", following.time_s, mark.operations)
         for mark, following in itertools.pairwise(marks)
-        if mark.operations or uses[_NUMBERING.sub("", mark.label)] >= 3
+        if mark.operations or uses[_NUMBERING.sub("", mark.label)] >= tuning.REPEATED
     ]
 
 

@@ -24,22 +24,10 @@ from ampdiff.core.trace import Trace
 #: The trace is searched in this many cells, whatever its length, and edges are known to one of them.
 _CELLS = 16_384
 _MOST_CUTS = 40
-#: The rungs of both ladders are closer than the contrast and the pause that must lie between two of them.
-_RUNG = 1.5
 #: No meter resolves less, and the logarithm of a level needs a bottom.
 _LEAST_LEVEL = 1e-8
-#: The lowest level of a stretch is this percentile of its cells, which ringing does not reach.
-_LOW_PERCENTILE = 10
-#: Noise reaches this many times as far above the median as that percentile lies below it: about 4 sigma.
-_NOISE_REACH = 3.0
 #: A level also clears the median by this share, which leaves one rung below the least contrast.
-_LEAST_CLEARANCE = tuning.EPISODE_CONTRAST / _RUNG - 1
-#: The median of this many slices' means leaves out a rare event or two.
-_USUAL_SLICES = 5
-#: Two clusters that overlap by this share are one episode, seen at two levels.
-_SAME_OVERLAP = 0.85
-#: A boot may begin this share of its length after the capture does.
-_LEAD_IN = 0.1
+_LEAST_CLEARANCE = tuning.EPISODE_CONTRAST / tuning.LADDER_RUNG - 1
 
 
 @dataclass(frozen=True)
@@ -98,11 +86,11 @@ def segments(trace: Trace, quantity: Quantity, resolution: float, sample_s: floa
 
 
 def _low(cells: Outline) -> float:
-    return float(np.percentile(cells["mean"], _LOW_PERCENTILE))
+    return float(np.percentile(cells["mean"], tuning.LOW_PERCENTILE))
 
 
 def _usual_mean(cells: Outline) -> float:
-    means, _ = batch_means(cells["mean"], cells["covered_s"], _USUAL_SLICES)
+    means, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
     return float(np.median(means))
 
 
@@ -119,7 +107,9 @@ def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
 
 
 def _ladder(low: float, high: float) -> Floats:
-    return low * _RUNG ** np.arange(max(math.ceil(math.log(max(high / low, 1.0), _RUNG)), 0))
+    return low * tuning.LADDER_RUNG ** np.arange(
+        max(math.ceil(math.log(max(high / low, 1.0), tuning.LADDER_RUNG)), 0)
+    )
 
 
 @dataclass(frozen=True)
@@ -162,7 +152,9 @@ class _Search:
         if not best.keeps_routine:
             return best
         # At a higher level, a plateau of the neighbouring episode that touches its edge is no longer part of it.
-        alike = [each for each in clusters if each.keeps_routine and _overlap(each, best) >= _SAME_OVERLAP]
+        alike = [
+            each for each in clusters if each.keeps_routine and _overlap(each, best) >= tuning.SAME_OVERLAP
+        ]
         sharpest = min(alike, key=lambda each: each.stop - each.first)
         is_inside = best.first > 0 and best.stop < len(self.cells)
         return sharpest if is_inside else best
@@ -237,7 +229,7 @@ class _Search:
         if not keeps_routine:
             # Otherwise it is a long wake, unless it is the way in which the device began, or mostly ran.
             is_dense = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
-            opens = first == 0 and lead_s <= _LEAD_IN * length_s and self.may_boot
+            opens = first == 0 and lead_s <= tuning.LEAD_IN * length_s and self.may_boot
             closes = stop == count and length_s > max(
                 self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s
             )
@@ -249,14 +241,14 @@ class _Search:
 
     def _rests_below(self, level: float, first: int, stop: int) -> bool:
         """Say whether a level is clear of a stretch's noise, in which clusters come by chance."""
-        low, median = np.percentile(self.cells["mean"][first:stop], (_LOW_PERCENTILE, 50))
-        return bool(level >= median + max(_NOISE_REACH * (median - low), _LEAST_CLEARANCE * median))
+        low, median = np.percentile(self.cells["mean"][first:stop], (tuning.LOW_PERCENTILE, 50))
+        return bool(level >= median + max(tuning.NOISE_REACH * (median - low), _LEAST_CLEARANCE * median))
 
     def _settling(self, stop: int, after: int) -> int:
         """Move a start-up's end back over what already looks like the cells after it, such as its first wake."""
         levels = np.maximum(self.cells["mean"][:after], self.bottom)
         contrast = np.abs(np.log(levels[:stop] / np.median(levels[stop:])))
-        is_unlike = contrast > math.log(tuning.EPISODE_CONTRAST / _RUNG)
+        is_unlike = contrast > math.log(tuning.EPISODE_CONTRAST / tuning.LADDER_RUNG)
         return int(np.cumsum(is_unlike - tuning.DENSE_SHARE / 2).argmax()) + 1
 
     def _differs(self, mean: float, low: float, first: int, stop: int) -> bool:

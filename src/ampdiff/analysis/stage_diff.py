@@ -21,22 +21,9 @@ How = Literal["longer", "shorter", "higher", "lower", "new", "gone"]
 #: Of a side's runs, the latest this many are read closely.
 _MOST_RUNS = 6
 _MOST_WAKES = 3
-#: The costs of an alignment count changes: a length or a level that moved by this share is one.
-_ONE_CHANGE = 0.1
-_SIZE_WEIGHT = 0.25
-_NEW_STAGE = 1.4
-#: Two sides may be cut differently where a cut was only just worth making. That costs less than a change.
-_RECUT = 0.45
 _MOST_JOINED = 3
-#: Stages may be joined if that misplaces no more than this share of the wake's charge, or they are this close.
-_JOINED_CHARGE = 3 * tuning.STAGE_CHARGE
-_JOINED_CONTRAST = 2 * tuning.STAGE_CONTRAST
 #: Samples place a stage's two edges no better than this share of one: the root of 2/12.
 _EDGE_TIMING = 0.41
-#: A small stage is unchanged if it cannot have moved the wake by this share.
-_SLIGHT = 0.02
-#: Between two lone wakes, a stage that differs by this share is pointed out, though it may be chance.
-_NOTABLE = 0.2
 
 _Match = tuple[Span | None, Span | None]
 
@@ -139,10 +126,12 @@ def _judge(before: _Side, after: _Side, match: _Match, confidence: float) -> Sta
     usual = judge(was, now, Rule())
     verdict: Verdict = judge(was, now, Rule(tuning.LEAST_STAGE_CHANGE, confidence=confidence)).verdict
     if (verdict in ("better", "worse") and not matters) or (
-        verdict == "inconclusive" and size + usual.margin <= _SLIGHT * before.anatomy.charge
+        verdict == "inconclusive" and size + usual.margin <= tuning.SLIGHT_CHANGE * before.anatomy.charge
     ):
         verdict = "same"
-    is_told = verdict in ("better", "worse") or (is_lone and matters and size >= _NOTABLE * was.value)
+    is_told = verdict in ("better", "worse") or (
+        is_lone and matters and size >= tuning.NOTABLE_CHANGE * was.value
+    )
     figures = vars(replace(usual, verdict=verdict))
     return StageChange(**figures, before=old, after=new, how=_how(old, new) if is_told else None)
 
@@ -163,7 +152,7 @@ def _log_ratio(one: float, other: float) -> float:
 
 def _cost(one: float, other: float) -> float:
     size = abs(_log_ratio(one, other))
-    return min(size / _ONE_CHANGE, 1.0) ** 2 + _SIZE_WEIGHT * size
+    return min(size / tuning.ONE_CHANGE, 1.0) ** 2 + tuning.SIZE_COST * size
 
 
 def _align(before: Anatomy, after: Anatomy) -> list[_Match]:
@@ -195,7 +184,7 @@ def _moves(
 
 
 def _lone_cost(stage: Stage) -> float:
-    return _NEW_STAGE + _SIZE_WEIGHT * abs(stage.share)
+    return tuning.NEW_STAGE_COST + tuning.SIZE_COST * abs(stage.share)
 
 
 def _against_one(
@@ -209,15 +198,15 @@ def _against_one(
     length = _cost(float(lengths_s.sum()), one.duration_s)
     spans = [(first + each, first + each + 1) for each in range(count)]
     misplaced = float(np.abs(levels - level) @ lengths_s) / 2 * one.share / (one.charge or 1.0)
-    if abs(misplaced) <= _JOINED_CHARGE or np.ptp(levels) <= _JOINED_CONTRAST * levels.max():
+    if abs(misplaced) <= tuning.JOINED_CHARGE or np.ptp(levels) <= tuning.JOINED_CONTRAST * levels.max():
         whole: _Match = ((first, first + count), (number, number + 1))
-        yield length + _cost(level, one.level) + _RECUT * (count - 1), [whole]
+        yield length + _cost(level, one.level) + tuning.RECUT_COST * (count - 1), [whole]
     if count == 1:
         return
     # A stage that rose or fell to its neighbour's level can only be found by its time.
     cuts = (number + np.append(0, np.cumsum(lengths_s)) / lengths_s.sum()).tolist()
     changes = math.fsum(_cost(each, one.level) for each in levels)
-    yield 2 * length + changes + _RECUT, list(zip(spans, itertools.pairwise(cuts), strict=True))
+    yield 2 * length + changes + tuning.RECUT_COST, list(zip(spans, itertools.pairwise(cuts), strict=True))
     if count == 3:
         # Or a new stage interrupts one.
         outer_s = float(lengths_s[0] + lengths_s[2])

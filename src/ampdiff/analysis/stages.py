@@ -16,24 +16,10 @@ from ampdiff.core.blocks import Floats
 
 #: A wake is searched in at most this many cells.
 CELLS = 512
+#: The median difference of two normal values, in standard deviations.
+_MEDIAN_STEP = 0.954
 #: Each piece costs this share of the whole sum of squares at least, so that a clean ramp is not cut at every cell.
 _LEAST_PENALTY = 1e-5
-#: The crests of ripple keep their spacing and their height to within these factors.
-_RIPPLE_BEAT = 1.4
-_RIPPLE_HEIGHT = 1.3
-#: The swings of ringing last alike to within this factor, and fill no more than this share of the wake each.
-_RINGING_BEAT = 3.0
-_RINGING_SHARE = 0.02
-#: A step is part of a slope if the cells beside it bridge less than this share of its height.
-_ABRUPT = 0.5
-#: A piece on the way from one level to another is only their edge, if it is briefer than this share of the wake
-#: and itself covers that share of the way.
-_EDGE_TIME = 0.04
-_EDGE_RISE = 0.3
-#: Two levels are plainly apart at twice the least contrast and this many standard deviations, or at twofold.
-_PLAINLY_APART = 4.0
-#: A piece at the end of a slope is a plateau if it is this many times as long as the next.
-_PLATEAU = 3.0
 
 
 @dataclass(frozen=True)
@@ -83,7 +69,7 @@ def _partition(values: Floats) -> list[int]:
     """Minimise the sum of squares, with Schwarz's penalty for each piece."""
     count = len(values)
     # Neighbours' differences show the noise, whatever the levels are.
-    noise = float(np.median(np.abs(np.diff(values)))) / 0.954 if count > 1 else 0.0
+    noise = float(np.median(np.abs(np.diff(values)))) / _MEDIAN_STEP if count > 1 else 0.0
     penalty = max(3 * noise**2 * math.log(count), _LEAST_PENALTY * float(values @ values))
     return partition(values, penalty)
 
@@ -133,10 +119,10 @@ def _is_ripple(pieces: list[Piece], crests: list[int]) -> bool:
     troughs = [min(piece.level for piece in pieces[a:b]) for a, b in itertools.pairwise(crests)]
     swings = [top.level - trough for top, trough in zip(tops, troughs, strict=False)]
     return (
-        _within(_RIPPLE_BEAT, spacings)
+        _within(tuning.RIPPLE_BEAT, spacings)
         and max(map(len, tops)) < max(spacings)
-        and _within(_RIPPLE_HEIGHT, [abs(top.level) for top in tops])
-        and _within(_RIPPLE_HEIGHT**2, swings)
+        and _within(tuning.RIPPLE_HEIGHT, [abs(top.level) for top in tops])
+        and _within(tuning.RIPPLE_HEIGHT**2, swings)
     )
 
 
@@ -149,8 +135,10 @@ def _join_ramps(levels: Floats, pieces: list[Piece]) -> list[Piece]:
         first = stop - len(list(group)) - 1
         if direction:
             inner = pieces[first:stop]
-            begin = first + (len(inner[0]) > _PLATEAU * len(inner[1]))
-            end = stop - (len(inner[-1]) > _PLATEAU * len(inner[-2]) or joined[stop - 1] is not inner[-1])
+            begin = first + (len(inner[0]) > tuning.RAMP_PLATEAU * len(inner[1]))
+            end = stop - (
+                len(inner[-1]) > tuning.RAMP_PLATEAU * len(inner[-2]) or joined[stop - 1] is not inner[-1]
+            )
             if end - begin >= 2:
                 joined = _joined(levels, joined, begin, end, is_shaped=True)
         stop = first + 1
@@ -166,7 +154,7 @@ def _slope_across(levels: Floats, left: Piece, right: Piece) -> int:
     cut = right.first
     jump = float(levels[cut : cut + near].mean() - levels[cut - near : cut].mean())
     rise = float(levels[cut : cut + reach].mean() - levels[cut - reach : cut].mean())
-    return int(np.sign(rise)) if abs(jump) <= (_ABRUPT + 1 / (2 * reach)) * abs(rise) else 0
+    return int(np.sign(rise)) if abs(jump) <= (tuning.ABRUPT_STEP + 1 / (2 * reach)) * abs(rise) else 0
 
 
 def _strength(left: Piece, right: Piece, levels: Floats, charge: float) -> float:
@@ -174,11 +162,11 @@ def _strength(left: Piece, right: Piece, levels: Floats, charge: float) -> float
     step = abs(left.level - right.level)
     contrast = step / max(abs(left.level), abs(right.level), 1e-15)
     moved = step * len(left) * len(right) / (len(left) + len(right)) / charge
-    is_clean = contrast >= 2 * tuning.STAGE_CONTRAST and step >= _PLAINLY_APART * max(
+    is_clean = contrast >= 2 * tuning.STAGE_CONTRAST and step >= tuning.PLAINLY_APART * max(
         left.scatter, right.scatter
     )
     shorter = min(len(left), len(right)) / len(levels)
-    lasting = shorter / tuning.STAGE_TIME if is_clean or contrast >= 0.5 else 0.0
+    lasting = shorter / tuning.STAGE_TIME if is_clean or contrast >= 1 - 1 / tuning.EPISODE_CONTRAST else 0.0
     return min(contrast / tuning.STAGE_CONTRAST, max(moved / tuning.STAGE_CHARGE, lasting))
 
 
@@ -188,8 +176,8 @@ def _is_edge(pieces: list[Piece], number: int) -> bool:
     before = pieces[number - 1].level if number else 0.0
     after = pieces[number + 1].level if number + 1 < len(pieces) else 0.0
     # An even slope covers the root of 12 times its standard deviation.
-    is_steep = math.sqrt(12) * piece.scatter >= _EDGE_RISE * abs(after - before)
-    is_brief = len(piece) == 1 or (is_steep and len(piece) <= _EDGE_TIME * pieces[-1].stop)
+    is_steep = math.sqrt(12) * piece.scatter >= tuning.EDGE_RISE * abs(after - before)
+    is_brief = len(piece) == 1 or (is_steep and len(piece) <= tuning.EDGE_TIME * pieces[-1].stop)
     return is_brief and min(before, after) < piece.level < max(before, after)
 
 
@@ -226,5 +214,5 @@ def _rings_into(earlier: Piece, later: Piece, level: float, cells: int) -> bool:
     lengths = [float(len(earlier)), float(len(later))]
     swing = earlier.level - level
     rebound = later.level - level
-    is_brief = max(lengths) <= _RINGING_SHARE * cells and _within(_RINGING_BEAT, lengths)
+    is_brief = max(lengths) <= tuning.RINGING_SHARE * cells and _within(tuning.RINGING_BEAT, lengths)
     return is_brief and swing * rebound < 0 and abs(rebound) < abs(swing)

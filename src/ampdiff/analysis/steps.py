@@ -16,9 +16,6 @@ from ampdiff.analysis.parts import Cause
 from ampdiff.analysis.run_figures import Figures, Part
 from ampdiff.analysis.usual import find_steps
 
-#: Steps of two parts that begin within this many runs of each other are one change.
-_SAME_STEP = 2
-
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
@@ -37,7 +34,7 @@ def lasting_steps(runs: Sequence[Figures], rule: Rule) -> list[Step]:
     for part in dict.fromkeys(part for run in runs for part, _ in run.parts):
         known = list(steps)
         for step in _steps_of(part, runs, rule):
-            if all(abs(step.place - other.place) > _SAME_STEP for other in known):
+            if all(abs(step.place - other.place) > tuning.SAME_STEP for other in known):
                 steps.append(step)
     return sorted(steps, key=lambda step: step.place)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import WAKE, Mask, Sensitivity, Wakes, detect
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
 from ampdiff.core.meter import Quantity
@@ -23,10 +24,12 @@ _TILES = 16_384
 _PAGE_BINS = 200_000
 #: Raw samples read where the outline is too coarse.
 _RAW_SAMPLES = 6_000_000
-_FEWEST_BINS = 200
-_REFRESH_PULSE_C = 0.5e-6
-_REFRESH_A = 20e-6
 _TYPICAL_V = 3.0
+#: A closer look takes bins this many times as fine.
+_ZOOM = 50
+#: Readings are rounded to a step if so many of the lowest values lie on it, to within that share of it.
+_ON_STEP_VALUES = 5
+_ON_STEP = 0.02
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,9 @@ def raw_samples(view: Trace, quantity: Quantity) -> tuple[Floats, Floats, Floats
 def _evident_step(stats: Stats) -> float:
     """The step that the readings of a file are rounded to, where they show it; else 0."""
     lowest = stats.levels[:8].astype(np.float64)
-    if len(lowest) < 5 or (step := float(np.diff(lowest).min())) <= 0:
+    if len(lowest) < _ON_STEP_VALUES or (step := float(np.diff(lowest).min())) <= 0:
         return 0.0
-    return step if np.allclose(lowest / step, np.round(lowest / step), rtol=0, atol=0.02) else 0.0
+    return step if np.allclose(lowest / step, np.round(lowest / step), rtol=0, atol=_ON_STEP) else 0.0
 
 
 def survey(trace: Trace, quantity: Quantity) -> Survey:
@@ -85,25 +88,27 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     sample_s = sample_interval(trace, quantity)
     sensitivity = Sensitivity(
         resolution(trace, quantity) or _evident_step(stats),
-        _REFRESH_PULSE_C * per_ampere(quantity),
-        _REFRESH_A * per_ampere(quantity),
+        tuning.REFRESH_PULSE_C * per_ampere(quantity),
+        tuning.REFRESH_A * per_ampere(quantity),
     )
     can_zoom = trace.has_samples and sample_s <= FAST_INTERVAL_S
     bin_s = BIN_S
-    while can_zoom and stats.covered_s < _FEWEST_BINS * bin_s and bin_s > 2 * sample_s:
+    while can_zoom and stats.covered_s < tuning.FEWEST_BINS * bin_s and bin_s > 2 * sample_s:
         bin_s /= 10
     pieces = trace.outline(quantity) if bin_s == BIN_S else _fine_outline(trace, quantity, bin_s)
     found = _survey(pieces, trace, sensitivity, bin_s if sample_s <= FAST_INTERVAL_S else 0.0)
-    fine_s = max(bin_s / 50, sample_s)
+    fine_s = max(bin_s / _ZOOM, sample_s)
     excerpt = trace.window(end_s=trace.start_s + min(_RAW_SAMPLES * sample_s, 1.5 * _PAGE_BINS * fine_s))
     # Wakes only a few bins apart run into one another, and are worth a closer look if it can take in everything.
-    close = len(found.wakes) * 8 * bin_s > stats.covered_s and excerpt.end_s == trace.end_s
+    close = (
+        len(found.wakes) * tuning.CLOSE_WAKE_BINS * bin_s > stats.covered_s and excerpt.end_s == trace.end_s
+    )
     # Closer still, the bins cannot tell them apart at all, and a look at the first part is better than none.
-    merged = len(found.wakes) * 4 * bin_s > stats.covered_s
+    merged = len(found.wakes) * tuning.MERGED_WAKE_BINS * bin_s > stats.covered_s
     if not (can_zoom and (found.crowded or close or merged)):
         return found
     finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
-    return finer if len(finer.wakes) >= max(0.9 * len(found.wakes), 1) else found
+    return finer if len(finer.wakes) >= max(tuning.FINER_FINDS * len(found.wakes), 1) else found
 
 
 def _even_out(bins: Outline, width_s: float) -> Outline:
@@ -114,7 +119,9 @@ def _even_out(bins: Outline, width_s: float) -> Outline:
     if np.median(bins["covered_s"]) < width_s / 2:
         bins = coarsen(bins, 0.0, width_s)
     ends = bins["start_s"] + bins["covered_s"]
-    stub = (bins["covered_s"][1:] < 0.7 * width_s) & (bins["start_s"][1:] - ends[:-1] < width_s / 2)
+    stub = (bins["covered_s"][1:] < tuning.STUB_BIN * width_s) & (
+        bins["start_s"][1:] - ends[:-1] < width_s / 2
+    )
     stub[1:] &= ~stub[:-1]
     return merge_bins(bins, np.flatnonzero(np.append(True, ~stub))) if stub.any() else bins
 
@@ -175,7 +182,7 @@ def _is_crowded(quiet: Outline, refresh: float) -> bool:
     if len(quiet) == 0:
         return False
     mean, low, high = quiet["mean"].mean(), np.median(quiet["min"]), np.percentile(quiet["max"], 75)
-    return bool(mean > refresh and low < mean / 2 and high - mean > 1.5 * (mean - low))
+    return bool(mean > refresh and low < mean / 2 and high - mean > tuning.CROWDED_SKEW * (mean - low))
 
 
 def _tile(bins: Outline, quiet: Mask, width_s: float) -> Tiles:

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import quantile
@@ -20,10 +21,6 @@ _ROUGH_PERCENTILE = 70
 _ROUGH_SIGMAS = 1.036
 #: The median of n values varies this many times as much as their mean: pi over 2.
 _MEDIAN_VARIANCE = math.pi / 2
-#: A value counts for no more than this many standard deviations from its neighbours, as in Huber's estimator.
-_CLIP = 2.5
-#: Two small steps may be a regression and its fix.
-_WANDERING_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def robust_sigma(values: Floats) -> float:
     """Start from a percentile of the absolute deviations, and refine it with the values that it does not rule out."""
     deviations = np.abs(values - np.median(values))
     rough = float(np.percentile(deviations, _ROUGH_PERCENTILE)) / _ROUGH_SIGMAS
-    near = deviations[deviations <= (_CLIP + 1) * rough]
+    near = deviations[deviations <= (tuning.ODD_SIGMAS + 1) * rough]
     return math.sqrt(float(near @ near) / max(len(near) - 1, 1))
 
 
@@ -99,7 +96,7 @@ def before_any_rise(logs: Floats, least: float) -> int:
 
 def shift_evidence(usual: Floats, recent: Floats, scatter: Scatter) -> tuple[float, float]:
     """Give how far the recent runs lie above the usual ones, and that in standard errors."""
-    reach = _CLIP * scatter.noise
+    reach = tuning.ODD_SIGMAS * scatter.noise
     middle = float(np.median(recent))
     shift = float(np.clip(recent, middle - reach, middle + reach).mean() - np.median(usual))
     return shift, shift / scatter.error(len(recent), len(usual))
@@ -107,12 +104,11 @@ def shift_evidence(usual: Floats, recent: Floats, scatter: Scatter) -> tuple[flo
 
 def _without_odd_runs(logs: Floats, noise: float) -> Floats:
     """Pull in each run that lies far from the median of the five around it, as Hampel's filter does."""
-    around = np.array([np.median(logs[max(at - 2, 0) : at + 3]) for at in range(len(logs))])
-    # The last runs have no later ones to outvote them.
-    around[-2:] = np.median(logs[-5:])
-    around[:2] = np.median(logs[:5])
-    pulled = np.clip(logs, around - _CLIP * noise, around + _CLIP * noise)
-    return np.where(np.abs(logs - around) > 2 * _CLIP * noise, around, pulled)
+    reach = tuning.LASTING_RUNS - 1
+    # The first and the last runs share their neighbours' window.
+    around = np.pad(np.median(sliding_window_view(logs, 2 * reach + 1), axis=1), reach, mode="edge")
+    pulled = np.clip(logs, around - tuning.ODD_SIGMAS * noise, around + tuning.ODD_SIGMAS * noise)
+    return np.where(np.abs(logs - around) > 2 * tuning.ODD_SIGMAS * noise, around, pulled)
 
 
 def find_steps(logs: Floats, least: float) -> list[int]:
@@ -123,7 +119,7 @@ def find_steps(logs: Floats, least: float) -> list[int]:
     cleaned = _without_odd_runs(logs, noise)
     cuts = partition(cleaned, (tuning.STEP_ERRORS * noise) ** 2, tuning.LASTING_RUNS)
     small = [size for size in _sizes(logs, cuts) if abs(size) < tuning.WANDER_STEP]
-    if len(small) >= _WANDERING_STEPS and min(small) < 0 < max(small):
+    if len(small) >= tuning.WANDERING_STEPS and min(small) < 0 < max(small):
         least = max(least, tuning.WANDER_STEP)
     while len(cuts) > 2 and (sizes := np.abs(_sizes(logs, cuts))).min() < least:
         del cuts[int(sizes.argmin()) + 1]

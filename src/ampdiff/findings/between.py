@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ampdiff.analysis.profiles import LOG_TIMING_S
+from ampdiff.analysis import tuning
 from ampdiff.analysis.stretches import between_lines, measure_spans, pulses
 from ampdiff.answers.analysis import Analysis, Between
 from ampdiff.answers.base import if_in
@@ -103,6 +103,6 @@ def _spans(traces: Sequence[Trace], texts: Sequence[str]) -> tuple[Floats, Note,
     caveats = [note("stretches_unended", count=unended)] if unended else []
     if overlapping := int(np.count_nonzero(spans_s[1:, 0] < spans_s[:-1, 1])):
         caveats.append(note("stretches_overlap", count=overlapping))
-    if len(spans_s) and np.mean(spans_s[:, 1] - spans_s[:, 0]) < _WELL_TIMED * LOG_TIMING_S:
+    if len(spans_s) and np.mean(spans_s[:, 1] - spans_s[:, 0]) < _WELL_TIMED * tuning.LOG_TIMING_S:
         caveats.append(note("log_timing"))
     return spans_s, note("each_stretch", start=texts[0][:100], end=(end or texts[0])[:100]), caveats
