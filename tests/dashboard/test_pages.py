@@ -27,9 +27,10 @@ from support.web import served
 
 import ampdiff
 from ampdiff.core.blocks import Marker
-from ampdiff.lab.gate import conclude
+from ampdiff.lab.conclusion import conclude
 from ampdiff.lab.jobs import Job, jobs_folder
 from ampdiff.lab.plans import Plan
+from ampdiff.project.ledger import note_checked
 from ampdiff.render.report_contents import comparison_report
 
 PHONE = {"width": 390, "height": 800}
@@ -56,6 +57,25 @@ def store_sessions(project):
             f"r{n}": beacon(2, period_s=0.2, seed=n, peak_a=peak_a if n == 6 else 8e-3) for n in range(7)
         }
         store(project, name, {rail: wave.trace(volts=3.3) for rail, wave in rails.items()})
+
+
+def store_history(project, firmware):
+    """Twelve checked commits in the mode `eco`, which draws 22% more from the tenth on, and 40 unmeasured ones.
+
+    The first five are checked in the mode `fast` too, and later than in `eco`. There they creep up.
+    """
+
+    def check(commit, mode, level_a, seed):
+        trace = Waveform(1, level_a, noise_a=1e-6, rate_hz=500, seed=seed).trace()
+        note_checked(project, store(project, None, trace, provenance={"commit": commit, "mode": mode}), True)
+
+    for number in range(12):
+        commit = firmware.commit(f"Change {number}")
+        check(commit, "eco", 10e-3 * (1.22 if number >= 9 else 1) * (1 + number % 3 / 1000), number)
+        if number < 5:
+            check(commit, "fast", 20e-3 * 1.015**number, number)
+    for number in range(40):
+        firmware.git("commit", "-q", "--allow-empty", "-m", f"Reword {number}")
 
 
 def store_job(project, name, answer=None):
@@ -86,8 +106,9 @@ def stored(tmp_path_factory):
         }
         old = store_board(project, "old", TAG, started_at=1.8e9, **known)
         new = store_board(project, MARKUP, LEAKY_TAG, seed=1, provenance={"commit": firmware.commit(MARKUP)})
-        store_job(project, "first", conclude(project, old))
-        store_job(project, "second", conclude(project, new))
+        store_job(project, "first", conclude(project, [old]))
+        store_job(project, "second", conclude(project, [new]))
+        store_history(project, firmware)
         for number in range(62):
             store_job(project, f"job-{number}")
         model = ampdiff.ScriptedModel([("list_power_sessions", {}), "There are two."])
@@ -157,7 +178,7 @@ def test_a_drag_selects_and_gives_the_figures_of_the_analysis(visit, archive):
 
 
 def test_a_commit_that_regressed_leads_to_the_verdict_and_its_parts(visit, archive):
-    page = visit(archive, "commits")
+    page = visit(archive, "commits?series=No%20mode")
     row = page.get_by_role("row").filter(has_text=MARKUP)
     expect(row).to_contain_text(re.compile("43.* µA.*worse.*Sleep floor.*simulated"))
     row.get_by_role("link", name="%").click()
@@ -168,6 +189,61 @@ def test_a_commit_that_regressed_leads_to_the_verdict_and_its_parts(visit, archi
     expect(page.locator("canvas")).to_have_count(2)
     page.get_by_role("button", name="Swap the sides").click()
     expect(figure(page, "Verdict")).to_have_text("Better")
+
+
+def test_commits_are_shown_one_mode_at_a_time_and_each_change_leads_to_its_own_comparison(visit, stored):
+    page = visit(stored.server, "commits")
+    expect(page.get_by_label("Mode")).to_have_value("Mode eco")
+    expect(page.locator(".history a")).to_have_text([re.compile(r"^1[02]\.\d mA")] * 12)
+
+    def row(number):
+        return page.get_by_role("row").filter(has=page.get_by_text(f"Change {number}", exact=True))
+
+    def commit(number):
+        return stored.firmware.git("rev-parse", "--short=7", f"HEAD~{51 - number}")
+
+    expect(row(9)).to_contain_text(re.compile(rf"worse\+22%.*the usual level of \d runs, up to {commit(8)}"))
+    row(9).get_by_role("link", name="+22%").click()
+    expect(figure(page, "Change")).to_have_text("+22% ")
+    expect(page.locator("main")).to_contain_text("judged by the bench's usual band")
+    page.go_back()
+    expect(row(4)).to_contain_text(commit(3))
+    row(4).get_by_role("link", name="%").click()
+    expect(figure(page, "Before")).to_have_text(re.compile(r"10\.0\d* mA"))
+    page.go_back()
+    page.get_by_label("Mode").select_option("Mode fast")
+    expect(row(4)).to_contain_text(f"slow creep+6.1% since {commit(0)}")
+    expect(page.locator(".history a")).to_have_count(5)
+    press(page, "All")
+    expect(page.get_by_text("None of these commits was measured")).to_be_visible()
+
+
+def test_the_trend_shows_one_modes_band_and_its_step_which_leads_to_a_comparison(visit, archive):
+    page = visit(archive, "trend")
+    expect(page.locator("main")).to_contain_text("1 lasting step in 12 runs")
+    chart = page.get_by_role("group", name="Mean current")
+    expect(chart.locator("a")).to_have_count(12)
+    parts = (
+        chart.locator(".band").first,
+        chart.locator("a").nth(8),
+        chart.locator(".step"),
+        chart.locator("a").nth(9),
+    )
+    band, usual, step, worse = (part.bounding_box() for part in parts)
+    assert usual["x"] < step["x"] < worse["x"]
+    assert (
+        worse["y"] + worse["height"]
+        < band["y"]
+        < usual["y"] + usual["height"] / 2
+        < band["y"] + band["height"]
+    )
+    expect(chart.locator("a").nth(9).locator(".failed")).to_have_count(1)
+    page.get_by_label("Mode").select_option("Mode fast")
+    expect(chart.locator("a")).to_have_count(5)
+    expect(chart.locator(".band")).to_have_count(0)
+    page.go_back()
+    page.get_by_role("link", name="Compare the runs beside it").click()
+    expect(figure(page, "Change")).to_have_text("+22% ")
 
 
 def test_a_link_keeps_the_axes_and_the_clock_shows_at_once(visit, archive):
@@ -237,7 +313,7 @@ def test_several_runs_are_picked_and_their_wakes_aligned_with_the_changed_stage_
 
 
 @pytest.mark.parametrize(
-    ("sides", "part"), [(("old", MARKUP), "Sleep floor"), (("boot", "long boot"), "Start-up")]
+    ("sides", "part"), [(("old", MARKUP), "Sleep floor"), (("boot", "long boot"), "Start-up charge")]
 )
 def test_a_comparison_has_the_figures_of_its_sentence_and_of_its_report(visit, stored, sides, part):
     before, after = ([next(s for s in stored.project.store.sessions() if s.label == name)] for name in sides)
@@ -416,6 +492,7 @@ def test_an_empty_project_says_what_to_do_and_a_lost_server_is_reported(visit, b
             "sessions": "No sessions yet",
             "compare": "needs two sessions",
             "commits": "No history to show",
+            "trend": "No run to judge yet",
             "jobs": "No jobs yet",
             "transcripts": "No transcripts yet",
             "sessions/lost": "There is no session or file 'lost'",

@@ -90,6 +90,8 @@ class CommitRun(Record):
 
     mean: Unlisted[Amount | None] = None
     creep: Unlisted[Note | None] = None
+    #: Runs that are comparable share one.
+    series: Unlisted[int | None] = None
 
 
 class CommitRow(CommitRun):

@@ -55,9 +55,19 @@ def _link(label: str, baseline: list[str], candidate: list[str], verdict: str | 
 
 
 def _of_check(result: Result) -> Iterator[dict[str, Any]]:
+    """One reference may be both the previous run and the baseline. It then gets one link."""
+    links = {}
     for key, name in _REFERENCES.items():
         if against := result.get(key):
-            yield _link(f"Against {name}", [against["session"]], [result["session"]], against["verdict"])
+            is_usual = bool(against.get("usual"))
+            label = "Against the usual level" if is_usual else f"Against {name}"
+            link = _link(label, _runs(against), _runs(result), against["verdict"])
+            links[tuple(link["baseline"])] = link | {"usual": is_usual}
+    yield from links.values()
+
+
+def _runs(side: Result) -> list[str]:
+    return list(side.get("sessions") or [side["session"]])
 
 
 def _of_bisect(result: Result) -> Iterator[dict[str, Any]]:

@@ -7,9 +7,12 @@ from ampdiff.answers.base import Answer
 from ampdiff.answers.battery import BatteryLife
 from ampdiff.answers.comparison import ChangeRow, Difference, WakeLines
 from ampdiff.answers.jobs import Jobs
+from ampdiff.answers.lab import Commits
+from ampdiff.answers.trend import Trend
 from ampdiff.core.result import plain
 from ampdiff.core.units import format_percent
 from ampdiff.dashboard.outcomes import outcome_of
+from ampdiff.dashboard.series import commit_series, trend_series
 from ampdiff.text.notes import amount
 from ampdiff.text.part_table import named_parts, part_cells
 from ampdiff.text.stage_table import COLUMNS as STAGE_COLUMNS
@@ -27,6 +30,10 @@ def for_page(answer: Answer | None) -> dict[str, Any]:
             return _long_run(answer)
         case BatteryLife():
             return _life(answer)
+        case Commits():
+            return {"series": commit_series(answer)}
+        case Trend():
+            return {"series": trend_series(answer)}
         case Jobs():
             return {job.job: outcome_of(job) for job in answer.jobs}
     return {}

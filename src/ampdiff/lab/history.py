@@ -12,6 +12,7 @@ from ampdiff.answers.base import ABSENT, Verdict, if_in
 from ampdiff.answers.lab import CommitRow, CommitRun, Commits
 from ampdiff.answers.trend import StepRow
 from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.core.limits import MOST_LISTED
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, error_note, note
 from ampdiff.core.units import iso_time
@@ -76,10 +77,11 @@ class _Credits:
 class _History:
     """The measurements along the first parents, as series of comparable runs with one to a commit."""
 
-    def __init__(self, context: Context, commits: list[git.Commit], listed: Collection[str]) -> None:
+    def __init__(self, context: Context, credits: _Credits, listed: Collection[str]) -> None:
         self._context = context
-        self._credits = _Credits(context.project, commits)
+        self._credits = credits
         self._listed = listed
+        self._set_ups: list[Session] = []
         self._lines: list[tuple[_Measurement, ...]] = []
         self._series = cache(self._make_series)
 
@@ -87,6 +89,14 @@ class _History:
         """Give the most telling one of each mode or set-up."""
         every = self._credits.of(commit)
         return [every[group[0]] for group in into_series([each.session for each in every])]
+
+    def series_number(self, session: Session) -> int:
+        """Give comparable sessions one number."""
+        for number, first in enumerate(self._set_ups):
+            if is_comparable(first, session):
+                return number
+        self._set_ups.append(session)
+        return len(self._set_ups) - 1
 
     def _ancestry(self, latest: _Measurement) -> tuple[_Measurement, ...]:
         """List it and the comparable measurements of its ancestors, oldest first.
@@ -136,6 +146,7 @@ def _run_row(
         simulated=any(trace.info.simulated for trace in latest.session.streams.values()),
         unfit=total_of(top_traces(latest.session), deadline).unfit if figures.is_unfit else None,
         mean=mean,
+        series=history.series_number(latest.session),
     )
     step = series.steps.get(place)
     lasting = step_row(step, place, latest.session) if step else None
@@ -201,12 +212,20 @@ def _weight(run: CommitRun) -> tuple[bool, bool]:
     return not (run.flag and run.verdict != "better"), not run.flag
 
 
-def recent_commits(context: Context, limit: int) -> Commits:
-    root = context.project.root
-    git.resolve(root, "HEAD")
-    listed = git.commits(root, "HEAD", limit=limit)
-    ancestors = git.commits(root, "HEAD", limit=limit + _LOOK_BACK, files=False)
-    history = _History(context, ancestors, {commit.hash for commit in listed})
+def _to_list(project: Project, limit: int, *, measured: bool) -> tuple[list[git.Commit], _Credits]:
+    git.resolve(project.root, "HEAD")
+    depth = MOST_LISTED if measured else limit + _LOOK_BACK
+    ancestors = git.commits(project.root, "HEAD", limit=depth, files=False)
+    credits = _Credits(project, ancestors)
+    if measured:
+        return [commit for commit in ancestors if credits.of(commit.hash)][:limit], credits
+    return git.commits(project.root, "HEAD", limit=limit), credits
+
+
+def recent_commits(context: Context, limit: int, *, measured: bool = False) -> Commits:
+    """With `measured`, only those that were measured are listed, however far back, and without their files."""
+    listed, credits = _to_list(context.project, limit, measured=measured)
+    history = _History(context, credits, {commit.hash for commit in listed})
     rows = []
     steps: list[StepRow] = []
     caveats = []

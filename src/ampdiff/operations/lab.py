@@ -24,6 +24,7 @@ from ampdiff.operations.parameters import (
     Choices,
     DefaultIn,
     Flag,
+    Only,
 )
 from ampdiff.project.context import Context
 
@@ -230,11 +231,12 @@ def recent_commits(
         DefaultIn("tool", 10),
         Flag(help="How many commits."),
     ] = 20,
+    measured: Annotated[bool, "Only those that were measured", Only("route")] = False,
 ) -> "Commits":
     """List commits with their measured power."""
     from ampdiff.lab import history
 
-    return history.recent_commits(context, limit)
+    return history.recent_commits(context, limit, measured=measured)
 
 
 @operation(Effect.READ, command="trend", method="trend", route="trend", route_waits=True, reads_files=True)

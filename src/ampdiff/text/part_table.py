@@ -15,6 +15,8 @@ _NAMES = {
     "level": "Level",
     "startup": "Start-up",
 }
+#: With one of these, the first row is the start-up already.
+_STARTUP_BASES = ("startup_charge_c", "startup_energy_j")
 
 
 class PartCells(NamedTuple):
@@ -29,6 +31,8 @@ class PartCells(NamedTuple):
 def named_parts(answer: Difference) -> list[tuple[str, ChangeRow]]:
     """List what was judged, and then each part that either side has."""
     parts = [(_NAMES[cause], part) for cause, part in answer.parts.items() if part.baseline or part.candidate]
+    if answer.basis in _STARTUP_BASES:
+        parts = [(name, part) for name, part in parts if name != _NAMES["startup"]]
     return [(BASES[answer.basis].capitalize(), answer), *parts]
 
 

@@ -101,24 +101,28 @@ export const select = (attributes, choices, chosen) =>
 export function checklist(name, summary, choices, chosen, onchoose) {
   const boxes = choices.map(([value]) => h("input", {type: "checkbox", value}));
   const ticked = () => boxes.filter(box => box.checked).map(box => box.value);
-  const apply = button("Show", () => onchoose(ticked()), {class: "primary"});
+  const apply = button("Show", () => finish(ticked()), {class: "primary"});
   const check = () => (apply.disabled = !ticked().length);
   const tickAll = checked => () => {
     for (const box of boxes) box.checked = checked;
     check();
   };
-  const list = h(
-    ".choices",
-    {onchange: check},
-    choices.map(([, label], n) => h("label", boxes[n], h("span", label))),
+  const only = value => button("Only", () => finish([value]), {class: "link"});
+  const rows = choices.map(([value, label], n) =>
+    h(".choice", h("label", boxes[n], h("span", label)), only(value)),
   );
+  const list = h(".choices", {onchange: check}, rows);
+  let dialog;
+  const finish = values => {
+    dialog.close();
+    onchoose(values);
+  };
   const open = () => {
-    const dialog = modal(
+    dialog = modal(
       name,
       list,
       h(".row", apply, button("All", tickAll(true)), button("None", tickAll(false))),
     );
-    apply.onclick = () => dialog.close();
     for (const box of boxes) box.checked = chosen.includes(box.value);
     check();
   };

@@ -1,9 +1,12 @@
 // How a rail, a session and a commit are labelled, on every page alike.
 
-import {badge} from "./dom.js";
+import {link} from "./api.js";
+import {badge, h, select} from "./dom.js";
 import {dateTime, either, si} from "./format.js";
 
 const TRACE_TONES = 4;
+/** The usual level may rest on hundreds of runs, and a comparison analyses each. */
+const MOST_USUAL_RUNS = 10;
 
 /** The name of the colour of the nth trace. */
 export const traceTone = n => `trace-${n % TRACE_TONES}`;
@@ -40,4 +43,23 @@ export function sessionFacts(row) {
     row.started_at && dateTime(row.started_at),
   ];
   return facts.filter(Boolean).join(" · ");
+}
+
+/** A session as a choice in a checklist. */
+export const sessionChoice = row => [
+  row.session,
+  [sessionLabel(row), " ", h("span.faint", sessionFacts(row))],
+];
+
+/** With `usual`, the baseline is the runs that make the bench's usual level. */
+export function comparisonLink({baseline, candidate, usual}) {
+  if (!usual) return link("compare", {baseline, candidate});
+  return link("compare", {baseline: baseline.slice(-MOST_USUAL_RUNS), candidate, usual: 1});
+}
+
+/** Chooses among modes and set-ups, whose runs cannot be compared with each other. */
+export function seriesPicker(series, shown, choose) {
+  if (series.length < 2) return shown?.mode ? badge(shown.name) : "";
+  const choices = series.map(({name}) => [name, name]);
+  return select({"aria-label": "Mode", onchange: event => choose(event.target.value)}, choices, shown.name);
 }

@@ -10,6 +10,7 @@ import jobs from "./pages/jobs.js";
 import live from "./pages/live.js";
 import session from "./pages/session.js";
 import sessions from "./pages/sessions.js";
+import trend from "./pages/trend.js";
 import transcripts from "./pages/transcripts.js";
 
 /** Each is called with its element and {id, query, signal, reload}. The signal aborts when the page is left. */
@@ -18,6 +19,7 @@ const PAGES = new Map(
     live,
     compare,
     commits,
+    trend,
     jobs,
     transcripts,
     sessions: (root, route) => (route.id ? session : sessions)(root, route),

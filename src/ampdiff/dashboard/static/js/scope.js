@@ -3,6 +3,7 @@
 import uPlot from "../vendor/uplot/uPlot.esm.js";
 import {colour, h} from "./dom.js";
 import {percent, si, tickLabel} from "./format.js";
+import {logTicks, multiples} from "./ticks.js";
 
 const AXIS_WIDTH = 66,
   AXIS_HEIGHT = 26,
@@ -19,19 +20,6 @@ const TIME_STEPS = [
   ...[1, 2, 3, 6, 12, 24, 48, 168, 720, 2160, 8760].map(hours => hours * 3600),
 ];
 const stepped = uPlot.paths.stepped({align: 1});
-
-function multiples(step, from, to, origin = 0) {
-  const first = Math.ceil((from + origin) / step - 1e-9),
-    last = Math.floor((to + origin) / step + 1e-9);
-  return Array.from({length: Math.max(last - first + 1, 0)}, (_, n) => (first + n) * step - origin);
-}
-
-function logTicks(bottom, top) {
-  const decades = multiples(1, Math.log10(bottom) - 1, Math.log10(top)).map(power => 10 ** power);
-  const within = factors =>
-    decades.flatMap(size => factors.map(n => n * size)).filter(v => v >= bottom && v <= top);
-  return [[1], [1, 2, 5]].map(within).find(ticks => ticks.length >= 3) ?? within([1, 2, 3, 4, 5, 6, 7, 8, 9]);
-}
 
 export class Scope {
   /** `time` has `tick(seconds, step, end)` for the axis, `at(seconds, step)` for the cursor, and maybe `origin`. */

@@ -1,7 +1,8 @@
 // Wakes as stepped lines from a common start, with stages marked.
 
-import {chart, roundTicks, svg} from "./chart.js";
+import {chart, svg} from "./chart.js";
 import {tickLabel} from "./format.js";
+import {roundTicks} from "./ticks.js";
 
 /** Room above the highest level. */
 const HEADROOM = 1.1;

@@ -3,13 +3,16 @@
 import {get, link, remember} from "../api.js";
 import {button, checklist, empty, fill, h, loading, problem, select} from "../dom.js";
 import {counted} from "../format.js";
-import {sessionFacts, sessionLabel, traceTone} from "../labels.js";
+import {sessionChoice, sessionFacts, sessionLabel, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
 import {verdict} from "../verdict.js";
 
 const PAGE = 200;
 const SIDES = {baseline: "Before", candidate: "After"};
+const BY_HISTORY =
+  "That run was judged by the bench's usual band, which the Trend page shows. Here it is compared directly" +
+  " with the latest usual runs, so the figures and the verdict may differ.";
 
 /** A link may name a run as a command would. Of the sessions with one name, that means the newest. */
 function rowOf(run, sessions) {
@@ -17,10 +20,7 @@ function rowOf(run, sessions) {
 }
 
 function picker(name, runs, sessions, choose) {
-  const listed = sessions.map(row => [
-    row.session,
-    [sessionLabel(row), " ", h("span.faint", sessionFacts(row))],
-  ]);
+  const listed = sessions.map(sessionChoice);
   const unlisted = runs.filter(run => !rowOf(run, sessions)).map(run => [run, run]);
   const ids = runs.map(run => rowOf(run, sessions)?.session ?? run);
   const row = rowOf(runs[0], sessions);
@@ -54,7 +54,7 @@ function channelOf(session, n, [side, runs], railName) {
 
 async function sideBySide(element, channels, asked, query, signal) {
   const onchange = whenStill(() => {
-    remember("compare", {...asked, ...timeline.query});
+    remember("compare", {...asked, usual: query.get("usual"), ...timeline.query});
     selection.update();
   }, signal);
   const timeline = new Timeline(channels, {query, height: 270, sameScale: true, onchange, signal});
@@ -101,7 +101,8 @@ export default async function comparePage(root, {query, signal}) {
   }
   const result = h(".stack", loading("Comparing…"));
   const traces = h(".stack");
-  fill(root, top, result, traces);
+  const caution = query.has("usual") && h(".notice", BY_HISTORY);
+  fill(root, top, caution, result, traces);
   remember("compare", {...Object.fromEntries(query), ...sides});
   try {
     const shown = await Promise.all(

@@ -3,23 +3,21 @@
 import {get, link, pause} from "../api.js";
 import {badge, empty, fill, fillIfChanged, h, warnings} from "../dom.js";
 import {dateTime, percent} from "../format.js";
+import {comparisonLink} from "../labels.js";
 
 /** More than are ever kept, so that none is left out. */
 const EVERY_JOB = 100000;
 
-function comparisonLink({label, baseline, candidate, verdict}) {
-  return h(
-    "span.row",
-    h("a", {href: link("compare", {baseline, candidate})}, label),
-    verdict && badge(verdict, verdict),
-  );
+function comparisonRow(comparison) {
+  const {label, verdict} = comparison;
+  return h("span.row", h("a", {href: comparisonLink(comparison)}, label), verdict && badge(verdict, verdict));
 }
 
 function card(row, {word, tone, comparisons}) {
   const {job, title, started_at, state, progress, step, summary, session, runs, warnings: cautions} = row;
   const links = [
     session && h("a", {href: link(["sessions", session])}, "See its session"),
-    comparisons.map(comparisonLink),
+    comparisons.map(comparisonRow),
   ];
   return [
     h(
