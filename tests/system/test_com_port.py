@@ -12,7 +12,9 @@ def test_a_meter_on_a_com_port_is_logged(bench):
     bench.configure(f'[meters.main]\ndriver = "serial-lines"\nport = "{PORT}"\n')
     bench.ok("read_power_now")
 
-    logged = bench.json("record", "--duration", "2s")["data"]
+    session = bench.ok("start_power_logging")["session"]
+    bench.wait_logged(session, 2)
+    bench.ok("stop_power_logging", session=session)
 
-    stream = bench.session(logged["session"]).streams["main"]
-    assert stream.stats("current_a").mean == pytest.approx(1.5e-3)
+    trace = bench.session(session).streams["main"]
+    assert trace.stats("current_a").mean == pytest.approx(1.5e-3)

@@ -1,6 +1,7 @@
 """What becomes of recorders and jobs when a host on Windows ends its job object, as the MCP SDK's client does."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -81,8 +82,12 @@ def test_the_answer_warns_exactly_when_the_session_cannot_leave(bench):
     bench.configure(STEADY)
     name = f"ampdiff-test-{bench.folder.parent.name}"
     job = win32job.CreateJobObject(None, name)
-    command = [sys.executable, "-c", HOST, name, *AMPDIFF, "--json", "record", "--detach"]
-    with subprocess.Popen(command, cwd=bench.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
+    # The venv's launcher would end the orphan as it exits.
+    env = os.environ | {"__PYVENV_LAUNCHER__": sys.executable}
+    command = [sys._base_executable, "-c", HOST, name, *AMPDIFF, "--json", "record", "--detach"]
+    with subprocess.Popen(
+        command, cwd=bench.folder, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as host:
         host.wait()
         host.stdin.write(b"go\n")
         host.stdin.flush()
