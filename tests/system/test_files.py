@@ -3,6 +3,7 @@
 import errno
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from support.systems import WINDOWS, windows_only
 
 from ampdiff.core.errors import UnavailableError
 from ampdiff.core.files import write_atomically
+from ampdiff.recorder.control import Control
 from ampdiff.store import database
 from ampdiff.store.manifest import Manifest
 from ampdiff.store.sessions import Store
@@ -73,6 +75,24 @@ def test_a_file_is_replaced_once_its_reader_is_done(tmp_path, monkeypatch):
         write_atomically(path, "new")
         assert reader.closed
     assert path.read_text() == "new"
+
+
+def test_a_client_tries_again_when_the_recorders_journal_cannot_be_deleted(monkeypatch):
+    refusal = sqlite3.OperationalError("disk I/O error")
+    refusal.sqlite_errorname = "SQLITE_IOERR_DELETE"
+    refusals = [refusal, refusal]
+
+    class Connection(sqlite3.Connection):
+        def executescript(self, script):
+            if refusals:
+                raise refusals.pop()
+            return super().executescript(script)
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
+    control = Control("meter")
+    with control.lock():
+        assert control.send("stop", {}, 1) == 1
+    assert not refusals
 
 
 def test_a_database_is_read_by_a_path_that_starts_like_a_shares(tmp_path):

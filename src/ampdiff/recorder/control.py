@@ -26,6 +26,8 @@ CREATE TABLE IF NOT EXISTS commands (
 """
 #: Several hundred commands, which is more than are kept at once.
 _SPARE_BYTES = 100_000
+#: A try fails only in a race, which a few in a thousand lose on a busy recorder.
+_SET_UP_TRIES = 5
 _ERRORS = {kind.status: kind for kind in (InputError, UnavailableError, DeniedError)}
 
 
@@ -105,6 +107,18 @@ def unpack_error(packed: dict[str, Any], prefix: str = "") -> AmpdiffError:
     )
 
 
+def _set_up(db: sqlite3.Connection) -> None:
+    for tries_left in reversed(range(_SET_UP_TRIES)):
+        try:
+            # A journal that is kept needs no new space, so commands still work on a full disk.
+            db.executescript(f"PRAGMA journal_mode=PERSIST; PRAGMA synchronous=OFF; {_SCHEMA}")
+            return
+        except sqlite3.OperationalError as error:
+            # Until then SQLite may try to delete the journal, which Windows refuses while the recorder has it open.
+            if error.sqlite_errorname != "SQLITE_IOERR_DELETE" or not tries_left:
+                raise
+
+
 class Control:
     def __init__(self, device: str) -> None:
         self.device = device
@@ -142,8 +156,7 @@ class Control:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(self._database, timeout=1)) as db:
-            # A journal that is kept needs no new space, so commands still work on a full disk.
-            db.executescript(f"PRAGMA journal_mode=PERSIST; PRAGMA synchronous=OFF; {_SCHEMA}")
+            _set_up(db)
             yield db
 
     def claim_start(self, starting_s: float) -> bool:
