@@ -165,6 +165,9 @@ def spliced_from(folder):
     return spliced
 
 
+DEVICES = (connects, overlaps, retries, wanders, boots, sleeps_deeper)
+
+
 def read(path, rate_hz):
     with open_capture(path, ReadOptions()) as capture:
         trace = MemoryTrace(capture.info, list(capture.blocks()))
@@ -205,7 +208,7 @@ def main():
     parser.add_argument("--traces", type=Path, help="a folder of real captures to splice devices from")
     parser.add_argument("--verbose", action="store_true", help="print every miss")
     options = parser.parse_args()
-    devices = [connects, overlaps, retries, wanders, boots, sleeps_deeper]
+    devices = list(DEVICES)
     if options.traces:
         devices.append(spliced_from(options.traces))
     counts = defaultdict(Counter)

@@ -67,7 +67,7 @@ def one_wake(rng, wake):
     return current_a * rng.normal(1, wake.noise, len(current_a))
 
 
-def run(rng, wake, period_s):
+def capture(rng, wake, period_s):
     period = round(period_s * wake.rate_hz)
     current_a = rng.normal(5e-6, 1e-6, period * OCCURRENCES + period // 2)
     for number in range(OCCURRENCES):
@@ -77,7 +77,7 @@ def run(rng, wake, period_s):
     current_a *= rng.normal(1, 0.005)
     block = Block(start_s=0.0, interval_s=1 / wake.rate_hz, current_a=current_a.astype(np.float32))
     info = MeterInfo(model="benchmark", quantities=("current_a",), rate_hz=wake.rate_hz)
-    return explain(MemoryTrace(info, [block]))
+    return MemoryTrace(info, [block])
 
 
 def blamed(baseline, candidate):
@@ -103,7 +103,7 @@ def trial(seed, number, scale):
     figure = ("lengths_s", "levels_a")[number % 2]
     changed = dearer(wake, stage, figure)
     period_s = max(4 * changed.lengths_s.sum(), 0.1)
-    baseline, again, candidate = (run(rng, each, period_s) for each in (wake, wake, changed))
+    baseline, again, candidate = (explain(capture(rng, each, period_s)) for each in (wake, wake, changed))
     found = blamed(baseline, candidate)
     is_right = bool(found) and is_that_stage(found[0], changed, stage)
     return {
