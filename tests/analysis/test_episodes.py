@@ -124,3 +124,9 @@ def test_one_wake_in_twenty_that_costs_more_is_found():
     )
     (finding,) = explained(wave).digest
     assert finding.time_s == approx(125, abs=0.1)
+
+
+@pytest.mark.parametrize(("longer", "verdict"), [(1.002, "same"), (1.03, "inconclusive"), (2.3, "worse")])
+def test_one_start_up_a_side_is_the_same_only_if_they_agree_closely(longer, verdict):
+    runs = [Waveform(60, 5e-6, rate_hz=500, seed=n).add(0, 10 * by, 8e-3) for n, by in enumerate((1, longer))]
+    assert compare(*([explain(run.trace())] for run in runs)).verdict == verdict

@@ -109,6 +109,13 @@ def test_unchanged_firmware_has_no_stage_blamed(wakes):
     assert [wake.changed for wake in compared(NODE, NODE, wakes=wakes).wakes] == [[]]
 
 
+def test_a_wake_of_two_common_forms_blames_no_stage_for_which_came_more_often():
+    longer = changed(NODE, 2, length=1.7)
+    runs = [staged(wakes=21, odd=dict.fromkeys(odd, longer)) for odd in (range(1, 21, 2), range(0, 21, 2))]
+    found = compare(*([explain(run.trace())] for run in runs))
+    assert not [stage for wake in found.wakes for stage in wake.changed]
+
+
 def test_one_wake_a_side_names_a_large_change_and_doubts_a_small_one():
     large = compared(NODE, changed(NODE, 2, length=2.4), wakes=1)
     small = compared(NODE, changed(NODE, 2, length=1.3), wakes=1)

@@ -149,6 +149,13 @@ def test_an_analysis_and_a_reading_say_when_a_budget_is_broken(node):
     assert "over its budget of 500 mW" in node.call("read_power_now")["summary"]
 
 
+def test_a_sleeping_device_is_not_said_to_be_within_its_budget(bench):
+    bench.configure(
+        STEADY.replace("0.245", "5e-6").replace("0.001", "1e-7") + '[[budgets]]\nmean_current = "1 mA"\n'
+    )
+    assert "budgets" not in bench.ok("read_power_now")
+
+
 def test_a_finished_session_is_renamed_and_marked(node):
     script = ampdiff.Bench(node.config)
     assert "markers" not in script.analyze("node").data

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from ampdiff.analysis.anatomy import Anatomy, Span, Stage, dissect
 from ampdiff.analysis.estimate import Estimate, series_mean
 from ampdiff.analysis.families import Family, seen
 from ampdiff.analysis.judgement import Change, Rule, Verdict, across_runs, judge
+from ampdiff.analysis.profiles import usual_wakes
 from ampdiff.core.meter import Quantity
 
 How = Literal["longer", "shorter", "higher", "lower", "new", "gone"]
@@ -96,10 +98,21 @@ def diff_wakes(
     after = _side(candidate)
     if before is None or after is None:
         return None
+    if _is_another_variant(baseline, candidate, after.anatomy.charge - before.anatomy.charge):
+        return None
     matches = _align(before.anatomy, after.anatomy)
     confidence = 1 - tuning.FALSE_BLAME / (wakes * len(matches))
     stages = [_judge(before, after, match, confidence) for match in matches]
     return WakeDiff(candidate[-1], before.anatomy, after.anatomy, stages, before.is_lone or after.is_lone)
+
+
+def _is_another_variant(baseline: Sequence[Activity], candidate: Sequence[Activity], change: float) -> bool:
+    """Where wakes come in two common forms, chance decides which is typical, and the means show no such change."""
+    variants = max(
+        1 - float(usual_wakes(run.wakes).mean()) for run in (*baseline, *candidate) if len(run.wakes)
+    )
+    old, new = (fmean(run.charge for run in side) for side in (baseline, candidate))
+    return variants > tuning.MIXED_WAKES and abs(change - (new - old)) > abs(change) / 2
 
 
 def _side(runs: Sequence[Activity]) -> _Side | None:

@@ -288,6 +288,8 @@ STAGE_SAMPLES = 5
 MOST_STAGES = 14
 #: A wake is a variant if its charge is this share from the usual, and far outside the others' scatter.
 VARIANT_CHARGE = 0.15
+#: With more variants than this share, another run may have another typical wake.
+MIXED_WAKES = 0.2
 #: A stage is blamed only if it changed by this share of itself, and that of the wake. Less is timing and sag.
 LEAST_STAGE_CHANGE = 0.03
 LEAST_WAKE_CHANGE = 0.01

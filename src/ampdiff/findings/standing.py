@@ -1,9 +1,11 @@
 """Says in an analysis or a reading how it stands against the project's budgets, without being asked."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ampdiff.analysis import tuning
 from ampdiff.answers.analysis import Analysis
 from ampdiff.answers.base import ABSENT
 from ampdiff.answers.budgets import BudgetRow
@@ -71,6 +73,9 @@ def reading_budgets(
             continue
         figures = usable[budget.meter] if budget.meter else total
         for quantity, value in (("mean_current", figures.current_a), ("mean_power", figures.power_w)):
-            if value is not None and (limit := budget.limits.get(quantity)) is not None:
+            if value is None or (limit := budget.limits.get(quantity)) is None:
+                continue
+            # A device that is asleep may only be between two wakes.
+            if value > limit or not 0 <= (figures.current_a or math.inf) < tuning.ASLEEP_A:
                 outcome = BudgetOutcome(quantity=quantity, meter=budget.meter, mode=budget.mode, limit=limit)
                 yield replace(outcome, value=value, passed=value <= limit).as_row("reading_budget")

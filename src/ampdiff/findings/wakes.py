@@ -25,8 +25,8 @@ from ampdiff.project.windows import moment_in
 from ampdiff.store.sessions import Session
 from ampdiff.text.notes import say
 
-#: A longer wake is timed well enough by the stored bins.
-_TIMED_BY_BINS_S = 100 * BIN_S
+#: The costliest wakes are timed from their samples, until this many have been read. The rest are timed by their bins.
+_MOST_SAMPLES = 5_000_000
 
 
 def list_wakes(
@@ -66,7 +66,7 @@ def list_wakes(
         return empty
     at_s = None if at is None else moment_in(session, at)
     name = activity.upper() if activity else _activity_at(named, at_s)
-    listed = _with_wakes(empty, named[name], found.quantity, limit)
+    listed = _with_wakes(empty, named[name], found, limit)
     listed = replace(listed, activity=name, other_activities=tuple(other for other in named if other != name))
     return _with_stages(listed, named[name], found, at_s)
 
@@ -83,22 +83,26 @@ def _activity_at(named: Mapping[str, Activity], at_s: float | None) -> str:
     return min(named, key=lambda name: float(_distances_s(named[name].wakes, at_s).min()))
 
 
-def _with_wakes(listed: WakeList, activity: Activity, quantity: Quantity, limit: int) -> WakeList:
+def _with_wakes(listed: WakeList, activity: Activity, found: Explanation, limit: int) -> WakeList:
     costliest = activity.wakes[np.argsort(-activity.wakes["excess"], kind="stable")[:limit]]
+    is_read = np.cumsum(costliest["end_s"] - costliest["start_s"]) <= _MOST_SAMPLES * found.sample_s
+    quantity = found.quantity
     return replace(
         listed,
         count=activity.count,
         period_s=activity.period_s,
         share=activity.share,
-        wakes=tuple(_wake_row(wake, activity, quantity) for wake in costliest),
+        wakes=tuple(
+            _wake_row(wake, activity, quantity, is_read[at] or not at) for at, wake in enumerate(costliest)
+        ),
         variants=tuple(_variants(activity, quantity)),
     )
 
 
-def _wake_row(wake: Wakes, activity: Activity, quantity: Quantity) -> WakeRow:
+def _wake_row(wake: Wakes, activity: Activity, quantity: Quantity, is_read: bool) -> WakeRow:
     start_s = float(wake["start_s"])
     duration_s = float(wake["end_s"]) - start_s
-    if activity.reader and duration_s < _TIMED_BY_BINS_S:
+    if activity.reader and is_read:
         profile = activity.reader.read(wake, with_lines=False)
         start_s = profile.start_s if profile else start_s
         duration_s = profile.duration_s if profile else min(duration_s, activity.duration_s)
