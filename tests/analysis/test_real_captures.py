@@ -70,15 +70,25 @@ def test_a_radio_event_of_three_milliseconds(files, traces):
     assert (event["charge_c"], event["duration_s"]) == approx((10.37e-6, 2.8e-3), rel=0.03)
 
 
-@pytest.fixture(scope="module")
-def nights(traces):
+def read_nights(traces):
     """A modem's nightly runs: what is known of each, and its explanation."""
     known = json.loads((traces / "nightly/runs.json").read_bytes())
     known = known["runs"] if isinstance(known, dict) else known
     return [(run, explain(load(next(traces.glob(f"nightly/{run['night']}*"))).trace)) for run in known]
 
 
-def test_the_floor_and_the_start_up_of_a_modem(nights):
+@pytest.mark.timeout(480)
+def test_a_teams_nightly_runs(traces):
+    """One test, so that only one worker reads them all."""
+    nights = read_nights(traces)
+    check_floor_and_start_up(nights)
+    check_the_regression(nights, 1)
+    check_the_regression(nights, 3)
+    check_alarms_between_nights(nights)
+    check_gate_and_trend(nights)
+
+
+def check_floor_and_start_up(nights):
     floors = [found.rest.value == approx(run["sleep_current_a"], rel=0.15) for run, found in nights]
     assert sum(floors) >= 0.95 * len(nights)
     # The record ends start-up at four times the floor, which cuts the connection short where the floor is 2 mA.
@@ -87,15 +97,14 @@ def test_the_floor_and_the_start_up_of_a_modem(nights):
         assert found.startup.charge == approx(run["startup_charge_c"], rel=slack)
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_a_real_regression_of_the_floor(nights, count):
+def check_the_regression(nights, count):
     first = next(at for at, (run, _) in enumerate(nights) if run["sleep_current_a"] > 1e-3)
     runs = [found for _, found in nights]
     found = compare(runs[first - count : first], runs[first : first + count])
     assert (found.verdict, found.cause) == ("worse", "sleep_floor")
 
 
-def test_nights_of_one_firmware_seldom_raise_an_alarm(nights):
+def check_alarms_between_nights(nights):
     alarms = [
         compare([before], [after]).is_real
         for (one, before), (other, after) in itertools.pairwise(nights)
@@ -111,7 +120,7 @@ def test_a_node_that_was_switched_on_late(traces):
     assert found.floor.value == approx(0.095, rel=0.03)
 
 
-def test_the_gate_and_the_trend_on_a_teams_nights(nights):
+def check_gate_and_trend(nights):
     runs = [figures_of(found, {}) for _, found in nights]
     regressed = [at for at, (run, _) in enumerate(nights) if run["sleep_current_a"] > 1e-3]
     judged = standings(runs, Rule())

@@ -1,6 +1,7 @@
 """Words the wakes of an activity, and their stages."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 from ampdiff.answers.base import ABSENT, Line
 from ampdiff.answers.wakes import StageRow, WakeList
@@ -11,6 +12,8 @@ from ampdiff.text.reply import Detail, words
 
 #: The summary names this many of the costliest wakes.
 _NAMED_WAKES = 5
+#: Stages within this share of one another are told as one level.
+_SAME_LEVEL = 0.05
 
 SENTENCES: dict[str, Sentence] = {
     "nearest_wake": "There is no such wake at {asked_s:.6g} s, so the nearest is shown.",
@@ -66,9 +69,22 @@ def _whole_wake(answer: WakeList) -> str:
     size = f"{which} takes {cost} in {format_duration(sum(stage.duration_s for stage in answer.stages))}"
     if len(answer.stages) == 1:
         return f"{size}, in one stage at {amount(largest.level)}{_label(largest)}."
-    most = "Most of that" if largest.share > 0.5 else "The largest part"
-    where = f"{format_duration(largest.duration_s)} at {amount(largest.level)}{_label(largest)}"
-    return f"{size}. {most} ({format_percent(largest.share)}) goes on {where}. Its stages:"
+    # A wait is often several stages, with a receive window between each two.
+    group = max((_at_its_level(stage, answer.stages) for stage in answer.stages), key=_share)
+    most = "Most of that" if _share(group) > 0.5 else "The largest part"
+    where = f"{format_duration(sum(stage.duration_s for stage in group))} at {amount(group[0].level)}"
+    where += f", in {len(group)} stages" if len(group) > 1 else _label(group[0])
+    return f"{size}. {most} ({format_percent(_share(group))}) goes on {where}. Its stages:"
+
+
+def _at_its_level(stage: StageRow, stages: Sequence[StageRow]) -> list[StageRow]:
+    level = stage.level.value or 0.0
+    alike = [each for each in stages if math.isclose(each.level.value or 0.0, level, rel_tol=_SAME_LEVEL)]
+    return sorted(alike, key=lambda each: -each.share)
+
+
+def _share(stages: Sequence[StageRow]) -> float:
+    return sum(stage.share for stage in stages)
 
 
 def _label(stage: StageRow) -> str:
