@@ -1,6 +1,8 @@
 """Write the reference pages and `bench.pyi` from the declarations. A test fails when they are out of date."""
 
 import textwrap
+from collections import Counter
+from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
@@ -13,7 +15,6 @@ from ampdiff.answers.agent import Conclusion, Transcripts
 from ampdiff.answers.analysis import Analysis
 from ampdiff.answers.base import Absent, Answer, OwnSummary, Record, Worded
 from ampdiff.answers.check import Alert, Check
-from ampdiff.answers.comparison import Difference
 from ampdiff.answers.fleet import Synced
 from ampdiff.answers.lab import Bisection, Experiment
 from ampdiff.answers.meters import LastHour
@@ -46,20 +47,30 @@ OTHER_SOURCES = {
     Conclusion: ["`ampdiff ask`"],
     Transcripts: ["`ampdiff transcript --list`"],
 }
-#: Keys that hold a comparison, whose own keys are listed once.
-COMPARISONS = ("against_previous", "against_baseline", "comparison")
+#: The options that say how a file is to be read, which a command takes all together or not at all.
+FILE_OPTIONS = ("`--column`", "`--unit`", "`--rate`", "`--voltage`", "`--shunt`")
+#: Keys whose values are the same everywhere, and so are listed once.
+SHARED_CHOICES = {"verdict", "cause"}
+BY_POWER = ("By power", "In its place, by power")
+COMMANDS_INTRODUCTION = """\
+An option with no description is one of the [shared options](#shared-options). A name in parentheses after an option is
+what its [tool](tools.md) calls it. Each heading follows `ampdiff`, as in `ampdiff demo`."""
 KEYS_INTRODUCTION = """\
-These are the keys of `data` in each [answer](answers.md). Each also has `warnings`, and one that was cut for a model
-has `shortened`. A key marked *optional* is left out where it does not apply."""
+These are the keys of `data` in each [answer](answers.md). A tool and a `Bench` method give the same keys as their
+command. Each answer also has `warnings`, and a value that is unknown is null. `key[]` is a list, `key.*` an object
+keyed by name, and `key?` is left out where it does not apply. † marks a key that is given where the figures are of
+power rather than current. `session` is a session's id."""
 TOOLS_INTRODUCTION = """\
-Each tool answers with the [envelope](answers.md). A tool is listed only where the configuration can serve it, and
-`ampdiff call TOOL --args JSON` runs any of them. With two to eight meters, each also has `read_power_<name>`.
-File tools are for the [built-in agent](agent.md), or `ampdiff mcp --file-tools`."""
-
-
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *([cell.replace("|", r"\|") for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+Each tool gives an [answer](answers.md), and is listed only where the configuration can serve it. With two to eight
+meters, each also has `read_power_<name>`. File tools are for the [agent](agent.md), or `ampdiff mcp --file-tools`.
+A tool that has a [command](commands.md) is described there. `name?` is optional, and `name[]` takes a list."""
+EFFECTS = {
+    "read": "Tools that only read",
+    "record": "Tools that record",
+    "stop": "Tools that stop something",
+    "hardware": "Tools that change hardware, with approval",
+    "write": "Tools that write files, with approval",
+}
 
 
 def type_name(schema):
@@ -68,21 +79,33 @@ def type_name(schema):
     return ", ".join(f"`{option}`" for option in schema.get("enum", ())) or schema["type"]
 
 
+def one_line(text):
+    return " ".join(text.split())
+
+
+def tool_entry(tool):
+    """Name a tool's parameters, and describe what its command's entry does not."""
+    schema = Signature(tool, None).schema
+    command = dict(commands()).get(f"ampdiff {tool.command}")
+    described = {parameter.name for parameter in command.params} if command else set()
+    names = []
+    for name, spec in schema["properties"].items():
+        marks = ("[]" if "items" in spec else "") + ("" if name in schema.get("required", ()) else "?")
+        remarks = [type_name(spec)] if "enum" in spec else []
+        if name not in described:
+            remarks.append(spec["description"])
+        names.append(f"`{name}{marks}`" + (f" ({'. '.join(remarks)})" if remarks else ""))
+    purpose = f"`ampdiff {tool.command}`" if command else tool.description.split(". ")[0].rstrip(".")
+    return f"- **`{tool.name}`**: {purpose}." + (f" Takes {', '.join(names)}." if names else "")
+
+
 def tools_page():
     parts = ["# Tools", GENERATED, TOOLS_INTRODUCTION]
+    entries = {effect: [] for effect in EFFECTS}
     for tool in every_tool():
-        schema = Signature(tool, None).schema
-        effect = f"Effect: {tool.effect.value}{', with approval' if tool.needs_approval else ''}."
-        parts += [f"## {tool.name}", f"{tool.description} {effect}"]
-        rows = [
-            [
-                f"`{name}` (required)" if name in schema.get("required", ()) else f"`{name}`",
-                type_name(spec),
-                spec["description"],
-            ]
-            for name, spec in schema["properties"].items()
-        ]
-        parts += [table(["Parameter", "Type", "Meaning"], rows)] if rows else []
+        entries[tool.effect.value].append(tool_entry(tool))
+    for effect, heading in EFFECTS.items():
+        parts += [f"## {heading}", "\n".join(entries[effect])]
     return "\n\n".join(parts) + "\n"
 
 
@@ -103,18 +126,45 @@ def spelling(parameter):
     return ", ".join([*parameter.opts, *parameter.secondary_opts])
 
 
-def commands_page():
-    parts = [
-        "# Commands",
-        GENERATED,
-        "The options of `ampdiff` itself go with any command, before or after it.",
-    ]
+def options_by_command():
+    """Map each command to its parameters' spellings, meanings, and names in its tool where those differ."""
+    tools = {f"ampdiff {tool.command}": parameters_of(tool, "tool") for tool in every_tool()}
+    found = {}
     for path, command in commands():
-        parts += [f"## {path}", *(" ".join(text.split()) for text in (command.help or "").split("\n\n"))]
-        shown = [parameter for parameter in command.params if not getattr(parameter, "hidden", False)]
-        rows = [[f"`{spelling(parameter)}`", parameter.help or ""] for parameter in shown]
-        parts += [table(["Takes", "Meaning"], rows)] if rows else []
-    return "\n\n".join(parts) + "\n"
+        found[path] = []
+        for parameter in command.params:
+            if getattr(parameter, "hidden", False):
+                continue
+            typed = spelling(parameter)
+            is_plain = parameter.name.replace("_", "-") in typed.lower().strip("[]…-").split(", ")
+            alias = "" if is_plain or parameter.name not in tools.get(path, ()) else f" (`{parameter.name}`)"
+            found[path].append((f"`{typed}`", parameter.help or "", alias))
+    return found
+
+
+def commands_page():
+    options = options_by_command()
+    uses = Counter((typed, meaning) for each in options.values() for typed, meaning, _ in each)
+    shared = {}
+    for (typed, meaning), count in uses.most_common():
+        if count > 1:
+            shared.setdefault(typed, meaning)
+    parts = ["# Commands", GENERATED, COMMANDS_INTRODUCTION, "## Shared options"]
+    parts.append("\n".join(f"- {typed}: {shared[typed]}" for typed in sorted(shared)))
+    parts.append(f"The **file options** are {', '.join(FILE_OPTIONS)}. These go with any command:")
+    parts.append("\n".join(f"- {typed}: {meaning}" for typed, meaning, _ in options.pop("ampdiff")))
+    for path, command in list(commands())[1:]:
+        named = [typed + alias for typed, meaning, alias in options[path] if shared.get(typed) == meaning]
+        if set(FILE_OPTIONS) <= set(named):
+            named = [*(name for name in named if name not in FILE_OPTIONS), "the file options"]
+        own = [
+            f"- {typed}{alias}: {meaning}"
+            for typed, meaning, alias in options[path]
+            if shared.get(typed) != meaning
+        ]
+        about = one_line(command.help or "") + (f" Takes {', '.join(named)}." if named else "")
+        parts += [f"## {path.removeprefix('ampdiff ')}", about, "\n".join(own)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def options_of(hint):
@@ -127,19 +177,16 @@ def options_of(hint):
 
 
 def answer_sources():
-    """Map each type of answer to the tools, commands and methods that give it."""
+    """Map each type of answer to the commands that give it, or else the tools or methods."""
     catalogue()  # this imports every type of answer
     answers = {kind.__name__: kind for kind in Answer.__subclasses__()}
     sources = {}
     for operation in [*built_in_operations(), *file_tools(), allow, trust, write_page]:
-        names = [
-            operation.tool and f"`{operation.tool}`",
-            operation.command and f"`ampdiff {operation.command}`",
-            operation.method and f"`Bench.{operation.method}`",
-        ]
+        command = operation.command and f"ampdiff {operation.command}"
+        name = command or operation.tool or (operation.method and f"Bench.{operation.method}")
         for kind in options_of(get_type_hints(operation.function, localns=answers)["return"]):
             if kind is not Worded:
-                sources.setdefault(kind, []).extend(filter(None, names))
+                sources.setdefault(kind, []).extend([f"`{name}`"] if name else [])
     for kind, names in OTHER_SOURCES.items():
         sources.setdefault(kind, []).extend(names)
     return sources
@@ -172,35 +219,102 @@ def value_type(kind):
     return plain.get(kind, "array"), None, ""
 
 
-def key_rows(record, prefix=""):
-    """Give the path, type, optionality and meaning of each key, with those of the records inside it."""
+@cache
+def keys_of(record):
+    """Map each of a record's own keys to its type, the types that it allows, and its meaning."""
+    keys = {}
     for key, hint in record.key_types().items():
         options = options_of(hint)
         (kind,) = (option for option in options if option not in (Absent, NoneType))
+        marks = getattr(hint, "__metadata__", ())[::-1]
+        keys[key] = kind, options, next((mark for mark in marks if isinstance(mark, str)), "")
+    return keys
+
+
+def key_rows(record, prefix=""):
+    """Give the path, type, optionality and meaning of each key, with those of the records inside it."""
+    for key, (kind, options, meaning) in keys_of(record).items():
         name, inner, reach = value_type(kind)
-        meaning = next(
-            (mark for mark in getattr(hint, "__metadata__", ())[::-1] if isinstance(mark, str)), ""
-        )
         yield prefix + key, f"{name} or null" if NoneType in options else name, Absent in options, meaning
         if inner:
             yield from key_rows(inner, f"{prefix}{key}{reach}.")
 
 
+class KeysPage:
+    """Describes each record once: where it is used, or under a heading of its own if that is in several places."""
+
+    def __init__(self):
+        self.sources = answer_sources()
+        self.uses = Counter()
+        self.choices = {}
+        for kind in self.sources:
+            self.count(kind)
+        self.headed = [*self.sources]
+        self.headed += [kind for kind, count in self.uses.items() if count > 1 and kind not in self.sources]
+
+    def count(self, record):
+        self.uses[record] += 1
+        if self.uses[record] > 1:
+            return
+        for base in filter(is_record, record.__bases__):
+            if keys_of(base) and base is not Answer:
+                self.count(base)
+        for key, (kind, _, _) in self.own_keys(record, filter(is_record, record.__bases__)).items():
+            name, inner, _ = value_type(kind)
+            if inner:
+                self.count(inner)
+            elif key in SHARED_CHOICES:
+                self.choices.setdefault(key, name)
+
+    @staticmethod
+    def own_keys(record, bases):
+        inherited = [keys_of(base) for base in bases]
+        return {
+            key: about
+            for key, about in keys_of(record).items()
+            if not any(keys.get(key) == about for keys in inherited)
+        }
+
+    @staticmethod
+    def link(record):
+        return f"[{record.__name__}](#{record.__name__.lower()})"
+
+    def describe(self, record, depth=0):
+        """Give a record's keys as a sentence, and then a list of the records inside it."""
+        bases = [base for base in record.__bases__ if base in self.headed]
+        plain = [f"{self.link(base)}'s keys" for base in bases]
+        nested = []
+        for key, (kind, options, meaning) in self.own_keys(record, bases).items():
+            name, inner, reach = value_type(kind)
+            reach = "[]" if name.startswith("list") else reach
+            typed = f"`{key}{reach}{'?' if Absent in options else ''}`{'†' if meaning in BY_POWER else ''}"
+            remarks = [] if meaning in ("", "The session's id", *BY_POWER) else [meaning]
+            if get_origin(kind) is Literal and self.choices.get(key) != name:
+                remarks.insert(0, name)
+            if inner in self.headed:
+                remarks.insert(0, self.link(inner))
+            typed += f" ({'. '.join(remarks)})" if remarks else ""
+            if inner and inner not in self.headed:
+                nested.append(f"\n{'  ' * depth}- {typed}: {self.describe(inner, depth + 1)}")
+            else:
+                plain.append(typed)
+        sentence = f"{', '.join(plain)}." if plain else ""
+        return sentence + ("\n" if nested and not depth else "") + "".join(nested)
+
+    def text(self):
+        shared = [f"A `{key}` is one of {name}." for key, name in self.choices.items()]
+        parts = ["# Keys of data", GENERATED, KEYS_INTRODUCTION, " ".join(shared)]
+        for kind in self.headed:
+            parts.append(f"## {kind.__name__}")
+            if names := self.sources.get(kind):
+                names = ", ".join(dict.fromkeys(names)).replace("`ampdiff ", "`")
+                parts.append(f"From {names}. {one_line(kind.__doc__)}")
+            parts.append(self.describe(kind).strip())
+        return "\n\n".join(parts) + "\n"
+
+
 def keys_page():
-    parts = ["# Keys of data", GENERATED, KEYS_INTRODUCTION]
-    difference = [row[0] for row in key_rows(Difference)]
-    for kind, names in answer_sources().items():
-        rows = []
-        for path, name, is_optional, meaning in key_rows(kind):
-            outer, _, inner = path.partition(".")
-            if outer in COMPARISONS and inner in difference:
-                continue
-            if path in COMPARISONS:
-                name = name.replace("object", "[Difference](#difference)")
-            rows.append([f"`{path}`", f"{name}, *optional*" if is_optional else name, meaning])
-        about = f"From {', '.join(dict.fromkeys(names))}. {' '.join(kind.__doc__.split())}"
-        parts += [f"## {kind.__name__}", about, table(["Key", "Type", "Meaning"], rows)]
-    return "\n\n".join(parts) + "\n"
+    return KeysPage().text()
 
 
 def python_type(parameter):
