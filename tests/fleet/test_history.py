@@ -48,6 +48,20 @@ def test_a_fresh_runner_gets_a_real_verdict(any_fleet):
     assert (again["passed"], again["against_previous"]["verdict"]) == (False, "same")
 
 
+def test_a_fresh_runner_learns_the_benchs_scatter_from_the_fleet(fleet):
+    def steady(project, milliamps):
+        return store_board(project, None, Board(wakes=[], sleep_current_a=milliamps / 1000), 2, rate_hz=200)
+
+    first = fleet.bench("first", board="SN-1").project
+    for milliamps in (10, 10.5, 9.6, 10.2, 9.7, 10.4, 10.1, 9.5, 10.3):
+        steady(first, milliamps)
+    sync(first)
+    for name, milliamps, passed in (("second", 10.6, True), ("third", 14, False)):
+        project = fleet.bench(name, board="SN-1").project
+        checked = check_session(project, steady(project, milliamps).id).data
+        assert (checked["passed"], len(checked["against_previous"]["sessions"])) == (passed, 9)
+
+
 @pytest.mark.parametrize("marked", [False, True])
 def test_a_shipped_session_compares_exactly_as_its_samples_do(fleet, marked):
     def two_rails(project, board, seed):

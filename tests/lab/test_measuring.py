@@ -53,6 +53,14 @@ def test_an_unsure_check_measures_again(firmware):
     assert (result["passed"], len(result["sessions"])) == (False, 3)
 
 
+def test_a_limited_time_is_shared_among_the_runs(firmware):
+    firmware.configure(rest='[check]\nmin_effect = "0.1 mA"').result("measure_power_change")
+    firmware.write({"main.ma": 10.15})
+    result = firmware.result("measure_power_change", duration="7s")
+    lengths_s = [firmware.bench.session(each).duration_s for each in result["sessions"]]
+    assert sum(lengths_s) <= 7.01 and result["passed"] is (False if len(lengths_s) == 3 else None)
+
+
 def test_start_up_is_recorded_from_power_on(firmware):
     boot = "startup_s = 1\nstartup_current_a = 0.1\n"
     firmware.configure(meter=SUPPLY + boot, rest='[[budgets]]\nstartup_charge = "50 mC"', flashes=False)

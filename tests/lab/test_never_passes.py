@@ -10,6 +10,7 @@ from support.waveforms import Waveform
 
 import ampdiff
 from ampdiff.core.errors import DeniedError
+from ampdiff.pytest_plugin.power import Run
 
 RADIO = '[meters.radio]\ndriver = "sim"\n'
 
@@ -44,6 +45,19 @@ def test_a_run_of_nothing_but_sleep_cannot_tell_though_its_floor_is_judged(bench
 )
 def test_a_stated_cycle_says_whether_wakes_are_missing(bench, cycle, passed):
     assert outcomes(bench.configure(f"{SIM}[device]\n{cycle}"), node(), node(seed=1)) == [passed] * 2
+
+
+def test_pytests_assertions_follow(bench):
+    project = bench.configure(SIM).project
+    before, after = (Run(project, store(project, None, node(seed=seed)).id) for seed in (0, 1))
+    after.assert_below(sleep_current="10 uA")
+    with pytest.raises(AssertionError, match="nothing but sleep"):
+        after.assert_below(mean_current="25 uA")
+    with pytest.raises(AssertionError, match="nothing but sleep"):
+        after.assert_no_worse_than(before)
+    high, low = (Run(project, store(project, None, level(10, volts=volts)).id) for volts in (3.3, 1.8))
+    with pytest.raises(AssertionError, match="the voltage was"):
+        low.assert_no_worse_than(high)
 
 
 def test_the_cycle_is_learned_from_an_earlier_run(bench):

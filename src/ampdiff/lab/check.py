@@ -95,7 +95,9 @@ class _Check:
         share = session.duration_s / self._plan.duration_s
         if is_clear(found.total, found.comparisons, budgets, share):
             return True
-        may_share = self._share_s is not None and self._share_s <= session.duration_s < 1.3 * self._share_s
+        may_share = (
+            self._share_s is not None and self._share_s <= session.duration_s < self._plan.duration_s / 2
+        )
         if not may_share:
             return False
         # The rest of the time goes on more runs only where they would help more than a longer one.
