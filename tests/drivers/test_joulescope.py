@@ -111,5 +111,5 @@ def test_absent_is_told_from_forbidden(monkeypatch, on_bus, code):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyjoulescope_driver", None)
-    with pytest.raises(InputError, match=r"ampdiff\[joulescope\]"):
+    with pytest.raises(InputError, match=r"\.\[joulescope\]"):
         make_driver({"driver": "joulescope"}).open()

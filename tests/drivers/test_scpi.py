@@ -231,5 +231,5 @@ def test_spellings_of_a_resource_are_one_device():
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyvisa", None)
-    with pytest.raises(InputError, match=r"ampdiff\[scpi\]"), bench("rs-ngx"):
+    with pytest.raises(InputError, match=r"\.\[scpi\]"), bench("rs-ngx"):
         pass

@@ -13,7 +13,7 @@ from support.stored import TAG, store_board
 from ampdiff.fleet import schema
 from ampdiff.fleet.history import earlier_sessions
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "fleet.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "examples/clickhouse/README.md").read_text(encoding="utf-8")
 TABLES, (BY_THE_HOUR,), CLUSTER = (
     block.split(";")[:-1] for block in re.findall(r"```sql(.*?)```", MANUAL, re.DOTALL)
 )

@@ -51,7 +51,9 @@ def test_python_runs(bench, code):
 @pytest.mark.parametrize("script", [example for example in examples("sh") if "ampdiff " in example.values[0]])
 def test_commands_parse(script):
     commands = dict(REFERENCE["commands"]())
-    typed = re.findall(r"(?:^|[/ ])ampdiff ([^|&>\n]+)", script.replace("\\\n", " "), re.MULTILINE)
+    typed = re.findall(
+        r'(?:^|[/ ])ampdiff ((?:"[^"]*"|[^|&>\n])+)', script.replace("\\\n", " "), re.MULTILINE
+    )
     assert typed
     for line in typed:
         path, words = "ampdiff", shared_first(shlex.split(line, comments=True))

@@ -11,9 +11,9 @@ from support.bench import AMPDIFF, STEADY, is_alive, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "remote.md").read_text(encoding="utf-8")
+UNIT = (Path(__file__).parents[2] / "examples/systemd/ampdiff-log.service").read_text(encoding="utf-8")
 START, STOP = (
-    re.search(rf"^{key}=\S+ (.*)", MANUAL, re.MULTILINE)[1].split() for key in ("ExecStart", "ExecStop")
+    re.search(rf"^{key}=\S+ (.*)", UNIT, re.MULTILINE)[1].split() for key in ("ExecStart", "ExecStop")
 )
 
 

@@ -14,7 +14,7 @@ from ampdiff.agent.prices import FREE, tariff
 from ampdiff.agent.scripted import ScriptedModel
 from ampdiff.agent.transcript import Event, Stop, Transcript, Turn, find_transcript, new_transcript
 from ampdiff.agent.waiting import still_running
-from ampdiff.core.errors import InputError
+from ampdiff.core.errors import InputError, extra_hint
 from ampdiff.core.notes import note
 from ampdiff.operations.catalog import built_in_tools, file_tools, meter_tools
 from ampdiff.operations.declare import Approval, Operation
@@ -147,7 +147,7 @@ def _remote_model(endpoint: choices.Endpoint) -> Model:
     except ImportError as error:
         raise InputError(
             f"The agent needs the package {error.name}.",
-            hint="Install it with `pip install 'ampdiff[agent]'`.",
+            hint=extra_hint("agent"),
             code="missing_extra",
         ) from None
     return RemoteModel(endpoint)

@@ -1,4 +1,17 @@
-"""Common cells, at room temperature. docs/battery.md gives the sources."""
+"""Common cells, at room temperature.
+
+Capacities and resistances are those of each named part's datasheet: Energizer's forms 2032NA0618, E91NA1018,
+EBC-1103-M and L92GL1222, and its lithium coin handbook. They were checked against public quotations of those documents,
+not against the originals. Lithium-ion's self-discharge is likewise Battery University's BU-802b: 1-2% a month, and 3%
+more with a protection circuit. Li-SOCl2's is the 1% that these state for that chemistry:
+
+- Maxell's manual, https://manualsbrain.com/de/manuals/132979/?page=5
+- EEMB's ER10450 sheet, https://id.scribd.com/document/347681238/Ananda-Babu-battery1-docx
+
+These are our own estimates: the self-discharge of the alkaline cells and the range around every other; the resistance
+of the lithium AA, Li-SOCl2, Li-ion and LiPo cells; the discharge curves of the lithium cylindrical and pouch cells;
+and the loss of capacity at high current of all but the alkaline cells.
+"""
 
 from dataclasses import dataclass, replace
 

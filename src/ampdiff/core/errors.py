@@ -40,3 +40,8 @@ class DeniedError(AmpdiffError):
 
     status = "denied"
     default_code = "denied"
+
+
+def extra_hint(extra: str) -> str:
+    """Say how to add an extra. It names no package, since `ampdiff` on the index is not this project."""
+    return f'Install ampdiff again from its clone, as before, with ".[{extra}]" in place of ".".'

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ampdiff.core.blocks import Block
-from ampdiff.core.errors import InputError, UnavailableError
+from ampdiff.core.errors import InputError, UnavailableError, extra_hint
 from ampdiff.core.meter import MeterInfo
 from ampdiff.drivers.base import Driver, MeterSettings, Output
 from ampdiff.drivers.offer import UsbId, UsbModel, output_questions
@@ -145,7 +145,7 @@ class JoulescopeDriver(Driver):
         except ImportError as error:
             raise InputError(
                 "The Joulescope driver needs the maker's package.",
-                hint='Install it with `pip install "ampdiff[joulescope]"`.',
+                hint=extra_hint("joulescope"),
                 code="missing_extra",
             ) from error
         self._pairer = Pairer()

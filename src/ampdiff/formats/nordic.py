@@ -1,4 +1,8 @@
-"""What Nordic's Power Profiler app does to samples before it saves them, as a `.ppk2` or as CSV."""
+"""What Nordic's Power Profiler app does to samples before it saves them, as a `.ppk2` or as CSV.
+
+Below 100 kS/s it keeps every Nth value of a running average, so a wake shorter than a sample shows 0.6 to 1.6 times its
+charge. Intervals allow for that where wakes keep step with the samples, but not for pulses that count as the floor.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""Builds a bisect's commits, and refuses to clear a change that never reached the board."""
+"""Builds a bisect's commits, and refuses to clear a change that never reached the board.
+
+`same_image` has three causes. Both ends build the same `image`. Or they draw the same, and a script or a built file
+holds the full path of the user's own image, or of their copy of a file that changed. Or, with no `image` set, they draw
+the same and their builds wrote the same files, or none.
+"""
 
 import hashlib
 import os

@@ -1,4 +1,7 @@
-"""Ranks settings by their draw, from interleaved runs. Pure: the measuring is handed in."""
+"""Ranks settings by their draw, from interleaved runs. Pure: the measuring is handed in.
+
+Settings are compared round by round, with Student's t. The 5% of false alarms is shared among all pairs and all looks.
+"""
 
 import itertools
 import math

@@ -1,4 +1,13 @@
-"""Finds the commit that raised the draw, from noisy measurements. Pure: the bench and git are handed in."""
+"""Finds the commit that raised the draw, from noisy measurements. Pure: the bench and git are handed in.
+
+1. Both ends are measured, up to four times each, and nobody is blamed unless the bad one is worse. If the averages
+   agree and the sleep floor rose, the search follows the floor.
+2. The range is halved along first parents, keeping the half that holds more of the rise. An unclear commit is measured
+   up to three times. At a merge, the branch's tip is compared with its fork point, and the branch is searched if the
+   rise is there.
+3. The culprit is confirmed against its parent with new runs. If that fails, the search is made once more with twice
+   the runs.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Notices, once each, when a running session breaks a budget, shifts level or loses a meter."""
+"""Notices, once each, when a running session breaks a budget, shifts level or loses a meter.
+
+A watcher looks about once a second at the last 10 s, or `measure_s` if that is shorter, and at up to 64 times as long
+where wakes are too rare for that.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""The folder through which a recorder and its clients talk: a lock, a status, and commands that expire."""
+"""The folder through which a recorder and its clients talk: a lock, a status, and commands that expire.
+
+It lies under `~/.ampdiff/devices/`, keyed by the device's identity, and is found from the home folder alone, since MCP
+hosts drop other variables. The lock ends with the process, which a pid file does not. Commands are rows in SQLite, so
+there is no socket to secure, and they expire, so a stale "power on" never fires.
+"""
 
 import json
 import sqlite3

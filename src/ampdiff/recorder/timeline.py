@@ -1,4 +1,8 @@
-"""Turns whatever a meter delivers into blocks and gaps that follow each other on the recorder's clock."""
+"""Turns whatever a meter delivers into blocks and gaps that follow each other on the recorder's clock.
+
+A stream is timed by its sample count, and compared with the host each second: a lag over 0.25 s is a gap, and a smaller
+one is crystal drift, which is followed at 200 ppm.
+"""
 
 import math
 from dataclasses import dataclass, replace

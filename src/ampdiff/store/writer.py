@@ -1,4 +1,11 @@
-"""Writes one rail of a session. Each stream has exactly one writer."""
+"""Writes one rail of a session. Each stream has exactly one writer.
+
+Twice a second it commits a block, its summaries and its outline in one SQLite transaction. A thread seals older blocks
+into Parquet files, which never change. One megabyte is held in reserve, so that a stream can be closed on a full disk.
+
+JLS was not chosen for this store, because a reader can corrupt a file that is being written, and a full disk goes
+unreported.
+"""
 
 import sqlite3
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from ampdiff.core.background import within
-from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
+from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError, extra_hint
 from ampdiff.core.files import digest, user_folder
 from ampdiff.drivers import tap
 from ampdiff.drivers.profile import fill
@@ -38,7 +38,7 @@ class Link:
 
             self._manager = pyvisa.ResourceManager("@py")
         except (ImportError, ValueError) as error:
-            hint = "Install it with `pip install 'ampdiff[scpi]'`."
+            hint = extra_hint("scpi")
             raise InputError("The scpi driver needs its extra.", hint=hint, code="missing_extra") from error
         self._settings = settings
         self._resource: Any = None

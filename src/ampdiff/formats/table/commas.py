@@ -1,6 +1,13 @@
 """Where commas set cells apart, one inside a number (`1,25` or `1,234.5`) shifts the rest into other columns.
 
-A header with a column to spare hides that. Rows that could be read either way are refused.
+A header with a column to spare hides that. Rows that could be read either way are refused:
+
+- Rows have more or fewer fields than the header, and a comma in a number could be why.
+- Some rows have more numbers than others. Up to two in a long file are left out as garbled, with a warning.
+- Only some of a row's commas have a space after them, as in `10, 1,25`.
+- A field could only be decimals: it starts with 0 (`1,05`), or follows `-0`.
+- No number has a decimal point, and the column after the readings holds numbers under a heading that says nothing of
+  them, as with `0,1,25` under `t_ms,current_mA,flag`.
 """
 
 import re

@@ -1,4 +1,9 @@
-"""How long each row stands, and where the holes are."""
+"""How long each row stands, and where the holes are.
+
+Each row stands until the next. The last stands as long as the one before, or as most do if that is shorter. At an even
+rate, any missing row is a hole. Otherwise a hole is a step of over 50 ms, and ten times longer than nearly all the
+eight around it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
