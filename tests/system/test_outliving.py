@@ -20,7 +20,15 @@ HOST = """
 import subprocess, sys, win32api, win32job
 name, *command = sys.argv[1:]
 win32job.AssignProcessToJobObject(win32job.CreateJobObject(None, name), win32api.GetCurrentProcess())
-orphan = "import subprocess, sys; input(); subprocess.run(sys.argv[1:], stdin=0, stdout=1)"
+orphan = '''
+import subprocess, sys
+input()
+for _ in range(5):  # a slow machine may still be starting the recorder
+    done = subprocess.run(sys.argv[1:], stdin=0, stdout=subprocess.PIPE)
+    if not done.returncode:
+        break
+sys.stdout.buffer.write(done.stdout)
+'''
 subprocess.Popen([sys._base_executable, "-c", orphan, *command], stdin=0, stdout=1)
 """
 
@@ -94,6 +102,7 @@ def test_the_answer_warns_exactly_when_the_session_cannot_leave(bench):
         started = json.loads(host.stdout.readline())
     win32job.TerminateJobObject(job, 1)
 
+    assert started["status"] == "ok", started
     # On a desktop it still leaves, as the desktop's child. Wine has none.
     is_warned = "may end when the host does" in json.dumps(started)
     assert goes_on(bench, started["data"]["session"]) != is_warned
