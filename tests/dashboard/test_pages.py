@@ -220,7 +220,7 @@ def test_commits_are_shown_one_mode_at_a_time_and_each_change_leads_to_its_own_c
 
 def test_the_trend_shows_one_modes_band_and_its_step_which_leads_to_a_comparison(visit, archive):
     page = visit(archive, "trend")
-    expect(page.locator("main")).to_contain_text("1 lasting step in 12 runs")
+    expect(page.locator("main")).to_contain_text("1 lasting step in 12 runs: 9 pass, 3 fail")
     chart = page.get_by_role("group", name="Mean current")
     expect(chart.locator("a")).to_have_count(12)
     parts = (

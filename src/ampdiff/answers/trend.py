@@ -36,6 +36,7 @@ class RunRow(Record):
     bands: Annotated[dict[str, BandRow], "By the figure's key. Empty for the first eight runs"]
     change_percent: float | None
     oddity: Unlisted[Note | None]
+    simulated: Unlisted[bool]
 
 
 class StepRow(Record):

@@ -7,6 +7,7 @@ from typing import Any
 
 from ampdiff.answers.lab import CommitRun, Commits
 from ampdiff.answers.trend import Trend
+from ampdiff.findings.caveats import simulated_label
 from ampdiff.text.reply import reply_to
 from ampdiff.text.topics.trend import step_sentence
 
@@ -54,6 +55,7 @@ def _only(answer: Trend, series: int, *, is_sole: bool) -> Trend:
     return replace(
         answer,
         runs=runs,
+        labels=simulated_label(any(run.simulated for run in runs)),
         steps=tuple(step for step in answer.steps if answer.runs[step.index].series == series),
         sensitivities=tuple(each for each in answer.sensitivities if is_sole and each.subject == mode),
         caveats=tuple(each for each in answer.caveats if not (has_history and each.code == "little_history")),

@@ -126,6 +126,7 @@ def _run_row(series: Series, own: Judged, at: int, places: list[int], number: in
         commit=session.manifest.provenance.get("commit"),
         started_at=None if started_at is None else iso_time(started_at),
         series=number,
+        simulated=any(stream.info.simulated for stream in session.streams.values()),
         passed=own.passed,
         cause=own.cause,
         odd=odd is not None,

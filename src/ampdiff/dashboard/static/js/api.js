@@ -4,7 +4,7 @@ const STILL_WORKING = ["pending", "still_importing"];
 /** The server answers within this, or says that it is still working. */
 export const PATIENCE_MS = 3000;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, code) {
     super(message);
     this.code = code;
@@ -53,7 +53,8 @@ let openRequests = 0;
 
 async function request(url, options) {
   const watchdog = setInterval(checkServer, PATIENCE_MS);
-  let reply, text;
+  let reply;
+  let text;
   openRequests++;
   try {
     reply = await fetch(url, options);
@@ -106,8 +107,8 @@ export async function pause(milliseconds, signal) {
 
 /** Wraps `work` so that one call runs at a time, and calls made meanwhile become one more. */
 export function oneAtATime(work) {
-  let running = false,
-    wanted = false;
+  let running = false;
+  let wanted = false;
   return async () => {
     wanted = true;
     if (running) return;

@@ -18,7 +18,7 @@ function toneOf({role, kind}) {
   return {routine: "var(--trace-0)", startup: "var(--warn)", off: "var(--faint)"}[role];
 }
 
-export function episodeStrip(episodes, timeline) {
+function episodeStrip(episodes, timeline) {
   const pieces = episodes.map(episode => {
     const text = `${nameOf(episode)} · ${meanOf(episode)}`;
     const zoom = () => timeline.zoom(episode.start_s, episode.end_s);

@@ -23,8 +23,6 @@ export const tickLabel = (value, unit) =>
     .replace(/(\.\d*?)0+ /, "$1 ")
     .replace(". ", " ");
 
-export const signed = (value, unit, digits) => (value >= ROUNDING_ERROR ? "+" : "") + si(value, unit, digits);
-
 export function percent(share, sign = "") {
   if (!Number.isFinite(share)) return UNKNOWN;
   const size = Math.abs(share) * 100;

@@ -5,15 +5,18 @@ import {h} from "./dom.js";
 /** A scroll bar that shows where the view lies in the whole. */
 export function overview(timeline, thumb) {
   const centre = event => {
-    const {left, width} = track.getBoundingClientRect(),
-      half = (timeline.span[1] - timeline.span[0]) / 2;
+    const {left, width} = track.getBoundingClientRect();
+    const half = (timeline.span[1] - timeline.span[0]) / 2;
     const middle = ((event.clientX - left) / width) * timeline.length;
     timeline.zoom(middle - half, middle + half);
   };
   const track = h(
     ".overview",
     {
-      onpointerdown: event => (track.setPointerCapture(event.pointerId), centre(event)),
+      onpointerdown: event => {
+        track.setPointerCapture(event.pointerId);
+        centre(event);
+      },
       onpointermove: event => track.hasPointerCapture(event.pointerId) && centre(event),
     },
     thumb,
@@ -50,9 +53,9 @@ export function listen(timeline, {scope, title, rail}) {
 }
 
 function drag(timeline, scope, start) {
-  const {element} = scope,
-    held = scope.timeAt(start.clientX),
-    pans = start.shiftKey || start.button === 1;
+  const {element} = scope;
+  const held = scope.timeAt(start.clientX);
+  const pans = start.shiftKey || start.button === 1;
   const inside = time => Math.min(Math.max(time, timeline.span[0]), timeline.span[1]);
   let selection = null;
   element.setPointerCapture(start.pointerId);
@@ -70,9 +73,9 @@ function drag(timeline, scope, start) {
 }
 
 function press(timeline, event) {
-  const [from, to] = timeline.span,
-    middle = (from + to) / 2,
-    [a, b] = timeline.selection ?? timeline.span;
+  const [from, to] = timeline.span;
+  const middle = (from + to) / 2;
+  const [a, b] = timeline.selection ?? timeline.span;
   const action = {
     "+": () => timeline.scale(0.5),
     "=": () => timeline.scale(0.5),

@@ -5,10 +5,10 @@ import {colour, h} from "./dom.js";
 import {percent, si, tickLabel} from "./format.js";
 import {logTicks, multiples} from "./ticks.js";
 
-const AXIS_WIDTH = 66,
-  AXIS_HEIGHT = 26,
-  MARKER_ROW = 20,
-  LANE_HEIGHT = 27;
+const AXIS_WIDTH = 66;
+const AXIS_HEIGHT = 26;
+const MARKER_ROW = 20;
+const LANE_HEIGHT = 27;
 const FONT = "11px ui-monospace, Menlo, Consolas, monospace";
 const TIME_STEPS = [
   ...[1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1].flatMap(size => [
@@ -42,8 +42,8 @@ export class Scope {
   }
 
   timeAt(clientX) {
-    const {left, width} = this.plot.over.getBoundingClientRect(),
-      [from, to] = this.frame.span;
+    const {left, width} = this.plot.over.getBoundingClientRect();
+    const [from, to] = this.frame.span;
     return from + ((clientX - left) / width) * (to - from);
   }
 
@@ -90,8 +90,8 @@ export class Scope {
     this.ink = Object.fromEntries(
       ["faint", "grid", "text", "bad", "panel"].map(name => [name, colour(name)]),
     );
-    const line = (this.ink.line = colour(this.tone)),
-      pale = alpha => line.replace(")", `, ${alpha})`);
+    const line = (this.ink.line = colour(this.tone));
+    const pale = alpha => line.replace(")", `, ${alpha})`);
     const axis = {
       stroke: this.ink.faint,
       font: FONT,
@@ -147,11 +147,11 @@ export class Scope {
   }
 
   #read(plot) {
-    const {trace, span} = this.frame,
-      step = (span[1] - span[0]) / this.points;
+    const {trace, span} = this.frame;
+    const step = (span[1] - span[0]) / this.points;
     if (!(plot.cursor.left >= 0)) return void (this.cursor.textContent = "");
-    const time = plot.posToVal(plot.cursor.left, "x"),
-      n = trace.time_s.findLastIndex(start => start <= time);
+    const time = plot.posToVal(plot.cursor.left, "x");
+    const n = trace.time_s.findLastIndex(start => start <= time);
     const [mean, low, high] = [trace.mean[n], trace.low[n], trace.high[n]].map(value =>
       si(value, trace.unit, 4),
     );
@@ -167,8 +167,8 @@ export class Scope {
   }
 
   #annotate(plot) {
-    const {ctx, bbox} = plot,
-      ratio = uPlot.pxRatio;
+    const {ctx, bbox} = plot;
+    const ratio = uPlot.pxRatio;
     const box = {
       left: bbox.left / ratio,
       top: bbox.top / ratio,
@@ -242,8 +242,8 @@ export class Scope {
     // Log lines are named only where they would crowd out no mark.
     let free = 0;
     for (const {time_s, label} of marks.length || visible.length > 8 ? marks : visible) {
-      const left = pen.x(time_s),
-        room = Math.min(Math.floor((pen.right - left) / 7), 28);
+      const left = pen.x(time_s);
+      const room = Math.min(Math.floor((pen.right - left) / 7), 28);
       const text = label.length > room ? `${label.slice(0, Math.max(room - 1, 0))}…` : label;
       if (left >= free) free = left + 10 + pen.write(text, left + 5, pen.top - 11, this.ink.text);
     }

@@ -7,8 +7,8 @@ import {UNITS, duration, elapsed, energy, percent, si} from "./format.js";
 const HEADINGS = ["", ">Mean", ">Std dev", ">Min", ">Max", ">Charge", ">Energy", ">Samples", ">Covered"];
 
 function row({title, rail}, figures) {
-  const level = figures[rail.quantity],
-    unit = UNITS[rail.quantity];
+  const level = figures[rail.quantity];
+  const unit = UNITS[rail.quantity];
   const assumed = rail.voltage_assumed && rail.quantity === "current_a" && figures.power_w;
   return [
     title,
@@ -22,11 +22,11 @@ function row({title, rail}, figures) {
 }
 
 export function selectionPanel(timeline, signal) {
-  const heading = h(".row.heading"),
-    body = h("div", {"aria-live": "polite"});
+  const heading = h(".row.heading");
+  const body = h("div", {"aria-live": "polite"});
   const update = oneAtATime(async () => {
-    const {selection, channels} = timeline,
-      [start_s, end_s] = selection ?? timeline.span;
+    const {selection, channels} = timeline;
+    const [start_s, end_s] = selection ?? timeline.span;
     const step = Math.min((end_s - start_s) / 1000, 1);
     try {
       const figures = await Promise.all(

@@ -132,8 +132,8 @@ export class Timeline {
   }
 
   scale(factor, around = (this.span[0] + this.span[1]) / 2) {
-    const [from, to] = this.span,
-      [start, end] = this.#fitted(0, (to - from) * factor);
+    const [from, to] = this.span;
+    const [start, end] = this.#fitted(0, (to - from) * factor);
     this.zoom(...this.span.map(edge => around + ((edge - around) * (end - start)) / (to - from)));
   }
 
@@ -182,11 +182,11 @@ export class Timeline {
   #draw() {
     const ready = this.channels.filter(({trace}) => trace);
     for (const channel of ready) {
-      const {scope, trace, rail} = channel,
-        peers = this.sameScale ? ready : [channel];
+      const {scope, trace, rail} = channel;
+      const peers = this.sameScale ? ready : [channel];
       const ranges = kind => peers.map(peer => peer.trace[kind] ?? peer.whole[kind]).filter(Boolean);
-      const log = Boolean(this.log && ranges("log").length),
-        all = ranges(log ? "log" : "linear");
+      const log = Boolean(this.log && ranges("log").length);
+      const all = ranges(log ? "log" : "linear");
       const range = all.length
         ? [Math.min(...all.map(([low]) => low)), Math.max(...all.map(([, top]) => top))]
         : [0, 1];

@@ -13,7 +13,7 @@ const MARK_RADIUS = 3.5;
 /** A mark is easier to hit than it is to see. */
 const TARGET_RADIUS = 8;
 /** Fits the room of one tick. Runs that are named by their date keep it. */
-const LONGEST_TICK = 11;
+const LONGEST_TICK = 10;
 
 function levelRange(levels, log) {
   const low = Math.min(...levels);

@@ -8,7 +8,7 @@ import {comparisonLink, meanOf, seriesPicker, shortHash} from "../labels.js";
 const PAGE = 40;
 /** Up to this many columns have room for a label each. */
 const ROOMY_COLUMNS = 16;
-const HEADINGS = ["Commit", "Subject", "When", ">Mean", "Change", "Judged against", "Notes"];
+const HEADINGS = ["Commit", "Subject", ">Mean", "Change", "Judged against", "Notes", "When"];
 const SCOPES = [
   [false, "Measured"],
   [true, "All"],
@@ -41,8 +41,12 @@ function chart(rows) {
       h("i", {style: {"--height": percentOf(levelOf(run) / highest)}}),
     );
   });
+  const style = {"--columns": rows.length, "--narrowest": rows.length <= ROOMY_COLUMNS ? "4rem" : "0.5rem"};
   const quantity = drawn[0].run.mean_current_a == null ? "power" : "current";
-  return panel(`Mean ${quantity} by commit, oldest first`, h(".scroll", h(".history", columns)));
+  return panel(
+    `Mean ${quantity} by commit, oldest first`,
+    h(".scroll.from-end", h(".history", {style}, columns)),
+  );
 }
 
 function creep(run, rows) {
@@ -57,7 +61,7 @@ function change(run, rows) {
   const href = comparisonLink({baseline: run.against_sessions, candidate: [run.session], usual: run.usual});
   const size = run.change_percent == null ? "compare" : percent(run.change_percent / 100, "+");
   return h(
-    "span.row",
+    "span.row.unbroken",
     badge(run.verdict, run.verdict),
     h("a.figure", {href}, size),
     run.cause && words(run.cause),
@@ -69,7 +73,7 @@ function reference({against, against_sessions, usual}) {
   if (!against) return "";
   const commit = h("code", shortHash(against));
   return usual
-    ? h("span.wrapping", `the usual level of ${counted(against_sessions.length, "run")}, up to `, commit)
+    ? h("span", `the usual level of ${counted(against_sessions.length, "run")}, up to `, commit)
     : commit;
 }
 
@@ -83,17 +87,18 @@ function notes({dirty, verified, simulated, unfit}) {
   );
 }
 
-function cells({commit, run}, rows) {
-  const about = [
-    h("code.faint", shortHash(commit.commit)),
-    h("span.label", commit.subject),
-    dateTime(commit.time),
-  ];
-  if (!run)
-    return [...about, h("span.faint", commit.session ? "not in this mode" : "not measured"), "", "", ""];
+function measurement(commit, run, rows) {
+  if (!run) return [h("span.faint", commit.session ? "not in this mode" : "not measured"), "", "", ""];
   const mean = h("a", {href: link(["sessions", run.session])}, meanOf(run));
-  return [...about, mean, change(run, rows), reference(run), notes(run)];
+  return [mean, change(run, rows), reference(run), notes(run)];
 }
+
+const cells = ({commit, run}, rows) => [
+  h("code.faint", shortHash(commit.commit)),
+  h("span.label", commit.subject),
+  ...measurement(commit, run, rows),
+  dateTime(commit.time),
+];
 
 function nothingMeasured(all) {
   if (all)

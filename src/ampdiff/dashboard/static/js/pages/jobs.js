@@ -47,8 +47,8 @@ function card(row, {word, tone, comparisons}) {
 }
 
 export default async function jobsPage(root, {signal}) {
-  const list = h(".stack"),
-    cards = new Map();
+  const list = h(".stack");
+  const cards = new Map();
   const none = empty(
     "No jobs yet",
     "Those that ",

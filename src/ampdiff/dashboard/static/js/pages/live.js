@@ -98,8 +98,8 @@ class MeterCard {
   }
 
   #readouts({reading, figures, quantity = reading?.quantity ?? "current_a", voltage_assumed}) {
-    const unit = UNITS[quantity],
-      level = reading && figures?.[quantity];
+    const unit = UNITS[quantity];
+    const level = reading && figures?.[quantity];
     const covered = figures?.coverage < 0.99 ? `, ${percent(figures.coverage)} covered` : "";
     const assumed = voltage_assumed && reading?.voltage_v != null && "assumed";
     return [

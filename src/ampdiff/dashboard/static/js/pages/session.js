@@ -114,9 +114,9 @@ function explanation(analysis, battery, inspect) {
 
 /** Findings, gaps, markers and log lines in view. Each is a way to its place. */
 function events(timeline, session, digest) {
-  const [from, to] = timeline.span,
-    step = Math.min((to - from) / 1000, 1),
-    found = new Map();
+  const [from, to] = timeline.span;
+  const step = Math.min((to - from) / 1000, 1);
+  const found = new Map();
   for (const {trace, title} of timeline.channels.filter(channel => channel.trace)) {
     const where = timeline.channels.length > 1 ? ` on ${title}` : "";
     const gaps = trace.gaps.map(gap => ({

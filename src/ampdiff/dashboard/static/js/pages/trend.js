@@ -43,15 +43,11 @@ function seriesView(answer, series) {
   const figures = Object.entries(FIGURES).filter(([key]) => runs.some(run => run[key] != null));
   const stepLinks = steps.map((step, n) => stepLink(step, n, steps, runs));
   return [
-    h(
-      "section.panel.stack",
-      h("p", h("b", series.headline)),
-      steps.length > 0 && h("ul.steps", stepLinks),
-      series.remarks.map(remark => h("p.faint", remark)),
-    ),
+    h("section.panel.stack", h("p", h("b", series.headline)), steps.length > 0 && h("ul.steps", stepLinks)),
     warnings(series.warnings),
     figures.map(([key, name]) => panel(name, trendChart(name, key, runs, steps))),
     h("p.faint", `${KEY} Click a run to see its session.`),
+    series.remarks.length > 0 && panel("In words", h("p.outcome", series.remarks.join("\n"))),
   ];
 }
 
@@ -80,7 +76,7 @@ export default async function trendPage(root, {query, signal}) {
     title,
     chosen.length > 0 && h("a", {href: link("trend")}, "Show the checked runs"),
   );
-  const body = h(".stack", loading("Judging the runs…"));
+  const body = h(".stack", loading("Judging the runs… Each is analysed once, so the first time is slow."));
   fill(root, top, body);
   const picker = runPicker(chosen, signal).then(element => top.append(element));
   try {
