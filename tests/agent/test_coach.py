@@ -7,23 +7,26 @@ from pathlib import Path
 import pytest
 from support.answers import allow_tools
 from support.bench import SIM
-from support.model_server import ModelServer, Says
+from support.model_server import FORMATS, Fails, ModelServer, Says
 from support.stored import store_board
 
 from ampdiff import Agent, ScriptedModel
 from ampdiff.agent.transcript import load_transcript
 
 SMALL = "[agent]\ncontext_tokens = 8192\n"
+MODEM = '[meters.modem]\ndriver = "sim"\n'
 LOOK = ("list_meters", {})
 DONE = Says("Done.")
 
 
 @pytest.fixture
 def ask(bench):
-    def run(*replies, config=SIM + SMALL, question="Which meters?"):
+    def run(*replies, config=SIM + SMALL, question="Which meters?", wire="chat", resume=None):
         with ModelServer(*replies) as server:
-            agent = Agent("openai:local", config=bench.configure(config).config, base_url=server.url)
-            answered = agent.ask(question)
+            agent = Agent(
+                f"{FORMATS[wire]}:local", config=bench.configure(config).config, base_url=server.url
+            )
+            answered = agent.ask(question, resume=resume)
         return load_transcript(answered.transcript).turns[-1], server.requests
 
     return run
@@ -31,6 +34,15 @@ def ask(bench):
 
 def last_message(request):
     return request["messages"][-1]["content"]
+
+
+def offered(request):
+    return {tool["function"]["name"]: tool["function"]["parameters"] for tool in request["tools"]}
+
+
+def requires_call(request):
+    choice = request["tool_choice"]
+    return choice == "required" or (isinstance(choice, dict) and choice["type"] == "any")
 
 
 def test_the_question_follows_the_names_on_the_bench(ask, bench):
@@ -52,21 +64,56 @@ def test_a_folder_that_is_no_project_is_not_listed(monkeypatch):
     assert last_message(server.requests[0]) == "Hello"
 
 
+@pytest.mark.parametrize(("config", "is_shown"), [(SIM, True), (SIM + SMALL, False)])
+def test_only_a_small_model_is_spared_the_rare_options(ask, config, is_shown):
+    tools = offered(ask(DONE, config=config)[1][0])
+    assert ("meter" in tools["analyze_power_session"]["properties"]) == is_shown
+    assert "mode" not in tools["measure_power_change"]["properties"]
+
+
 @pytest.mark.parametrize(
-    ("config", "options"),
-    [(SIM, ["session", "meter", "start_s", "end_s"]), (SIM + SMALL, ["session", "start_s", "end_s"])],
+    ("tool", "option"),
+    [
+        ("analyze_power_session", "between"),
+        ("estimate_battery_life", "what_if"),
+        ("inspect_power_wakes", "at"),
+        ("read_power_trace", "match"),
+    ],
 )
-def test_only_a_small_model_is_spared_the_rare_options(ask, config, options):
-    _, (request,) = ask(DONE, config=config)
-    offered = {tool["function"]["name"]: tool["function"]["parameters"] for tool in request["tools"]}
-    assert list(offered["analyze_power_session"]["properties"]) == options
-    assert "mode" not in offered["measure_power_change"]["properties"]
+def test_a_small_model_can_ask_about_stretches_suppositions_wakes_and_the_log(ask, tool, option):
+    options = offered(ask(DONE)[1][0])[tool]["properties"]
+    assert option in options and "@40s..70s" in options["session"]["description"]
+
+
+@pytest.mark.parametrize(
+    ("config", "required"), [(SIM + MODEM + SMALL, ["meter"]), (SIM + MODEM, []), (SIM + SMALL, [])]
+)
+def test_a_small_model_has_to_name_one_of_several_meters(ask, config, required):
+    schema = offered(ask(DONE, config=config)[1][0])["read_power_stats"]
+    assert schema.get("required", []) == required
+    assert ("omit" in schema["properties"]["meter"]["description"]) == (not required)
+
+
+@pytest.mark.parametrize("wire", FORMATS)
+def test_only_a_small_model_has_to_open_with_a_call(ask, wire):
+    turn, requests = ask(Says(calls=[LOOK]), DONE, wire=wire)
+    assert [requires_call(request) for request in requests] == [True, False] and turn.answer == "Done."
+    assert not requires_call(ask(DONE, wire=wire, resume="last")[1][0])
+    assert not requires_call(ask(DONE, wire=wire, config=SIM)[1][0])
+
+
+def test_a_server_that_cannot_require_a_call_is_asked_without(ask):
+    refusal = Fails(400, {"message": "This model does not support this tool_choice"})
+    turn, requests = ask(refusal, DONE)
+    assert [requires_call(request) for request in requests] == [True, False] and turn.answer == "Done."
+    turn, requests = ask(refusal)
+    assert (turn.stop_reason, len(requests)) == ("model_error", 2)
 
 
 @pytest.mark.parametrize(
     ("call", "advice"),
     [
-        (LOOK, "Give the answer (用中文) if"),
+        (LOOK, "If you have the answer"),
         (("read_file", {"file_path": "missing"}), "Correct it"),
         (("write_file", {"file_path": "a", "content": ""}), "Say what happened"),
     ],
@@ -78,10 +125,20 @@ def test_a_small_model_is_reminded_of_the_request_after_a_result(ask, call, advi
     assert ask(Says(calls=[call]), DONE, config=SIM)[1][1]["messages"][-1]["role"] == "tool"
 
 
-def test_only_the_first_call_of_a_small_models_reply_runs(ask):
-    turn, requests = ask(Says(calls=[LOOK, ("list_files", {})]), DONE)
-    assert [call.tool for call in turn.calls] == ["list_meters"]
-    assert sum(len(message.get("tool_calls", ())) for message in requests[1]["messages"]) == 1
+def test_only_a_small_model_is_held_to_one_call_a_step(ask):
+    assert ask(DONE)[1][0]["parallel_tool_calls"] is False
+    assert "parallel_tool_calls" not in ask(DONE, config=SIM)[1][0]
+
+
+@pytest.mark.parametrize(
+    "text", ["Next comes `list_files`.", "接下来调用list_files。", '{"name": "list_files"}']
+)
+def test_a_small_model_that_only_names_a_tool_has_to_call_one_once(ask, text):
+    turn, requests = ask(Says(calls=[LOOK]), Says(text))
+    assert [requires_call(request) for request in requests] == [True, False, True] and turn.answer == text
+    assert len(ask(Says(text), config=SIM)[1]) == 1
+    assert len(ask(Says(text), question="What does list_files do?")[1]) == 1
+    assert len(ask(Says(calls=[("list_files", {})]), Says(text))[1]) == 2
 
 
 def test_a_small_model_must_ask_twice_to_repeat_a_call(ask):
@@ -94,19 +151,9 @@ def test_a_call_is_no_repeat_after_a_change(ask, bench):
     read, write = ("read_file", {"file_path": "a"}), ("write_file", {"file_path": "a", "content": "new"})
     (bench.folder / "a").touch()
     allow_tools(bench.configure(SIM + SMALL).project, "write_file")
-    turn, _ = ask(Says(calls=[read]), Says(calls=[read, write]), Says(calls=[read]), DONE)
+    turn, _ = ask(Says(calls=[read]), Says(calls=[write]), Says(calls=[read]), DONE)
     assert [call.tool for call in turn.calls] == ["read_file", "write_file", "read_file"]
     assert "new" in turn.calls[-1].result
-
-
-@pytest.mark.parametrize("question", ["What did the session 休眠 draw?", "平均電流はいくらですか"])
-def test_only_a_chinese_question_asks_for_chinese(ask, question):
-    assert "中文" not in last_message(ask(Says(calls=[LOOK]), DONE, question=question)[1][1])
-
-
-def test_a_small_model_is_asked_once_to_put_its_answer_into_chinese(ask):
-    assert ask(DONE, Says("好。"), question="有哪些电表？")[0].answer == "好。"
-    assert ask(DONE, DONE, question="有哪些电表？")[0].answer == "Done."
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
@@ -118,7 +165,7 @@ def test_a_files_name_that_is_no_text_does_no_harm(ask, bench):
 def test_a_small_model_that_invents_its_figure_is_sent_back_once(ask):
     invented = Says("It draws 5 mA.")
     turn, requests = ask(invented, invented)
-    assert "No tool gave" in last_message(requests[1])
+    assert "No tool gave" in last_message(requests[1]) and requires_call(requests[1])
     assert turn.answer == "It draws 5 mA." and "5 mA" in turn.warnings[0]
     assert len(ask(Says("3 mA is 2 mA above 1 mA."), question="Is 3 mA more than 1 mA?")[1]) == 1
 

@@ -70,17 +70,13 @@ def brief(envelope: Envelope) -> str:
     return status + gist + (f" [{', '.join(kept)}]" if kept else "")
 
 
-def history(turns: list[Turn], reminder: str = "") -> list[str | Step]:
+def history(turns: list[Turn]) -> list[str | Step]:
     entries: list[str | Step] = []
     for turn in turns:
         steps = [step for step in turn.steps if step.shown != "hidden"]
         if steps or turn is turns[0] or turn is turns[-1]:
-            entries += [
-                f"{turn.preface}\n\nRequest: {turn.question}{reminder}"
-                if turn.preface
-                else turn.question + reminder,
-                *steps,
-            ]
+            question = f"{turn.preface}\n\nRequest: {turn.question}" if turn.preface else turn.question
+            entries += [question, *steps]
     return entries
 
 

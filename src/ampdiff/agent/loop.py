@@ -75,7 +75,7 @@ class Loop:
         """Returns whether the model has answered."""
         if shrunk := context.compact(self._transcript.turns):
             self._guard(step, f"{counted(shrunk, 'old result')} shrank to a sentence.")
-        reply = self._coach.trimmed(self._request(step))
+        reply = self._request(step)
         objection = None if reply.cut_off else self._coach.objection(reply)
         if objection and reply.calls:
             reply = Reply(reasoning=reply.reasoning)  # a call that is not run must not stay without a result

@@ -12,6 +12,10 @@ from ampdiff.project.project import Project
 
 _MOST_NAMES = 8
 _LONGEST_NAME = 100
+_SESSION_TOOLS = (
+    "analyze_power_session, inspect_power_wakes, read_power_trace, compare_power_sessions,"
+    " estimate_battery_life"
+)
 
 
 def overview(project: Project) -> str:
@@ -32,8 +36,7 @@ def _lines(project: Project) -> Iterator[str]:
         ]
         yield f"- Live meters: {some_of(named, _MOST_NAMES)}. Tools: read_power_now, read_power_stats."
     if sessions := [_quoted(session.label) for session in project.store.sessions()]:
-        tools = "analyze_power_session, compare_power_sessions"
-        yield f"- Saved sessions, newest first: {some_of(sessions, _MOST_NAMES)}. Tools: {tools}."
+        yield f"- Saved sessions, newest first: {some_of(sessions, _MOST_NAMES)}. Tools: {_SESSION_TOOLS}."
     # With no file of its own, the project is just the working folder, whose names nobody asked to share.
     if project.data_folder != user_folder().resolve() and (
         files := [_quoted(name) for name in entries(project, project.root) if not name.startswith(".")]

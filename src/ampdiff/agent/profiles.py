@@ -1,6 +1,5 @@
-"""The help that a model is given, as data. A small one loses sight of the instructions, and gives up early."""
+"""The help that a model is given, as data. None of it depends on a model's markup, wording or language."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,73 +9,48 @@ from ampdiff.core.errors import Status
 SMALL_CONTEXT_TOKENS = 16_384
 
 
-@dataclass(frozen=True)
-class Language:
-    """A language that a small model drifts out of, since the results are in English."""
-
-    #: Matches one of its words, and one of a language that shares its script.
-    word: re.Pattern[str]
-    foreign_word: re.Pattern[str]
-    #: Stands for `{language}` in a profile's sentences.
-    reminder: str
-    #: Sent back for an answer in another language.
-    translate: str
-
-    def is_that_of(self, text: str) -> bool:
-        """English that only names a session in it does not count."""
-        return len(self.word.findall(text)) > len(
-            re.findall("[A-Za-z]+", text)
-        ) and not self.foreign_word.search(text)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Profile:
     """An empty sentence is never said."""
 
-    #: Whether it sees the options that few calls need, and the `data` of results.
-    sees_rare_options: bool = True
+    #: Whether it is spared the options that few calls need, and has to name the meter that it means.
+    plain_tools: bool = False
+    #: Whether it sees the `data` of results.
     sees_data: bool = True
+    #: Whether a conversation has to open with a call.
+    calls_first: bool = False
     one_call_a_step: bool = False
-    after_question: str = ""
-    #: By the status of the last call. These may hold `{request}` and `{language}`, and so may the next.
+    #: By the status of the last call. These may hold `{request}`, and so may the next.
     after_result: Mapping[Status, str] = field(default_factory=dict)
     #: Sent back for a call that would give nothing new.
     done_already: str = ""
     #: Sent back for an answer none of whose figures came from a tool.
     not_measured: str = ""
-    #: Sent back for a reply in which `announces_call` finds the name of a `{tool}` that was not called.
-    not_called: str = "You only described the call to {tool}, so it did not run. Make that tool call now."
-    announces_call: re.Pattern[str] = re.compile(
-        r"""(?:"name": ?"|\b(?:I will|I'll|I need to|[Ll]et me|[Ll]et's)(?: \w+)? (?:call|use) (?:the )?`?)(\w+)"""
-    )
-    languages: tuple[Language, ...] = ()
+    #: Sent back for an answer that names a `{tool}` which was not called.
+    not_called: str = ""
 
+
+_SAY_WHAT_HAPPENED = "Request: {request}\nSay what happened, in the request's language."
 
 CAPABLE = Profile()
 SMALL = Profile(
-    sees_rare_options=False,
+    plain_tools=True,
     sees_data=False,
-    # After its first call it guesses at results that it has not seen, or repeats itself.
+    # Left to choose, it answers from nothing.
+    calls_first=True,
+    # After its first call it guesses at results that it has not seen.
     one_call_a_step=True,
-    # Most small models mark a call with this tag. From one that does not, the adapter takes it all the same.
-    after_question="\n\n(Begin your reply with <tool_call>.)",
+    # A result pushes the request out of its sight.
     after_result={
-        "ok": "Request: {request}\nGive the answer{language} if you have it."
-        " If a step of the request is left, do that step with a different <tool_call>.",
-        "error": "Request: {request}\nThe last call failed. Correct it with <tool_call>.",
-        "unavailable": "Request: {request}\nSay what happened{language}.",
-        "denied": "Request: {request}\nSay what happened{language}.",
+        "ok": "Request: {request}\nIf you have the answer, give it in a sentence or two, in the request's language."
+        " If a step of the request is left, call the tool for that step.",
+        "error": "Request: {request}\nThe last call failed. Correct it and call again.",
+        "unavailable": _SAY_WHAT_HAPPENED,
+        "denied": _SAY_WHAT_HAPPENED,
     },
-    done_already="That call is done already. Answer in one or two sentences{language}: {request}",
-    not_measured="No tool gave that figure. Get it with <tool_call>.",
-    languages=(
-        Language(
-            re.compile("[\u4e00-\u9fff]"),
-            re.compile("[\u3040-\u30ff]"),
-            " (用中文)",
-            "请把你的回答翻译成中文。",
-        ),
-    ),
+    done_already="That call is done already. Answer in a sentence or two: {request}",
+    not_measured="No tool gave that figure. Call the tool that gives it.",
+    not_called="You named {tool} but did not call it, so it did not run. Call it now.",
 )
 
 

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from anyio.from_thread import start_blocking_portal
@@ -49,6 +50,9 @@ class RemoteModel:
         except exceptions.ModelEmptyResponseError:
             return Reply()
         except Exception as error:
+            if prompt.must_call and _refuses_tool_choice(error):
+                unforced = replace(prompt, must_call=False)
+                return self._reply(unforced, max_tokens, deadline - time.monotonic(), listener)
             raise self._failure(error) from None
         if response.finish_reason == "content_filter":
             raise ModelFailure("lasting", "The provider's content filter stopped the reply.")
@@ -75,7 +79,12 @@ class RemoteModel:
             settings["cache"] = True
         if self._endpoint.temperature is not None:
             settings["temperature"] = self._endpoint.temperature
-        parameters = models.ModelRequestParameters(function_tools=tools)
+        if prompt.one_call:
+            settings["parallel_tool_calls"] = False
+        # This becomes `tool_choice`, except for a model that the library knows to refuse it.
+        parameters = models.ModelRequestParameters(
+            function_tools=tools, allow_text_output=not prompt.must_call
+        )
         async with (
             _connect(self._endpoint) as model,
             model_request_stream(
@@ -108,6 +117,11 @@ class RemoteModel:
             said += " Check the base URL, and that the server is running."
         passing = isinstance(error, exceptions.ModelAPIError)
         return ModelFailure("passing" if passing else "lasting", said, getattr(error, "retry_after", None))
+
+
+def _refuses_tool_choice(error: Exception) -> bool:
+    """Some servers cannot require a call, above all of a model that reasons."""
+    return isinstance(error, exceptions.ModelHTTPError) and "tool_choice" in str(error.body)
 
 
 def _connect(endpoint: Endpoint) -> models.Model[Any]:

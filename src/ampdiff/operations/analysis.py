@@ -51,9 +51,8 @@ def analyze(
     operations: Annotated[int | None, "How many each marked window holds", Ge(1), NOT_FOR_MODELS] = None,
     between: Annotated[
         list[str] | None,
-        "For the charge between log lines or marks: [start text, end text]. Or of a digital line's pulses: [D1]",
+        "Only for the charge between log lines or marks: [start text, end text]. Or of a digital line's pulses: [D1]",
         MaxLen(2),
-        RARE,
         Flag(
             help="A log line's or mark's text: give it twice, for the start and the end. Or one digital line."
         ),
@@ -91,7 +90,7 @@ def wakes(
     session: SessionName,
     *,
     activity: Annotated[str | None, "Such as A2; omit for the costliest"] = None,
-    at: Annotated[str | None, "Only for one wake: its time, such as 12.5s", RARE] = None,
+    at: Annotated[str | None, "Only for one wake: its time, such as 12.5s"] = None,
     meter: Rail = None,
     limit: Annotated[
         int | None, "How many wakes to list. Default: 500", Ge(1), Le(100_000), NOT_FOR_MODELS
@@ -212,9 +211,8 @@ def battery_life(
     ] = None,
     what_if: Annotated[
         list[str] | None,
-        "Suppose: 'A1 every 8s', 'A2 off', 'floor 2uA' or 'add 40mC every 24h'",
+        "Only to suppose: 'A1 every 8s', 'A2 off', 'floor 2uA' or 'add 40mC every 24h'",
         MaxLen(20),
-        RARE,
     ] = None,
 ) -> "BatteryLife":
     """Estimate how long a battery lasts."""

@@ -62,7 +62,7 @@ def read_stats(
     meter: AnyMeter = None,
     window: Annotated[Literal["10s", "1m", "5m", "30m"], "How far back; default 10s"] = "10s",
 ) -> "Analysis":
-    """A live meter's average current, sleep current (休眠电流), peak (A), power (W) and wakes over the time just
+    """A live meter's average current, sleep current, peak (A), power (W) and wakes over the time just
     past. For a saved session use analyze_power_session."""
     from ampdiff.live.windows import read_window
 

@@ -1,5 +1,7 @@
 """An operation's parameters as a validator, and as the flat JSON Schema that every host and model accepts."""
 
+import copy
+import inspect
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -65,7 +67,16 @@ class Signature:
     @property
     def essential_schema(self) -> dict[str, Any]:
         useful = (each for each in self.parameters.values() if not self._is_pointless(each))
-        return self._object_schema(each for each in useful if not each.has(RARE))
+        return self._object_schema(self._without_default_meter(each) for each in useful if not each.has(RARE))
+
+    def _without_default_meter(self, parameter: Parameter) -> Parameter:
+        """Require one of several meters, since a small model that is shown them all mixes up their figures."""
+        if parameter.name != "meter" or parameter.required or len(self._choices.get("meter", {})) < 2:
+            return parameter
+        required = copy.copy(parameter)
+        required.default = inspect.Parameter.empty
+        required.description = "Which meter"
+        return required
 
     def _object_schema(self, parameters: Iterable[Parameter]) -> dict[str, Any]:
         listed = list(parameters)
