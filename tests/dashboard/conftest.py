@@ -11,6 +11,16 @@ from ampdiff.dashboard.app import dashboard_app
 
 OURS = r"http://127\.0\.0\.1:|https://bench\.localhost:|data:"
 DESKTOP = {"width": 1280, "height": 900}
+#: Loading the scripts is most of a test's cost. This goes to a page that does nothing, if the next test can
+#: start from there, and says whether it did.
+LEAVE = """async () => {
+  const isUntouched = localStorage.theme === "auto" && !document.querySelector("dialog, #news *, .offline");
+  localStorage.theme = "auto";
+  if (!isUntouched || location.hash === "#/idle") return isUntouched;
+  location.hash = "#/idle";
+  await new Promise(resolve => addEventListener("hashchange", resolve, {once: true}));
+  return true;
+}"""
 
 
 @pytest.fixture
@@ -38,11 +48,9 @@ def tab(program):
 def page(tab):
     tab.faults.clear()
     yield tab
-    if tab.url.startswith("http"):
-        tab.evaluate("localStorage.clear()")
-    tab.goto("about:blank")
+    if tab.url.startswith("http") and not tab.evaluate(LEAVE):
+        tab.goto("about:blank")
     tab.unroute_all()
-    tab.context.clear_cookies()
     tab.set_viewport_size(DESKTOP)
     tab.emulate_media(color_scheme="light")
     assert tab.faults == []

@@ -54,7 +54,7 @@ def store_sessions(project):
     store(project, "long boot", connecting(2))
     for name, peak_a in (("rails", 8e-3), ("dearer rails", 16e-3)):
         rails = {
-            f"r{n}": beacon(2, period_s=0.2, seed=n, peak_a=peak_a if n == 6 else 8e-3) for n in range(7)
+            f"r{n}": beacon(1, period_s=0.1, seed=n, peak_a=peak_a if n == 6 else 8e-3) for n in range(7)
         }
         store(project, name, {rail: wave.trace(volts=3.3) for rail, wave in rails.items()})
 
@@ -335,6 +335,7 @@ def test_a_comparison_has_the_figures_of_its_sentence_and_of_its_report(visit, s
 
 def test_a_report_is_dark_where_the_reader_is_and_breaks_no_figure_on_a_phone(page, stored):
     battery = stored.project.config.settings.battery
+    page.goto("about:blank")
     page.set_viewport_size(PHONE)
     page.emulate_media(color_scheme="dark")
     page.set_content(comparison_report(stored.project, [stored.old], [stored.new], battery).html())
@@ -417,7 +418,7 @@ def test_the_whole_printed_link_signs_in_behind_a_tls_proxy(page, archive, progr
         page.get_by_label("Paste").fill(archive.announcement["summary"].splitlines()[-1])
         press(page, "Sign in")
         expect(in_view(page, "Samples")).to_have_text("95,000")
-        (cookie,) = page.context.cookies()
+        (cookie,) = page.context.cookies(page.url)
         assert cookie["secure"] and cookie["httpOnly"] and archive.token not in page.url + cookie["value"]
         # A request that changes something carries the proxy's Origin.
         press(page, "Delete…")
