@@ -12,6 +12,8 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import ClassVar
 from unittest.mock import patch
 
 import episodes
@@ -95,6 +97,24 @@ def read(paths):
             yield MemoryTrace(capture.info, list(capture.blocks()), capture.markers)
 
 
+class Watched(ModuleType):
+    """Notes which thresholds are read, so that a case is run again only for those."""
+
+    read: ClassVar[set] = set()
+
+    def __getattribute__(self, name):
+        Watched.read.add(name)
+        return super().__getattribute__(name)
+
+
+def first_run(case):
+    Watched.read = set()
+    tuning.__class__ = Watched
+    answer = case()
+    tuning.__class__ = ModuleType
+    return case, answer, Watched.read
+
+
 def give_up(*_):
     raise TimeoutError
 
@@ -109,10 +129,10 @@ def is_moved(case, answer):
         signal.alarm(0)
 
 
-def moves_any(cases):
+def moves_any(name, cases):
     """A case that moves goes to the front, since the next threshold is likely to be of the same rule."""
-    for place, (case, answer) in enumerate(cases):
-        if is_moved(case, answer):
+    for place, (case, answer, names) in enumerate(cases):
+        if name in names and is_moved(case, answer):
             cases.insert(0, cases.pop(place))
             return True
     return False
@@ -135,14 +155,15 @@ def main():
     if options.series:
         nights = read(sorted(options.series.glob("*.gz")))
         cases.append(partial(series_case, [figures_of(explain(night), {}) for night in nights]))
-    cases = [(case, case()) for case in cases]
+    cases = [*map(first_run, cases)]
     idle = 0
     for name in options.only:
         value = getattr(tuning, name)
         for way, other in (("smaller", type(value)(value / FACTOR)), ("larger", value * FACTOR)):
             with patch.object(tuning, name, other):
-                if not moves_any(cases):
-                    print(f"{name} moves nothing when it is {way}", flush=True)
+                if not moves_any(name, cases):
+                    readers = sum(name in names for *_, names in cases)
+                    print(f"{name} moves none of {readers} cases when it is {way}", flush=True)
                     idle += 1
                     break
     print(

@@ -51,6 +51,15 @@ def test_a_sum_has_the_degrees_of_freedom_of_welch_and_satterthwaite():
     assert (both.value, both.error, both.freedom) == approx((3, 5, 625 / (81 / 4 + 256 / 9)))
 
 
+def test_errors_keep_their_components_through_sums_and_products():
+    mean = Estimate(10, 3, freedom=4).widened(wander=4, aliasing=12)
+    doubled = total([mean, Estimate(5)]).times(Estimate(2))
+    assert (doubled.value, doubled.noise, doubled.wander, doubled.aliasing) == approx((30, 6, 8, 24))
+    assert (doubled.error, doubled.freedom) == approx((26, 4))
+    # Only the noise was estimated, and it is a small part.
+    assert doubled.margin() == approx(1.96 * 26, rel=0.002)
+
+
 def test_an_interval_of_999_in_1000_from_four_values_misses_that_seldom():
     runs = np.random.default_rng(1).normal(size=(4000, 4))
     misses = sum(abs(run.mean()) > series_mean(run).margin(0.999) for run in runs)

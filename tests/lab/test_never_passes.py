@@ -1,5 +1,7 @@
 """What the gate must never pass, and what it must decide, on stored sessions."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -168,3 +170,19 @@ def test_a_noisy_bench_is_learned_and_a_regression_fails_until_it_is_pinned(benc
     ]
     assert [run["passed"] for run in trend["runs"][8:]] == [True] * 4 + [False] * 4 + [True, False]
     assert "Mean current" in (bench.folder / "trend.svg").read_text(encoding="utf-8")
+
+
+def test_a_trend_tells_an_odd_run_from_the_first_of_a_step(bench):
+    milliamps = 10 * np.exp(np.random.default_rng(3).normal(0, 0.01, 24))
+    milliamps[10] *= 1.5
+    milliamps[16:] *= 2
+    milliamps[16] *= 1.3
+    runs = [store(bench.configure(SIM).project, None, level(each)).id for each in milliamps]
+    trend = ampdiff.Bench(bench.config).trend(runs).data
+    assert [step["index"] for step in trend["steps"]] == [16]
+    assert [at for at, run in enumerate(trend["runs"]) if run["odd"]] == [10]
+
+
+def test_the_log_of_a_new_repository_asks_for_a_commit(bench):
+    subprocess.run(["git", "init", "-q", bench.folder], check=True)
+    assert "no commit yet" in bench.configure(SIM).call("get_recent_commits")["error"]["message"]

@@ -1,5 +1,6 @@
 """What users do to a project while its recorders run."""
 
+import sqlite3
 import sys
 
 import psutil
@@ -16,6 +17,7 @@ from ampdiff.project.context import Context
 from ampdiff.project.housekeeping import delete_sessions
 from ampdiff.recorder import limits
 from ampdiff.recorder.client import RecorderLink
+from ampdiff.recorder.control import Control
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows does not delete open files")
 
@@ -100,3 +102,16 @@ def test_a_damaged_session_can_be_deleted(bench):
     (session.folder / "session.json").write_text("{", encoding="utf-8")
     delete_sessions(Context(bench.project), [session.id], None)
     assert not session.folder.exists()
+
+
+def test_a_command_outwaits_a_locked_database(bench, monkeypatch):
+    session = bench.configure(STEADY).ok("start_power_logging")["session"]
+    reply, refusals = Control.reply, [sqlite3.OperationalError("database is locked")] * 2
+
+    def locked_at_first(control, command_id):
+        if refusals:
+            raise refusals.pop()
+        return reply(control, command_id)
+
+    monkeypatch.setattr(Control, "reply", locked_at_first)
+    assert mark_event(bench.project, "radio off").session == session

@@ -72,11 +72,18 @@ def test_an_envelope_keeps_spikes_and_charge_at_every_zoom(long_stream, points):
     window = stream.window(1.23, 127.77)
     for quantity, peak in (("current_a", 0.5), ("power_w", 1.5)):
         bins = window.envelope(quantity, points)
-        assert len(bins) <= points + 1
+        assert len(bins) <= points
         assert bins["max"].max() == peak
         assert (bins["mean"] * bins["covered_s"]).sum() == pytest.approx(
             window.stats(quantity).integral, rel=1e-5
         )
+
+
+def test_the_envelope_of_a_short_window_holds_nothing_from_before_it(long_stream):
+    bins = long_stream[0].window(1.034, 1.134).envelope("current_a", 3)
+    assert bins["start_s"] == pytest.approx([1.034, 1.067, 1.101], abs=0.009)
+    assert bins["covered_s"].sum() == pytest.approx(0.1)
+    assert len(long_stream[0].window(1.026, 1.126).envelope("current_a", 3)) == 3
 
 
 def test_nan_is_a_stated_gap(long_stream):

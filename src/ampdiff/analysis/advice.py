@@ -103,7 +103,7 @@ def next_measurement(
         advice = note("record_longer" if has_enough_runs else "record_ten_cycles", needed_s=needed_s)
         return advice, needed_s - shortest_s
     # Longer runs shrink only the part of the margin that comes from within them.
-    noise = total(run.mean.narrowed(math.hypot(run.sampling_error, run.wander)) for run in runs)
+    noise = total(Estimate(0.0, run.mean.noise, run.mean.freedom) for run in runs)
     within = min(noise.scaled(2 / len(runs)).margin(rule.confidence), change.margin)
     room = wanted**2 - (change.margin**2 - within**2)
     if room <= (_LEAST_ROOM * wanted) ** 2:

@@ -19,56 +19,73 @@ _T_EDGES = np.sinh(np.linspace(20, 0, 4000))
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value, its standard error, and the degrees of freedom on which that error rests.
+    """A value, and the independent components of its standard error.
 
-    An allowance or a bound is not estimated from the data, and so has infinitely many.
+    `noise` shrinks with more data, and rests on `freedom` degrees of freedom. A longer run would keep `wander` and
+    `aliasing`. Those two and any allowance are not estimated from a sample, and so have infinitely many.
     """
 
     value: float
-    error: float = 0.0
+    noise: float = 0.0
     freedom: float = math.inf
+    wander: float = 0.0
+    aliasing: float = 0.0
+
+    @property
+    def error(self) -> float:
+        return math.hypot(self.noise, self.wander, self.aliasing)
 
     def margin(self, confidence: float = 0.95) -> float:
         """Give half the width of the interval, by Student's t."""
-        return quantile(confidence, self.freedom) * self.error
+        return quantile(confidence, _pooled_freedom([self], self.error)) * self.error
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         return self.value - self.margin(confidence), self.value + self.margin(confidence)
 
-    def widened(self, error: float, freedom: float = math.inf) -> "Estimate":
-        """Add an independent error."""
-        return total([self, Estimate(0.0, abs(error), freedom)])
-
-    def narrowed(self, error: float) -> "Estimate":
-        """Take out a bound that `widened` added."""
-        variance = max(self.error**2 - error**2, 0.0)
-        freedom = self.freedom * (variance / self.error**2) ** 2 if variance else math.inf
-        return Estimate(self.value, math.sqrt(variance), max(freedom, 1.0))
+    def widened(
+        self, noise: float = 0.0, freedom: float = math.inf, *, wander: float = 0.0, aliasing: float = 0.0
+    ) -> "Estimate":
+        """Add independent errors."""
+        return total([self, Estimate(0.0, abs(noise), freedom, wander, aliasing)])
 
     def drifting(self) -> "Estimate":
         """Make it a forecast of another run."""
         return self.widened(tuning.RUN_DRIFT * self.value)
 
     def scaled(self, factor: float) -> "Estimate":
-        return Estimate(self.value * factor, self.error * abs(factor), self.freedom)
+        size = abs(factor)
+        return Estimate(
+            self.value * factor, self.noise * size, self.freedom, self.wander * size, self.aliasing * size
+        )
 
     def at(self, value: float) -> "Estimate":
         """Give another value the same error."""
-        return Estimate(value, self.error, self.freedom)
+        return Estimate(value, self.noise, self.freedom, self.wander, self.aliasing)
 
     def times(self, other: "Estimate") -> "Estimate":
-        return self.scaled(other.value).widened(self.value * other.error, other.freedom)
+        return total([self.scaled(other.value), other.scaled(self.value).at(0.0)])
 
     def minus(self, other: "Estimate") -> "Estimate":
         return total([self, other.scaled(-1.0)])
 
 
 def total(parts: Iterable[Estimate]) -> Estimate:
-    """Add independent estimates. The degrees of freedom are Welch and Satterthwaite's."""
+    """Add independent estimates, component by component."""
     listed = list(parts)
-    error = math.hypot(*(part.error for part in listed))
-    weight = math.fsum((part.error / error) ** 4 / part.freedom for part in listed) if error > 0 else 0.0
-    return Estimate(math.fsum(part.value for part in listed), error, 1 / weight if weight > 0 else math.inf)
+    noise = math.hypot(*(part.noise for part in listed))
+    return Estimate(
+        math.fsum(part.value for part in listed),
+        noise,
+        _pooled_freedom(listed, noise),
+        math.hypot(*(part.wander for part in listed)),
+        math.hypot(*(part.aliasing for part in listed)),
+    )
+
+
+def _pooled_freedom(parts: Iterable[Estimate], error: float) -> float:
+    """Give Welch and Satterthwaite's degrees of freedom, for an error that includes these parts' noise."""
+    weight = math.fsum((part.noise / error) ** 4 / part.freedom for part in parts) if error > 0 else 0.0
+    return 1 / weight if weight > 0 else math.inf
 
 
 def widest(*estimates: Estimate) -> Estimate:

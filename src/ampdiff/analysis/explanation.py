@@ -57,8 +57,6 @@ class Explanation:
     mean: Estimate
     #: The level at which it rests. None for a steady load.
     floor: Estimate | None = None
-    #: The part of the mean's error that is the wander of its level, which a longer run would keep.
-    wander: float = 0.0
     activities: Sequence[Activity] = ()
     episodes: Sequence[Episode] = ()
     startup: Startup | None = None

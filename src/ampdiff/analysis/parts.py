@@ -156,8 +156,18 @@ def _without_shared_errors(
         np.reshape([pair.shared_errors for pair in pairs], (-1, len(baseline) + len(candidate))), axis=0
     )
     sides = (baseline, errors[: len(baseline)]), (candidate, errors[len(baseline) :])
-    means = [[run.mean.narrowed(error) for run, error in zip(*side, strict=True)] for side in sides]
+    means = [
+        [
+            replace(run.mean, aliasing=_rest_of(run.mean.aliasing, error))
+            for run, error in zip(*side, strict=True)
+        ]
+        for side in sides
+    ]
     return means, math.hypot(*(math.hypot(*own) / len(own) for _, own in sides))
+
+
+def _rest_of(error: float, part: float) -> float:
+    return math.sqrt(max(error**2 - part**2, 0.0))
 
 
 def _without_shared_course(runs: list[Explanation]) -> list[Explanation]:
@@ -225,9 +235,7 @@ def _pair(family: Family, baseline: Runs, candidate: Runs) -> Pair:
         Side(rates[: len(baseline)], charges(family.baseline)),
         Side(rates[len(baseline) :], charges(family.candidate)),
         rate_guessed=any(rate.error and not member for rate, member in zip(rates, members, strict=True)),
-        shared_errors=[
-            Estimate(0, each.sampling_error if each else 0).narrowed(aliasing).error for each in members
-        ],
+        shared_errors=[_rest_of(each.sampling_error, aliasing) if each else 0.0 for each in members],
     )
 
 

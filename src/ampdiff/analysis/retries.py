@@ -52,7 +52,9 @@ def set_retries_apart(run: Explanation) -> Retries | None:
         rate=widest(rate, main.rate.at(rate.value)) if main.sampling else rate,
     )
     activities = [typical, *(each for each in run.activities if each not in pooled)]
-    mean = total([run.floor, *(each.load for each in activities)]).widened(sampling_error(activities))
+    mean = total([run.floor, *(each.load for each in activities)]).widened(
+        aliasing=sampling_error(activities)
+    )
     is_short = run.too_short and not all(each.is_repeated for each in activities)
     changed = replace(run, mean=mean, activities=activities, too_short=is_short, digest=())
     return Retries(changed, len(cycles), len(dear), float(dear.mean()) - usual.value if len(dear) else 0.0)

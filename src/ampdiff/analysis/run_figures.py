@@ -77,7 +77,7 @@ def figures_of(run: Explanation, rails: Mapping[str, Explanation]) -> Figures:
         parts=[(part, value) for part, value in parts if value > 0],
         mean=run.mean.value,
         mean_error=run.mean.error,
-        wander=run.wander / abs(run.mean.value or 1.0),
+        wander=run.mean.wander / abs(run.mean.value or 1.0),
         rest=run.rest.value,
         sleeps=run.sleeps,
         startup=run.startup.charge if run.startup else None,

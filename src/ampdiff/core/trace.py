@@ -79,7 +79,10 @@ class Trace(ABC):
         if not (width_s := self.duration_s / points):
             return np.empty(0, BIN)
         pieces = [coarsen(piece, self.start_s, width_s) for piece in self._bins(quantity, width_s)]
-        return coarsen(np.concatenate([np.empty(0, BIN), *pieces]), self.start_s, width_s)
+        bins = np.concatenate([np.empty(0, BIN), *pieces])
+        # A stored bin may straddle the window's start.
+        bins["start_s"] = np.maximum(bins["start_s"], self.start_s)
+        return coarsen(bins, self.start_s, width_s)
 
     def _bins(self, quantity: Quantity, width_s: float) -> Iterator[Outline]:
         """Bins no wider than `width_s`, where the data allows."""

@@ -127,7 +127,7 @@ class Series:
         latest = next((each for each in reversed(self._standings.values()) if each), None)
         bands = {each.part: each.band for each in latest.parts if each.band} if latest else {}
         found = odd_runs([self.figures[place] for place in self._sound], bands)
-        return {self._sound[at]: odd for at, odd in found.items()}
+        return {self._sound[at]: odd for at, odd in found.items() if self._sound[at] not in self.steps}
 
     def judge(self, place: int) -> Judged:
         if place not in self._standings:

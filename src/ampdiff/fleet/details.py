@@ -91,15 +91,17 @@ def _stored_estimate(estimate: Estimate) -> StoredEstimate:
     return StoredEstimate(
         value=estimate.value,
         error=estimate.margin() / quantile(0.95),
-        standard_error=estimate.error,
+        noise=estimate.noise,
         freedom=estimate.freedom if math.isfinite(estimate.freedom) else None,
+        wander=estimate.wander,
+        aliasing=estimate.aliasing,
     )
 
 
 def _estimate(stored: StoredEstimate) -> Estimate:
-    if stored.standard_error is None:
+    if stored.noise is None:
         return Estimate(stored.value, stored.error)
-    return Estimate(stored.value, stored.standard_error, stored.freedom or math.inf)
+    return Estimate(stored.value, stored.noise, stored.freedom or math.inf, stored.wander, stored.aliasing)
 
 
 def _stored_activity(activity: Activity) -> StoredActivity:
@@ -219,7 +221,6 @@ def _stored_explanation(found: Explanation) -> StoredExplanation:
         routine_s=found.routine_s,
         kind=found.kind,
         share=found.share,
-        wander=found.wander,
         episodes=[_stored_episode(episode) for episode in found.episodes],
         others=[_stored_explanation(other) for other in found.others],
     )
@@ -260,7 +261,6 @@ def _explanation(stored: StoredExplanation, info: MeterInfo) -> Explanation:
         routine_s=routine_s,
         kind=stored.kind,
         share=share,
-        wander=stored.wander,
         episodes=[_episode(episode) for episode in stored.episodes] or [only_episode],
         others=[_explanation(other, info) for other in stored.others],
     )

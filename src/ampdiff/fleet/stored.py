@@ -20,10 +20,12 @@ class _Stored(BaseModel):
 
 class StoredEstimate(_Stored):
     value: float
-    #: Widened to the 95% margin over 1.96. The next two are absent from older rows.
+    #: The 95% margin over 1.96. Older rows have no components, and all of it then counts as noise.
     error: float
-    standard_error: float | None = None
+    noise: float | None = None
     freedom: float | None = None
+    wander: float = 0.0
+    aliasing: float = 0.0
 
 
 class StoredSampling(_Stored):
@@ -102,7 +104,6 @@ class StoredExplanation(_Stored):
     routine_s: float | None = None
     kind: int = 1
     share: float | None = None
-    wander: float = 0.0
     episodes: list[StoredEpisode] = []
     others: list["StoredExplanation"] = []
 

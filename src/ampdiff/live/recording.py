@@ -264,17 +264,13 @@ def _nothing_to_stop(project: Project) -> str:
     return " ".join(hints) or "Start logging first."
 
 
-def note_event(project: Project, label: str, kind: MarkerKind, **window: Any) -> dict[str, float]:
-    """Put a marker in every running recorder's last hour and sessions. Returns its time in each session.
-
-    For a window that is already over, give `monotonic` (its start, a `precise_time`), `length_s`, and
-    perhaps `operations`.
-    """
+def note_event(project: Project, label: str, kind: MarkerKind) -> dict[str, float]:
+    """Put a marker in every running recorder's last hour and sessions. Returns its time in each session."""
     arguments: dict[str, Any] = {
         "label": label[:LONGEST_LABEL].encode(errors="replace").decode(),
         "kind": kind,
         "monotonic": precise_time(),
-    } | window
+    }
     replies = [link.send("mark", **arguments) for link in project.recorders()]
     return {session: time_s for reply in replies for session, time_s in reply().items()}
 

@@ -72,8 +72,8 @@ class RecorderLink:
         return lambda: self._await_reply(command_id, deadline)
 
     def _await_reply(self, command_id: int, deadline: float) -> dict[str, Any]:
-        while (reply := self.control.reply(command_id)) is None:
-            if not self.is_running() and self.control.reply(command_id) is None:
+        while (reply := self._reply(command_id)) is None:
+            if not self.is_running() and self._reply(command_id) is None:
                 raise self._unheard("ended before it answered", "Check the meter's state, and try again.")
             if time.monotonic() > deadline:
                 if self.control.withdraw(command_id):
@@ -85,6 +85,12 @@ class RecorderLink:
             raise unpack_error(reply["error"])
         result: dict[str, Any] = reply["result"]
         return result
+
+    def _reply(self, command_id: int) -> dict[str, Any] | None:
+        # A recorder that is held up as it writes keeps the database locked.
+        with suppress(sqlite3.OperationalError):
+            return self.control.reply(command_id)
+        return None
 
     def stop_recorder(self, *, even_if_busy: bool) -> bool:
         """Whether the recorder has gone, and its port is free."""

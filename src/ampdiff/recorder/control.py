@@ -245,7 +245,8 @@ class Control:
 
     def withdraw(self, command_id: int) -> bool:
         """Whether the command was taken back before the recorder saw it."""
-        with self._connect() as db:
+        with suppress(sqlite3.OperationalError), self._connect() as db:
             return bool(
                 db.execute("DELETE FROM commands WHERE id = ? AND NOT claimed", (command_id,)).rowcount
             )
+        return False

@@ -202,10 +202,7 @@ class Recorder:
             case "stop" | "begin":
                 self._answer(command, {})
             case "mark":
-                end_s = None if arguments.get("length_s") is None else time_s + arguments["length_s"]
-                self._source.mark(
-                    Marker(time_s, arguments["label"], arguments["kind"], end_s, arguments.get("operations"))
-                )
+                self._source.mark(Marker(time_s, arguments["label"], arguments["kind"]))
                 self._commit()
                 self._answer(
                     command, {key: time_s - session.origin_s for key, session in self._sessions.items()}

@@ -192,7 +192,7 @@ class Stream(Trace):
             level += 1
         if level or self._count_summaries(0, points) == points:
             yield self._summary_bins(quantity, level)
-        elif width_s >= BIN_S or not self.has_samples:
+        elif (width_s >= BIN_S and not self._is_short()) or not self.has_samples:
             yield from self.outline(quantity)
         else:
             yield from super()._bins(quantity, width_s)

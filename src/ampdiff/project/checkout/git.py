@@ -169,6 +169,10 @@ def resolve(folder: Path, ref: str) -> str:
         hint="Give a hash, tag or branch, or a form such as HEAD~10. A shallow clone needs `git fetch --unshallow`.",
         code="unknown_commit",
     )
+    if ref == "HEAD":
+        unknown = InputError(
+            "This branch has no commit yet.", hint="Commit your firmware first.", code="unknown_commit"
+        )
     if ref.startswith(("-", "^")) or not ref.isprintable():
         raise unknown
     try:

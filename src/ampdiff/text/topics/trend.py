@@ -54,7 +54,8 @@ def step_sentence(step: StepRow) -> str:
     size = f"×{factor:.3g}" if factor >= _MANY_TIMES else format_percent(factor - 1, signed=True)
     figure = f"{BASES[step.basis]} of {step.rail}" if step.rail else BASES[step.basis]
     levels = " to ".join(format_si(level, step.unit, digits=3) for level in (step.before, step.after))
-    return f"{step.verdict.capitalize()} from {where}: {figure} {levels} ({size}), {CAUSES[step.cause]}."
+    cause = "" if step.cause == "startup" else f", {CAUSES[step.cause]}"
+    return f"{step.verdict.capitalize()} from {where}: {figure} {levels} ({size}){cause}."
 
 
 def _run(run: RunRow) -> str:
