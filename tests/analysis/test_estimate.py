@@ -25,8 +25,11 @@ def test_the_interval_of_a_period_holds_the_truth_and_is_not_far_too_wide(count,
     margins = np.array([mean_interval(run).margin() for run in runs])
     misses = runs.mean(axis=1) - 1
     assert np.mean(np.abs(misses) < margins) > 0.93
-    # Slips about a steady clock cancel, which the interval does not count on.
-    assert steady_clock or np.median(margins) < 4 * misses.std()
+    if not steady_clock:
+        assert np.median(margins) < 4 * misses.std()
+    elif count >= 30:
+        # Slips about a steady clock cancel, so it is narrower than if they added up.
+        assert np.median(margins) < 0.7 * 2 * runs.std() / np.sqrt(count)
 
 
 @pytest.mark.parametrize("memory", [0, 0.9, 0.99])

@@ -139,3 +139,9 @@ def test_the_stages_of_real_wakes(traces):
     event = stages_of(load(traces / "jls/ble-advertising-event.jls").trace)
     channels = [stage.duration_s for stage in event if 6e-3 < stage.level < 7.5e-3]
     assert channels == approx([0.29e-3] * 3, rel=0.05) and len(event) <= 12
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_wake_that_begins_on_a_bins_edge_keeps_its_lower_stages(seed):
+    (wake,) = explain(staged(changed(NODE, 2, length=1.6), seed=seed).trace()).activities
+    assert wake.duration_s == approx(0.1666, rel=0.01)

@@ -241,7 +241,8 @@ def _raw_shape(wake: Wakes, setting: Setting) -> tuple[float, float] | None:
     if risen.sum() <= 0:
         return None
     height = float(risen @ above / risen.sum())
-    outside = above[(starts < wake["start_s"]) | (starts >= wake["end_s"])]
+    middles = starts + seconds / 2
+    outside = above[(middles < wake["start_s"]) | (middles > wake["end_s"])]
     noise = (
         max(-2.0 * float(outside.min()), tuning.EDGE_NOISE * float(outside.max())) if len(outside) else 0.0
     )

@@ -152,10 +152,16 @@ def wander(values: Floats, weights: Floats) -> float:
 
 
 def mean_interval(intervals: Floats) -> Estimate:
-    """Estimate the mean time between wakes, as if each were timed from the last, so that errors add up."""
+    """Estimate the mean time between wakes. Errors add up where each is timed from the last, and not on a clock."""
     count = len(intervals)
     mean = float(intervals.mean())
     if count == 1:
         return Estimate(mean, tuning.LONE_INTERVAL_SPREAD * mean)
     independent = Estimate(mean, float(intervals.std(ddof=1)) / math.sqrt(count), count - 1)
+    deviations = intervals - mean
+    cancels = deviations[1:] @ deviations[:-1] < tuning.CANCELLING * (deviations @ deviations)
+    if cancels and count >= tuning.BATCHES:
+        # Batches as long as they are many hold whatever does not cancel.
+        batches, sizes = batch_means(intervals, np.ones(count), math.isqrt(count - 1) + 1)
+        return series_mean(batches, sizes).at(mean)
     return widest(independent, series_mean(intervals).at(mean))
