@@ -102,6 +102,16 @@ def test_only_a_small_model_has_to_open_with_a_call(ask, wire):
     assert not requires_call(ask(DONE, wire=wire, config=SIM)[1][0])
 
 
+def test_text_that_runs_on_where_a_call_is_required_is_abandoned(ask):
+    endless = Says("Happy to help. " * 40, stalls=True)
+    turn, requests = ask(endless, Says("Try list_files."), endless, DONE)
+    assert [requires_call(request) for request in requests] == [True, False, True, False]
+    assert "no other text" in last_message(requests[0]) and "no tool call" in last_message(requests[1])
+    assert turn.answer == "Done." and turn.steps[0].usage.output_tokens > 0
+    thinks = Says(calls=[LOOK], reasoning="Let me think. " * 40)
+    assert len(ask(thinks, DONE)[0].calls) == 1
+
+
 def test_a_server_that_cannot_require_a_call_is_asked_without(ask):
     refusal = Fails(400, {"message": "This model does not support this tool_choice"})
     turn, requests = ask(refusal, DONE)
@@ -165,7 +175,7 @@ def test_a_files_name_that_is_no_text_does_no_harm(ask, bench):
 def test_a_small_model_that_invents_its_figure_is_sent_back_once(ask):
     invented = Says("It draws 5 mA.")
     turn, requests = ask(invented, invented)
-    assert "No tool gave" in last_message(requests[1]) and requires_call(requests[1])
+    assert "No tool gave" in json.dumps(requests[1]) and requires_call(requests[1])
     assert turn.answer == "It draws 5 mA." and "5 mA" in turn.warnings[0]
     assert len(ask(Says("3 mA is 2 mA above 1 mA."), question="Is 3 mA more than 1 mA?")[1]) == 1
 

@@ -24,6 +24,8 @@ You investigate a device's power use with tools that read its meters and do the 
 
 #: The request is repeated after each result, so a long one would crowd the results out.
 _LONGEST_ECHO = 400
+#: A model does not see the request's settings, and some servers ignore them.
+_CALL_ONLY = "Reply with a tool call and no other text."
 _NAME = re.compile(r"\w+", re.ASCII)
 
 
@@ -60,11 +62,13 @@ class Coach:
         history = context.history(self._transcript.turns)
         if advice := self._advice():
             history.append(advice.format(request=self._request))
+        if must_call := self._must_call():
+            history.append(_CALL_ONLY)
         return Prompt(
             INSTRUCTIONS,
             self._tools,
             history,
-            must_call=self._must_call(),
+            must_call=must_call,
             one_call=self._profile.one_call_a_step,
         )
 
@@ -77,10 +81,11 @@ class Coach:
 
     def _must_call(self) -> bool:
         """A later question is left free, since the results so far may answer it."""
-        if self._last_objection:
-            return self._last_objection.wants_call
-        is_opening = len(self._transcript.turns) == 1 and len(self._turn.steps) == 1
-        return is_opening and self._profile.calls_first
+        taken = self._turn.steps[:-1]
+        if not taken:
+            return self._profile.calls_first and len(self._transcript.turns) == 1
+        objection = self._last_objection
+        return objection is not None and objection.wants_call and objection.feedback == taken[-1].feedback
 
     def _done(self) -> set[str]:
         """List the calls that would give nothing new: those that succeeded, from the last change on."""

@@ -28,6 +28,13 @@ _FIRST_PAUSE_S = 1.0
 _REPLY_ROOM_TOKENS = 400
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing in it was used. Send a shorter one."
 _EMPTY = "Your reply was empty. Call a tool, or answer."
+_NO_CALL = "That reply had no tool call, so it was not used. If the request needs a tool, call it now."
+#: Enough to announce a call. Some servers require one only by not letting the reply end, so it runs to its limit.
+_LONGEST_PREAMBLE = 200
+
+
+class _NoCall(Exception):
+    """A reply that had to be a call goes on as text."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,12 @@ class Loop:
         """Returns whether the model has answered."""
         if shrunk := context.compact(self._transcript.turns):
             self._guard(step, f"{counted(shrunk, 'old result')} shrank to a sentence.")
-        reply = self._request(step)
+        try:
+            reply = self._request(step)
+        except _NoCall:
+            self._guard(step, "The model wrote text where a call was required, so its reply was dropped.")
+            step.feedback = _NO_CALL
+            return False
         objection = None if reply.cut_off else self._coach.objection(reply)
         if objection and reply.calls:
             reply = Reply(reasoning=reply.reasoning)  # a call that is not run must not stay without a result
@@ -128,19 +140,21 @@ class Loop:
                     self._pause(step, failure, failures)
 
     def _attempt(self, step: Step, prompt: Prompt, cap: int) -> Reply:
-        streamed: list[str] = []
+        streamed: list[Event] = []
 
         def listen(event: Event) -> None:
-            streamed.append(event.text)
+            streamed.append(event)
             self._setup.listener(event)
+            if prompt.must_call and _text_length(streamed) > _LONGEST_PREAMBLE:
+                raise _NoCall
 
         try:
             reply = self._setup.model._reply(prompt, cap, self._deadline.left_s, listen)
-        except (ModelFailure, TimeoutError, KeyboardInterrupt) as error:
+        except (ModelFailure, TimeoutError, KeyboardInterrupt, _NoCall) as error:
             # A request that was begun and abandoned is billed too.
             if streamed or not isinstance(error, ModelFailure):
-                step.usage += self._budget.settle(prompt, Reply("".join(streamed)))
-                step.reasoning = "".join(streamed)
+                step.reasoning = "".join(event.text for event in streamed)
+                step.usage += self._budget.settle(prompt, Reply(step.reasoning))
             raise
         step.usage += self._budget.settle(prompt, reply)
         return reply
@@ -174,3 +188,7 @@ class Loop:
     def _guard(self, step: Step, text: str) -> None:
         step.guards.append(text)
         self._setup.listener(Event("guard", text))
+
+
+def _text_length(events: list[Event]) -> int:
+    return sum(len(event.text) for event in events if event.kind == "text")
