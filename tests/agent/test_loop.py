@@ -241,8 +241,22 @@ def test_waiting_for_a_job_takes_no_steps(ask, bench, monkeypatch):
     assert run.answer == "done"
 
 
-def test_a_call_written_as_text_is_never_run(ask):
-    text = json.dumps({"name": WRITE[0], "arguments": WRITE[1]})
+@pytest.mark.parametrize("wrapping", ["{}", "```json\n{}\n```", "{}\nIt is 3.8 V."])
+def test_a_reply_that_opens_with_a_calls_json_is_run_under_the_same_rules(ask, wrapping):
+    look, write = (
+        json.dumps({"name": name, "arguments": given}) for name, given in (("list_meters", {}), WRITE)
+    )
+    run = ask([wrapping.format(look), wrapping.format(write), '{"name": "main", "arguments": {}}'])
+    assert [call.status for call in calls_of(run)] == ["ok", "denied"] and run.stop_reason == "answered"
+
+
+def test_an_answer_that_echoes_its_call_is_an_answer(ask):
+    text = '{"name": "list_meters", "arguments": {}}\n\nThere is none.'
+    assert ask([("list_meters", {}), text]).answer == text
+
+
+def test_a_call_written_after_other_words_is_never_run(ask):
+    text = "Try " + json.dumps({"name": WRITE[0], "arguments": WRITE[1]})
     run = ask([text], approve=lambda *_: True)
     assert (run.answer, calls_of(run)) == (text, [])
 

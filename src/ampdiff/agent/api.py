@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ampdiff.agent import settings as choices
+from ampdiff.agent.bare_calls import BareCallAdapter
 from ampdiff.agent.loop import Loop, Setup
 from ampdiff.agent.model import Model
 from ampdiff.agent.outcome import AgentRun, caveats, partial_answer
@@ -65,14 +66,18 @@ class Agent:
         listener = on_event or (lambda event: None)
         if scripted:
             prices = tariff(None, settings.price_per_million or FREE)
-            self._setup = Setup(scripted, settings, prices, dispatcher, approve, listener, str)
+            self._setup = Setup(
+                BareCallAdapter(scripted), settings, prices, dispatcher, approve, listener, str
+            )
         else:
             if (settings.base_url and base_url is None) or settings.api_key_env:
                 self._project.require_table(agent_grant)
             endpoint = choices.endpoint(settings)
             remote = _remote_model(endpoint)
             prices = tariff(endpoint, settings.price_per_million)
-            self._setup = Setup(remote, settings, prices, dispatcher, approve, listener, endpoint.hide_key)
+            self._setup = Setup(
+                BareCallAdapter(remote), settings, prices, dispatcher, approve, listener, endpoint.hide_key
+            )
 
     def _with_file_tools(self, own: list[Operation]) -> list[Operation]:
         taken = {tool.name for tool in [*built_in_tools(), *meter_tools(self._project), *file_tools()]}

@@ -68,6 +68,7 @@ class Coach:
             INSTRUCTIONS,
             self._tools,
             history,
+            calls_made=self._turn.calls,
             must_call=must_call,
             one_call=self._profile.one_call_a_step,
         )

@@ -27,6 +27,8 @@ class Prompt:
     tools: list[dict[str, Any]]
     #: The user's questions and the model's steps, in order.
     history: list[str | Step]
+    #: For the present question.
+    calls_made: list[Call] = field(default_factory=list)
     #: Both are asked of the server, through the API's own settings. Some servers ignore them.
     must_call: bool = False
     one_call: bool = False
