@@ -35,6 +35,10 @@ def device(seed, run=0):
     return wave, floors_a
 
 
+def episodes_of(found, kind):
+    return [episode for episode in found.episodes if episode.kind == kind.kind]
+
+
 @cache
 def explained(seed, run=0):
     return explain(device(seed, run)[0].trace())
@@ -53,9 +57,9 @@ def test_floor_and_activities_add_up_to_their_episodes(seed):
     found = explained(seed)
     for kind in (found, *found.others):
         wakes = sum(each.count * each.excess.value for each in kind.activities)
-        measured = sum(each.charge for each in found.episodes_of(kind.kind))
+        measured = sum(each.charge for each in episodes_of(found, kind))
         # A wake that an edge cuts short is not counted.
-        cut = len(found.episodes_of(kind.kind)) * max(each.excess.value for each in kind.activities)
+        cut = len(episodes_of(found, kind)) * max(each.excess.value for each in kind.activities)
         unexplained = measured - kind.rest.value * kind.routine_s - wakes
         assert -0.01 * measured < unexplained < cut + 0.01 * measured
 
@@ -85,7 +89,7 @@ def test_an_episode_alone_gives_what_the_whole_said_of_it(seed):
     found = explained(seed)
     trace = device(seed)[0].trace()
     for kind in (found, *found.others):
-        longest = max(found.episodes_of(kind.kind), key=lambda each: each.end_s - each.start_s)
+        longest = max(episodes_of(found, kind), key=lambda each: each.end_s - each.start_s)
         alone = explain(trace.window(longest.start_s, longest.end_s))
         assert len(alone.episodes) == 1
         assert (alone.rest.value, alone.mean.value) == approx((kind.rest.value, kind.mean.value), rel=0.06)

@@ -183,6 +183,12 @@ def test_a_trend_tells_an_odd_run_from_the_first_of_a_step(bench):
     assert [at for at, run in enumerate(trend["runs"]) if run["odd"]] == [10]
 
 
+def test_a_short_trend_gives_the_change_for_which_a_run_fails(bench):
+    runs = [store(bench.configure(SIM).project, None, level(each)).id for each in (10, 20, 20)]
+    latest = ampdiff.Bench(bench.config).trend(runs).data["runs"][-1]
+    assert (latest["passed"], latest["change_percent"]) == (False, approx(100, abs=1))
+
+
 def test_the_log_of_a_new_repository_asks_for_a_commit(bench):
     subprocess.run(["git", "init", "-q", bench.folder], check=True)
     assert "no commit yet" in bench.configure(SIM).call("get_recent_commits")["error"]["message"]

@@ -116,8 +116,5 @@ class Explanation:
     def named_activities(self) -> dict[str, Activity]:
         return {f"A{number}": activity for number, (_, activity) in enumerate(self.every_activity, 1)}
 
-    def episodes_of(self, kind: int) -> list[Episode]:
-        return [episode for episode in self.episodes if episode.kind == kind]
-
 
 Runs = Sequence[Explanation]

@@ -80,6 +80,8 @@ class Judged:
     verdict: Verdict | None = None
     cause: Cause | None = None
     change_percent: float | None = None
+    #: The change that decided whether it passed, which may be that since the first run.
+    deciding_percent: float | None = None
     #: The places of the runs that it was judged against.
     against: Sequence[int] = ()
     #: A rise that no one run made: since which place, and its size as a share.
@@ -148,11 +150,13 @@ class Series:
         if deciding.shift:
             runs, size = deciding.shift
             creep = (self._sound[max(self._sound.index(place) - runs, 0)], size)
+        change_percent = 100 * (deciding.value / deciding.usual - 1) if deciding.band else None
         return Judged(
             passed=None if doubt and standing.verdict != "worse" else PASSES[standing.verdict],
             verdict=standing.verdict,
             cause=standing.cause,
-            change_percent=100 * (deciding.value / deciding.usual - 1) if deciding.band else None,
+            change_percent=change_percent,
+            deciding_percent=change_percent,
             against=[self._sound[at] for at in standing.usual_runs],
             creep=creep,
             standing=standing,
@@ -166,12 +170,14 @@ class Series:
         """With too little history, judge it against the run before, and against the first."""
         step = self._compare(earlier[-1], place)
         overall = step if len(earlier) == 1 else self._compare(earlier[0], place)
+        deciding = overall if overall.verdict == "worse" and step.verdict != "worse" else step
         outcomes = {passes(step, self._rule), passes(overall, self._rule)}
         return Judged(
             passed=False if False in outcomes else None if doubt or None in outcomes else True,
             verdict=step.verdict,
-            cause=step.cause or (overall.cause if overall.verdict == "worse" else None),
+            cause=step.cause or deciding.cause,
             change_percent=step.change_percent,
+            deciding_percent=deciding.change_percent,
             against=list(dict.fromkeys([earlier[0], earlier[-1]])),
             creep=None if step.is_real else self._creep(earlier, place),
         )

@@ -75,7 +75,9 @@ def _against(project: Project, reference: Reference | None, judgement: Judgement
 
 
 def _other_checks(judgement: Judgement) -> Iterator[OtherCheck]:
-    for name, rail in judgement.worse_rails.items():
+    # A total that is worse names its rail already.
+    is_told = any(each.verdict == "worse" for each in judgement.comparisons)
+    for name, rail in () if is_told else judgement.worse_rails.items():
         summary = note("rail_failed", meter=name, verdict=rail.headline, reasons=tuple(rail.reasons[:1]))
         yield OtherCheck(name=f"rail {name}", passed=False, summary=summary)
     for name, doubt in judgement.doubts.items():

@@ -145,5 +145,5 @@ def _run_row(series: Series, own: Judged, at: int, places: list[int], number: in
             for each in (own.standing.parts if own.standing else ())
             if each.band and not each.part.rail
         },
-        change_percent=own.change_percent,
+        change_percent=own.deciding_percent,
     )
