@@ -295,8 +295,10 @@ def test_marked_work_that_is_the_same_does_not_hide_the_rest():
         )
 
     found = judged(marked(3e-6), marked(200e-6))
-    assert (found.verdict, found.basis) == ("same", "charge_per_window_c")
-    assert "the floor rose from 3.00 µA to 200 µA" in said(found)
+    assert (found.verdict, found.cause, found.basis) == ("worse", "sleep_floor", "mean_current_a")
+    assert "the floor rose from 3.00 µA to 200 µA" in said(found) and "In the marked work: Same" in said(
+        found
+    )
 
 
 def test_a_steady_load_that_loses_power_is_never_better_but_one_that_learns_to_sleep_is():

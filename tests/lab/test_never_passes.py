@@ -5,33 +5,23 @@ import subprocess
 import numpy as np
 import pytest
 from pytest import approx
-from support.answers import check_session, pin_baseline
+from support.answers import pin_baseline
 from support.bench import SIM
+from support.gating import checked, level, outcomes
 from support.stored import store
 from support.waveforms import Waveform
 
 import ampdiff
+from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import DeniedError
 from ampdiff.pytest_plugin.power import Run
 
 RADIO = '[meters.radio]\ndriver = "sim"\n'
 
 
-def level(milliamps, seed=0, volts=3.3):
-    return Waveform(2, milliamps / 1000, rate_hz=200, noise_a=milliamps * 1e-6, seed=seed).trace(volts=volts)
-
-
 def node(duration_s=30, *, floor_a=6e-6, period_s=60.0, first_s=45.0, boot_s=0.0, seed=0):
     wave = Waveform(duration_s, floor_a, rate_hz=100, seed=seed).every(period_s, 0.2, 30e-3, first_s=first_s)
     return wave.add(0, boot_s, 20e-3).trace()
-
-
-def checked(bench, rails, **manifest):
-    return check_session(bench.project, store(bench.project, None, rails, **manifest).id)
-
-
-def outcomes(bench, *runs):
-    return [checked(bench, run).data["passed"] for run in runs]
 
 
 def test_a_run_of_nothing_but_sleep_cannot_tell_though_its_floor_is_judged(bench):
@@ -192,3 +182,42 @@ def test_a_short_trend_gives_the_change_for_which_a_run_fails(bench):
 def test_the_log_of_a_new_repository_asks_for_a_commit(bench):
     subprocess.run(["git", "init", "-q", bench.folder], check=True)
     assert "no commit yet" in bench.configure(SIM).call("get_recent_commits")["error"]["message"]
+
+
+def marked(floor_a=10e-6, period_s=2.0, seed=0):
+    wave = Waveform(30, floor_a, rate_hz=500, seed=seed).every(period_s, 0.05, 20e-3, first_s=0.3)
+    starts_s = np.arange(0.3, 29.9, period_s).tolist()
+    return wave.trace(markers=[Marker(at_s, "tx", "window", at_s + 0.05) for at_s in starts_s])
+
+
+@pytest.mark.parametrize("earlier", [1, 8])
+def test_marked_work_hides_neither_a_leak_nor_more_of_it(bench, earlier):
+    runs = [marked(seed=seed) for seed in range(earlier)]
+    assert outcomes(bench.configure(SIM), *runs) == [True] * earlier
+    assert outcomes(bench, marked(floor_a=300e-6), marked(period_s=0.5), marked()) == [False, False, True]
+
+
+def ticking(level_a=5e-3, seed=0):
+    return Waveform(60, 5e-6, rate_hz=1000, seed=seed).every(1.0013, 0.02, level_a, first_s=0.3137)
+
+
+def connected(length_s, **options):
+    wave = ticking(**options)
+    for start_s in np.arange(20, 20 + length_s, 0.05037):
+        wave.add(start_s, 0.01, 10e-3)
+    return wave.trace()
+
+
+def test_a_cheaper_routine_does_not_hide_a_dearer_start_up_or_episode(bench):
+    booted = [
+        ticking(level_a).add(0, boot_s, 20e-3).trace() for level_a, boot_s in ((5e-3, 10), (4.6e-3, 16))
+    ]
+    assert outcomes(bench.configure(SIM), *booted) == [True, None]
+    runs = [connected(5), connected(25, level_a=4.6e-3)]
+    assert [checked(bench, run, provenance={"mode": "paired"}).data["passed"] for run in runs] == [True, None]
+
+
+def test_an_episode_that_lasts_longer_than_usual_fails(bench):
+    assert outcomes(bench.configure(SIM), *(connected(5, seed=seed) for seed in range(9)))[-1] is True
+    longer = checked(bench, connected(25))
+    assert longer.data["passed"] is False and "in its routine" in longer.summary

@@ -125,7 +125,7 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
     excess = series_mean(wakes["excess"])
     duration_s, beneath = _shape(wakes, setting)
     train = train_length(wakes["start_s"])
-    period_s = beat(wakes["start_s"])
+    period_s = beat(wakes["start_s"]) if train == 1 else None
     rate = _rate(wakes[::train], setting).scaled(train)
     charge = excess.value + beneath
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)

@@ -42,7 +42,7 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     startup = _startup(baseline, candidate, rule)
     parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
     large = [part for part in parts if part.share >= tuning.LARGE_PART]
-    found = _deciding(routine, large)
+    found = _deciding(routine, large, fmean(run.routine_s for run in candidate))
     if startup and startup.comparison:
         found = replace(found, parts=routine.parts | startup.comparison.parts)
     # A small start-up is in the parts, and earns no sentence.
@@ -56,7 +56,7 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     return replace(found, reasons=[*found.reasons, *notes], warnings=routine.warnings)
 
 
-def _deciding(routine: Comparison, large: Sequence[_Part]) -> Comparison:
+def _deciding(routine: Comparison, large: Sequence[_Part], routine_s: float) -> Comparison:
     worse = [part for part in large if part.verdict == "worse"]
     unsure = [part for part in large if part.verdict == "inconclusive"]
     better = [part for part in large if part.verdict == "better"]
@@ -66,10 +66,15 @@ def _deciding(routine: Comparison, large: Sequence[_Part]) -> Comparison:
         return _decided_by(max(worse, key=lambda part: part.added), routine)
     if routine.verdict == "inconclusive":
         return routine
-    if unsure and routine.verdict == "same":
-        agreed = note("routine_agrees")
+    saved = -routine.change * (routine_s if routine.unit in UNITS.values() else 1.0)
+    if unsure and (routine.verdict == "same" or sum(part.added for part in unsure) > saved):
+        agreed = note("routine_agrees" if routine.verdict == "same" else "routine_gains")
         return replace(
-            routine, verdict="inconclusive", reasons=[agreed, *routine.reasons], advice=unsure[0].advice
+            routine,
+            verdict="inconclusive",
+            cause=None,
+            reasons=[agreed, *routine.reasons],
+            advice=unsure[0].advice,
         )
     if better and routine.verdict == "same":
         return _decided_by(min(better, key=lambda part: part.added), routine)
@@ -93,7 +98,7 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
     if not before or not after:
         cost = Amount(fmean(startup.charge for startup in before or after), unit)
         named = note("only_baseline_starts" if before else "only_candidate_starts", cost=cost, share=share)
-        return _Part(None, [named], share, note("record_alike"))
+        return _Part(None, [named], share, note("record_alike"), 0.0 if before else cost.value or 0.0)
     change = _judge_startups(_startup_charges(baseline), _startup_charges(candidate), rule)
     times_s = {
         "before_s": fmean(each.end_s for each in before),
@@ -173,7 +178,12 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
         ):
             yield _lasting_kind(baseline, after, rule)
         else:
-            yield _Part(None, [_named(leader, in_baseline=bool(before))], leader.share, note("record_alike"))
+            named = _named(leader, in_baseline=bool(before))
+            yield _Part(None, [named], leader.share, note("record_alike"), _charge(after))
+
+
+def _charge(kinds: Runs) -> float:
+    return fmean(kind.mean.value * kind.routine_s for kind in kinds) if kinds else 0.0
 
 
 def _named(kind: Explanation, *, in_baseline: bool) -> Note:
@@ -208,7 +218,7 @@ def _lasting_kind(baseline: Runs, kinds: Runs, rule: Rule) -> _Part:
     )
     share = max(kind.share for kind in kinds)
     if found.verdict != "worse":
-        return _Part(None, [named], share, note("record_alike"))
+        return _Part(None, [named], share, note("record_alike"), found.change * kinds[0].routine_s)
     return _Part(found, [named], share, added=found.change * kinds[0].routine_s)
 
 
@@ -220,11 +230,12 @@ def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
     share = max(fmean(kind.share for kind in side) for side in (before, after))
     notes = [note("in_another_episode", share=share, verdict=found.headline)]
     seconds = [fmean(kind.routine_s for kind in side) for side in (before, after)]
-    if found.verdict == "same" and _ratio(*seconds) > 1 + tuning.LONE_SPREAD:
+    added = _charge(after) - _charge(before)
+    if found.verdict in ("same", "better") and _ratio(*seconds) > 1 + tuning.LONE_SPREAD:
         # Whether the firmware or the world outside decided its length, these runs cannot show.
         notes.append(note("episode_lasts", before_s=seconds[0], after_s=seconds[1]))
-        return _Part(None, notes, share, note("record_alike"))
-    return _Part(found, notes, share, found.advice, found.change * seconds[1])
+        return _Part(None, notes, share, note("record_alike"), added)
+    return _Part(found, notes, share, advice_for_lone(found, before, after, rule), added)
 
 
 def swapped_routine(baseline: Runs, candidate: Runs) -> Note | None:

@@ -12,16 +12,16 @@ from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import Rule
 from ampdiff.analysis.retries import Retries, set_retries_apart
 from ampdiff.core.meter import Quantity
-from ampdiff.core.notes import note
+from ampdiff.core.notes import Amount, note
 
 TYPICAL_BASES: dict[Quantity, str] = {"current_a": "typical_current_a", "power_w": "typical_power_w"}
 
 
-def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None:
-    """Give None where there are no retries to set apart."""
+def by_retries(whole: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None:
+    """`whole` compares the averages. Give None where there are no retries to set apart."""
     parted = [set_retries_apart(run) for run in (*baseline, *candidate)]
     runs = [run for run in parted if run]
-    if len(runs) < len(parted) or not any(run.count for run in runs):
+    if not whole.judges_mean or len(runs) < len(parted) or not any(run.count for run in runs):
         return None
     before, after = runs[: len(baseline)], runs[len(baseline) :]
     old_count, old_cycles, old_extra = _totals(before)
@@ -31,26 +31,28 @@ def by_retries(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None
     typical = by_average([run.typical for run in before], [run.typical for run in after], rule)
     chance = _chance_of_as_many(old_count, old_cycles, new_count, new_cycles)
     counts = {"before": old_count, "of_before": old_cycles, "after": new_count, "of_after": new_cycles}
+    if typical.verdict == "worse" and whole.verdict == "worse":
+        return None
     if typical.verdict != "worse" and chance < tuning.RETRIES_ROSE:
-        whole = by_average(baseline, candidate, rule)
-        if (
-            whole.change
-            < rule.for_level(whole.baseline, whole.unit, baseline[0].voltage_v).min_effect * whole.baseline
-        ):
+        least = rule.for_level(whole.baseline, whole.unit, baseline[0].voltage_v).min_effect
+        if whole.change < least * whole.baseline:
             return None
         reasons = [note("retries_rose", **counts)]
         return replace(
             whole, verdict="worse", cause="wake_charge", reasons=reasons, advice=note("like_retries")
         )
     typical = replace(typical, basis=TYPICAL_BASES[baseline[0].quantity])
-    if typical.verdict != "worse" and chance < tuning.RETRIES_MAY_HAVE_RISEN:
-        reasons = [note("retries_may_have_risen", **counts)]
+    with_them = note(
+        "with_retries", before=Amount(whole.baseline, whole.unit), after=Amount(whole.candidate, whole.unit)
+    )
+    if typical.verdict != "worse" and (chance < tuning.RETRIES_MAY_HAVE_RISEN or whole.verdict == "worse"):
+        reasons = [note("retries_may_have_risen", **counts), with_them]
         advice = note("measure_runs", runs=max(tuning.ENOUGH_RUNS, len(candidate) + 1))
         return replace(
             typical, verdict="inconclusive", cause=None, reasons=reasons, advice=advice, more_s=None
         )
     seen = note("retries_alike", **counts, shows=_least_rate_shown(old_count, old_cycles, new_cycles))
-    return replace(typical, reasons=[*typical.reasons[:1], seen, *typical.reasons[1:]])
+    return replace(typical, reasons=[*typical.reasons[:1], seen, with_them, *typical.reasons[1:]])
 
 
 def _totals(runs: Sequence[Retries]) -> tuple[int, int, float]:

@@ -81,6 +81,13 @@ def by_windows(
     )
 
 
+def paces_itself(run: Explanation) -> bool:
+    """Say whether the marks are a sleeping device's own, and not those of a test that feeds it work."""
+    is_counted = any(window.operations for window in run.windows)
+    marked_s = math.fsum(window.duration_s for window in run.windows)
+    return len(run.windows) >= tuning.REPEATED and not is_counted and marked_s < run.duration_s / 2
+
+
 def _sampling_share(run: Explanation) -> float:
     """Marked work is taken to be the wakes, and as unsure as they are."""
     return run.sampling_error / (math.fsum(each.load.value for each in run.activities) or 1.0)

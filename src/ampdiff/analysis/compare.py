@@ -8,7 +8,7 @@ from ampdiff.analysis.advice import sign_of_death, sign_of_outage
 from ampdiff.analysis.by_episodes import swapped_routine, with_episodes
 from ampdiff.analysis.by_retries import by_retries
 from ampdiff.analysis.by_routine import by_average, by_routine
-from ampdiff.analysis.by_windows import by_windows
+from ampdiff.analysis.by_windows import by_windows, paces_itself
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import DEFAULT_RULE, Rule
@@ -27,17 +27,21 @@ def compare(
 ) -> Comparison:
     """`operations` is how many each side's marked windows hold. In `different_modes`, wakes may vanish.
 
-    With `retries_apart`, where retries leave the average unsure, the typical wake and their rate are judged apart.
+    With `retries_apart`, where retries may explain the average, the typical wake and their rate are judged apart.
     """
     if len({run.quantity for run in (*baseline, *candidate)}) > 1:
         raise UnanswerableError(note("mixed_quantities"), note("state_the_voltage"))
     if marked := by_windows(baseline, candidate, rule, operations):
-        beyond = _beyond_the_windows(marked, by_average(baseline, candidate, rule))
-        result = replace(marked, reasons=[*marked.reasons, *beyond])
+        average = by_average(baseline, candidate, rule)
+        result = replace(marked, reasons=[*marked.reasons, *_beyond_the_windows(marked, average)])
+        if not any(operations) and _is_worse_elsewhere(marked, average, candidate):
+            result = replace(
+                average, reasons=[*average.reasons, note("in_marked_work", verdict=marked.headline)]
+            )
     else:
         routine = by_routine(baseline, candidate, rule)
-        if retries_apart and routine.verdict == "inconclusive":
-            routine = by_retries(baseline, candidate, rule) or routine
+        if retries_apart and routine.verdict in ("inconclusive", "worse"):
+            routine = by_retries(routine, baseline, candidate, rule) or routine
         result = with_episodes(routine, baseline, candidate, rule)
     warnings = [*_mismatches(baseline, candidate), *result.warnings]
     result = replace(result, warnings=warnings, wakes=[_named(wake, candidate) for wake in result.wakes])
@@ -57,6 +61,13 @@ def compare(
 def _named(wake: WakeDiff, candidate: Runs) -> WakeDiff:
     named = (pair for run in candidate for pair in run.named_activities.items())
     return replace(wake, name=next((name for name, each in named if each.wakes is wake.activity.wakes), None))
+
+
+def _is_worse_elsewhere(marked: Comparison, average: Comparison, candidate: Runs) -> bool:
+    """Work that is done faster raises the average, and is no loss. A higher floor, or more of the work, is one."""
+    if marked.verdict == "worse" or average.verdict != "worse":
+        return False
+    return average.cause == "sleep_floor" or all(map(paces_itself, candidate))
 
 
 def _beyond_the_windows(marked: Comparison, average: Comparison) -> Iterator[Note]:

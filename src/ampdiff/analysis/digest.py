@@ -12,6 +12,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, Setting
 from ampdiff.analysis.estimate import batch_means
 from ampdiff.analysis.excerpt import ELSEWHERE
+from ampdiff.analysis.kinds import beat
 from ampdiff.analysis.phases import Step, floor_series, period_steps
 from ampdiff.analysis.survey import Tiles
 from ampdiff.core.blocks import Floats, Marker
@@ -137,7 +138,9 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     if changes:
         return
     missed = _missed(activity, activities, setting)
-    if count := int(missed.sum()):
+    # Pauses of one length on a beat of their own are those between trains, as of a modem's pagings.
+    is_train = beat(starts[:-1][missed > 0]) is not None and np.ptp(missed[missed > 0]) <= 1 < missed.max()
+    if (count := int(missed.sum())) and not is_train:
         worst = int(missed.argmax())
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:

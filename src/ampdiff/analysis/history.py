@@ -19,7 +19,14 @@ from ampdiff.analysis.estimate import quantile
 from ampdiff.analysis.judgement import Rule, Verdict
 from ampdiff.analysis.parts import Cause
 from ampdiff.analysis.run_figures import FLOOR_BASES, Figures, Part
-from ampdiff.analysis.usual import Scatter, before_any_rise, scatter_of, shift_evidence
+from ampdiff.analysis.usual import (
+    Scatter,
+    before_any_rise,
+    mixes_firmwares,
+    passing_runs,
+    scatter_of,
+    shift_evidence,
+)
 from ampdiff.core.blocks import Floats
 
 #: The scatter is that of the latest runs, since a bench changes over the months.
@@ -29,7 +36,7 @@ _LONGEST_SHIFT = 30
 #: A part that fewer runs have shows no scatter.
 _FEWEST_USUAL = 5
 
-Doubt = Literal["part_is_new", "part_is_missing", "noisy_run", "stopped_waking"]
+Doubt = Literal["part_is_new", "part_is_missing", "noisy_run", "stopped_waking", "may_matter"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +52,10 @@ class PartStanding:
     #: For a lasting shift within the band: how many runs show it, and its size as a share.
     shift: tuple[int, float] | None = None
     doubt: Doubt | None = None
+
+    @property
+    def is_usual(self) -> bool:
+        return self.verdict == "same" or self.doubt == "may_matter"
 
     @property
     def is_far(self) -> bool:
@@ -76,6 +87,7 @@ class History:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
         self._runs: list[Figures] = []
+        self._has_begun = False
         #: The runs that were accepted, in stretches: a pin or a lasting gain begins a new one.
         self._levels: list[list[int]] = [[]]
         self._gains: list[int] = []
@@ -85,32 +97,40 @@ class History:
         self._high: dict[Part, set[int]] = defaultdict(set)
 
     def add(self, run: Figures, *, is_pinned: bool = False) -> Standing | None:
-        """Judge the next run. Give None while there are too few before it."""
+        """Judge the next run. Give None until those before it show the bench's scatter."""
         self._runs.append(run)
         place = len(self._runs) - 1
-        standing = None
-        if place >= tuning.HISTORY_RUNS:
-            if place == tuning.HISTORY_RUNS:
-                self._drop_early_rise()
-            usual = list(self._levels[-1])
-            standing = self._standing([self._runs[each] for each in usual], usual)
+        if not self._has_begun and self._shows_scatter():
+            self._has_begun = True
+            self._judge_first_runs()
+        usual = list(self._levels[-1])
+        standing = self._standing([self._runs[each] for each in usual], usual) if self._has_begun else None
         self._settle(place, standing, is_pinned=is_pinned)
         return standing
 
-    def _drop_early_rise(self) -> None:
-        """Only now is the scatter known by which to tell whether a regression came among the first runs."""
-        level = self._levels[-1]
-        for part, _ in self._runs[level[0]].parts:
+    def _shows_scatter(self) -> bool:
+        earlier = self._runs[:-1][-_SCATTER_RUNS:]
+        if len(earlier) < tuning.HISTORY_RUNS:
+            return False
+        figures = (_logs(part, earlier) for part in _parts_to_judge(earlier[-1], earlier))
+        return not any(len(logs) >= _FEWEST_USUAL and mixes_firmwares(logs) for logs in figures)
+
+    def _judge_first_runs(self) -> None:
+        """Only now is the scatter known by which to tell which of them were regressions."""
+        first = self._runs[self._levels[-1][0]]
+        for part in _parts_to_judge(first, self._runs[:-1]):
+            level = self._levels[-1]
             places = [at for at in level if self._runs[at].value(part)]
-            if len(places) >= _FEWEST_USUAL and part in _parts_to_judge(
-                self._runs[level[0]], self._runs[:-1]
-            ):
-                logs = _logs(part, [self._runs[at] for at in places])
-                least = least_change(part, math.exp(logs[0]), self._runs[0], self._rule)
-                if (count := before_any_rise(logs, least)) < len(places):
-                    self._high[part].update(places[count:])
-                    level = [at for at in level if at < places[count]]
-        self._levels[-1] = level
+            if not places or (scatter := self._scatter(part)) is None:
+                continue
+            logs = _logs(part, [self._runs[at] for at in places])
+            least = least_change(part, math.exp(logs[0]), first, self._rule)
+            count = before_any_rise(logs, least) if len(logs) >= _FEWEST_USUAL else len(logs)
+            passing = passing_runs(logs[:count], scatter, least)
+            others = [at for at in range(len(places)) if at not in passing]
+            self._high[part].update(places[at] for at in others if logs[at] > logs[passing].max())
+            dropped = {places[at] for at in others}
+            self._levels[-1] = [at for at in level if at not in dropped]
 
     def against_one(self, other: Figures) -> Standing:
         """Judge the latest run against a single other, by the history's scatter."""
@@ -128,7 +148,7 @@ class History:
         elif len(self._gains) == tuning.LASTING_RUNS:
             self._levels.append(self._gains)
             self._gains = []
-        elif standing is None or standing.verdict == "same":
+        elif standing is None or all(each.is_usual for each in standing.parts):
             self._levels[-1].append(place)
 
     def _standing(self, usual: Sequence[Figures], places: list[int]) -> Standing:
@@ -166,7 +186,7 @@ class History:
         shifts = (each for each in self._shifts(found, places, scatter) if each[2] >= least)
         errors, runs, size = max(shifts, default=(0.0, 0, 0.0))
         if errors < tuning.SUSPECT_SHIFT:
-            return found
+            return _as_stated(found, least) if self._rule.is_stated and part.is_level else found
         verdict: Verdict = "worse" if errors >= tuning.SURE_SHIFT else "inconclusive"
         return replace(found, verdict=verdict, shift=(runs, math.expm1(size)))
 
@@ -191,8 +211,8 @@ class History:
         differences = differences[~np.diff([at in self._high[part] for at in near]).astype(bool)]
         if len(differences) + 1 < _FEWEST_USUAL:
             return None
-        is_level = part.unit in ("A", "W") and not part.rail
-        own_wander = median(self._runs[at].wander for at in near) if is_level else 0.0
+        is_total = part.is_level and not part.rail
+        own_wander = median(self._runs[at].wander for at in near) if is_total else 0.0
         return scatter_of(
             differences, _logs(part, [self._runs[at] for at in earlier(self._levels[-1])]), own_wander
         )
@@ -219,14 +239,23 @@ class History:
                 yield errors, count, size
 
 
+def _as_stated(found: PartStanding, least: float) -> PartStanding:
+    """A rise that the user said matters is never the same, though it lies within the band."""
+    change = math.log(found.value / found.usual)
+    if change < least:
+        return found
+    if change > found.margin:
+        return replace(found, verdict="worse")
+    return replace(found, verdict="inconclusive", doubt="may_matter")
+
+
 def _logs(part: Part, runs: Sequence[Figures]) -> Floats:
     return np.log([value for run in runs if (value := run.value(part))])
 
 
 def least_change(part: Part, level: float, run: Figures, rule: Rule) -> float:
     """Give the least change of a part that counts, as a logarithm. A rail's is the tolerance."""
-    is_level = part.unit in ("A", "W")
-    own = rule.for_level(level, part.unit, run.voltage_v) if is_level else rule
+    own = rule.for_level(level, part.unit, run.voltage_v) if part.is_level else rule
     return math.log1p(max(own.min_effect, 0.0 if rule.is_stated or not part.rail else rule.tolerance))
 
 
@@ -261,9 +290,11 @@ def cause_of(part: Part, before: Sequence[Figures], after: Sequence[Figures]) ->
         return "startup"
     if part.basis == FLOOR_BASES[quantity]:
         return "sleep_floor"
-    if part.unit in ("C", "J"):
+    if part.basis.startswith("episode"):
+        return "level"
+    if not part.is_level:
         return "wake_charge"
-    if part.rail or part.basis.startswith("episode") or not any(each.sleeps for each in before):
+    if part.rail or not any(each.sleeps for each in before):
         return "level"
 
     def sides(figure: str) -> tuple[float, float]:

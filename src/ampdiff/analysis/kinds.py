@@ -146,6 +146,8 @@ def keeps_time(starts_s: Floats) -> bool:
 
 def train_length(starts_s: Floats) -> int:
     """How many come in each cycle, as two receive windows follow each packet. 1 where there is no such pattern."""
+    if len(starts_s) < tuning.REPEATED or irregularity(starts_s) < tuning.CLOCKLIKE:
+        return 1
     for length in range(2, tuning.LONGEST_TRAIN + 1):
         if (
             len(starts_s) > tuning.TRAIN_EVIDENCE * length

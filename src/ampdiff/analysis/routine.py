@@ -12,7 +12,7 @@ from ampdiff.analysis.detect import Mask, Wakes
 from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
-from ampdiff.analysis.kinds import keeps_time, sort_into_kinds
+from ampdiff.analysis.kinds import keeps_time, sort_into_kinds, train_length
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.survey import Survey, Tiles, survey
 from ampdiff.core.blocks import Floats
@@ -112,13 +112,16 @@ def _interpret(
 def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate) -> Estimate:
     """Take each activity at its own rate, over whole cycles. Where there are no cycles, take what was measured."""
     mean = total([rest, *(activity.load for activity in activities)])
-    scattered = sum(
-        each.share for each in activities if each.count >= tuning.SCATTERED_WAKES and not each.regular
-    )
+    scattered = sum(each.share for each in activities if _is_scattered(each))
     if scattered > tuning.SCATTERED_SHARE * sum(activity.share for activity in activities):
         return narrowest(plain_mean, mean).at(plain_mean.value)
     lone = math.fsum(activity.load.value for activity in activities if activity.count == 1)
     return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
+
+
+def _is_scattered(activity: Activity) -> bool:
+    has_cycles = activity.regular or train_length(activity.wakes["start_s"]) > 1
+    return activity.count >= tuning.SCATTERED_WAKES and not has_cycles
 
 
 def _steady(levels: Floats, tiles: Tiles) -> tuple[Estimate, Estimate, float]:

@@ -9,7 +9,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.by_episodes import EPISODE_BASES, STARTUP_BASES
 from ampdiff.analysis.by_retries import TYPICAL_BASES
 from ampdiff.analysis.by_routine import WAKE_BASES, holds_one_wake, lone_wake_charge
-from ampdiff.analysis.by_windows import WINDOW_BASES
+from ampdiff.analysis.by_windows import WINDOW_BASES, paces_itself
 from ampdiff.analysis.comparison import MEAN_BASES
 from ampdiff.analysis.cycles import shows_only_sleep, slowest_cycle_s
 from ampdiff.analysis.explanation import Explanation
@@ -18,6 +18,7 @@ from ampdiff.analysis.sections import by_label
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 
 FLOOR_BASES: dict[Quantity, str] = {"current_a": "sleep_current_a", "power_w": "sleep_power_w"}
+_EPISODE_CHARGE_BASES: dict[Quantity, str] = {"current_a": "episode_charge_c", "power_w": "episode_energy_j"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Part:
     rail: str | None = None
     #: Whether a run without it cannot be judged against runs that have it.
     is_needed: bool = True
+
+    @property
+    def is_level(self) -> bool:
+        return self.unit in UNITS.values()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +73,10 @@ def figures_of(run: Explanation, rails: Mapping[str, Explanation]) -> Figures:
     if others := [kind for kind in run.others if kind.share >= tuning.LARGE_PART]:
         level = fmean([kind.mean.value for kind in others], [kind.routine_s for kind in others])
         parts.append((Part(EPISODE_BASES[run.quantity], UNITS[run.quantity], is_needed=False), level))
+        charge = level * math.fsum(kind.routine_s for kind in others)
+        parts.append(
+            (Part(_EPISODE_CHARGE_BASES[run.quantity], CHARGE_UNITS[run.quantity], is_needed=False), charge)
+        )
     for name, rail in rails.items() if len(rails) > 1 else ():
         if not rail.unfit:
             parts.append((Part(MEAN_BASES[rail.quantity], UNITS[rail.quantity], name), rail.mean.value))
@@ -103,7 +112,7 @@ def _main_parts(run: Explanation) -> list[tuple[Part, float]]:
             fmean(getattr(each, cost) / (each.operations if is_counted else 1) for each in alike)
             for alike in by_label(windows).values()
         )
-        return [(Part(*WINDOW_BASES[cost, is_counted]), math.fsum(costs))]
+        return [(Part(*WINDOW_BASES[cost, is_counted]), math.fsum(costs)), *_beside_marked_work(run)]
     if holds_one_wake(run) and not shows_only_sleep(run):
         wake = Part(WAKE_BASES[run.quantity], CHARGE_UNITS[run.quantity])
         return [(wake, lone_wake_charge(run).value), (Part(FLOOR_BASES[run.quantity], unit), run.rest.value)]
@@ -111,3 +120,10 @@ def _main_parts(run: Explanation) -> list[tuple[Part, float]]:
     if not shows_only_sleep(run) and (retries := set_retries_apart(run)):
         parts.append((Part(TYPICAL_BASES[run.quantity], unit, is_needed=False), retries.typical.mean.value))
     return parts
+
+
+def _beside_marked_work(run: Explanation) -> list[tuple[Part, float]]:
+    unit = UNITS[run.quantity]
+    if paces_itself(run):
+        return [(Part(MEAN_BASES[run.quantity], unit, is_needed=False), run.mean.value)]
+    return [(Part(FLOOR_BASES[run.quantity], unit, is_needed=False), run.floor.value)] if run.floor else []

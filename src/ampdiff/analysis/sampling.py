@@ -93,7 +93,9 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
         (jump if slid > 0 or reshaped else 1.0) / (phases * max(2 * slid - 1, 1))
         for phases, slid in _slides(intervals, period)
     ]
-    return Sampling(samples, ONE_SAMPLE * max([_grid_points(intervals), *doubts]) / samples, missed)
+    # A wake of several samples cannot have come unseen at the grid's other points.
+    on_grid = min(_grid_points(intervals), math.inf if samples < tuning.SINGLE_SAMPLE else 1.0)
+    return Sampling(samples, ONE_SAMPLE * max([on_grid, *doubts]) / samples, missed)
 
 
 def _how_smoothed(wakes: Wakes, samples: float, sample_s: float) -> Sampling:

@@ -8,7 +8,7 @@ pieces are searched again. Both ladders come from the data, so no level or time 
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -157,7 +157,21 @@ class _Search:
         ]
         sharpest = min(alike, key=lambda each: each.stop - each.first)
         is_inside = best.first > 0 and best.stop < len(self.cells)
-        return sharpest if is_inside else best
+        return self._with_edge_wakes(sharpest, best) if is_inside else best
+
+    def _with_edge_wakes(self, sharp: _Cluster, wide: _Cluster) -> _Cluster:
+        """A wake that two cells share stays under a high level, but its peak shows that it belongs."""
+        own = self.cells[sharp.first : sharp.stop]
+        peak = float(np.median(own["max"][own["mean"] > sharp.level]))
+        tall = wide.first + np.flatnonzero(
+            self.cells["max"][wide.first : wide.stop] > peak / tuning.KINDS_APART
+        )
+        inner = tall[(tall >= sharp.first) & (tall < sharp.stop)]
+        if len(inner) < 2:
+            return sharp
+        trains = np.split(tall, np.flatnonzero(np.diff(tall) > np.diff(inner).max() + 1) + 1)
+        train = next(each for each in trains if each[-1] >= inner[0])
+        return replace(sharp, first=min(int(train[0]), sharp.first), stop=max(int(train[-1]) + 1, sharp.stop))
 
     def _clusters(self) -> Iterator[_Cluster]:
         means = self.cells["mean"]

@@ -361,7 +361,7 @@ CANCELLING = -0.25
 ASLEEP_A = 0.4e-3
 #: A retry costs at most this many typical wakes, and comes with at most this share of them.
 RETRY_COST = 5.0
-RETRY_SHARE = 0.35
+RETRY_SHARE = 0.45
 #: Two wakes whose charge and peak agree within this share are the same code running.
 SAME_WORK = 0.2
 #: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
@@ -426,6 +426,9 @@ FAINT_WAKES = 0.2
 
 #: From this many comparable runs on, their scatter replaces every allowance.
 HISTORY_RUNS = 8
+#: Runs that jump by this many times as much as others agree were changed, and show no scatter. Noise alone leaves
+#: such a gap in one history of a hundred, and a real modem's nights leave one of six.
+CHANGED_FIRMWARE = 10.0
 #: A run of unchanged firmware lies within the band this often. A nightly gate then fails falsely about once a year.
 BAND_CONFIDENCE = 0.995
 #: No bench repeats better than this, though a few replays of one file may seem to.

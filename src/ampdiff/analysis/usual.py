@@ -56,6 +56,14 @@ def _noise(differences: Floats) -> float:
     return max(robust_sigma(differences) / math.sqrt(2), tuning.LEAST_SCATTER)
 
 
+def mixes_firmwares(logs: Floats) -> bool:
+    """Say whether the noise would be taken from jumps that dwarf how closely other runs agree."""
+    differences = np.diff(logs)
+    sizes = np.maximum(np.sort(np.abs(differences)), tuning.LEAST_SCATTER)[1:]
+    below_gaps = sizes[:-1][sizes[1:] > tuning.CHANGED_FIRMWARE * sizes[:-1]]
+    return bool((below_gaps < _noise(differences)).any())
+
+
 def scatter_of(differences: Floats, accepted: Floats, own_wander: float) -> Scatter:
     """Take the noise from successive runs' `differences`, and the wander from the runs that were `accepted` as usual.
 
@@ -92,6 +100,21 @@ def before_any_rise(logs: Floats, least: float) -> int:
         ):
             return cut
     return len(logs)
+
+
+def passing_runs(logs: Floats, scatter: Scatter, least: float) -> list[int]:
+    """Judge a history's first runs in turn, and list those that make the usual level at the end."""
+    usual = [0]
+    gains: list[int] = []
+    for at in range(1, len(logs)):
+        change = float(logs[at] - np.median(logs[usual]))
+        band = max(scatter.band(len(usual)), least)
+        gains = [*gains, at] if change < -band else []
+        if abs(change) <= band:
+            usual.append(at)
+        elif len(gains) == tuning.LASTING_RUNS:
+            usual, gains = gains, []
+    return usual
 
 
 def shift_evidence(usual: Floats, recent: Floats, scatter: Scatter) -> tuple[float, float]:

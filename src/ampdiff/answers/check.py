@@ -48,6 +48,8 @@ class Check(Answer):
     measured: Unlisted[str]
     duration_s: Unlisted[float]
     mean: Unlisted[Amount]
+    #: The mean of the whole run, where it has more than its routine.
+    overall: Unlisted[Amount | None]
     floor: Unlisted[Amount | None]
     #: Why there is no comparison.
     alone: Unlisted[Note | None]

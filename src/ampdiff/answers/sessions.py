@@ -56,6 +56,7 @@ class SessionRow(Record):
     means: Annotated[tuple[RailMean, ...], "Of its first two rails"]
     damage: Annotated[str | Absent, "What is wrong with a damaged one"] = ABSENT
     is_newer: Unlisted[bool] = False
+    is_dirty: Unlisted[bool] = False
 
 
 class Sessions(Answer):

@@ -106,6 +106,8 @@ class Series:
         self._deadline = deadline
         #: The places of the runs on which a verdict may rest.
         self._sound = [place for place, run in enumerate(self.figures) if run.parts and not run.is_unfit]
+        #: Whether each run that was judged directly passed.
+        self._passed: dict[int, bool | None] = {}
         self._pinned = [place for place in self._sound if sessions[place].id in pinned]
 
     @cached_property
@@ -167,9 +169,13 @@ class Series:
         return comparison_of(*sides, rule=self._rule, retries_apart=True, deadline=self._deadline)
 
     def _directly(self, earlier: list[int], place: int, doubt: Note | None) -> Judged:
-        """With too little history, judge it against the run before, and against the first."""
+        """With too little history, judge it against the run before, the first, and the last that passed."""
         step = self._compare(earlier[-1], place)
         overall = step if len(earlier) == 1 else self._compare(earlier[0], place)
+        passed = next((at for at in reversed(earlier[1:]) if self._has_passed(at)), earlier[0])
+        if overall.verdict != "worse" and passed not in (earlier[0], earlier[-1]):
+            again = self._compare(passed, place)
+            overall = again if again.verdict == "worse" else overall
         deciding = overall if overall.verdict == "worse" and step.verdict != "worse" else step
         outcomes = {passes(step, self._rule), passes(overall, self._rule)}
         return Judged(
@@ -181,6 +187,11 @@ class Series:
             against=list(dict.fromkeys([earlier[0], earlier[-1]])),
             creep=None if step.is_real else self._creep(earlier, place),
         )
+
+    def _has_passed(self, place: int) -> bool:
+        if place not in self._passed:
+            self._passed[place] = self.judge(place).passed
+        return bool(self._passed[place])
 
     def _creep(self, earlier: list[int], place: int) -> tuple[int, float] | None:
         """Find a rise since the last step, though no run made one."""

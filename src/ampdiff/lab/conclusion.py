@@ -1,9 +1,11 @@
 """Turns a judgement into a check's answer, and keeps its runs as measurements."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.answers.base import ABSENT, if_in
 from ampdiff.answers.check import Against, Check, OtherCheck
 from ampdiff.core.meter import UNITS
@@ -61,7 +63,7 @@ def is_new_failure(project: Project, runs: Sequence[Session]) -> bool:
     last = now.references.previous
     if last is None or (now.previous and not now.previous.is_usual and "previous" in now.failures):
         return bool(now.failures)
-    return bool(now.failures - judge(project, [last]).failures)
+    return bool(now.failures - {"last_passed"} - judge(project, [last]).failures)
 
 
 def _against(project: Project, reference: Reference | None, judgement: Judgement) -> Against | None:
@@ -80,6 +82,11 @@ def _other_checks(judgement: Judgement) -> Iterator[OtherCheck]:
     for name, rail in () if is_told else judgement.worse_rails.items():
         summary = note("rail_failed", meter=name, verdict=rail.headline, reasons=tuple(rail.reasons[:1]))
         yield OtherCheck(name=f"rail {name}", passed=False, summary=summary)
+    if (passed := judgement.last_passed) and not is_told:
+        found = passed.comparison
+        label = passed.sessions[-1].label
+        summary = note("still_worse", label=label, verdict=found.headline, reasons=tuple(found.reasons[:1]))
+        yield OtherCheck(name="last passed", passed=False, summary=summary)
     for name, doubt in judgement.doubts.items():
         yield OtherCheck(name=name, passed=None, summary=doubt)
 
@@ -114,6 +121,7 @@ def _as_check(project: Project, judgement: Judgement, *, becomes_baseline: bool)
         measured=firmware_name(known) if known.get("commit") else session.label,
         duration_s=session.duration_s,
         mean=mean,
+        overall=_overall(session, total),
         floor=Amount(total.floor.value, unit) if total.floor else None,
         alone=None if judgement.comparisons or "baseline" in judgement.doubts else alone,
         # Each run has the same caveats, with slightly other figures.
@@ -122,12 +130,21 @@ def _as_check(project: Project, judgement: Judgement, *, becomes_baseline: bool)
     )
 
 
+def _overall(session: Session, total: Explanation) -> Amount | None:
+    if len(total.episodes) < 2:
+        return None
+    mean = math.fsum(trace.stats(total.quantity).mean for trace in top_traces(session).values())
+    return Amount(mean, UNITS[total.quantity])
+
+
 def _left_out(project: Project, judgement: Judgement) -> Iterator[Note]:
     """A pass must not hide what was not checked."""
     mode = mode_of(judgement.session)
     if mode is None and any(budget.mode for budget in project.config.settings.budgets):
         yield note("mode_budgets_unchecked")
-    pinned = next((session for _, session in pinned_sessions(project) if session), None)
+    pinned = next(
+        (session for pin, session in pinned_sessions(project) if session and not pin.is_automatic), None
+    )
     if pinned and judgement.baseline is None and mode_of(pinned) != mode:
         yield note("baseline_in_other_mode", mode=mode_of(pinned) or "unknown")
     if project.config.settings.device.ready is None and _may_be_starting(project, judgement):
@@ -135,12 +152,15 @@ def _left_out(project: Project, judgement: Judgement) -> Iterator[Note]:
 
 
 def _may_be_starting(project: Project, judgement: Judgement) -> bool:
-    """With no baseline to go by: it breaks a budget, or never rests though it was only just flashed."""
-    if judgement.baseline or judgement.total.unfit:
+    """It never rests, though it was only just flashed, or breaks a budget with no baseline to go by."""
+    if judgement.total.unfit or judgement.total.rest.value < tuning.ASLEEP_A:
         return False
-    was_flashed = project.config.settings.device.flash and "job" in judgement.session.manifest.provenance
-    never_rests = judgement.total.rest.value >= tuning.ASLEEP_A
-    return never_rests and (judgement.passed is False or bool(was_flashed))
+    was_flashed = (
+        bool(project.config.settings.device.flash) and "job" in judgement.session.manifest.provenance
+    )
+    if judgement.passed is False:
+        return judgement.baseline is None
+    return was_flashed and judgement.cycle_s != 0
 
 
 def _shifts(session: Session) -> Iterator[Note]:

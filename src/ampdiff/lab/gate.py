@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ampdiff.analysis import tuning
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.cycles import settles_late
 from ampdiff.analysis.explanation import Explanation
@@ -49,6 +48,8 @@ class Judgement:
     references: References
     previous: Reference | None
     baseline: Reference | None
+    #: After a failure, the last run that passed, if this one is still worse than that.
+    last_passed: Reference | None
     budgets: list[BudgetOutcome]
     #: Why it cannot pass, whatever the figures say, by the name of what is in doubt.
     doubts: dict[str, Note]
@@ -64,7 +65,7 @@ class Judgement:
 
     @property
     def failures(self) -> set[object]:
-        sides = {"previous": self.previous, "baseline": self.baseline}
+        sides = {"previous": self.previous, "baseline": self.baseline, "last_passed": self.last_passed}
         worse: set[object] = {
             name for name, side in sides.items() if side and passes(side.comparison, self.rule) is False
         }
@@ -87,12 +88,9 @@ def judge(project: Project, runs: Sequence[Session], confidence: float = Rule.co
     figures = session_figures(session)
     references = references_for(project, runs[0])
     earlier = _sound_runs(references.earlier)
-    has_history = len(earlier) >= tuning.HISTORY_RUNS and not figures.is_unfit
-    previous: Reference | None
-    if has_history:
-        previous, baseline = _by_history(references, earlier, session, rule)
-    else:
-        previous, baseline = _directly(references, runs, rule)
+    by_history = None if figures.is_unfit else _by_history(references, earlier, session, rule)
+    has_history = by_history is not None
+    previous, baseline = by_history or _directly(references, runs, rule)
     last_pin = max(
         (at for at, (each, _) in enumerate(earlier) if each.id in references.pinned_ids), default=0
     )
@@ -116,6 +114,7 @@ def judge(project: Project, runs: Sequence[Session], confidence: float = Rule.co
         references=references,
         previous=previous,
         baseline=baseline,
+        last_passed=None if has_history else _still_worse(references, runs, rule),
         budgets=budgets,
         doubts={name: doubt for name, doubt in doubts.items() if doubt},
         cycle_s=cycle_s,
@@ -164,6 +163,15 @@ def _directly(
     return previous, previous if is_same else against(references.baseline)
 
 
+def _still_worse(references: References, runs: Sequence[Session], rule: Rule) -> Reference | None:
+    """A regression that stays below an old baseline must not pass when it is measured again."""
+    if references.last_passed is None:
+        return None
+    earlier = references.runs_like(references.last_passed)
+    found = comparison_of(earlier, runs, rule=rule, retries_apart=True)
+    return Reference(earlier, found) if passes(found, rule) is False else None
+
+
 def _shows_more(run: Session, earlier: Session) -> bool:
     old, new = explain_total(earlier), explain_total(run)
     return (old.too_short or session_figures(earlier).only_sleeps) and new.routine_s > 1.5 * old.routine_s
@@ -171,7 +179,7 @@ def _shows_more(run: Session, earlier: Session) -> bool:
 
 def _by_history(
     references: References, earlier: Sequence[tuple[Session, Figures]], session: Session, rule: Rule
-) -> tuple[Reference, Reference | None]:
+) -> tuple[Reference, Reference | None] | None:
     """The usual level stands in for the previous measurement, and for a baseline that nobody pinned."""
     history = History(rule)
     try:
@@ -180,7 +188,8 @@ def _by_history(
         standing = history.add(session_figures(session))
     except UnanswerableError as error:
         raise input_error(error) from None
-    assert standing is not None
+    if standing is None:
+        return None
     usual_runs = [earlier[place][0] for place in standing.usual_runs]
     direct = comparison_of(usual_runs[-1:], [session], rule=rule)
     usual = Reference(usual_runs, _with_refusals(as_comparison(standing, direct), direct), is_usual=True)

@@ -24,6 +24,8 @@ class References:
     pinned_ids: set[str] = field(default_factory=set)
     previous: Session | None = None
     baseline: Session | None = None
+    #: The latest that passed or was pinned, where it is neither of those two.
+    last_passed: Session | None = None
     #: Whether a person chose the baseline, so that no history replaces it.
     is_pinned: bool = False
     #: Whether the baseline only stands in until a run has passed.
@@ -49,12 +51,16 @@ def references_for(project: Project, session: Session) -> References:
     _add_pins(found, project, session)
     if not found.has_baseline:
         _add_fleet(found, project, session)
+    outcomes = checked(project)
     if not found.has_baseline:
-        outcomes = checked(project)
         passed = [each for each in found.earlier if outcomes.get(each.id)]
         undecided = [each for each in found.earlier if outcomes.get(each.id) is None]
         found.baseline = next(iter(passed or undecided), None)
         found.is_provisional = not passed
+    accepted = [each for each in found.earlier if outcomes.get(each.id) or each.id in found.pinned_ids]
+    known = [each for other in (found.previous, found.baseline) if other for each in found.runs_like(other)]
+    if accepted and all(each.id != accepted[-1].id for each in known):
+        found.last_passed = accepted[-1]
     if found.baseline and found.baseline.folder == session.folder and not session.suffix:
         found.baseline = None
     return found

@@ -143,6 +143,7 @@ def _session_row(session: Session) -> SessionRow:
         means=(),
         damage=session.damage or ABSENT,
         is_newer=session.is_newer,
+        is_dirty=bool(manifest.provenance.get("dirty")),
     )
     try:
         streams = list(session.streams.items())[:_LISTED_RAILS]

@@ -57,7 +57,8 @@ SENTENCES: dict[str, Sentence] = {
     "needs_longer_run": "It is {value} ± {margin:2}. Measure for longer.",
     "episode_over_budget": "Its routine is, but another episode draws {mean}.",
     "floor_ended_higher": "After {time_s:duration} it was {floor}.",
-    "no_startup_recorded": "The session holds no start-up: use `check --from-power-on`.",
+    "no_startup_recorded": "The session holds no start-up that ends: use `check --from-power-on`, for over"
+    " twice as long as start-up lasts.",
     "no_wake_recorded": "The session holds no wake: record for longer.",
     # Why it cannot pass.
     "only_sleep": "The run shows nothing but sleep for {routine_s:duration}, so only its floor is judged. Set cycle_s"
@@ -80,6 +81,8 @@ SENTENCES: dict[str, Sentence] = {
     "rail_has_no_samples": "The rail {meter} has no samples, so the total is not whole. Check its meter.",
     "rail_cannot_be_judged": "On the rail {meter}, {why}",
     "rail_failed": "The rail {meter} fails by itself. {verdict} {reasons}",
+    "still_worse": "Against the last run that passed ({label}): {verdict} {reasons} To accept that, run"
+    " `ampdiff baseline last`.",
     # Against a bench's history.
     "bench_sees": lambda parts: f"In one run, this bench can see {', and '.join(map(say, parts))}.",
     "band": lambda basis, size: f"a change of {format_percent(size)} in {BASES[basis]}",
@@ -87,6 +90,7 @@ SENTENCES: dict[str, Sentence] = {
     "lasting_shift": "Together, the last {runs} runs lie {size:percent} above the usual level.",
     "watch_the_trend": "`ampdiff trend` shows where that began, and `ampdiff baseline last` accepts it.",
     "noisy_run": "This run is noisier than the usual ones, and that may explain it. Measure for longer.",
+    "may_matter": "That much would matter by min_effect, but one run on this bench cannot show it. Check again.",
     "stopped_waking": "The usual runs keep waking and this one does not, so the target may be dead.",
     "part_is_new": lambda basis, rail: f"too few earlier runs show {_part(basis, rail)}.",
     "part_is_missing": lambda basis, rail: (
@@ -100,7 +104,8 @@ SENTENCES: dict[str, Sentence] = {
     "mode_budgets_unchecked": "The session's mode is unknown, so the budgets that name a mode were not checked.",
     "baseline_in_other_mode": "The pinned baseline is not compared: its mode was {mode}.",
     "mixes_two_levels": "After {time_s:duration}, {shift} These figures mix both levels.",
-    "may_be_starting": "It never rests. If it was still starting up, wait for that with `ready` under [device].",
+    "may_be_starting": "It never rests. If it was still starting up, wait for that with `ready` under [device]. If"
+    " it never sleeps, set cycle_s there to 0.",
     "alert_failed": "on_alert failed: {error}",
     # Alerts.
     "meter_lost": "The meter {meter} was lost: {reason}",
@@ -151,6 +156,9 @@ def _names(against: Against) -> str:
 def _headline(answer: Check) -> str:
     measured = f"{answer.measured} in mode {answer.mode}" if answer.mode else answer.measured
     draw = f"draws {amount(answer.mean, 4)} over {format_duration(answer.duration_s)}"
+    if answer.overall:
+        whole = f"{amount(answer.overall)} over all {format_duration(answer.duration_s)}"
+        draw = f"draws {amount(answer.mean, 4)} in its routine ({whole})"
     if len(answer.sessions) > 1:
         draw = f"{draw} in the middle one of {len(answer.sessions)} runs"
     opening = f"{_HEADLINES[answer.passed]} {labelled(measured, answer.is_simulated)} {draw}"

@@ -26,6 +26,8 @@ BASES = {
     "energy_per_wake_j": "energy per wake",
     "episode_current_a": "an episode's mean current",
     "episode_power_w": "an episode's mean power",
+    "episode_charge_c": "the other episodes' charge",
+    "episode_energy_j": "the other episodes' energy",
     "energy_per_operation_j": "energy per operation",
     "energy_per_window_j": "energy per window",
     "charge_per_operation_c": "charge per operation",
@@ -181,6 +183,7 @@ SENTENCES: dict[str, Sentence] = {
     " no measurable rise; runs of this length would show one to {shows:percent}.",
     "retries_may_have_risen": "Retries may have become more frequent: {after} in {of_after} wakes, against {before} in"
     " {of_before}.",
+    "with_retries": "With them, the average went from {before} to {after}.",
     "retries_rose": "Retries, or other dearer wakes, became more frequent: {after} in {of_after}, against {before} in"
     " {of_before}.",
     "like_retries": "A weaker link, a shorter time-out or a busier channel looks like this.",
@@ -189,6 +192,7 @@ SENTENCES: dict[str, Sentence] = {
     # Episodes.
     "only_one_side_has": _only_one_side_has,
     "routine_agrees": "Those figures are the routine's, which does not differ.",
+    "routine_gains": "Those figures are the routine's, which gains less than the rest of the run may have lost.",
     "in_the_routine": "In the routine: {verdict}",
     "in_the_startup": "In start-up, which takes up to {share:percent} of the charge: {verdict}",
     "in_another_episode": "In another episode, which takes up to {share:percent} of the charge: {verdict}",
@@ -209,6 +213,7 @@ SENTENCES: dict[str, Sentence] = {
     "also": "Also {detail}",
     "but": "But {detail}",
     "steady_level_moved": "The load is steady, and its whole level moved.",
+    "in_marked_work": "In the marked work: {verdict}",
     "over_the_whole_run": "Over the whole run, though: {verdict}",
     "floor_beside_work": "The sleep floor went from {before} to {after}.",
     "time_and_draw": "It takes {after_s:duration} instead of {before_s:duration} ({longer:signed}), and the draw"

@@ -137,7 +137,7 @@ def _session(row: SessionRow, *, terse: bool = False) -> str:
     line = f"{name}: {', '.join(facts)}"
     unlisted = len(row.meters) - len(row.means)
     line = f"{line} and {unlisted} more" if row.means and unlisted else line
-    origin = [f"commit {row.commit[:7]}"] if row.commit else []
+    origin = [f"commit {row.commit[:7]}{' with changes' if row.is_dirty else ''}"] if row.commit else []
     origin += [f"mode {row.mode}"] if row.mode else []
     return line if terse else f"{line}; {', '.join([*origin, format_si(row.size_bytes, 'B', digits=2)])}"
 

@@ -15,8 +15,8 @@ _NAMED_ODD_RUNS = 10
 _MANY_TIMES = 3.0
 
 SENTENCES: dict[str, Sentence] = {
-    "little_history": "The bench's own scatter is learned from {needed} comparable runs. Until then, each run is"
-    " compared with the one before and the first.",
+    "little_history": "The bench's own scatter is learned from {needed} comparable runs, most with no change of"
+    " firmware. Until then, each run is compared with the one before and the first.",
     "oddity": lambda basis, rail, size: (
         f"{BASES[basis]}{f' of {rail}' if rail else ''} {signed_percent(100 * size)}"
     ),
