@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 LINE = b"1.5 mA\r\n"
-INTERVAL_S = 0.01
+#: Slow enough to be read line by line. A faster meter is read in timed batches, and Wine 8 loses their time limit.
+INTERVAL_S = 0.1
 
 master, slave = os.openpty()
 tty.setraw(slave)
