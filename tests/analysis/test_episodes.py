@@ -130,3 +130,33 @@ def test_one_wake_in_twenty_that_costs_more_is_found():
 def test_one_start_up_a_side_is_the_same_only_if_they_agree_closely(longer, verdict):
     runs = [Waveform(60, 5e-6, rate_hz=500, seed=n).add(0, 10 * by, 8e-3) for n, by in enumerate((1, longer))]
     assert compare(*([explain(run.trace())] for run in runs)).verdict == verdict
+
+
+@pytest.mark.parametrize(("duration_s", "period_s"), [(20, 1), (120, 1), (120, 8)])
+@pytest.mark.parametrize("more_a", [2e-6, 30e-6, 300e-6])
+@pytest.mark.parametrize(("start", "end"), [(0.3, 0.6), (0.6, 1), (0.93, 1)])
+def test_wakes_that_go_on_over_a_higher_floor_are_neither_stuck_nor_stopped(
+    duration_s, period_s, more_a, start, end
+):
+    wave = Waveform(duration_s, 5e-6, rate_hz=500).every(period_s, 0.02, 8e-3, first_s=0.31)
+    found = explain(wave.add(start * duration_s, (end - start) * duration_s, more_a).trace())
+    assert {finding.kind for finding in found.digest} == {"level_shift"}
+    assert sum(each.count for _, each in found.every_activity) == duration_s / period_s
+    assert found.rest.value == approx(5e-6, rel=0.05)
+
+
+def test_a_larger_wake_in_every_tenth_turn_is_an_activity_of_its_own():
+    wave = (
+        Waveform(120, 5e-6, rate_hz=500)
+        .every(1, 0.02, 8e-3, first_s=0.31)
+        .every(10, 0.02, 8e-3, first_s=0.33)
+    )
+    assert [each.count for each in explain(wave.trace()).activities] == [108, 12]
+
+
+def test_a_high_floor_is_an_episode_from_edge_to_edge():
+    found = explain(
+        Waveform(600, 5e-6, rate_hz=500).every(5, 0.02, 8e-3, first_s=0.31).add(180, 180, 2e-3).trace()
+    )
+    assert [episode.end_s for episode in found.episodes] == approx([180, 360, 600], abs=0.1)
+    assert found.mean.value == approx(37e-6, rel=0.01)

@@ -76,7 +76,7 @@ def _beyond_the_windows(marked: Comparison, average: Comparison) -> Iterator[Not
     if average.is_real and average.verdict != marked.verdict:
         yield note("over_the_whole_run", verdict=average.headline)
         yield from average.reasons[:1]
-    elif floor and floor.is_real and abs(floor.change) > tuning.NOTABLE_FLOOR * abs(floor.baseline):
+    elif floor and floor.is_real:
         unit = average.unit
         yield note(
             "floor_beside_work", before=Amount(floor.baseline, unit), after=Amount(floor.candidate, unit)

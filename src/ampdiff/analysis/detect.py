@@ -39,6 +39,8 @@ class Sensitivity:
     pulse_charge: float
     #: A pulse no higher than this is too weak to be a processor running.
     pulse_height: float
+    #: A level below this is sleep, however long it lasts.
+    asleep: float
 
 
 @dataclass(frozen=True)
@@ -136,12 +138,7 @@ def _ripple(bins: Outline, above: Floats, awake: Mask, sensitivity: Sensitivity)
     small = brief & ((charge <= sensitivity.pulse_charge) | (peaks <= 2 * level))
     enough = max(int(tuning.PULSE_HZ * seconds[resting].sum()), tuning.FEWEST_PULSES)
     if np.count_nonzero(small) > enough:
-        usual_charge, usual_peak = (np.sort(figure[small])[-enough] for figure in (charge, peaks - level))
-        ripple |= (
-            brief
-            & (charge <= tuning.PULSE_CHARGE_SPREAD * usual_charge)
-            & (peaks - level <= tuning.PULSE_HEIGHT_SPREAD * usual_peak)
-        )
+        ripple |= brief & (charge <= tuning.PULSE_CHARGE_SPREAD * np.sort(charge[small])[-enough])
     return _mask(first[ripple], stop[ripple], len(bins))
 
 
@@ -215,15 +212,16 @@ def _open_plateaus(
     for index in np.flatnonzero(lengths >= tuning.PLATEAU_BINS):
         inside = slice(first[index], stop[index])
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
-        lone = lasting and np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH) <= 2
-        if not lone and (
-            len(brief) < tuning.REPEATED
-            or wakes["peak"][index] < tuning.RIDER_HEIGHT * np.median(bins["mean"][inside])
-        ):
+        is_rare = np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH) <= tuning.MOST_OCCURRENCES
+        lone = lasting and is_rare
+        level = np.median(bins["mean"][inside])
+        if not lone and (len(brief) < tuning.REPEATED or wakes["peak"][index] < tuning.RIDER_HEIGHT * level):
             continue
         inner = detect(bins[inside], sensitivity, nested=True)
         usual = _resembles(inner.wakes, brief, float(np.median(bins["covered_s"][inside])))
-        if lone and _is_risen_floor(bins, inside, inner, int(usual.sum()), found):
+        is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
+        sleeps_on = is_rare and is_long and usual.any() and level < sensitivity.asleep
+        if sleeps_on or (lone and _is_risen_floor(bins, inside, inner, int(usual.sum()), found)):
             keep[index], quiet[inside] = False, inner.quiet
             lifted.append(inner.wakes)
         elif (

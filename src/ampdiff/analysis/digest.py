@@ -54,7 +54,7 @@ def digest(
     found = [*_level_changes(tiles, floor_steps, bool(activities), setting), *_gaps(setting)]
     for activity in routine:
         sampling = activity.sampling
-        elusive = sampling and sampling.single and (sampling.missed or sampling.bias > tuning.ELUSIVE_BIAS)
+        elusive = sampling and sampling.single and (sampling.missed or sampling.bias)
         doubts = (note("between_samples"),) if elusive else ()
         for finding in _broken_beat(activity, activities, setting):
             found.append(replace(finding, notes=finding.notes + doubts))
@@ -189,9 +189,8 @@ def _oddities(
         wake = activity.wakes[activity.wakes["excess"].argmax()]
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
         length_s = activity.duration_s if activity.count == 1 else end_s - start_s
-        factor = tuning.STUCK_LENGTH if usual.regular else tuning.STUCK_IRREGULAR_LENGTH
-        overlong = length_s > factor * max(usual.duration_s, setting.bin_s)
-        stuck = overlong and activity.peak < 2 * usual.peak
+        overlong = length_s > tuning.STUCK_LENGTH * max(usual.duration_s, setting.bin_s)
+        stuck = overlong and usual.regular and activity.peak < 2 * usual.peak
         cost = Amount(float(wake["excess"]), CHARGE_UNITS[setting.quantity])
         code = "stuck_awake" if stuck else "unusual_wake"
         notes = [note(code, duration_s=length_s, cost=cost, share=activity.share)]
@@ -209,10 +208,7 @@ def _costly_wakes(activity: Activity, setting: Setting) -> Finding | None:
     excess = activity.wakes["excess"]
     usual = float(np.median(excess))
     costly = excess > tuning.COSTLY_WAKE * usual
-    is_unclear = not activity.regular or (
-        activity.sampling and activity.sampling.samples < tuning.COSTLY_SAMPLES
-    )
-    if is_unclear or not 0 < costly.mean() <= tuning.COSTLY_SHARE:
+    if not activity.regular or not 0 < costly.mean() <= tuning.COSTLY_SHARE:
         return None
     worst = activity.wakes[excess.argmax()]
     peak = Amount(activity.peak, UNITS[setting.quantity])

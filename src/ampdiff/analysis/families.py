@@ -75,23 +75,13 @@ def is_same_wake(one: Activity, other: Activity) -> bool:
 
 def _unlikeness(a: Activity, b: Activity) -> float:
     """A change seldom alters all of an activity's charge, period and peak."""
-    charge, rate, peak, length = np.abs(
-        np.log(
-            np.maximum([a.excess.value, a.rate.value, a.peak, a.duration_s], 1e-15)
-            / np.maximum([b.excess.value, b.rate.value, b.peak, b.duration_s], 1e-15)
-        )
-    ).tolist()
-    if min(a.count, b.count) < tuning.REPEATED and rate > 2:
-        # A stray wake, as where two others met, is not a routine that merely resembles it.
-        return (
-            float(charge + rate + peak)
-            if charge < tuning.STRAY_CHARGE and peak < tuning.SAME_HEIGHT
-            else math.inf
-        )
+    ours = np.maximum([a.excess.value, a.rate.value, a.peak], 1e-15)
+    theirs = np.maximum([b.excess.value, b.rate.value, b.peak], 1e-15)
+    charge, rate, peak = np.abs(np.log(ours / theirs)).tolist()
+    if min(a.count, b.count) < tuning.REPEATED and rate > tuning.STRAY_RATE:
+        return math.inf
     same_work = charge < tuning.LIKE_CHARGE and peak < tuning.LIKE_PEAK
-    same_beat = rate < tuning.LIKE_RATE and (
-        (a.regular and b.regular) or min(peak, length) < tuning.LIKE_SHAPE
-    )
+    same_beat = rate < tuning.LIKE_RATE and a.regular and b.regular
     same_height = peak < tuning.SAME_HEIGHT and (
         min(a.count, b.count) >= tuning.REPEATED or charge < tuning.ROUGH_CHARGE
     )

@@ -100,9 +100,7 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
         and not is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean())
     ):
         return False
-    if len(more) < tuning.REPEATED:
-        return is_within(tuning.STRAY_PEAK, a["peak"].max(), b["peak"].max())
-    return irregularity(joined) <= irregularity(more)
+    return len(more) >= tuning.REPEATED and irregularity(joined) <= irregularity(more)
 
 
 def _one_sample_apart(a: Wakes, b: Wakes, sample_s: float) -> bool:

@@ -149,7 +149,8 @@ class _Search:
         if not clusters:
             return None
         best = max(clusters, key=lambda cluster: cluster.gain)
-        if not best.keeps_routine:
+        # One that never falls below its level has its floor for an edge.
+        if not best.keeps_routine or _low(self.cells[best.first : best.stop]) > best.level:
             return best
         # At a higher level, a plateau of the neighbouring episode that touches its edge is no longer part of it.
         alike = [

@@ -211,7 +211,7 @@ def _against_one(
     length = _cost(float(lengths_s.sum()), one.duration_s)
     spans = [(first + each, first + each + 1) for each in range(count)]
     misplaced = float(np.abs(levels - level) @ lengths_s) / 2 * one.share / (one.charge or 1.0)
-    if abs(misplaced) <= tuning.JOINED_CHARGE or np.ptp(levels) <= tuning.JOINED_CONTRAST * levels.max():
+    if abs(misplaced) <= tuning.JOINED_CHARGE:
         whole: _Match = ((first, first + count), (number, number + 1))
         yield length + _cost(level, one.level) + tuning.RECUT_COST * (count - 1), [whole]
     if count == 1:

@@ -90,6 +90,7 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
         resolution(trace, quantity) or _evident_step(stats),
         tuning.REFRESH_PULSE_C * per_ampere(quantity),
         tuning.REFRESH_A * per_ampere(quantity),
+        tuning.ASLEEP_A * per_ampere(quantity),
     )
     can_zoom = trace.has_samples and sample_s <= FAST_INTERVAL_S
     bin_s = BIN_S

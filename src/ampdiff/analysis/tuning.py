@@ -77,11 +77,9 @@ DRIFT_BINS = 3000
 PULSE_BINS = 3
 PULSE_HZ = 2.5
 PULSE_S = 0.02
-#: Fewer pulses than this are no pattern. Once there is one, pulses up to these times its charge and height belong to
-#: it.
+#: Fewer pulses than this are no pattern. Once there is one, pulses up to this many times its charge belong to it.
 FEWEST_PULSES = 5
 PULSE_CHARGE_SPREAD = 2
-PULSE_HEIGHT_SPREAD = 4
 #: A regulator's refresh pulse carries no more than this charge. A pulse below this height is too weak to be a
 #: processor running, unless it lasts as long as that.
 REFRESH_PULSE_C = 0.5e-6
@@ -161,10 +159,8 @@ LENGTH_BLUR_BINS = 4
 #: one if its peak is within that factor.
 WHOLE_WAKE = 0.97
 PART_PEAK = 1.5
-#: Groups within this factor in charge may be one kind, if they keep one beat between them. A pair of strays must be
-#: within that factor in peak.
+#: Groups within this factor in charge may be one kind, if they keep one beat between them.
 ONE_KIND_CHARGE = 3
-STRAY_PEAK = 1.4
 #: A group with less jitter than this has a clock of its own, and is a kind of its own if its charge differs by that
 #: factor.
 OWN_CLOCK = 0.1
@@ -228,16 +224,10 @@ BEGAN_SHARE = 0.05
 MISSED_PERIODS = 1.6
 MISSED_BINS = 3
 MISSED_DEVIATIONS = 5
-#: With this much aliasing, a wake that seems missed may only have fallen between samples.
-ELUSIVE_BIAS = 0.1
-#: A wake seen in fewer samples than this varies in charge by where they fall.
-COSTLY_SAMPLES = 4
 #: A retry peaks within this share of the usual wake.
 RETRY_PEAK = 0.25
-#: A rare wake is stuck if it lasts this many times as long as a regular one, or that many as one that comes by
-#: chance.
+#: A rare wake is stuck if it lasts this many times as long as a regular one.
 STUCK_LENGTH = 10
-STUCK_IRREGULAR_LENGTH = 100
 
 # Slow meters
 
@@ -330,9 +320,8 @@ SIZE_COST = 0.25
 NEW_STAGE_COST = 1.4
 #: Two sides may be cut differently where a cut was only just worth making. That costs less than a change.
 RECUT_COST = 0.45
-#: Stages may be joined if that misplaces no more than this share of the wake's charge, or they are this close.
+#: Stages may be joined if that misplaces no more than this share of the wake's charge.
 JOINED_CHARGE = 3 * STAGE_CHARGE
-JOINED_CONTRAST = 2 * STAGE_CONTRAST
 #: A small stage is unchanged if it cannot have moved the wake by this share.
 SLIGHT_CHANGE = 0.02
 #: Between two lone wakes, a stage that differs by this share is pointed out, though it may be chance.
@@ -367,16 +356,14 @@ SAME_WORK = 0.2
 #: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
 AKIN = 0.9
 #: Two runs' activities are one if they agree in one of three ways, each to within these natural logarithms. In work:
-#: both charge and peak. In beat: the rate, and, with no clock, peak or length. In height: the peak, and, for a rare
-#: one, roughly its charge.
+#: both charge and peak. In beat: the rate of a clock. In height: the peak, and, for a rare one, roughly its charge.
 LIKE_CHARGE = 0.5
 LIKE_PEAK = 0.7
 LIKE_RATE = 0.15
-LIKE_SHAPE = 0.3
 SAME_HEIGHT = 0.2
 ROUGH_CHARGE = 1.2
-#: A stray wake must match a routine's charge this closely.
-STRAY_CHARGE = 0.15
+#: A rare wake, as where two others met, is not a routine that comes over seven times as often.
+STRAY_RATE = 2.0
 #: Runs within this factor in length share a workload, if that explains this share of their ups and downs.
 LIKE_RUN_LENGTH = 1.25
 SHARED_COURSE = 0.5
@@ -398,8 +385,6 @@ LEAK_A = 30e-6
 #: is unchanged within that share.
 MENTION_MARGINS = 1.3
 UNCHANGED_PEAK = 0.02
-#: Beside marked work, a floor is mentioned if it moved by this share.
-NOTABLE_FLOOR = 0.1
 #: Runs get a warning if their sample rates differ by this factor, or their voltages by these shares: on a bench, and
 #: on mains.
 UNLIKE_RATES = 3
