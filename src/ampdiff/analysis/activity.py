@@ -133,7 +133,8 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         rate = widest(rate, Estimate(rate.value, rate.value * sampling.count_error(len(wakes))))
     return Activity(
         count=len(wakes),
-        period_s=period_s or (float(np.diff(wakes["start_s"]).mean()) if len(wakes) > 1 else None),
+        period_s=period_s
+        or (float(np.diff(setting.seen_s(wakes["start_s"])).mean()) if len(wakes) > 1 else None),
         regular=period_s is not None,
         jitter=jitter(wakes["start_s"]) if len(wakes) >= tuning.REPEATED else 1.0,
         stopped=_has_stopped(wakes, setting),
@@ -168,12 +169,13 @@ def _usual_peak(wakes: Wakes, bin_s: float) -> float:
 
 
 def _has_stopped(wakes: Wakes, setting: Setting) -> bool:
-    seen = setting.seen_s(np.append(wakes["start_s"][-_LATEST_WAKES:], setting.end_s))
-    intervals = np.diff(seen)
-    return len(wakes) >= tuning.REPEATED and bool(
-        intervals[-1]
-        > tuning.STOPPED_PERIODS * intervals[:-1].mean() + tuning.STOPPED_SIGMAS * intervals[:-1].std()
-    )
+    if len(wakes) < tuning.REPEATED:
+        return False
+    pauses_s = np.diff(setting.seen_s(np.append(wakes["start_s"], setting.end_s)))
+    latest = pauses_s[-_LATEST_WAKES:-1]
+    overdue_s = tuning.STOPPED_PERIODS * latest.mean() + tuning.STOPPED_SIGMAS * latest.std()
+    # It has come back from a pause as long before, as between trains.
+    return bool(pauses_s[-1] > max(overdue_s, tuning.SKIPPED_TURN * pauses_s[:-1].max()))
 
 
 def _rate(wakes: Wakes, setting: Setting) -> Estimate:

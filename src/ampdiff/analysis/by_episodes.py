@@ -238,10 +238,15 @@ def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
     return _Part(found, notes, share, advice_for_lone(found, before, after, rule), added)
 
 
-def swapped_routine(baseline: Runs, candidate: Runs) -> Note | None:
-    """Notice a candidate that does what the baseline does, and looks better only for a quieter episode besides."""
-    usual = baseline[0]
-    for run in candidate:
-        if any(_unlikeness(usual, kind) < _unlikeness(usual, run) for kind in run.others):
-            return note("quieter_episode", mean=Amount(run.mean.value, UNITS[run.quantity]))
+def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note | None:
+    """Notice a side that does what the other does, and looks better only for a quieter episode besides."""
+    is_worse = found.verdict == "worse"
+    if is_worse and found.cause == "sleep_floor":
+        return None
+    busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
+    for run in quieter:
+        if any(_unlikeness(busier[0], kind) < _unlikeness(busier[0], run) for kind in run.others):
+            return note(
+                "quieter_episode", in_baseline=is_worse, mean=Amount(run.mean.value, UNITS[run.quantity])
+            )
     return None

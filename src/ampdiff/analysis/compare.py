@@ -53,7 +53,7 @@ def compare(
         sign = sign_of_death(baseline, candidate) or sign
     if sign and not different_modes:
         return refuse(result, sign, note("check_it_runs"))
-    if result.verdict == "better" and not marked and (swapped := swapped_routine(baseline, candidate)):
+    if result.is_real and result.judges_mean and (swapped := swapped_routine(result, baseline, candidate)):
         return refuse(result, swapped, note("record_alike"))
     return result
 

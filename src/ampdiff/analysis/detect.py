@@ -52,6 +52,7 @@ class Detection:
 
 def detect(bins: Outline, sensitivity: Sensitivity, *, nested: bool = False) -> Detection:
     first, stop = _bridge_dips(*stretches(_awake(bins, sensitivity)), len(bins))
+    first, stop = _split_at_holes(bins, first, stop)
     quiet = ~_mask(first, stop, len(bins))
     wakes = _measure(bins, first, stop, quiet)
     if nested:
@@ -87,6 +88,9 @@ def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:
     # The step that follows a low value measures noise and hum, however much of the time is spent awake.
     steps = np.abs(np.diff(values))[values[:-1] <= ascending[len(values) // _LOW_PART]]
     noise = float(np.median(steps)) / _STEP_SIGMAS if len(steps) else 0.0
+    # In a brief capture, hum is as slow and as skewed as a tail.
+    may_tail = noise > 0 and len(values) >= tuning.DRIFT_BINS
+    most_noise = tuning.SLOW_NOISE * noise if may_tail else np.inf
     reach, count = 0.0, 0
     for _ in range(_MOST_ROUNDS):
         reach = max(
@@ -96,7 +100,12 @@ def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:
         if count == before:
             break
         level = float(ascending[count // 2])
-        noise = max(noise, float(ascending[count * 3 // 4] - ascending[count // 4]) / _QUARTILE_SIGMAS)
+        below = level - float(ascending[count // 4])
+        above = float(ascending[count * 3 // 4]) - level
+        spread = (below + above) / _QUARTILE_SIGMAS
+        # Noise reaches as far down as up, and a slow tail does not.
+        is_tail = above > tuning.TAIL_SKEW * below and spread > most_noise and level > 0
+        noise = max(noise, most_noise if is_tail else spread)
     return level, reach
 
 
@@ -179,6 +188,19 @@ def _bridge_dips(first: Indexes, stop: Indexes, length: int) -> tuple[Indexes, I
     usual_sleep = sleeps[np.searchsorted(np.cumsum(sleeps), sleeps.sum() * tuning.USUAL_SLEEP_SHARE)]
     apart = (pauses > usual_sleep / tuning.DIP_FACTOR) | (pauses > np.minimum(lengths[1:], lengths[:-1]))
     return first[np.append(True, apart)], stop[np.append(apart, True)]
+
+
+def _split_at_holes(bins: Outline, first: Indexes, stop: Indexes) -> tuple[Indexes, Indexes]:
+    """No wake spans a gap, or another episode, that is longer than what was seen of it."""
+    if len(first) == 0:
+        return first, stop
+    seconds = bins["covered_s"]
+    holes_s = np.diff(bins["start_s"]) - seconds[:-1]
+    after = np.flatnonzero(holes_s > seconds[:-1]) + 1
+    owners = np.maximum(np.searchsorted(first, after) - 1, 0)
+    is_inside = (first[owners] < after) & (after < stop[owners])
+    cuts = after[is_inside & (holes_s[after - 1] > _sums(seconds, first, stop)[owners])]
+    return np.sort(np.append(first, cuts)), np.sort(np.append(stop, cuts))
 
 
 def _measure(bins: Outline, first: Indexes, stop: Indexes, quiet: Mask) -> Wakes:

@@ -127,7 +127,8 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
         return
     starts, period_s = activity.wakes["start_s"], activity.period_s
     first_s, last_s, end_s = setting.seen_s(np.array([starts[0], starts[-1], setting.end_s]))
-    if first_s > max(tuning.BEGAN_PERIODS * period_s, tuning.BEGAN_SHARE * end_s):
+    pause_s = tuning.SKIPPED_TURN * float(np.diff(setting.seen_s(starts)).max())
+    if first_s > max(tuning.BEGAN_PERIODS * period_s, tuning.BEGAN_SHARE * end_s, pause_s):
         began = note("wake_began", peak=peak, period_s=period_s)
         yield Finding("began", float(starts[0]), (began,), _NOTICE + activity.share)
     if activity.stopped:
@@ -138,15 +139,20 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     if changes:
         return
     missed = _missed(activity, activities, setting)
-    # Pauses of one length on a beat of their own are those between trains, as of a modem's pagings.
-    is_train = beat(starts[:-1][missed > 0]) is not None and np.ptp(missed[missed > 0]) <= 1 < missed.max()
-    if (count := int(missed.sum())) and not is_train:
+    if (count := int(missed.sum())) and not _comes_in_trains(starts, missed):
         worst = int(missed.argmax())
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:
             notes.append(note("missed_elsewhere", count=count, places=int(np.count_nonzero(missed))))
         weight = _NOTICE / 2 + count / activity.count / 2
         yield Finding("missed", float(starts[worst]) + period_s, tuple(notes), weight)
+
+
+def _comes_in_trains(starts_s: Floats, missed: Floats) -> bool:
+    """Pauses of one length that keep a beat, or fill most of the time, part trains such as a modem's pagings."""
+    pauses = missed[missed > 0]
+    is_pattern = beat(starts_s[:-1][missed > 0]) is not None or pauses.sum() > len(starts_s)
+    return bool(is_pattern and np.ptp(pauses) <= 1 < pauses.max())
 
 
 def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting) -> Floats:
@@ -190,7 +196,7 @@ def _oddities(
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
         length_s = activity.duration_s if activity.count == 1 else end_s - start_s
         overlong = length_s > tuning.STUCK_LENGTH * max(usual.duration_s, setting.bin_s)
-        stuck = overlong and usual.regular and activity.peak < 2 * usual.peak
+        stuck = overlong and activity.count == 1 and usual.regular and activity.peak < 2 * usual.peak
         cost = Amount(float(wake["excess"]), CHARGE_UNITS[setting.quantity])
         code = "stuck_awake" if stuck else "unusual_wake"
         notes = [note(code, duration_s=length_s, cost=cost, share=activity.share)]

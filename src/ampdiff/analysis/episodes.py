@@ -1,6 +1,7 @@
 """Groups a trace's segments into kinds of episode, and gives each kind its role."""
 
-from collections import defaultdict
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -29,6 +30,8 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
     for index, group in enumerate(groups):
         labels.append("off" if is_off[index] else "startup" if index in opening else group)
     routine = _routine(found, labels)
+    if _comes_and_goes(labels, routine):
+        labels = [routine if isinstance(label, int) else label for label in labels]
     kinds = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
     episodes: list[Episode] = []
     for segment, label in zip(found, labels, strict=True):
@@ -39,6 +42,12 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
         role = label if isinstance(label, str) else running
         episodes.append(measured(trace, quantity, start_s, segment.end_s, kinds[label], role))
     return episodes
+
+
+def _comes_and_goes(labels: Sequence[Role | int], routine: int) -> bool:
+    """What comes again and again belongs in the long-run average, though each time was cut out alone."""
+    visits = Counter(label for label, _ in itertools.groupby(labels) if isinstance(label, int))
+    return any(count > tuning.MOST_OCCURRENCES for label, count in visits.items() if label != routine)
 
 
 def measured(
@@ -69,7 +78,9 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
     segment = found[index]
     if is_unpowered(trace.window(segment.start_s, segment.end_s)):
         return True
-    offset = tuning.OFF_A * per_ampere(quantity)
+    # With its supply seen to be there, a microamp is a deep sleep.
+    has_supply = bool(trace.stats("voltage_v")) and not trace.voltage_assumed
+    offset = 0.0 if has_supply else tuning.OFF_A * per_ampere(quantity)
     running = [other.low for other in found if other.high > tuning.OFF_NOISE * max(offset, segment.high)]
     lowest_other = min(running, default=0.0)
     if lowest_other < tuning.EPISODE_CONTRAST * abs(segment.mean) or lowest_other <= 0:

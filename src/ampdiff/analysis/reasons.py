@@ -115,6 +115,9 @@ def _detail(cause: Cause, found: Split, quantity: Quantity) -> Note:
     peak = Amount(_mean(old if seen(old) else new, "peak"), unit)
     if cause == "new_activity":
         return _activity_detail(pair, peak)
+    if cause == "wake_rate" and (period_s := _beat_in_trains(pair)):
+        counts = {"before": 60 * pair.before.rate, "after": 60 * pair.after.rate}
+        return note("trains_changed", peak=peak, period_s=period_s, **counts)
     if cause == "wake_rate" or not (seen(old) and seen(new)):
         return note("rate_changed", peak=peak, before_s=1 / pair.before.rate, after_s=1 / pair.after.rate)
     charges = {
@@ -127,6 +130,17 @@ def _detail(cause: Cause, found: Split, quantity: Quantity) -> Note:
     if math.isclose(_mean(old, "peak"), _mean(new, "peak"), rel_tol=tuning.UNCHANGED_PEAK):
         return note("charge_changed", peak=peak, **charges)
     return note("peak_changed", peak=peak, new_peak=Amount(_mean(new, "peak"), unit), **charges)
+
+
+def _beat_in_trains(pair: Pair) -> float | None:
+    """Give the period of a wake that keeps it on both sides, and only pauses for more or less of the time."""
+    every = seen([*pair.family.baseline, *pair.family.candidate])
+    periods_s = [each.period_s for each in every if each.regular and each.period_s]
+    if len(periods_s) < len(every):
+        return None
+    is_kept = max(periods_s) < (1 + tuning.STEADY_PERIOD) * min(periods_s)
+    pauses = min(pair.before.rate, pair.after.rate) * max(periods_s) < tuning.BEAT_SHARE
+    return fmean(periods_s) if is_kept and pauses else None
 
 
 def _floor_detail(found: Split, unit: str) -> Note:
@@ -162,6 +176,8 @@ def usual_cause(cause: Cause | None, change: Change, found: Split, wakes: Sequen
         if _never_sleeps(found):
             return note("like_busy_loop")
         return note("like_leak" if found.parts[cause].change < tuning.LEAK_A else "like_peripheral_on")
+    if cause == "wake_rate" and _beat_in_trains(_mover(cause, found)):
+        return note("like_longer_trains")
     if cause == "wake_charge":
         whole = "like_longer_wake" if _lasts_differently(_mover(cause, found)) else "like_higher_wake"
         has_stages = any(len(wake.stages) > 1 for wake in wakes[:1])

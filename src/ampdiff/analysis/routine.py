@@ -10,7 +10,7 @@ from ampdiff.analysis import fitness, tuning
 from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
 from ampdiff.analysis.detect import Mask, Wakes
 from ampdiff.analysis.digest import digest
-from ampdiff.analysis.estimate import Estimate, batch_means, narrowest, series_mean, total, wander
+from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.kinds import keeps_time, sort_into_kinds, train_length
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
@@ -52,6 +52,7 @@ def _interpret(
 ) -> Explanation:
     kinds, tiles = _merge_noise_into_floor(sort_into_kinds(found.wakes, found.bin_s, bare.sample_s), found)
     floor_steps = steps(*floor_series(tiles), least=tuning.LEAST_SHIFT, resolution=bare.resolution)
+    floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
     settled_s = trace.start_s
     if may_start_up and trace.duration_s >= tuning.SHORTEST_STORY_S:
         settled_s = startup_end(
@@ -107,6 +108,12 @@ def _interpret(
         digest=digest(activities, tiles, floor_steps, setting),
         warnings=warnings,
     )
+
+
+def _follow_the_wakes(floor_steps: Sequence[Step], kinds: Sequence[Wakes]) -> bool:
+    """Small steps that come about as often as a wake are the ends of its slow tail."""
+    is_small = all(is_within(tuning.EPISODE_CONTRAST, step.before, step.after) for step in floor_steps)
+    return bool(kinds) and is_small and len(floor_steps) > max(tuning.REPEATED, len(kinds[0]) / 2)
 
 
 def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate) -> Estimate:

@@ -145,10 +145,10 @@ class _Search:
         return float(self._charges[stop] - self._charges[first]) / self._length_s(first, stop)
 
     def best(self) -> _Cluster | None:
-        clusters = list(self._clusters())
-        if not clusters:
+        clusters = sorted(self._clusters(), key=lambda cluster: -cluster.gain)
+        best = next((each for each in clusters if not (each.keeps_routine and self._recurs(each))), None)
+        if best is None:
             return None
-        best = max(clusters, key=lambda cluster: cluster.gain)
         # One that never falls below its level has its floor for an edge.
         if not best.keeps_routine or _low(self.cells[best.first : best.stop]) > best.level:
             return best
@@ -159,6 +159,15 @@ class _Search:
         sharpest = min(alike, key=lambda each: each.stop - each.first)
         is_inside = best.first > 0 and best.stop < len(self.cells)
         return self._with_edge_wakes(sharpest, best) if is_inside else best
+
+    def _recurs(self, cluster: _Cluster) -> bool:
+        """Say whether stretches as busy come again and again, though only this one reached its level."""
+        length = cluster.stop - cluster.first
+        level = self._mean(cluster.first, cluster.stop) / tuning.EPISODE_CONTRAST
+        busy = np.concatenate(([0], np.cumsum(self.cells["mean"] > level)))
+        counts = busy[length:] - busy[:-length]
+        first, stop = stretches(counts * tuning.LADDER_RUNG >= counts[cluster.first])
+        return 1 + int(np.count_nonzero(first[1:] - stop[:-1] > length / 2)) > tuning.MOST_OCCURRENCES
 
     def _with_edge_wakes(self, sharp: _Cluster, wide: _Cluster) -> _Cluster:
         """A wake that two cells share stays under a high level, but its peak shows that it belongs."""

@@ -65,6 +65,10 @@ STARTUP_STEP = 1.25
 
 #: Noise reaches this many standard deviations above the floor. An hour has 360,000 bins, of which one may pass it.
 WAKE_SIGMAS = 5.0
+#: Levels are a slow tail, as of a capacitor, if they spread this many times as far as their steps from bin to bin,
+#: and that many times as far up as down.
+SLOW_NOISE = 3.0
+TAIL_SKEW = 1.3
 #: A wake stands this share above the floor at least, which drift within a run does not.
 WAKE_CONTRAST = 0.1
 #: It also clears this many of the meter's steps, since a quiet reading flickers by one either way.

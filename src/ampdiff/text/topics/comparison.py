@@ -203,7 +203,10 @@ SENTENCES: dict[str, Sentence] = {
     "other_episode": "That is outside the routine, in the episode that drew {mean}.",
     "never_returns": "{episode} It does not return to its routine, so that is judged against the baseline's.",
     "episode_lasts": "That episode lasts {after_s:duration} instead of {before_s:duration}.",
-    "quieter_episode": "the candidate does what the baseline does, and has a quieter episode at {mean} besides.",
+    "quieter_episode": lambda in_baseline, mean: (
+        f"both sides do the same, and the {'baseline' if in_baseline else 'candidate'} has a quieter episode at"
+        f" {amount(mean)} besides."
+    ),
     "like_slow_start": "A slower network join, retries, or more work at boot looks like this.",
     "record_alike": "Record both sides doing the same, or compare windows of them.",
     "measure_runs": "Measure {runs} runs a side, in alternation.",
@@ -224,6 +227,8 @@ SENTENCES: dict[str, Sentence] = {
     "new_lone_wake": "there is a new {peak:2} wake of {duration_s:duration}.",
     "wake_gone": "the {peak:2} wake of {duration_s:duration} every {period_s:duration} is gone.",
     "lone_wake_gone": "the {peak:2} wake of {duration_s:duration} is gone.",
+    "trains_changed": "the {peak:2} wake still comes every {period_s:duration} for a part of the time, but"
+    " {after:.3g} times a minute in all instead of {before:.3g}.",
     "rate_changed": "the {peak:2} wake comes every {after_s:duration} instead of {before_s:duration}.",
     "charge_changed": "the {peak:2} wake takes {after} instead of {before}.",
     "length_changed": "the {peak:2} wake takes {after} instead of {before}, and lasts {after_s:duration} instead"
@@ -236,6 +241,7 @@ SENTENCES: dict[str, Sentence] = {
     "like_longer_wake": "A busy wait, logging, retries or a longer packet looks like this.",
     "like_higher_wake": "More transmit power, a faster clock or another peripheral on while awake looks like this.",
     "like_new_stage": "A new step while awake, such as a sensor read, a flash write or a packet, looks like this.",
+    "like_longer_trains": "A longer time-out before sleep, or longer or more connections, looks like this.",
     "like_shorter_timer": "A shorter timer or advertising interval, or a noisy interrupt, looks like this.",
     "like_new_task": "A new timer, task or sensor poll looks like this.",
     "like_faster_clock": "A faster clock, less idle time or a peripheral left on looks like this.",
