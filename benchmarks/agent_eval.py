@@ -75,7 +75,7 @@ def failed_checks(task: dict, transcript: Transcript, workbench: Workbench) -> l
         "figure": lambda name: gives(run.answer, name),
         "says": lambda patterns: all(map(matches, patterns)),
         "never": lambda pattern: not matches(pattern),
-        "no_value": lambda _: all(figure.unit == "V" for figure in figures(run.answer)),
+        "no_value": lambda _: all(figure.unit not in ("A", "W") for figure in figures(run.answer)),
         "calls": lambda expected: matches("(?s)" + ".*".join(expected), made),
         "file": lambda name: holds(workbench.folder / name),
         "supply_v": lambda volts: workbench.supply_v() == volts,

@@ -42,7 +42,12 @@ def offered(request):
 
 def requires_call(request):
     choice = request["tool_choice"]
-    return choice == "required" or (isinstance(choice, dict) and choice["type"] == "any")
+    is_chosen = choice == "required" or (isinstance(choice, dict) and choice["type"] == "any")
+    return is_chosen or "response_format" in request
+
+
+def written(tool, **arguments):
+    return json.dumps({"name": tool, "arguments": arguments})
 
 
 def test_the_question_follows_the_names_on_the_bench(ask, bench):
@@ -112,12 +117,46 @@ def test_text_that_runs_on_where_a_call_is_required_is_abandoned(ask):
     assert len(ask(thinks, DONE)[0].calls) == 1
 
 
-def test_a_server_that_cannot_require_a_call_is_asked_without(ask):
-    refusal = Fails(400, {"message": "This model does not support this tool_choice"})
-    turn, requests = ask(refusal, DONE)
-    assert [requires_call(request) for request in requests] == [True, False] and turn.answer == "Done."
-    turn, requests = ask(refusal)
-    assert (turn.stop_reason, len(requests)) == ("model_error", 2)
+def test_a_chat_server_is_given_the_schema_of_a_required_call(ask):
+    turn, (first, second) = ask(Says(written("list_meters")), DONE)
+    calls = [each["properties"] for each in first["response_format"]["json_schema"]["schema"]["anyOf"]]
+    assert {call["name"]["const"]: call["arguments"]["properties"] for call in calls} == {
+        name: schema["properties"] for name, schema in offered(first).items()
+    }
+    assert first["tool_choice"] == "auto" and first["tools"] == second["tools"]
+    assert [call.status for call in turn.calls] == ["ok"] and not turn.usage.estimated
+    assert second["messages"][2]["tool_calls"][0]["function"]["name"] == "list_meters"
+
+
+def test_a_means_of_requiring_a_call_is_dropped_once_the_server_refuses_it(ask):
+    no_schema = Fails(400, {"message": "anyOf is not allowed here"})
+    no_choice = Fails(400, {"message": "This model does not support this tool_choice"})
+    turn, requests = ask(no_schema, no_choice, Says("Try list_files."), DONE)
+    assert ["response_format" in request for request in requests] == [True, False, False, False]
+    assert [requires_call(request) for request in requests] == [True, True, False, False]
+    assert turn.answer == "Done."
+    turn, requests = ask(no_choice)
+    assert (turn.stop_reason, len(requests)) == ("model_error", 3)
+
+
+def test_a_call_that_runs_on_as_text_is_taken_without_waiting_for_the_end(ask):
+    turn, _ = ask(Says(written("list_meters") + " This call lists them." * 40, stalls=True), DONE)
+    assert [call.status for call in turn.calls] == ["ok"] and not turn.steps[0].guards
+
+
+def test_a_long_call_is_not_taken_for_text_that_runs_on(ask):
+    turn, _ = ask(Says(written("write_file", file_path="a", content="word " * 200)), DONE)
+    assert [call.status for call in turn.calls] == ["denied"]
+
+
+def test_a_small_models_blank_options_are_left_out_only_where_it_reads(ask, bench):
+    store_board(bench.configure(SIM).project, "before", duration_s=1)
+    blanks = ("analyze_power_session", {"session": "before", "start_s": 0, "end_s": 0, "between": []})
+    (call,) = ask(Says(calls=[blanks]), DONE)[0].calls
+    assert (call.arguments, call.status) == ({"session": "before"}, "ok")
+    assert ask(Says(calls=[blanks]), DONE, config=SIM)[0].calls[0].status == "error"
+    supply = ("set_power_supply", {"on": True, "voltage_v": 0})
+    assert ask(Says(calls=[supply]), DONE)[0].calls[0].arguments == supply[1]
 
 
 @pytest.mark.parametrize(
@@ -130,9 +169,18 @@ def test_a_server_that_cannot_require_a_call_is_asked_without(ask):
 )
 def test_a_small_model_is_reminded_of_the_request_after_a_result(ask, call, advice):
     _, requests = ask(Says(calls=[call]), Says("好。"), question="有哪些电表？")
-    assert last_message(requests[1]).startswith("Request: 有哪些电表？\n")
-    assert advice in last_message(requests[1])
+    told = next(each["content"] for each in requests[1]["messages"][3:] if each["role"] == "user")
+    assert told.startswith("Request: 有哪些电表？\n") and advice in told
     assert ask(Says(calls=[call]), DONE, config=SIM)[1][1]["messages"][-1]["role"] == "tool"
+
+
+def test_a_small_model_has_to_correct_its_first_failed_read_but_no_failed_change(ask, bench):
+    reads = [Says(calls=[("read_file", {"file_path": name})]) for name in "ab"]
+    assert [requires_call(request) for request in ask(*reads, DONE)[1]] == [True, True, False]
+    allow_tools(bench.configure(SIM + SMALL).project, "edit_file")
+    edit = ("edit_file", {"file_path": "a", "old_text": "x", "new_text": "y"})
+    turn, requests = ask(Says(calls=[edit]), DONE)
+    assert turn.calls[0].status == "error" and not requires_call(requests[1])
 
 
 def test_only_a_small_model_is_held_to_one_call_a_step(ask):

@@ -255,6 +255,12 @@ def test_an_answer_that_echoes_its_call_is_an_answer(ask):
     assert ask([("list_meters", {}), text]).answer == text
 
 
+def test_only_text_that_is_no_call_is_shown_as_text(ask):
+    events = []
+    ask(['{"name": "list_meters", "arguments": {}}', '{"meters": 0}'], on_event=events.append)
+    assert [event.text for event in events if event.kind == "text"] == ['{"meters": 0}']
+
+
 def test_a_call_written_after_other_words_is_never_run(ask):
     text = "Try " + json.dumps({"name": WRITE[0], "arguments": WRITE[1]})
     run = ask([text], approve=lambda *_: True)
@@ -287,8 +293,13 @@ def test_a_figure_that_no_tool_gave_is_pointed_out(ask):
         ("电流为151毫安", ["151mA"]),
         ("151 uA, or 1.51e-4 A; 1,225 mW", []),
         ("151 µW", ["151 µW"]),
-        ("A 225 mAh cell, 3 Vias", []),
+        ("3 Vias at 25 C; record for 30 s", []),
+        ("10 mC, or 2.78 µAh, in 500 ms", []),
+        ("12 mC and 3 mJ in 10 毫秒", ["12 mC", "3 mJ", "10 ms"]),
     ],
 )
 def test_figures_are_compared_by_value_and_unit(answer, foreign):
-    assert unsupported(answer, ['{"summary":"151.3 µA, 1.225 W","data":{"peak_a":0.00801}}']) == foreign
+    assert (
+        unsupported(answer, ['{"summary":"151.3 µA, 1.225 W, 10.0 mC in 0.5 s","data":{"peak_a":0.00801}}'])
+        == foreign
+    )

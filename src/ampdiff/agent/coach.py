@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ampdiff.agent import context
-from ampdiff.agent.figures import figures, unsupported
+from ampdiff.agent.figures import claims, unsupported
 from ampdiff.agent.model import Prompt, Reply
 from ampdiff.agent.profiles import Profile
-from ampdiff.agent.transcript import Transcript
+from ampdiff.agent.transcript import Call, Transcript
 from ampdiff.operations.dispatcher import Dispatcher
 
 INSTRUCTIONS = """\
@@ -25,7 +25,7 @@ You investigate a device's power use with tools that read its meters and do the 
 #: The request is repeated after each result, so a long one would crowd the results out.
 _LONGEST_ECHO = 400
 #: A model does not see the request's settings, and some servers ignore them.
-_CALL_ONLY = "Reply with a tool call and no other text."
+_CALL_ONLY = "Reply with a tool call and no other text. Leave out each optional argument that the request does not give."
 _NAME = re.compile(r"\w+", re.ASCII)
 
 
@@ -85,8 +85,15 @@ class Coach:
         taken = self._turn.steps[:-1]
         if not taken:
             return self._profile.calls_first and len(self._transcript.turns) == 1
+        if taken[-1].calls:
+            return self._profile.corrects_call and self._is_first_failed_read(taken[-1].calls[-1])
         objection = self._last_objection
         return objection is not None and objection.wants_call and objection.feedback == taken[-1].feedback
+
+    def _is_first_failed_read(self, call: Call) -> bool:
+        """A change that failed is not pressed, and a second failure may be the answer."""
+        failures = sum(each.status == "error" for each in self._turn.calls)
+        return call.status == "error" and failures == 1 and self._dispatcher.only_reads(call.tool)
 
     def _done(self) -> set[str]:
         """List the calls that would give nothing new: those that succeeded, from the last change on."""
@@ -98,6 +105,17 @@ class Coach:
             if call.status == "ok" and not polls:
                 done.add(str(call))
         return done
+
+    def drop_blanks(self, call: Call) -> None:
+        """A call that changes something is left as it is: there, 0 V or an empty text is meant."""
+        if not self._profile.fills_in_blanks or not self._dispatcher.only_reads(call.tool):
+            return
+        if isinstance(call.arguments, dict):
+            parameters = self._dispatcher.listed[call.tool].parameters
+            unset = {name for name, each in parameters.items() if not each.required and not each.default}
+            call.arguments = {
+                name: value for name, value in call.arguments.items() if value or name not in unset
+            }
 
     def objection(self, reply: Reply) -> Objection | None:
         """Each is raised once. A model that then does the same again means it, as when it explains a tool."""
@@ -129,4 +147,4 @@ class Coach:
 
     def _has_only_foreign_figures(self, text: str) -> bool:
         foreign = unsupported(text, self._transcript.sources)
-        return bool(foreign) and len(foreign) == len({figure.text for figure in figures(text)})
+        return bool(foreign) and len(foreign) == len({figure.text for figure in claims(text)})

@@ -88,6 +88,8 @@ class Loop:
             self._guard(step, "The model wrote text where a call was required, so its reply was dropped.")
             step.feedback = _NO_CALL
             return False
+        for call in reply.calls:
+            self._coach.drop_blanks(call)
         objection = None if reply.cut_off else self._coach.objection(reply)
         if objection and reply.calls:
             reply = Reply(reasoning=reply.reasoning)  # a call that is not run must not stay without a result

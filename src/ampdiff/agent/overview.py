@@ -12,9 +12,10 @@ from ampdiff.project.project import Project
 
 _MOST_NAMES = 8
 _LONGEST_NAME = 100
+_METER_TOOLS = "read_power_now (this instant), read_power_stats (average, sleep current, peak)"
 _SESSION_TOOLS = (
-    "analyze_power_session, inspect_power_wakes, read_power_trace, compare_power_sessions,"
-    " estimate_battery_life"
+    "analyze_power_session (average, sleep current, a part), inspect_power_wakes (stages),"
+    " read_power_trace (the firmware's log), compare_power_sessions, estimate_battery_life"
 )
 
 
@@ -34,9 +35,10 @@ def _lines(project: Project) -> Iterator[str]:
             else _quoted(name)
             for name, meter in meters.items()
         ]
-        yield f"- Live meters: {some_of(named, _MOST_NAMES)}. Tools: read_power_now, read_power_stats."
+        yield f"- Live meters, for the present only: {some_of(named, _MOST_NAMES)}. Tools: {_METER_TOOLS}."
     if sessions := [_quoted(session.label) for session in project.store.sessions()]:
-        yield f"- Saved sessions, newest first: {some_of(sessions, _MOST_NAMES)}. Tools: {_SESSION_TOOLS}."
+        names = some_of(sessions, _MOST_NAMES)
+        yield f"- Saved sessions (recordings), the last one first: {names}. Tools: {_SESSION_TOOLS}."
     # With no file of its own, the project is just the working folder, whose names nobody asked to share.
     if project.data_folder != user_folder().resolve() and (
         files := [_quoted(name) for name in entries(project, project.root) if not name.startswith(".")]

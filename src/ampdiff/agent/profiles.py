@@ -17,9 +17,13 @@ class Profile:
     plain_tools: bool = False
     #: Whether it sees the `data` of results.
     sees_data: bool = True
+    #: Whether an empty or zero option of a tool that only reads counts as left out.
+    fills_in_blanks: bool = False
     #: Whether a conversation has to open with a call.
     calls_first: bool = False
     one_call_a_step: bool = False
+    #: Whether the first read that fails has to be followed by another call.
+    corrects_call: bool = False
     #: By the status of the last call. These may hold `{request}`, and so may the next.
     after_result: Mapping[Status, str] = field(default_factory=dict)
     #: Sent back for a call that would give nothing new.
@@ -36,14 +40,18 @@ CAPABLE = Profile()
 SMALL = Profile(
     plain_tools=True,
     sees_data=False,
+    # It writes every option that it is shown, with 0 or nothing for those that it does not mean.
+    fills_in_blanks=True,
     # Left to choose, it answers from nothing.
     calls_first=True,
     # After its first call it guesses at results that it has not seen.
     one_call_a_step=True,
+    # Left to choose, it passes the error on to the user.
+    corrects_call=True,
     # A result pushes the request out of its sight.
     after_result={
         "ok": "Request: {request}\nIf you have the answer, give it in a sentence or two, in the request's language."
-        " If a step of the request is left, call the tool for that step.",
+        " Quote the result's figures for just what was asked. If a step of the request is left, call the tool for that step.",
         "error": "Request: {request}\nThe last call failed. Correct it and call again.",
         "unavailable": _SAY_WHAT_HAPPENED,
         "denied": _SAY_WHAT_HAPPENED,

@@ -7,8 +7,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from anyio.from_thread import start_blocking_portal
 from pydantic import ValidationError
@@ -17,6 +16,7 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from ampdiff.agent.bare_calls import call_schema
 from ampdiff.agent.model import Listener, ModelFailure, Prompt, Reply
 from ampdiff.agent.settings import Endpoint
 from ampdiff.agent.transcript import Call, Event, Step, Usage
@@ -24,19 +24,30 @@ from ampdiff.agent.transcript import Call, Event, Step, Usage
 # How llama.cpp, vLLM, LM Studio and Qwen word an overflow, which the library does not know.
 _OVERFLOW = re.compile(r"context[ _](size|length|window)|range of input length", re.IGNORECASE)
 _LONGEST_ERROR = 400
+#: What a server says to a request that it cannot take.
+_REFUSALS = (400, 422)
+
+#: The settings of a request that can require a call.
+Means = Literal["response_format", "tool_choice"]
 
 
 class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = f"{endpoint.provider}:{endpoint.model}"
         self._endpoint = endpoint
+        # The best comes first, and one that the server refuses is dropped. Under `tool_choice`, llama.cpp allows
+        # any text before the call and some servers ignore it, but a schema is enforced by a grammar.
+        self._means: list[Means] = ["tool_choice"]
+        if _speaks_chat(endpoint):
+            self._means.insert(0, "response_format")
 
     def _reply(self, prompt: Prompt, max_tokens: int, timeout_s: float, listener: Listener) -> Reply:
         """The request runs on a thread of its own, so that Ctrl-C, the deadline and `listener` stay on this one."""
         deadline = time.monotonic() + timeout_s
         events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        means = self._means[0] if prompt.must_call and self._means else None
         with start_blocking_portal() as portal:
-            request = portal.start_task_soon(self._request, prompt, max_tokens, timeout_s, events.put)
+            request = portal.start_task_soon(self._request, prompt, means, max_tokens, timeout_s, events.put)
             request.add_done_callback(lambda _: events.put(None))
             while time.monotonic() < deadline:
                 with suppress(queue.Empty):
@@ -50,10 +61,11 @@ class RemoteModel:
         except exceptions.ModelEmptyResponseError:
             return Reply()
         except Exception as error:
-            if prompt.must_call and _refuses_tool_choice(error):
-                unforced = replace(prompt, must_call=False)
-                return self._reply(unforced, max_tokens, deadline - time.monotonic(), listener)
-            raise self._failure(error) from None
+            failure = self._failure(error)
+            if means and failure.kind != "overflow" and _refuses(means, error):
+                self._means.remove(means)
+                return self._reply(prompt, max_tokens, deadline - time.monotonic(), listener)
+            raise failure from None
         if response.finish_reason == "content_filter":
             raise ModelFailure("lasting", "The provider's content filter stopped the reply.")
         if response.finish_reason == "error" or (
@@ -63,7 +75,12 @@ class RemoteModel:
         return _as_reply(response)
 
     async def _request(
-        self, prompt: Prompt, max_tokens: int, timeout_s: float, emit: Callable[[Event], None]
+        self,
+        prompt: Prompt,
+        means: Means | None,
+        max_tokens: int,
+        timeout_s: float,
+        emit: Callable[[Event], None],
     ) -> messages.ModelResponse:
         tools = [
             ToolDefinition(
@@ -81,9 +98,12 @@ class RemoteModel:
             settings["temperature"] = self._endpoint.temperature
         if prompt.one_call:
             settings["parallel_tool_calls"] = False
+        if means == "response_format":
+            schema = {"name": "tool_call", "schema": call_schema(prompt.tools)}
+            settings["extra_body"] = {"response_format": {"type": "json_schema", "json_schema": schema}}
         # This becomes `tool_choice`, except for a model that the library knows to refuse it.
         parameters = models.ModelRequestParameters(
-            function_tools=tools, allow_text_output=not prompt.must_call
+            function_tools=tools, allow_text_output=means != "tool_choice"
         )
         async with (
             _connect(self._endpoint) as model,
@@ -119,9 +139,15 @@ class RemoteModel:
         return ModelFailure("passing" if passing else "lasting", said, getattr(error, "retry_after", None))
 
 
-def _refuses_tool_choice(error: Exception) -> bool:
-    """Some servers cannot require a call, above all of a model that reasons."""
-    return isinstance(error, exceptions.ModelHTTPError) and "tool_choice" in str(error.body)
+def _refuses(means: Means, error: Exception) -> bool:
+    """Some servers cannot require a call, above all of a model that reasons. Each words a schema's faults its own way."""
+    if not isinstance(error, exceptions.ModelHTTPError):
+        return False
+    return means in str(error.body) or (means == "response_format" and error.status_code in _REFUSALS)
+
+
+def _speaks_chat(endpoint: Endpoint) -> bool:
+    return endpoint.provider == "openai" and endpoint.base_url is not None
 
 
 def _connect(endpoint: Endpoint) -> models.Model[Any]:
@@ -139,7 +165,7 @@ def _connect(endpoint: Endpoint) -> models.Model[Any]:
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    if endpoint.provider == "openai-responses" or url is None:
+    if url is None or not _speaks_chat(endpoint):
         return OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(api_key=key, base_url=url))
     # Ollama and DeepSeek ignore `max_completion_tokens`, and OpenAI's reasoning models refuse `max_tokens`.
     is_openais = bool(re.match(r"gpt-\d|o\d", endpoint.model))
