@@ -1,6 +1,7 @@
 """What a model is told besides the question, and the extra help that a small one gets."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -59,6 +60,17 @@ def test_the_question_follows_the_names_on_the_bench(ask, bench):
     assert '"main" (MCU rail)' in told and r'"say \"before\""' in told and '"notes.txt"' in told
     assert "and 3 more" in told and "env" not in told and "ampdiff.toml" not in told
     assert told.endswith("Request: Which meters?") and turn.question == "Which meters?"
+
+
+def test_the_sessions_and_files_that_a_question_names_are_pointed_out(ask, bench):
+    for name in ("rev", "rev-a"):
+        store_board(bench.configure(SIM).project, name, duration_s=1)
+    (bench.folder / "src").mkdir()
+    (bench.folder / "limits.md").touch()
+    turn, _ = ask(DONE, config=SIM, question="比较rev-a和limits.md, then other.md and src/main.c.")
+    assert 'names saved sessions: "rev-a".' in turn.preface
+    assert re.search(r'names files: "limits.md"\W+(and )?"src/main.c"\.', turn.preface)
+    assert "The request names" not in ask(DONE, config=SIM)[0].preface
 
 
 def test_a_folder_that_is_no_project_is_not_listed(monkeypatch):

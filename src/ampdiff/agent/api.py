@@ -103,7 +103,7 @@ class Agent:
         transcript = new_transcript(self._project) if resume is None else self._resumed(os.fspath(resume))
         question, preface = (
             self._setup.hide_key(text.encode(errors="replace").decode())
-            for text in (question, overview(self._project))
+            for text in (question, overview(self._project, question))
         )
         turn = Turn(question, self._setup.model.name, preface)
         transcript.turns.append(turn)

@@ -25,7 +25,9 @@ You investigate a device's power use with tools that read its meters and do the 
 #: The request is repeated after each result, so a long one would crowd the results out.
 _LONGEST_ECHO = 400
 #: A model does not see the request's settings, and some servers ignore them.
-_CALL_ONLY = "Reply with a tool call and no other text. Leave out each optional argument that the request does not give."
+_CALL_ONLY = (
+    "Reply with a tool call and no other text. Pass every detail that the request gives, and invent none."
+)
 _NAME = re.compile(r"\w+", re.ASCII)
 
 

@@ -51,8 +51,10 @@ SMALL = Profile(
     # A result pushes the request out of its sight.
     after_result={
         "ok": "Request: {request}\nIf you have the answer, give it in a sentence or two, in the request's language."
-        " Quote the result's figures for just what was asked. If a step of the request is left, call the tool for that step.",
-        "error": "Request: {request}\nThe last call failed. Correct it and call again.",
+        " Quote the result's figures for just what was asked."
+        " If a step of the request is left, call the tool for that step.",
+        "error": "Request: {request}\nThe last call failed."
+        " Correct it as its error says, or call a tool that fits better.",
         "unavailable": _SAY_WHAT_HAPPENED,
         "denied": _SAY_WHAT_HAPPENED,
     },

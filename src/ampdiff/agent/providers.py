@@ -140,7 +140,7 @@ class RemoteModel:
 
 
 def _refuses(means: Means, error: Exception) -> bool:
-    """Some servers cannot require a call, above all of a model that reasons. Each words a schema's faults its own way."""
+    """Some servers cannot require a call. A refusal of a schema has no fixed words."""
     if not isinstance(error, exceptions.ModelHTTPError):
         return False
     return means in str(error.body) or (means == "response_format" and error.status_code in _REFUSALS)
