@@ -12,6 +12,7 @@ from support.model_server import FORMATS, Fails, ModelServer, Says
 from support.stored import store_board
 
 from ampdiff import Agent, ScriptedModel
+from ampdiff.agent.figures import unsupported
 from ampdiff.agent.transcript import load_transcript
 
 SMALL = "[agent]\ncontext_tokens = 8192\n"
@@ -249,3 +250,8 @@ def test_a_key_forces_the_help_on_or_off(bench, settings, is_helped):
     model = ScriptedModel([("list_meters", {}), lambda results: seen.extend(results) or "Done."])
     Agent(model, config=bench.configure(f"{SIM}[agent]\n{settings}\n").config).ask("Which meters?")
     assert ("data" not in json.loads(seen[0])) == is_helped
+
+
+def test_a_constant_in_the_firmware_supports_a_figure():
+    source = "#define ADV_INTERVAL_MS 500"
+    assert unsupported("Every 500 milliseconds, not 250 ms.", [source]) == ["250 ms"]

@@ -72,3 +72,11 @@ def test_a_microamp_with_its_supply_measured_is_a_deep_sleep():
 
     found = compare([sleeping(0.4e-6)], [sleeping(0.9e-6)])
     assert (found.verdict, found.cause) == ("worse", "sleep_floor")
+
+
+@pytest.mark.parametrize("off_s", [0.05, 0.25, 0.9])
+def test_a_moment_without_power_is_no_floor(off_s):
+    wave = Waveform(6, 0.3e-6).add(off_s, 6, 10e-3).add(off_s, 1, 0.1)
+    found = explain(wave.trace())
+    assert [episode.role for episode in found.episodes] == ["off", "startup", "routine"]
+    assert (found.rest.value, found.startup.charge) == approx((10e-3, 0.11), rel=0.02)

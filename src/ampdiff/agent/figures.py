@@ -16,6 +16,8 @@ _NUMBER = r"(?<![\d.])\d{1,12}(?:,\d{3}){0,3}(?:\.(\d{1,12}))?(?:e([-+]?\d\d?))?
 _UNIT = "[nuµμmk]?(?:[AW]h|[AVWJs])|[nuµμm]C"
 _FIGURE = re.compile(rf"({_NUMBER})[ \u00a0\u202f]?({_UNIT})(?![A-Za-z])")
 _IN_DATA = re.compile(rf'"(?:\w+_[avwcjs]|mean|std|min|max|p50|p99|baseline|candidate|change)":-?({_NUMBER})')
+#: A constant in source code, such as `INTERVAL_MS 500`, whose name ends with its unit.
+_IN_CODE = re.compile(r"(?i)_([num][asv])\b[\s=:(]{1,40}(\d{1,12}(?:\.\d{1,12})?)")
 #: A figure may differ from its source by this share, besides its own rounding.
 _SLACK = 0.01
 
@@ -53,6 +55,9 @@ def unsupported(answer: str, sources: Iterable[str]) -> list[str]:
     for source in sources:
         known |= {(figure.unit, figure.value) for figure in figures(source)}
         known |= {(None, float(match[1].replace(",", ""))) for match in _IN_DATA.finditer(source)}
+        for spelling, number in _IN_CODE.findall(source):
+            unit = spelling[0].lower() + spelling[1].upper().replace("S", "s")
+            known |= {(figure.unit, figure.value) for figure in figures(f"{number} {unit}")}
 
     def is_known(figure: Figure) -> bool:
         margin = figure.rounding + _SLACK * figure.value

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ampdiff.analysis import tuning
 from ampdiff.analysis.explanation import Episode, Role
 from ampdiff.analysis.fitness import is_unpowered, reads_nothing
-from ampdiff.analysis.segmentation import Segment, segments
+from ampdiff.analysis.segmentation import Segment, brief_lead_in, segments
 from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
@@ -18,7 +18,7 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
     """Give the episodes in time order, without their floors."""
     step = resolution(trace, quantity)
     # A household's loads come and go with no routine, and its quietest week is not its long-run average.
-    found = [] if trace.info.mains else segments(trace, quantity, step, sample_interval(trace, quantity))
+    found = [] if trace.info.mains else _segments(trace, quantity, step)
     if len(found) < 2:
         return [measured(trace, quantity, trace.start_s, trace.end_s, 1, "routine")]
     is_off = [_is_off(trace, quantity, found, index) for index in range(len(found))]
@@ -42,6 +42,16 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
         role = label if isinstance(label, str) else running
         episodes.append(measured(trace, quantity, start_s, segment.end_s, kinds[label], role))
     return episodes
+
+
+def _segments(trace: Trace, quantity: Quantity, step: float) -> list[Segment]:
+    """However brief, the time before power-on is cut off, or it would pass for the floor."""
+    sample_s = sample_interval(trace, quantity)
+    if lead := brief_lead_in(trace, quantity):
+        found = [lead, *segments(trace.window(lead.end_s), quantity, step, sample_s)]
+        if _is_off(trace, quantity, found, 0):
+            return found
+    return segments(trace, quantity, step, sample_s)
 
 
 def _comes_and_goes(labels: Sequence[Role | int], routine: int) -> bool:

@@ -85,6 +85,19 @@ def segments(trace: Trace, quantity: Quantity, resolution: float, sample_s: floa
     ]
 
 
+def brief_lead_in(trace: Trace, quantity: Quantity) -> Segment | None:
+    """Find a first moment, too brief to be cut out, at a level to which the trace never returns."""
+    if trace.duration_s < tuning.SHORTEST_STORY_S:
+        return None
+    until_s = trace.start_s + tuning.SHORTEST_EPISODE_S
+    cells = np.concatenate([np.empty(0, BIN), *trace.window(end_s=until_s).outline(quantity)])
+    lowest = trace.window(until_s).stats(quantity).percentile(1)
+    risen = np.flatnonzero(cells["mean"] > lowest / tuning.EPISODE_CONTRAST)
+    if not (lowest > 0 and len(risen) and risen[0]):
+        return None
+    return _segment(cells[: risen[0]], trace.start_s, float(cells["start_s"][risen[0]]))
+
+
 def _low(cells: Outline) -> float:
     return float(np.percentile(cells["mean"], tuning.LOW_PERCENTILE))
 

@@ -27,7 +27,9 @@ class StayAwake:
             inhibitor = ["caffeinate", "-i"] if sys.platform == "darwin" else linux
             with suppress(OSError):
                 # `cat` ends when our end of its pipe closes.
-                self._helper = subprocess.Popen([*inhibitor, "cat"], stdin=subprocess.PIPE)
+                self._helper = subprocess.Popen(
+                    [*inhibitor, "cat"], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
+                )
         elif self._helper:
             with suppress(subprocess.TimeoutExpired):
                 self._helper.communicate(timeout=1)
