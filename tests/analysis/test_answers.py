@@ -257,3 +257,36 @@ def test_readings_that_wrapped_give_no_figure_and_the_reason(bench, save, others
     assert (data["current_a"], data["charge_c"], data["rails"]["main"]["current_a"]) == (None, None, None)
     assert "no figures" in answer["summary"]
     assert "wrapped round an unsigned range" in " ".join(data["warnings"])
+
+
+def spoiled(fault):
+    """Give readings whose mean is far from the truth, and the words that say why."""
+    wave = Waveform(60, 1e-4, rate_hz=100, noise_a=4e-5).every(2, 0.2, 0.05)
+    if fault == "negatives":
+        return wave.current_a % 20.0, "wrapped round an unsigned range"
+    if fault == "peaks":
+        return np.where(wave.current_a > 0.03, wave.current_a - 0.08, wave.current_a + 0.02), "a signed range"
+    return wave.current_a * 1000, "cannot read over 1 A"
+
+
+@pytest.mark.parametrize("fault", ["negatives", "peaks", "range"])
+def test_no_other_answer_gives_a_mean_of_false_readings(bench, fault):
+    bench.configure("")
+    current_a, reason = spoiled(fault)
+    rows = "".join(f"{at * 10},{level * 1e6:.3f}\n" for at, level in enumerate(current_a))
+    header = "Timestamp(ms),Current(uA)" if fault == "range" else "time_ms,current_uA"
+    path = bench.project.root / "a.csv"
+    path.write_text(f"{header}\n{rows}")
+    imported = bench.call("import_power_trace", path=str(path))
+    assert "no mean" in imported["summary"] and reason in " ".join(imported["data"]["warnings"])
+    listed = bench.call("list_power_sessions")
+    assert "cannot be true" in listed["summary"] and "averaged" not in listed["summary"]
+    assert reason in " ".join(bench.ok("read_power_trace", session="a")["warnings"])
+    drawn = bench.json("plot", "a", "-o", str(path.with_suffix(".svg")))
+    assert "cannot be true" in drawn["summary"] and "mean" not in drawn["summary"].partition("Wrote")[0]
+    assert reason in " ".join(drawn["data"]["warnings"])
+
+
+def test_noise_around_zero_keeps_its_mean_in_the_list(bench, save):
+    save("a", Waveform(30, 1e-6, noise_a=2e-5))
+    assert "cannot be true" not in bench.call("list_power_sessions")["summary"]

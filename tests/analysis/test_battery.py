@@ -1,7 +1,7 @@
 import pytest
 from support.answers import said
 from support.stored import LEAKY_TAG, TAG, store, store_board
-from support.waveforms import beacon
+from support.waveforms import Waveform, beacon
 
 from ampdiff.analysis.battery import estimate_life
 from ampdiff.analysis.cells import CELLS
@@ -140,3 +140,13 @@ def test_a_life_counts_every_episode_and_not_only_the_quietest(bench):
     found = bench.ok("estimate_battery_life", session="tag", battery="200mAh")
     assert found["battery_current_a"] == pytest.approx(43e-6 + 400e-6 / 4, rel=0.03)
     assert "The routine alone draws 4" in " ".join(found["warnings"])
+
+
+def test_a_comparison_admits_that_the_peaks_may_reset_the_device(bench):
+    bench.configure('[battery]\ncell = "cr2032"\n')
+    for name, length_s in (("old", 0.06), ("new", 0.09)):
+        wave = Waveform(60, 5e-6).every(5, 1.5, 0.01, first_s=1).every(5, length_s, 0.1, first_s=1.5)
+        store(bench.project, name, wave.trace(volts=3.3))
+    assert "may reset the device" in " ".join(bench.ok("estimate_battery_life", session="old")["warnings"])
+    found = bench.call("compare_power_sessions", baseline=["old"], candidate=["new"])
+    assert "lost, if a capacitor carries the wakes" in found["summary"]

@@ -49,6 +49,11 @@ class Life:
     #: Why the figures do not hold for the battery alone.
     obstacle: Note | None = None
 
+    @property
+    def needs_capacitor(self) -> bool:
+        """Whether the wakes may pull even a fresh battery below its cut-off."""
+        return self.obstacle is not None or (self.range_days is not None and not self.range_days[0])
+
 
 def _at(curve: Curve, where: Any) -> Floats:
     return np.asarray(np.interp(where, *np.transpose(curve)))

@@ -10,6 +10,7 @@ from ampdiff.analysis.survey import per_ampere, raw_samples
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note
+from ampdiff.core.stats import Stats
 from ampdiff.core.trace import Trace
 
 #: The most that a meter can read, by a word in its model's name, with a fifth more for its calibration.
@@ -29,18 +30,28 @@ def spoils_figures(found: Explanation | None) -> bool:
     return bool(found and found.unfit and found.unfit.code in _SPOILING)
 
 
+def may_spoil_figures(trace: Trace) -> bool:
+    """Tell from the statistics alone whether it is worth explaining a trace to find that out."""
+    stats = trace.stats(trace.quantity)
+    if not stats:
+        return False
+    least = tuning.NEGATIVE_FLOOR_A * per_ampere(trace.quantity)
+    dives = -stats.percentile(1) > tuning.WRAPPED_DEPTH * stats.max and stats.percentile(90) > least
+    return bool((dives and not trace.info.mains) or _beyond_range(trace) or _leaps_from_zero(stats))
+
+
 def check_readings(trace: Trace, routine: Explanation) -> tuple[Note | None, list[Note]]:
     """Give the reason why the readings cannot be true, if there is one, and what is only doubtful about them."""
-    fault = _beyond_range(trace, routine) or _negative(trace, routine) or _wrapped_upwards(trace, routine)
+    fault = _beyond_range(trace) or _negative(trace, routine) or _wrapped_upwards(trace, routine)
     top = _flat_top(trace, routine)
     if top and top.code == "flat_top":
         return fault, [top]
     return fault or top, []
 
 
-def _beyond_range(trace: Trace, routine: Explanation) -> Note | None:
+def _beyond_range(trace: Trace) -> Note | None:
     current = trace.stats("current_a")
-    limit_a = next((limit for word, limit in _RANGES_A.items() if word in routine.info.model), math.inf)
+    limit_a = next((limit for word, limit in _RANGES_A.items() if word in trace.info.model), math.inf)
     if not current or current.max <= limit_a:
         return None
     beyond = current.levels > limit_a
@@ -76,13 +87,18 @@ def _near_the_top(trace: Trace, routine: Explanation) -> Floats:
     return samples[np.isfinite(samples)]
 
 
+def _leaps_from_zero(stats: Stats) -> bool:
+    """Whether the lowest readings reach zero, and the only others crowd at the very top."""
+    top = stats.levels > stats.max / tuning.WRAPPED_LEAP
+    reaches_zero = 0 <= stats.min < tuning.NEAR_ZERO * stats.percentile(50)
+    crowds = stats.levels[top].min(initial=math.inf) >= tuning.NEAR_TOP * stats.max
+    return bool(reaches_zero and crowds and not top.all())
+
+
 def _wrapped_upwards(trace: Trace, routine: Explanation) -> Note | None:
     """An unsigned reading turns noise just below zero into single samples just below full scale."""
     stats = trace.stats(routine.quantity)
-    usual = stats.percentile(50)
-    top = stats.levels > stats.max / tuning.WRAPPED_LEAP
-    reaches_zero = 0 <= stats.min < tuning.NEAR_ZERO * usual
-    if not reaches_zero or top.all() or stats.levels[top].min(initial=math.inf) < tuning.NEAR_TOP * stats.max:
+    if not _leaps_from_zero(stats):
         return None
     samples = _near_the_top(trace, routine)
     at = np.flatnonzero(samples > stats.max / tuning.WRAPPED_LEAP)
@@ -91,7 +107,7 @@ def _wrapped_upwards(trace: Trace, routine: Explanation) -> Note | None:
     # A true wake that is seen in one sample keeps a beat, or varies by more than the floor's own noise.
     is_single = float(np.mean(np.diff(at) > 1)) > tuning.NEAR_TOP
     by_chance = float(np.diff(at).std()) > float(np.diff(at).mean()) / 2
-    if is_single and by_chance and stats.max - float(samples[at].min()) < 2 * usual:
+    if is_single and by_chance and stats.max - float(samples[at].min()) < 2 * stats.percentile(50):
         return note("wrapped_negatives", peak=Amount(stats.max, UNITS[routine.quantity]))
     return None
 

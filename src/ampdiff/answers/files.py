@@ -70,6 +70,7 @@ class Curve(Record):
     #: Their values are None where it has no samples.
     mean: Amount
     peak: Amount
+    is_spoiled: Unlisted[bool] = False
 
 
 class Picture(Answer):

@@ -37,6 +37,9 @@ class RailMean(Record):
     coverage: float
     simulated: bool
     output: str | None
+    false_readings: Annotated[bool | Absent, "They wrapped or lie beyond the range, so it has no mean"] = (
+        ABSENT
+    )
     mean: Unlisted[Amount]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.shapes import merged_spans, scale, steps
 from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import QUANTITIES, UNITS, Quantity
@@ -85,6 +86,8 @@ def lanes(stream: Stream, view: Trace, width_s: float) -> list[dict[str, Any]] |
         return []
     if (found := explained_by(time.monotonic(), stream)) is None:
         return None
+    if spoils_figures(found):
+        return []
     return [
         {
             "activity": name,

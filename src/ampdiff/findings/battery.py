@@ -124,7 +124,7 @@ def battery_change(
         old=before.days,
         new=after.days,
         is_real=found.is_real,
-        buffered=bool(before.obstacle or after.obstacle),
+        buffered=before.needs_capacitor or after.needs_capacitor,
     )
 
 

@@ -5,8 +5,10 @@ from typing import TypeVar, cast
 
 from ampdiff.analysis.explain import explain
 from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.plausibility import may_spoil_figures, spoils_figures
 from ampdiff.core.errors import UnavailableError
 from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import Note
 from ampdiff.core.trace import Trace
 from ampdiff.project.tasks import Task, start_once
 from ampdiff.store.stream import Stream
@@ -40,6 +42,12 @@ def explained_by(
     if isinstance(trace, ExplainedTrace):
         return trace.explanations[chosen]
     return ready_by(deadline, trace, chosen, lambda: explain(trace, chosen))
+
+
+def why_spoiled(trace: Trace, deadline: float | None) -> Note | None:
+    """Give the reason why not even the mean can be true, for an answer that otherwise needs no analysis."""
+    found = explained_by(deadline, trace) if may_spoil_figures(trace) else None
+    return found.unfit if found and spoils_figures(found) else None
 
 
 def ready_by(deadline: float | None, trace: Trace, job: str, work: Callable[[], Found]) -> Found | None:

@@ -6,6 +6,7 @@ from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note, verbatim
 from ampdiff.core.result import ExactTime
 from ampdiff.findings.caveats import labels_of, output_notices
+from ampdiff.findings.explanations import why_spoiled
 from ampdiff.findings.figures import FULL_COVERAGE
 from ampdiff.findings.totals import markers_of, session_traces, top_traces
 from ampdiff.store.sessions import Session
@@ -14,7 +15,9 @@ from ampdiff.store.sessions import Session
 MOST_LOG_LINES = 2000
 
 
-def read_points(session: Session, *, meter: str | None, match: str | None, points: int) -> Points:
+def read_points(
+    session: Session, *, meter: str | None, match: str | None, points: int, deadline: float | None
+) -> Points:
     """Of several rails, the points are those of the first that no other feeds."""
     top = top_traces(session, meter)
     name, trace = next(iter(top.items()))
@@ -22,6 +25,8 @@ def read_points(session: Session, *, meter: str | None, match: str | None, point
     markers = markers_of(session_traces(session).values())
     markers = [marker for marker in markers if (match or "").casefold() in marker.label.casefold()]
     caveats = verbatim(trace.info.warnings)
+    if fault := why_spoiled(trace, deadline):
+        caveats.insert(0, fault)
     if len(top) > 1:
         caveats.append(note("one_rail_shown", meter=name, others=tuple(top)[1:]))
     if trace.coverage < FULL_COVERAGE:

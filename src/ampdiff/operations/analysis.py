@@ -126,7 +126,8 @@ def trace(
     from ampdiff.findings.points import read_points
     from ampdiff.project.sessions import find_session
 
-    return read_points(find_session(context, session), meter=meter, match=match, points=points)
+    found = find_session(context, session)
+    return read_points(found, meter=meter, match=match, points=points, deadline=context.deadline)
 
 
 @operation(

@@ -63,11 +63,14 @@ def import_file(
     shunt_ohm: Shunt = None,
 ) -> "Imported | Importing":
     """Keep a file as a session."""
+    from ampdiff.answers.files import Importing
+    from ampdiff.findings.imported import as_imported
     from ampdiff.formats.capture import ReadOptions
     from ampdiff.project import importing
 
     options = ReadOptions.typed(columns, units, rate_hz, voltage_v, shunt_ohm)
-    return importing.import_file(context, path, options, name)
+    found = importing.import_file(context, path, options, name)
+    return found if isinstance(found, Importing) else as_imported(found, context.deadline)
 
 
 @operation(Effect.WRITE, command="export", method="export", reads_files=True)

@@ -156,9 +156,9 @@ def list_sessions(
     offset: Annotated[int, "How many to skip", Ge(0), RARE] = 0,
 ) -> "Sessions":
     """List sessions, newest first."""
-    from ampdiff.project import sessions
+    from ampdiff.findings import listing
 
-    return sessions.list_sessions(context.project, limit, offset)
+    return listing.list_sessions(context.project, limit, offset, context.deadline)
 
 
 @operation(Effect.RECORD, command="baseline", method="baseline")

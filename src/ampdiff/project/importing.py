@@ -11,11 +11,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ampdiff.answers.files import Imported, Importing
+from ampdiff.answers.files import Importing
 from ampdiff.core.errors import AmpdiffError, InputError, UnavailableError
-from ampdiff.core.meter import UNITS
-from ampdiff.core.notes import Amount, Note, note, verbatim
-from ampdiff.core.units import iso_time
+from ampdiff.core.notes import Note, note
 from ampdiff.core.version import __version__
 from ampdiff.formats.ahead import ahead
 from ampdiff.formats.capture import (
@@ -52,7 +50,7 @@ _TOOL_HINT = "A tool gives these as import_power_trace's columns, units, rate_hz
 
 def import_file(
     context: Context, typed: str, options: ReadOptions, name: str | None = None
-) -> Imported | Importing:
+) -> Session | Importing:
     project = context.project
     path = context.readable_path(typed)
     name = check_name(name) or _default_name(path)
@@ -65,7 +63,7 @@ def import_file(
         found = _read(context, path, f"{_fingerprint(path, options)} {name}", session_id, work)
     if isinstance(found, Task):
         return Importing(session=found.name, progress=found.progress, file_name=path.name)
-    return _imported(found)
+    return found
 
 
 def open_file(context: Context, path: Path) -> Session:
@@ -128,27 +126,6 @@ def how_read(source: dict[str, Any]) -> Note:
         decimal_commas="decimal" in source,
         rate_hz=source["rate_hz"],
         shunt_ohm=source.get("shunt_ohm"),
-    )
-
-
-def _imported(session: Session) -> Imported:
-    stream = session.streams[RAIL]
-    manifest = session.manifest
-    stats = stream.stats(stream.quantity)
-    source = source_of(session)
-    return Imported(
-        session=session.id,
-        name=manifest.name,
-        started_at=None if manifest.started_at is None else iso_time(manifest.started_at),
-        samples=stats.samples,
-        duration_s=stream.duration_s,
-        coverage=stream.coverage,
-        source=source,
-        file_name=Path((manifest.source or {})["path"]).name,
-        mean=Amount(stats.mean, UNITS[stream.quantity]),
-        how_read=how_read(source),
-        caveats=tuple(verbatim(stream.info.warnings)),
-        labels=("simulated",) if stream.info.simulated else (),
     )
 
 

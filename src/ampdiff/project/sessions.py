@@ -1,15 +1,9 @@
-"""Finding and listing sessions."""
+"""Finding sessions."""
 
 import difflib
 from contextlib import suppress
-from dataclasses import replace
 
-from ampdiff.answers.base import ABSENT, if_in
-from ampdiff.answers.sessions import RailMean, SessionRow, Sessions
 from ampdiff.core.errors import InputError
-from ampdiff.core.meter import UNITS
-from ampdiff.core.notes import Amount
-from ampdiff.core.units import iso_time
 from ampdiff.project.context import Context
 from ampdiff.project.importing import find_import, open_file
 from ampdiff.project.names import LONGEST_NAME, RESERVED_NAMES
@@ -17,10 +11,6 @@ from ampdiff.project.pins import pins
 from ampdiff.project.project import Project
 from ampdiff.project.windows import split_window, window_of
 from ampdiff.store.sessions import Session
-from ampdiff.store.stream import Stream
-
-#: A list gives the means of this many rails of a session.
-_LISTED_RAILS = 2
 
 
 def find_session(context: Context, reference: str) -> Session:
@@ -101,72 +91,13 @@ def stored_session(context: Context, reference: str) -> Session:
 
 
 def recording_sessions(project: Project) -> list[Session]:
-    return _recording(project.store.every())
+    return those_recording(project.store.every())
 
 
-def _recording(sessions: list[Session]) -> list[Session]:
+def those_recording(sessions: list[Session]) -> list[Session]:
     return [session for session in sessions if session.may_be_recording() and session.is_recording()]
 
 
 def refuse_recording(session: Session) -> None:
     if session.is_recording():
         raise InputError(f"{session.label} is still recording.", hint="Stop it first, with `ampdiff stop`.")
-
-
-def list_sessions(project: Project, limit: int, offset: int = 0) -> Sessions:
-    sessions = project.store.every()
-    end = offset + limit
-    rows = tuple(_session_row(session) for session in sessions[offset:end] + _recording(sessions[end:]))
-    is_simulated = any(rail.simulated for row in rows for rail in row.means)
-    return Sessions(
-        sessions=rows,
-        total=len(sessions),
-        next_offset=end if end < len(sessions) else None,
-        offset=offset,
-        labels=("simulated",) if is_simulated else (),
-    )
-
-
-def _session_row(session: Session) -> SessionRow:
-    manifest = session.manifest
-    damaged = SessionRow(
-        session=session.id,
-        name=manifest.name,
-        started_at=None if manifest.started_at is None else iso_time(manifest.started_at),
-        meters=tuple(rail.name for rail in manifest.rails),
-        state="interrupted",
-        duration_s=None,
-        commit=manifest.provenance.get("commit"),
-        mode=manifest.provenance.get("mode"),
-        size_bytes=session.size_bytes(),
-        waits_for=manifest.waits_for or ABSENT,
-        means=(),
-        damage=session.damage or ABSENT,
-        is_newer=session.is_newer,
-        is_dirty=bool(manifest.provenance.get("dirty")),
-    )
-    try:
-        streams = list(session.streams.items())[:_LISTED_RAILS]
-        means = tuple(_rail_mean(name, stream) for name, stream in streams)
-        state = session.state
-    except InputError:
-        return replace(damaged, damage=session.damage or "its samples cannot be read")
-    if not streams and state != "recording":
-        return replace(damaged, damage=session.damage or "it was cut off while starting, and has no samples")
-    faults = [session.damage, *(stream.damage for stream in session.streams.values())]
-    damage = "; ".join(filter(None, faults)) or ABSENT
-    return replace(damaged, state=state, duration_s=session.duration_s, means=means, damage=damage)
-
-
-def _rail_mean(name: str, stream: Stream) -> RailMean:
-    stats = stream.stats(stream.quantity)
-    mean = Amount(stats.mean if stats else None, UNITS[stream.quantity])
-    return RailMean(
-        meter=name,
-        mean_current_a=if_in("A", mean),
-        mean_power_w=if_in("W", mean),
-        coverage=stream.coverage,
-        simulated=stream.info.simulated,
-        output=stream.output,
-        mean=mean,
-    )

@@ -63,7 +63,7 @@ _one_at_a_time = threading.Lock()
 class Series:
     label: str
     trace: Trace
-    #: None while the analysis is still running.
+    #: None while the analysis is still running, and for readings that cannot be true.
     explanation: Explanation | None
     #: Its session's place, so that a session keeps its colour in every panel.
     number: int

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.sections import MOST_DIGITAL_SAMPLES
 from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.analysis.stretches import high_times
@@ -77,6 +79,10 @@ def plot(
             if len(groups) > 1 or not names:
                 names.append(rail)
             curve = _curve(" ".join(filter(None, names)), trace, quantity)
+            if found and found.unfit and spoils_figures(found):
+                caveats.append(found.unfit.about(curve.name))
+                curve = replace(curve, is_spoiled=True)
+                found = None
             curves.append(curve)
             outputs[curve.name] = trace.output
             series.append(Series(curve_label(curve), trace, found, number, _digital(trace, deadline)))

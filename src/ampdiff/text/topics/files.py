@@ -70,10 +70,11 @@ SENTENCES: dict[str, Sentence] = {
 @words(Imported)
 def _imported(answer: Imported, reader: Reader) -> Iterator[str]:
     session = f"{answer.session} ({answer.name})" if answer.name else answer.session
+    mean = "no mean" if answer.mean.value is None else f"mean {amount(answer.mean, 4)}"
     yield (
         f"Imported {labelled(answer.file_name, answer.is_simulated)} as session {session}:"
         f" {answer.samples:,} samples over {format_duration(answer.duration_s)},"
-        f" mean {amount(answer.mean, 4)}, start {answer.started_at or 'unknown'}."
+        f" {mean}, start {answer.started_at or 'unknown'}."
     )
     yield say(answer.how_read)
 
@@ -109,6 +110,8 @@ def picture_title(labels: Sequence[str], start_s: float, end_s: float, *, may_be
 
 def curve_label(curve: Curve) -> str:
     name = labelled(curve.name, curve.simulated)
+    if curve.is_spoiled:
+        return f"{name}: readings that cannot be true"
     if curve.mean.value is None:
         return f"{name}: no samples"
     return f"{name}: mean {amount(curve.mean)}, peak {amount(curve.peak)}"

@@ -128,7 +128,9 @@ def _session(row: SessionRow, *, terse: bool = False) -> str:
         facts.append(f"damaged ({row.damage})")
     facts.append(format_duration(row.duration_s))
     for rail in row.means:
-        if rail.mean.value is None:
+        if rail.false_readings is True:
+            facts.append(f"{rail.meter} has readings that cannot be true")
+        elif rail.mean.value is None:
             facts.append(f"{rail.meter} no samples")
         elif not terse:
             facts.append(f"{rail.meter} averaged {_rail_mean(rail)}")

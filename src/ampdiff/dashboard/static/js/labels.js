@@ -22,6 +22,7 @@ export const about = ({description, model, rate_hz, fed_by}) =>
 export const caveats = rail => [
   rail.simulated && badge("simulated", "warn"),
   ["off", "unknown"].includes(rail.output) && badge(`output ${rail.output}: target may be unpowered`, "bad"),
+  rail.false_readings && badge("readings cannot be true", "bad"),
 ];
 
 export const stateBadge = state =>
