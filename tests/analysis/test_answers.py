@@ -290,3 +290,11 @@ def test_no_other_answer_gives_a_mean_of_false_readings(bench, fault):
 def test_noise_around_zero_keeps_its_mean_in_the_list(bench, save):
     save("a", Waveform(30, 1e-6, noise_a=2e-5))
     assert "cannot be true" not in bench.call("list_power_sessions")["summary"]
+
+
+@pytest.mark.parametrize(("noise_a", "words"), [(1e-8, "zero is off"), (5e-5, "the floor is under")])
+def test_the_meters_zero_is_blamed_only_for_a_floor_that_is_surely_negative(bench, save, noise_a, words):
+    wave = Waveform(5, 0.0, noise_a=noise_a)
+    wave.current_a -= wave.current_a.mean() + 4e-7
+    wave.every(1, 0.005, 1e-2)
+    assert words in " ".join(analyzed(bench, save("a", wave))["data"]["warnings"])

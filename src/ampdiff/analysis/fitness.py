@@ -109,8 +109,11 @@ def caveats(routine: Explanation) -> Iterator[Note]:
         and routine.routine_s < _LONGEST_USUAL_SLEEP_S
     ):
         yield note("no_wake_came", duration_s=routine.routine_s)
-    if floor is not None and floor < -resolution:
-        yield note("negative_floor")
+    if routine.floor and routine.floor.value < -resolution:
+        highest = routine.floor.value + routine.floor.margin()
+        yield (
+            note("floor_in_noise", most=Amount(highest, step.unit)) if highest > 0 else note("negative_floor")
+        )
     brief = [activity for activity in activities if activity.duration_s < tuning.SHAPELESS_SAMPLES * sample_s]
     if Estimate(0, sampling_error(activities)).margin() > tuning.NOTABLE_ALIASING * abs(mean):
         yield note("meter_in_step", sample_s=sample_s)
