@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from support.answers import said
-from support.waveforms import Waveform, beacon
+from support.waveforms import NODE, Waveform, beacon, staged
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
@@ -317,3 +317,41 @@ def test_a_workload_that_every_run_goes_through_is_not_noise():
 
     assert judged(staged(1, 1), staged(2, 1.005)).verdict == "same"
     assert judged(staged(1, 1), staged(2, 1.04)).verdict == "worse"
+
+
+def with_tx_marked(stages):
+    times_s = (0.352, 0.352 + stages[2][0])
+    marks = [
+        Marker(n + at_s, label)
+        for n in range(10)
+        for at_s, label in zip(times_s, ("tx start", "tx done"), strict=True)
+    ]
+    return staged(stages).trace(markers=marks)
+
+
+def test_marking_a_stage_does_not_hide_that_it_changed():
+    found = judged(with_tx_marked(NODE), with_tx_marked([*NODE[:2], (0.009, 110e-3), *NODE[3:]]))
+    assert (found.verdict, found.basis) == ("worse", "charge_per_window_c")
+    assert [stage.how for stage in found.wakes[0].changed] == ["longer"]
+    assert "The marked work is 'tx'" in said(found)
+
+
+def test_runs_with_the_same_marks_are_not_said_to_differ_in_them():
+    found = judged(with_tx_marked(NODE), with_tx_marked([*NODE[:3], (0.3, 12e-3), NODE[4]]))
+    assert (found.verdict, found.basis) == ("worse", "mean_current_a")
+    assert "same windows" not in said(found.warnings)
+    assert "same windows" in said(judged(with_tx_marked(NODE), staged()).warnings)
+
+
+def test_a_wake_that_draws_the_same_over_a_higher_floor_has_not_changed():
+    raised = staged()
+    raised.current_a = np.maximum(raised.current_a, raised.rng.normal(1e-3, 1e-5, len(raised.current_a)))
+    found = judged(staged(), raised)
+    assert found.cause == "sleep_floor" and "wake takes" not in said(found)
+
+
+def test_more_retries_are_not_told_as_a_dearer_wake():
+    retried = staged(wakes=40, odd=dict.fromkeys(range(2, 40, 5), (*NODE, (0.02, 110e-3))))
+    found = judged(staged(wakes=40), retried)
+    assert found.verdict == "worse" and "wake takes" not in said(found)
+    assert "came 8 times in 40, against 0 in 40" in said(found)

@@ -267,3 +267,51 @@ def test_a_spreadsheets_serial_dates(file, header, line):
 def test_seconds_of_the_size_of_a_serial_date_are_not_days(file, step):
     path = file(table("time,current_mA", [f"{45365 + t * step:.6f}" for t in ROWS], MILLIAMPS))
     assert "--unit time=" in refusal(path).hint
+
+
+@pytest.mark.parametrize("scales", [(1, 1000), (1000, 1)])
+def test_a_counter_whose_unit_changes_is_refused(file, scales):
+    totals = [round((0.1 + 0.01 * hour) * scales[hour >= 50], 3) for hour in range(100)]
+    path = file(table("time_s,energy_kWh", range(0, 360_000, 3600), totals))
+    assert "After 50 readings" in refusal(path).message and "unit had changed" in refusal(path).message
+
+
+def test_a_daily_counter_that_restarts_at_a_thousandth_keeps_its_unit(file):
+    totals = [0.001 * (1 + minute % 1000) for minute in range(3000)]
+    assert load(file(table("time_s,energy_kWh", range(0, 180_000, 60), totals))).stats.mean == approx(60)
+
+
+@pytest.mark.parametrize("mark", [6553.5, 655.35, 3276.7])
+def test_a_registers_end_in_tenths_is_a_question(file, mark):
+    path = file(table("time_s,power_W", range(100), [mark if t % 25 == 3 else 5.0 for t in range(100)]))
+    assert "far from all others" in refusal(path).message
+    assert load(path, units={"outliers": "gap"}).stats.mean == approx(5)
+
+
+OVERLAPS = {
+    "one inside another": "start_s,end_s,current_mA\n0,10,1\n2,3,100\n10,20,1\n12,13,100\n",
+    "two readings of one time": "start_s,end_s,energy_J\n0,10,1\n10,20,1\n10,20,2\n20,30,1\n",
+    "energy counted twice": "start_s,end_s,energy_J\n0,10,3\n5,15,1\n10,20,2\n15,25,1\n",
+}
+
+
+@pytest.mark.parametrize("text", OVERLAPS.values(), ids=OVERLAPS)
+def test_rows_that_cover_the_same_time_are_refused(file, text):
+    error = refusal(file(text))
+    assert "cover the same time" in error.message and "--rate" not in error.hint
+
+
+def test_overlapping_downloads_count_each_interval_once(file):
+    hours = [*range(15), *range(8, 23)]
+    starts, ends = ([f"2024-01-13 {hour + later:02}:00" for hour in hours] for later in (0, 1))
+    loaded = load(file(table("start,end,energy_J", starts, ends, [7] * len(hours))))
+    assert loaded.stats.integral == approx(23 * 7) and "holds twice" in loaded.warnings
+
+
+def test_the_letter_that_ends_a_plugs_name_is_no_ampere(file):
+    def history(entity):
+        rows = (f"{entity},{1000 + 10 * hour},2024-01-01T{hour:02}:00:00.000Z\n" for hour in range(12))
+        return file("entity_id,state,last_changed\n" + "".join(rows))
+
+    assert "gives no unit" in refusal(history("sensor.plug_a")).message
+    assert load(history("sensor.plug_current_a")).stats.min == approx(1000)

@@ -93,3 +93,12 @@ def test_an_older_tektronix_names_nothing_and_ends_its_rows_with_commas(file):
         "time=UNIT",
     ]
     assert_right(load(path, shunt_ohm=10, columns={"time": "1"}, units={"voltage": "V", "time": "s"}))
+
+
+def test_a_channel_that_was_named_current_may_hold_a_shunts_volts(file):
+    path = file(table("Time [s],Current", TIMES, VOLTS))
+    assert "--shunt" in refusal(path).hint
+    assert "--unit voltage=" in refusal(path, shunt_ohm=10).hint
+    assert "holds volts" in refusal(path, shunt_ohm=10, units={"current": "A"}).message
+    for columns in ({}, {"voltage": "Current"}):
+        assert load(path, shunt_ohm=10, units={"voltage": "V"}, columns=columns).stats.mean == approx(2.5e-3)

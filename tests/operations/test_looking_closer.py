@@ -178,3 +178,28 @@ def test_delete_takes_several_or_an_age_and_spares_baselines(bench):
         script.delete(["a", "pinned"])
     assert bench.run("delete", "a", "b").returncode == 0
     assert [row["name"] for row in script.sessions().data["sessions"]] == ["c", "pinned"]
+
+
+def test_wakes_that_a_window_cuts_are_not_billed_to_the_floor(node):
+    found = node.ok("analyze_power_session", session="node@0.35s..3.35s")
+    assert found["activities"][0]["count"] == 2 and found["activities"][0]["share"] > 0.99
+
+
+def test_a_part_of_a_wake_passes_no_budget(node):
+    node.configure(SIM + '[[budgets]]\nwake_charge = "2 mC"\n')
+    assert "over its budget" in node.call("analyze_power_session", session="node@0s..1s")["summary"]
+    cut = node.call("analyze_power_session", session="node@0s..0.355s")
+    assert "within its budget" not in cut["summary"] and "may be missing" in " ".join(cut["data"]["warnings"])
+
+
+def test_a_triggers_mark_is_no_line_of_the_log(bench):
+    lines = [(0.3, "tx start"), (0.4, "tx done")]
+    log = [Marker(n + at_s, text, "log") for n in range(3) for at_s, text in lines]
+    marks = [Marker(0.3, "trigger: log: tx start"), Marker(2.4, "trigger: log: tx done")]
+    store(bench.configure("").project, "a", staged(wakes=3).trace(), markers=[*marks, *log])
+
+    def count(*texts):
+        return bench.ok("analyze_power_session", session="a", between=list(texts))["between"]["count"]
+
+    assert (count("tx start", "tx done"), count("trigger")) == (3, 1)
+    assert bench.ok("compare_power_sessions", baseline=["a"], candidate=["a"])["basis"] == "mean_current_a"

@@ -121,13 +121,15 @@ class Setting:
         return times_s - self.start_s - np.interp(times_s, *self._lost)
 
 
-def describe(wakes: Wakes, setting: Setting) -> Activity:
+def describe(wakes: Wakes, parts: Wakes, setting: Setting) -> Activity:
+    """`parts` are what an end or a gap left of other occurrences. They count only towards its share."""
     excess = series_mean(wakes["excess"])
     duration_s, beneath = _shape(wakes, setting)
     train = train_length(wakes["start_s"])
     period_s = beat(wakes["start_s"]) if train == 1 else None
     rate = _rate(wakes[::train], setting).scaled(train)
     charge = excess.value + beneath
+    spent = len(wakes) * charge + float(parts["excess"].sum())
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)
     if sampling:
         rate = widest(rate, Estimate(rate.value, rate.value * sampling.count_error(len(wakes))))
@@ -141,7 +143,7 @@ def describe(wakes: Wakes, setting: Setting) -> Activity:
         duration_s=duration_s,
         charge=charge,
         peak=_usual_peak(wakes, setting.bin_s),
-        share=min(len(wakes) * charge / setting.charge, 1.0) if setting.charge > 0 else 0.0,
+        share=min(spent / setting.charge, 1.0) if setting.charge > 0 else 0.0,
         rate=rate,
         excess=excess,
         first_s=float(wakes["start_s"][0]),

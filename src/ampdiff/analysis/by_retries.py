@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.by_routine import by_average
-from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.comparison import MEAN_BASES, Comparison
 from ampdiff.analysis.estimate import quantile
 from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import Rule
@@ -53,6 +53,24 @@ def by_retries(whole: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -
         )
     seen = note("retries_alike", **counts, shows=_least_rate_shown(old_count, old_cycles, new_cycles))
     return replace(typical, reasons=[*typical.reasons[:1], seen, with_them, *typical.reasons[1:]])
+
+
+def with_retries_named(whole: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
+    """Where only the share of dearer wakes moved the average, say so: no wake takes the mean charge."""
+    if whole.cause != "wake_charge" or whole.basis != MEAN_BASES[baseline[0].quantity]:
+        return whole
+    runs = [run for run in map(set_retries_apart, (*baseline, *candidate)) if run]
+    if len(runs) < len(baseline) + len(candidate) or not any(run.count for run in runs):
+        return whole
+    before, after = runs[: len(baseline)], runs[len(baseline) :]
+    old_count, old_cycles, _ = _totals(before)
+    new_count, new_cycles, _ = _totals(after)
+    typical = by_average([run.typical for run in before], [run.typical for run in after], rule)
+    if typical.verdict != "same" or (new_count / new_cycles - old_count / old_cycles) * whole.change <= 0:
+        return whole
+    counts = {"before": old_count, "of_before": old_cycles, "after": new_count, "of_after": new_cycles}
+    advice = note("like_retries") if whole.verdict == "worse" else whole.advice
+    return replace(whole, reasons=[note("only_retries_moved", **counts)], advice=advice)
 
 
 def _totals(runs: Sequence[Retries]) -> tuple[int, int, float]:

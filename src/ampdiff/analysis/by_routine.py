@@ -104,8 +104,6 @@ def _cause(change: Change, found: Split) -> Cause | None:
 
 
 def _caveats(baseline: Runs, candidate: Runs) -> Iterator[Note]:
-    if any(run.windows for run in (*baseline, *candidate)):
-        yield note("windows_differ")
     for code, runs in (("in_the_candidate", candidate), ("in_the_baseline", baseline)):
         for run in runs:
             for finding in run.digest[:1]:

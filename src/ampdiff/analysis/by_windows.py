@@ -76,7 +76,7 @@ def by_windows(
         cause="wake_charge" if change.is_real else None,
         parts={"wake_charge": change},
         advice=advice,
-        reasons=time_and_draw(change, time),
+        reasons=[*time_and_draw(change, time), note("marked_work", labels=tuple(labels))],
         warnings=[] if per_operation else [note("same_work_assumed")],
     )
 

@@ -6,13 +6,15 @@ from dataclasses import replace
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import sign_of_death, sign_of_outage
 from ampdiff.analysis.by_episodes import swapped_routine, with_episodes
-from ampdiff.analysis.by_retries import by_retries
+from ampdiff.analysis.by_retries import by_retries, with_retries_named
 from ampdiff.analysis.by_routine import by_average, by_routine
 from ampdiff.analysis.by_windows import by_windows, paces_itself
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import DEFAULT_RULE, Rule
+from ampdiff.analysis.reasons import changed_stages, stage_cause
 from ampdiff.analysis.stage_diff import WakeDiff
+from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 
 
@@ -33,7 +35,8 @@ def compare(
         raise UnanswerableError(note("mixed_quantities"), note("state_the_voltage"))
     if marked := by_windows(baseline, candidate, rule, operations):
         average = by_average(baseline, candidate, rule)
-        result = replace(marked, reasons=[*marked.reasons, *_beyond_the_windows(marked, average)])
+        result = _with_stages(marked, average, candidate[0].quantity)
+        result = replace(result, reasons=[*result.reasons, *_beyond_the_windows(marked, average)])
         if not any(operations) and _is_worse_elsewhere(marked, average, candidate):
             result = replace(
                 average, reasons=[*average.reasons, note("in_marked_work", verdict=marked.headline)]
@@ -42,7 +45,11 @@ def compare(
         routine = by_routine(baseline, candidate, rule)
         if retries_apart and routine.verdict in ("inconclusive", "worse"):
             routine = by_retries(routine, baseline, candidate, rule) or routine
-        result = with_episodes(routine, baseline, candidate, rule)
+        result = with_episodes(
+            with_retries_named(routine, baseline, candidate, rule), baseline, candidate, rule
+        )
+        if any(run.windows for run in (*baseline, *candidate)):
+            result = replace(result, warnings=[note("windows_differ"), *result.warnings])
     warnings = [*_mismatches(baseline, candidate), *result.warnings]
     result = replace(result, warnings=warnings, wakes=[_named(wake, candidate) for wake in result.wakes])
     for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):
@@ -61,6 +68,15 @@ def compare(
 def _named(wake: WakeDiff, candidate: Runs) -> WakeDiff:
     named = (pair for run in candidate for pair in run.named_activities.items())
     return replace(wake, name=next((name for name, each in named if each.wakes is wake.activity.wakes), None))
+
+
+def _with_stages(marked: Comparison, average: Comparison, quantity: Quantity) -> Comparison:
+    """Marking a part of a wake must not hide which of its stages changed."""
+    changed = changed_stages(average.wakes, quantity)
+    if not changed:
+        return marked
+    advice = marked.advice or (stage_cause(average.wakes) if marked.verdict == "worse" else None)
+    return replace(marked, wakes=average.wakes, reasons=[*marked.reasons, *changed], advice=advice)
 
 
 def _is_worse_elsewhere(marked: Comparison, average: Comparison, candidate: Runs) -> bool:

@@ -114,6 +114,8 @@ def caveats(routine: Explanation) -> Iterator[Note]:
         yield (
             note("floor_in_noise", most=Amount(highest, step.unit)) if highest > 0 else note("negative_floor")
         )
+    if any(each.cut and each.count == 1 and each.share >= tuning.LARGE_PART for each in activities):
+        yield note("lone_wake_is_cut")
     brief = [activity for activity in activities if activity.duration_s < tuning.SHAPELESS_SAMPLES * sample_s]
     if Estimate(0, sampling_error(activities)).margin() > tuning.NOTABLE_ALIASING * abs(mean):
         yield note("meter_in_step", sample_s=sample_s)

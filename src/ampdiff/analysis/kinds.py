@@ -1,6 +1,7 @@
 """Sorts wakes into kinds, and tells how regularly a kind comes."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,6 +26,19 @@ def sort_into_kinds(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
         kinds[number] = np.insert(kind, np.searchsorted(kind["start_s"], cut["start_s"][whole]), cut[whole])
         cut, explained = cut[~whole], (explained | fits)[~whole]
     return kinds + _cluster(cut[~explained], bin_s, sample_s)
+
+
+def parts_left_out(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> list[Wakes]:
+    """Give, for each kind, the parts of wakes that `sort_into_kinds` left to it."""
+    parts = wakes[wakes["cut"] & (wakes["excess"] > 0)]
+    for kind in kinds:
+        parts = parts[~np.isin(parts["start_s"], kind["start_s"][kind["cut"]])]
+    found = []
+    for kind in kinds:
+        fits = _could_be_part(parts, kind, bin_s)
+        found.append(parts[fits])
+        parts = parts[~fits]
+    return found
 
 
 def _could_be_part(cut: Wakes, kind: Wakes, bin_s: float) -> Mask:

@@ -53,9 +53,20 @@ def reasons(change: Change, cause: Cause | None, found: Split, quantity: Quantit
         matters = abs(part.change) >= max(
             rule.tolerance * abs(part.baseline), tuning.MENTION_MARGINS * part.margin
         )
-        if other != cause and part.is_real and matters:
+        if other != cause and part.is_real and matters and not _only_floor_beneath_moved(other, found):
             notes.append(note("also" if notes else "but", detail=_detail(other, found, quantity)))
     return notes
+
+
+def _only_floor_beneath_moved(cause: Cause, found: Split) -> bool:
+    """A wake that draws what it did adds less over a higher floor, which is no change of its own."""
+    if cause != "wake_charge":
+        return False
+    pair = _mover(cause, found)
+    old, new = pair.family.baseline, pair.family.candidate
+    if not (seen(old) and seen(new)):
+        return False
+    return abs(_mean(new, "charge") - _mean(old, "charge")) < abs(pair.after.charge - pair.before.charge) / 2
 
 
 def smaller_change(change: Change, found: Split, unit: str) -> list[Note]:

@@ -12,7 +12,7 @@ from ampdiff.analysis.detect import Mask, Wakes
 from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
-from ampdiff.analysis.kinds import keeps_time, sort_into_kinds, train_length
+from ampdiff.analysis.kinds import keeps_time, parts_left_out, sort_into_kinds, train_length
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.survey import Survey, Tiles, survey
 from ampdiff.core.blocks import Floats
@@ -85,9 +85,11 @@ def _interpret(
         [gap for gap in trace.gaps() if gap.end_s > max(gap.start_s, settled_s)],
         whole_charge if is_all_listed else whole_charge * listed_share,
     )
-    activities = sorted(
-        (describe(kind, setting) for kind in kinds if has_floor), key=lambda kind: -kind.share
-    )
+    parts = parts_left_out(found.wakes[found.wakes["start_s"] >= settled_s], kinds, found.bin_s)
+    activities = [
+        describe(kind, own_parts, setting) for kind, own_parts in zip(kinds, parts, strict=True) if has_floor
+    ]
+    activities.sort(key=lambda kind: -kind.share)
     mean = _long_run(rest, activities, plain_mean.at(own.mean)) if has_floor else rest
     warnings = []
     if not is_all_listed:

@@ -52,7 +52,7 @@ def _measure(trace: Trace, label: str, start_s: float, end_s: float, operations:
 
 def marked_windows(trace: Trace) -> list[Window]:
     """Windows that each hold a piece of work: timed ones, else `x start` to `x end`, else a repeated mark."""
-    markers = trace.markers()
+    markers = [marker for marker in trace.markers() if not marker.is_trigger]
     timed = [marker for marker in markers if marker.end_s is not None]
     marks = [marker for marker in markers if marker.kind == "user" and marker.end_s is None]
     return [

@@ -168,6 +168,7 @@ class Gap:
 
 
 MarkerKind = Literal["user", "window", "log", "output", "supply", "mode", "flash"]
+TRIGGER_LABEL = "trigger"
 
 
 @dataclass(frozen=True)
@@ -184,6 +185,11 @@ class Marker:
     end_s: float | None = None
     #: How many operations (inferences, packets) the window holds.
     operations: int | None = None
+
+    @property
+    def is_trigger(self) -> bool:
+        """Whether it marks a trigger's moment. It then quotes the condition, which is no line of the log."""
+        return self.kind == "user" and self.label.startswith(f"{TRIGGER_LABEL}: ")
 
     def shifted(self, by_s: float) -> Self:
         return replace(

@@ -9,7 +9,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.stretches import between_lines, measure_spans, pulses
 from ampdiff.answers.analysis import Analysis, Between
 from ampdiff.answers.base import if_in
-from ampdiff.core.blocks import Floats
+from ampdiff.core.blocks import TRIGGER_LABEL, Floats
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import CHARGE_UNITS
 from ampdiff.core.notes import Amount, Note, note
@@ -87,7 +87,7 @@ def _spans(traces: Sequence[Trace], texts: Sequence[str]) -> tuple[Floats, Note,
             if (line := trace.line_number(name)) is not None:
                 subject = note("each_pulse", line=trace.line_name(line), state=state or "high")
                 return pulses(trace, line, high=state != "low"), subject, []
-    markers = markers_of(traces)
+    markers = [replace(each, label=TRIGGER_LABEL) if each.is_trigger else each for each in markers_of(traces)]
     for text in texts:
         if not any(text.casefold() in marker.label.casefold() for marker in markers):
             raise InputError(

@@ -157,6 +157,8 @@ def _judge(
     outcome = replace(outcome, value=measured.value, margin=max(measured.margin(confidence), blind))
     if found.too_short and outcome.quantity.startswith("mean"):
         return replace(outcome, doubt=note("too_short_for_budget"))
+    if outcome.quantity == "wake_charge" and measured.value <= outcome.limit and _has_no_whole_wake(found):
+        return replace(outcome, doubt=note("wake_is_cut"))
     is_about_wakes = outcome.quantity.startswith(("mean", "peak"))
     missed = missed_wakes(only_sleeps=shows_only_sleep(found), routine_s=found.routine_s, cycle_s=cycle_s)
     if (
@@ -179,6 +181,11 @@ def _judge(
     code = "needs_finer_meter" if outcome.margin == blind else "needs_longer_run"
     doubt = note(code, value=Amount(measured.value, unit), margin=Amount(outcome.margin, unit))
     return replace(outcome, doubt=doubt)
+
+
+def _has_no_whole_wake(found: Explanation) -> bool:
+    costliest = next(iter(found.named_activities.values()))
+    return costliest.cut and bool(costliest.wakes["cut"].all())
 
 
 def _has_own_start(outcome: BudgetOutcome, found: Explanation, cycle_s: float | None) -> bool:

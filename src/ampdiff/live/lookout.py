@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ampdiff.core.blocks import TRIGGER_LABEL
 from ampdiff.core.conditions import parse_condition
 from ampdiff.core.errors import InputError, UnavailableError
 from ampdiff.core.trace import Trace
@@ -55,7 +56,7 @@ def follow(folder: Path, orders: Orders) -> None:
             parse_condition(orders.stop_when), dict.fromkeys(orders.stop_meters, began_s + 1e-6)
         )
         if (lasted_s := _wait(folder, lookout, lambda session: session.streams)) is not None:
-            mark = {"label": f"trigger: {orders.stop_when}", "at_s": began_s + lasted_s}
+            mark = {"label": f"{TRIGGER_LABEL}: {orders.stop_when}", "at_s": began_s + lasted_s}
             _tell(links, "stop", session=folder.name, monotonic=precise_time(), **mark)
 
 
@@ -83,7 +84,7 @@ def _begin(
     folder: Path, orders: Orders, links: Mapping[str, RecorderLink], after_s: float, pre_s: float
 ) -> None:
     planned_s = None if orders.duration_s is None else pre_s + orders.duration_s
-    mark = {"label": f"trigger: {orders.start_when}", "at_s": pre_s}
+    mark = {"label": f"{TRIGGER_LABEL}: {orders.start_when}", "at_s": pre_s}
     _tell(links, "begin", session=folder.name, after_s=after_s, duration_s=planned_s, **mark)
     manifest = Session(folder).manifest
     started_at = (manifest.started_at or 0.0) + after_s

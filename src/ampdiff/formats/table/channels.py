@@ -190,11 +190,19 @@ def _across_shunt(layout: Layout) -> Column | None:
     """Find the column that `--shunt` is about. A supply's voltage beside a current is not it."""
     for role in ("current", "voltage"):
         if role in layout.options.columns and (column := layout.given(role)):
-            return None if column.role in MEASURED else column
+            return None if column.role in MEASURED and not _may_hold_volts(layout, column) else column
     found = _volt_columns(layout)
-    if layout.candidates(*MEASURED) and not any(ACROSS_SHUNT.search(column.words) for column in found):
-        return None
+    measured = layout.candidates(*MEASURED)
+    if measured and not any(ACROSS_SHUNT.search(column.words) for column in found):
+        is_unstated = all(_may_hold_volts(layout, column) for column in measured)
+        return _only(measured, "voltage", "across the shunt") if is_unstated else None
     return _only(found or _unknown_numbers(layout), "voltage", "across the shunt")
+
+
+def _may_hold_volts(layout: Layout, column: Column) -> bool:
+    """People call a scope's channel `Current`. Only a unit says that it holds one."""
+    has_unit = column.heading.unit or column.cell_units or "current" in layout.dialect.units
+    return column.role == "current" and not has_unit
 
 
 def _shunt_channels(layout: Layout, column: Column) -> Channels:

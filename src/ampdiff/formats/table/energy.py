@@ -31,6 +31,8 @@ _MOST_LEAPS = 3
 _AT_ONCE = 0.8
 #: A rise this many times the others may not be energy at all.
 _LEAP = 1000
+#: So many jumps of that size are looked at. A counter with more is being reset.
+_MOST_UNIT_CHANGES = 1000
 
 
 def as_amounts(
@@ -43,7 +45,8 @@ def as_amounts(
     is_total = _holds_totals(layout, column, timing, rows["energy"])
     repeated = np.diff(rows["time"], append=np.inf) == 0
     if not is_total:
-        repeated &= (np.diff(rows["energy"], append=np.inf) == 0) & (layout.dialect.counter is False)
+        has_own_interval = layout.dialect.counter is False or isinstance(timing.lengths, Ends)
+        repeated &= (np.diff(rows["energy"], append=np.inf) == 0) & has_own_interval
         if repeated.any():
             warnings.append(f"Left out {counted(int(repeated.sum()), 'row')} that the file holds twice.")
     rows = {name: values[~repeated] for name, values in rows.items()}
@@ -94,6 +97,7 @@ def _holds_totals(layout: Layout, column: Column, timing: Timing, values: Double
 def _counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tuple[Doubles, list[str]]:
     """The energy from each reading to the next: never negative, and NaN where it is unknown."""
     totals = totals.copy()
+    _check_one_unit(totals[~np.isnan(totals)])
     glitches = _blank_glitches(totals)
     good = ~np.isnan(totals)
     kept_s, kept = times[good], totals[good]
@@ -120,6 +124,26 @@ def _counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tup
             f"The energy counter was reset or set back {counted(resets.size, 'time')}, and counted on from there."
         )
     return steps, warnings
+
+
+def _check_one_unit(totals: Doubles) -> None:
+    """Refuse a counter that goes on in Wh after kWh, or the reverse: its reading and its steps scale together."""
+    rises = np.diff(totals)
+    with np.errstate(all="ignore"):
+        powers = np.round(np.log(totals[1:] / totals[:-1]) / np.log(_LEAP))
+    for at in np.flatnonzero(np.abs(powers) == 1)[:_MOST_UNIT_CHANGES].tolist():
+        near = rises[max(at - _RECOVERY_ROWS, 0) : at], rises[at + 1 : at + _RECOVERY_ROWS]
+        before, after = (side[side > 0] for side in near)
+        scale = _LEAP ** powers[at]
+        if min(len(before), len(after)) < _FEWEST_RISES:
+            continue
+        counts_on = -1 <= (totals[at + 1] / scale - totals[at]) / np.median(before) <= _LARGE_STEP
+        if counts_on and 1 / _LARGE_STEP < np.median(after) / np.median(before) / scale < _LARGE_STEP:
+            raise ambiguous(
+                f"After {counted(at + 1, 'reading')}, the energy counter and its steps change {_LEAP:,}-fold, as if"
+                " its unit had changed.",
+                "Convert one part to the other's unit, or save the two parts as files of their own.",
+            )
 
 
 def _settle_leaps(amounts: Doubles, rates: Doubles, outliers: str | None) -> list[str]:

@@ -54,6 +54,9 @@ class Layout:
         typed = [role for role in MEASURED if role in self.options.units]
         named_by = self.series.name if self.series else file_name if self.dialect.value_column else ""
         label = parse_heading(named_by)
+        if label.role == "current" and not label.named:
+            # The `a` that ends `plug_a` or `phase_a` is no ampere.
+            label = replace(label, role=None)
         role = typed[0] if len(typed) == 1 else label.role if label.role in BASES else None
         if role in (None, "time") and self.dialect.counter and not _NOT_ELECTRIC.search(label.words):
             role = "energy"
@@ -138,7 +141,7 @@ def no_unit(role: str, column: Column) -> QuestionError:
         hint = "Pass --unit power=mW for milliwatts, or --unit power=MW for megawatts."
         return ambiguous(unknown, hint, Need("--unit", "power=mW"))
     hint = f"Pass --unit {role}=UNIT, where UNIT is such as {_USUAL_UNITS[role]}."
-    if role == "current" and SCOPE_CHANNEL.fullmatch(column.words):
+    if role == "current":
         hint += " If it holds the volts across a shunt, pass --shunt OHMS instead."
     need = Need("--unit", f"{role}=UNIT", f"{role}={_USUAL_UNITS[role].partition(',')[0]}")
     return ambiguous(unknown, hint + if_garbled([column.name, first]), need)

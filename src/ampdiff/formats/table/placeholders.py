@@ -9,8 +9,8 @@ from ampdiff.core.units import counted
 from ampdiff.formats.questions import OUTLIERS, ambiguous
 from ampdiff.formats.table.numbers import Doubles
 
-#: Nines, and the ends of 16- and 32-bit integers.
-_SUSPECT = re.compile(r"-9{3,}(\.9+)?|9{4,}(\.9+)?|65535|-?3276[78]|-?214748364[78]|4294967295")
+#: Nines, and the ends of 16- and 32-bit integers. A 16-bit register may count tenths or hundredths.
+_SUSPECT = re.compile(r"-9{3,}(\.9+)?|9{4,}(\.9+)?|655\.?3\.?5|-?327\.?6\.?[78]|-?214748364[78]|4294967295")
 #: Only the end of a 32-bit integer is written this large.
 _HUGE = 2e9
 #: A value is far from the others if none of them reaches this share of it.

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from ampdiff.core.blocks import FAST_INTERVAL_S, Block, uneven
+from ampdiff.core.units import format_duration
 from ampdiff.formats.capture import BLOCK_SAMPLES
+from ampdiff.formats.questions import ambiguous
 from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.spacing import Spacing, need_rate
 from ampdiff.formats.table.spill import Columns, Spill
@@ -22,6 +24,8 @@ from ampdiff.formats.table.spill import Columns, Spill
 _HOLE_FACTOR = 10.0
 #: A computer that stamps rows as they arrive pauses this long without losing any.
 _HOST_PAUSE_S = 0.05
+#: Rows may seem to overlap by this share of their length, where their times were rounded.
+_ROUNDED_LENGTH = 0.1
 _NEIGHBOURS = 4
 _MOST_ROWS_A_STAMP = 4 * BLOCK_SAMPLES
 
@@ -65,10 +69,30 @@ class Timeline:
         times = self._times(first, first + BLOCK_SAMPLES + 1)
         lengths = self._spill.column("duration", first, first + BLOCK_SAMPLES)
         steps = np.diff(times, append=np.inf)[: len(lengths)]
+        self._check_no_overlap(times[: len(lengths)], lengths)
         if not (steps > 0).all():
             raise need_rate("Rows that state their duration share a time.")
         holes = np.flatnonzero((steps > lengths * 1.001 + 1e-9) & np.isfinite(steps))
         return Span(first, times[: len(lengths)], np.minimum(lengths, steps), holes, (steps - lengths)[holes])
+
+    def _check_no_overlap(self, starts_s: Doubles, lengths_s: Doubles) -> None:
+        """A level may be cut short by the next row. Not so one that outlasts that row, or an amount of energy."""
+        if len(starts_s) < 2:
+            return
+        ends_s = starts_s + lengths_s
+        steps_s = np.diff(starts_s)
+        # Rows that share a coarse stamp may yet follow one another, before the next stamp.
+        next_stamp = np.searchsorted(starts_s, starts_s[:-1], "right")
+        room_s = np.append(starts_s, np.inf)[next_stamp] - starts_s[:-1]
+        repeats = (steps_s == 0) & (lengths_s[:-1] + lengths_s[1:] > room_s * (1 + _ROUNDED_LENGTH))
+        outlasts = (steps_s > 0) & (ends_s[:-1] - ends_s[1:] > _ROUNDED_LENGTH * lengths_s[:-1])
+        shared_s = np.maximum(lengths_s[:-1] - steps_s, 0) * (steps_s > 0)
+        counts_twice = "energy" in self._spill and shared_s.sum() > _ROUNDED_LENGTH * lengths_s.sum()
+        if (faults := np.flatnonzero(repeats | outlasts | ((shared_s > 0) & counts_twice))).size:
+            raise ambiguous(
+                f"Two rows cover the same time, {format_duration(starts_s[faults[0] + 1])} after the first row.",
+                "Remove the rows that repeat others or lie inside them, or choose some with --column series=NAME.",
+            )
 
     def _inferred(self, first: int, before: Doubles) -> tuple[Span, Doubles]:
         """`before` holds the steps that led up to `first`; so does what is returned, for the next span."""

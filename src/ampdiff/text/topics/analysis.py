@@ -57,6 +57,7 @@ SENTENCES: dict[str, Sentence] = {
     "mains_meter": "A mains meter sees the power supply's own losses, and cannot judge sleep current.",
     "no_wake_came": "No wake came in {duration_s:duration}. If the device wakes less often, this is too short.",
     "negative_floor": "The floor is negative: the meter's zero is off by more than the sleep current.",
+    "lone_wake_is_cut": "A wake that came once touches a gap or an end of the data, so a part of it may be missing.",
     "floor_in_noise": "The sleep is too brief for this much noise: it shows only that the floor is under {most:2}.",
     "meter_in_step": "The meter is too slow for these wakes (a sample every {sample_s:duration}), and in step with"
     " them. Their length is known only to a sample, so the average is uncertain and a small change may not show."

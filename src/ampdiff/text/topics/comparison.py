@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ampdiff.answers.base import Line
 from ampdiff.answers.comparison import Difference
 from ampdiff.core.notes import Amount, Note
-from ampdiff.core.units import format_change, format_duration, format_percent, format_si
+from ampdiff.core.units import format_change, format_duration, format_percent, format_si, some_of
 from ampdiff.text.notes import ByCount, Minor, Reader, Sentence, amount, say
 from ampdiff.text.reply import Detail, words
 
@@ -186,6 +186,8 @@ SENTENCES: dict[str, Sentence] = {
     "with_retries": "With them, the average went from {before} to {after}.",
     "retries_rose": "Retries, or other dearer wakes, became more frequent: {after} in {of_after}, against {before} in"
     " {of_before}.",
+    "only_retries_moved": "The usual wake is unchanged. Dearer ones, such as retries, came {after} times in"
+    " {of_after}, against {before} in {of_before}.",
     "like_retries": "A weaker link, a shorter time-out or a busier channel looks like this.",
     "min_effect_unit": "These runs are judged in {unit}, and have no voltage to turn min_effect into that.",
     "restate_min_effect": "Give min_effect in that unit, or as a percentage.",
@@ -219,6 +221,7 @@ SENTENCES: dict[str, Sentence] = {
     "in_marked_work": "In the marked work: {verdict}",
     "over_the_whole_run": "Over the whole run, though: {verdict}",
     "floor_beside_work": "The sleep floor went from {before} to {after}.",
+    "marked_work": lambda labels: f"The marked work is {some_of([repr(label) for label in labels], 3)}.",
     "time_and_draw": "It takes {after_s:duration} instead of {before_s:duration} ({longer:signed}), and the draw"
     " meanwhile is {draw:signed}.",
     # What changed, after a colon.
