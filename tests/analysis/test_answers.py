@@ -128,6 +128,18 @@ def test_a_comparison_names_the_rail(bench, save, fed, culprit):
     assert answer["summary"].startswith(f"Worse on {culprit}")
 
 
+def test_a_rail_that_feeds_another_is_given_only_its_own_change(bench, save):
+    def session(name, added_a, peak_a):
+        child = sensor(added_a, noise_a=5e-8)
+        main = beacon(peak_a=peak_a)
+        main.current_a += child.current_a
+        return save(name, {"main": main, "sensor": child}, fed_by={"sensor": "main"})
+
+    summary = compared(bench, session("a", 0, 8e-3), session("b", 30e-6, 12e-3))["summary"]
+    assert summary.startswith("Worse on sensor: +50") and " in all, " in summary
+    assert "Apart from what it feeds, main is worse by about 20 µA" in summary
+
+
 def test_a_small_rail_that_changed_is_mentioned_and_a_dead_one_is_never_better(bench, save):
     save("a", {"main": Waveform(30, 20e-3), "sensor": sensor()})
     answer = compared(bench, "a", save("b", {"main": Waveform(30, 20e-3), "sensor": sensor(11e-6)}))
@@ -282,6 +294,10 @@ def test_no_other_answer_gives_a_mean_of_false_readings(bench, fault):
     listed = bench.call("list_power_sessions")
     assert "cannot be true" in listed["summary"] and "averaged" not in listed["summary"]
     assert reason in " ".join(bench.ok("read_power_trace", session="a")["warnings"])
+    report = path.with_suffix(".md")
+    bench.json("report", "a", "a", "-o", str(report))
+    assert "95% interval" not in report.read_text(encoding="utf-8")
+    assert bench.ok("compare_power_sessions", baseline=["a"], candidate=["a"])["parts"] == {}
     drawn = bench.json("plot", "a", "-o", str(path.with_suffix(".svg")))
     assert "cannot be true" in drawn["summary"] and "mean" not in drawn["summary"].partition("Wrote")[0]
     assert reason in " ".join(drawn["data"]["warnings"])

@@ -350,8 +350,9 @@ def test_a_wake_that_draws_the_same_over_a_higher_floor_has_not_changed():
     assert found.cause == "sleep_floor" and "wake takes" not in said(found)
 
 
-def test_more_retries_are_not_told_as_a_dearer_wake():
-    retried = staged(wakes=40, odd=dict.fromkeys(range(2, 40, 5), (*NODE, (0.02, 110e-3))))
+@pytest.mark.parametrize("retry_s", [0.012, 0.02])
+def test_more_retries_are_not_told_as_a_dearer_wake_or_a_new_task(retry_s):
+    retried = staged(wakes=40, odd=dict.fromkeys(range(2, 40, 5), (*NODE, (retry_s, 110e-3))))
     found = judged(staged(wakes=40), retried)
-    assert found.verdict == "worse" and "wake takes" not in said(found)
+    assert (found.verdict, found.cause) == ("worse", "wake_charge") and "wake takes" not in said(found)
     assert "came 8 times in 40, against 0 in 40" in said(found)

@@ -50,6 +50,9 @@ def store_sessions(project):
     for seed in range(2):
         store(project, f"node {seed}", staged(seed=seed, wakes=6).trace(), provenance={"mode": "eco"})
         store(project, f"slow {seed}", staged(SLOW_NODE, seed=2 + seed, wakes=6).trace())
+    wrapped = Waveform(60, 1e-4, rate_hz=100, noise_a=4e-5).every(2, 0.2, 0.05)
+    wrapped.current_a %= 20.0
+    store(project, "wrapped", wrapped.trace())
     store(project, "boot", connecting(1))
     store(project, "long boot", connecting(2))
     for name, peak_a in (("rails", 8e-3), ("dearer rails", 16e-3)):
@@ -331,6 +334,18 @@ def test_a_comparison_has_the_figures_of_its_sentence_and_of_its_report(visit, s
     if part == "Sleep floor":
         days = re.search(r"CR2032: (\S+) days to (\S+) days", report.conclusion)
         expect(figure(page, "CR2032")).to_have_text(f"{days[1]}→{days[2]} days")
+
+
+def test_false_readings_have_no_figure_in_the_list_or_in_a_comparison(visit, stored):
+    page = visit(stored.server, "compare?baseline=old&candidate=wrapped")
+    expect(page.locator(".verdict > p")).to_contain_text("wrapped round")
+    expect(page.locator(".verdict dt")).to_have_text(["Verdict"])
+    page = visit(stored.server, "sessions")
+    expect(page.locator("tr", has_text="wrapped")).to_contain_text("readings cannot be true")
+
+
+def test_the_routines_average_is_said_to_be_the_routines(visit, stored):
+    expect(visit(stored.server, "sessions/boot").locator(".readouts")).to_contain_text("of the routine alone")
 
 
 def test_a_report_is_dark_where_the_reader_is_and_breaks_no_figure_on_a_phone(page, stored):

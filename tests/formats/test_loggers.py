@@ -315,3 +315,10 @@ def test_the_letter_that_ends_a_plugs_name_is_no_ampere(file):
 
     assert "gives no unit" in refusal(history("sensor.plug_a")).message
     assert load(history("sensor.plug_current_a")).stats.min == approx(1000)
+
+
+def test_a_bare_v_of_3300_is_not_taken_for_volts(file):
+    path = file(log("time_s,current_mA,v", "{t},{ma},3300"))
+    loaded = load(path)
+    assert not loaded.trace.info.mains and not loaded.trace.stats("voltage_v") and "mV" in loaded.warnings
+    assert load(path, units={"voltage": "mV"}).trace.stats("power_w").mean == approx(0.066)

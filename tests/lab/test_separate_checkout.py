@@ -97,6 +97,25 @@ def test_ends_that_draw_the_same_are_cleared_only_if_they_differed(firmware, bui
     assert refusal.value.code == code if code else words in job.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("rest", "is_refused"), [("", True), ("/", True), ("/.venv/bin", False), ("-tools", False)]
+)
+def test_a_script_that_goes_to_the_users_own_folder_clears_nobody(firmware, rest, is_refused):
+    bad = firmware.commit("Change", {"main.ma": 11})
+    script = firmware.outside / "flash.py"
+    script.write_text(
+        f"import os; os.chdir({firmware.folder.resolve().as_posix() + rest!r})", encoding="utf-8"
+    )
+    keys = {"build": python(COPIES_SOURCE), "flash": [sys.executable, str(script)], "image": "image.bin"}
+    device_keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+    project = firmware.configure(device=device_keys, flashes=False).bench.project
+    job = Job(folder=project.make_data_folder() / "job", plan=Plan(kind="bisect", title=""), device={})
+    device = Device(project, job, project.config.settings.device)
+    refusal = pytest.raises(AmpdiffError, match=r"flash\.py names your own folder")
+    with checkout(firmware) as device.worktree, refusal if is_refused else nullcontext():
+        Builds(device, device.worktree, firmware.first, bad).require_all_measured()
+
+
 def test_west_update_gets_a_workspace_of_its_own(firmware, monkeypatch):
     workspace, name = firmware.outside.resolve(), firmware.folder.name
     (workspace / ".west").mkdir()

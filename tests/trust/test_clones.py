@@ -16,6 +16,7 @@ import ampdiff
 from ampdiff.core.errors import DeniedError
 from ampdiff.core.grants import is_trusted
 from ampdiff.recorder.admission import admit
+from ampdiff.recorder.client import MeterLink
 from ampdiff.recorder.control import Control
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links and ptys")
@@ -116,6 +117,8 @@ def test_yes_trusts_for_one_run(bench, server):
     bench.configure(plug(server.url), trusted=False)
     until(lambda: bench.json("read", "--yes")["status"] == "ok")
     assert refusal(bench.call("read_power_now")) == UNTRUSTED
+    link = MeterLink(bench.project.config.meters["main"], patient=False)
+    until(lambda: not link.is_running(), 30)
 
 
 def test_a_recorder_does_not_take_its_clients_word(bench, server):

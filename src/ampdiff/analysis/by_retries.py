@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.by_routine import by_average
-from ampdiff.analysis.comparison import MEAN_BASES, Comparison
+from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import quantile
 from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import Rule
@@ -57,7 +57,7 @@ def by_retries(whole: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -
 
 def with_retries_named(whole: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
     """Where only the share of dearer wakes moved the average, say so: no wake takes the mean charge."""
-    if whole.cause != "wake_charge" or whole.basis != MEAN_BASES[baseline[0].quantity]:
+    if not whole.judges_mean or not (whole.cause == "wake_charge" or _replaces_usual_wakes(whole)):
         return whole
     runs = [run for run in map(set_retries_apart, (*baseline, *candidate)) if run]
     if len(runs) < len(baseline) + len(candidate) or not any(run.count for run in runs):
@@ -70,7 +70,16 @@ def with_retries_named(whole: Comparison, baseline: Runs, candidate: Runs, rule:
         return whole
     counts = {"before": old_count, "of_before": old_cycles, "after": new_count, "of_after": new_cycles}
     advice = note("like_retries") if whole.verdict == "worse" else whole.advice
-    return replace(whole, reasons=[note("only_retries_moved", **counts)], advice=advice)
+    reasons = [note("only_retries_moved", **counts)]
+    return replace(whole, cause="wake_charge", reasons=reasons, advice=advice)
+
+
+def _replaces_usual_wakes(whole: Comparison) -> bool:
+    """A retry that costs far more is a kind of its own, and takes a usual wake's turn. A new task takes none."""
+    rate = whole.parts.get("wake_rate")
+    return (
+        whole.cause == "new_activity" and rate is not None and rate.is_real and rate.change * whole.change < 0
+    )
 
 
 def _totals(runs: Sequence[Retries]) -> tuple[int, int, float]:

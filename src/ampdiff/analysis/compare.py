@@ -1,5 +1,6 @@
 """Says whether a change made a device draw more, and why."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from ampdiff.analysis.by_windows import by_windows, paces_itself
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Runs
 from ampdiff.analysis.judgement import DEFAULT_RULE, Rule
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.reasons import changed_stages, stage_cause
 from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.core.meter import Quantity
@@ -52,6 +54,9 @@ def compare(
             result = replace(result, warnings=[note("windows_differ"), *result.warnings])
     warnings = [*_mismatches(baseline, candidate), *result.warnings]
     result = replace(result, warnings=warnings, wakes=[_named(wake, candidate) for wake in result.wakes])
+    for side, runs in (("baseline", baseline), ("candidate", candidate)):
+        if any(map(spoils_figures, runs)):
+            result = _without_figure(result, side)
     for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):
         if unfit := next((run.unfit for run in runs if run.unfit), None):
             return refuse(result, note(code, why=unfit), note("check_the_bench"))
@@ -63,6 +68,11 @@ def compare(
     if result.is_real and result.judges_mean and (swapped := swapped_routine(result, baseline, candidate)):
         return refuse(result, swapped, note("record_alike"))
     return result
+
+
+def _without_figure(result: Comparison, side: str) -> Comparison:
+    result = replace(result, margin=math.nan, parts={}, is_spoiled=True)
+    return replace(result, baseline=math.nan) if side == "baseline" else replace(result, candidate=math.nan)
 
 
 def _named(wake: WakeDiff, candidate: Runs) -> WakeDiff:

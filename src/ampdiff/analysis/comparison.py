@@ -34,6 +34,8 @@ class Comparison(Change):
     more_s: float | None = None
     #: Why there is no verdict, whatever the figures say.
     refusal: Note | None = None
+    #: A side's readings cannot be true, so that its figure is NaN.
+    is_spoiled: bool = False
     #: What explains the verdict.
     reasons: Sequence[Note] = ()
     warnings: Sequence[Note] = ()

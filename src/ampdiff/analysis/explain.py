@@ -58,7 +58,8 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         blackout_s=max(routine.blackout_s, _outage_s(episodes)),
         warnings=[
             *(warning for each in kinds.values() for warning in each.warnings),
-            *fitness.caveats(routine),
+            # A fault of the readings is the better account of a negative floor.
+            *(each for each in fitness.caveats(routine) if not (fault and each.code == "negative_floor")),
             *doubts,
         ],
         blind_step=fitness.blind_step(trace, quantity, bare.resolution),

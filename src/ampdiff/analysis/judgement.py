@@ -60,7 +60,7 @@ class Change:
 
     @property
     def interval_percent(self) -> tuple[float, float] | None:
-        if not self.baseline > 0:
+        if not self.baseline > 0 or math.isnan(self.change):
             return None
         low, high = self.change - self.margin, self.change + self.margin
         return max(100 * low / self.baseline, -100.0), 100 * high / self.baseline

@@ -76,6 +76,7 @@ class Difference(ChangeRow, Answer):
 
     headline: Unlisted[Note]
     reasons: Unlisted[tuple[Note, ...]]
+    is_spoiled: Unlisted[bool] = False
     wake_lines: Unlisted[tuple[WakeLines, ...]] = ()
     battery_note: Unlisted[Note | None] = None
     commit_titles: Unlisted[tuple[str, ...]] = ()

@@ -87,7 +87,8 @@ def _long_run(answer: Analysis) -> dict[str, Any]:
     if not answer.breakdown or not answer.breakdown.long_run:
         return {}
     margin = format_percent(answer.breakdown.long_run_margin_share)
-    return {"long_run": amount(answer.breakdown.long_run, 4), "margin": f"±{margin}"}
+    of_what = ", of the routine alone" if len(answer.episodes) > 1 else ""
+    return {"long_run": amount(answer.breakdown.long_run, 4), "margin": f"±{margin}{of_what}"}
 
 
 def _life(answer: BatteryLife) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ampdiff.analysis.rails import combined
 from ampdiff.answers.comparison import ChangeRow, Difference
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import Quantity
-from ampdiff.core.notes import Note, UnanswerableError, note, verbatim
+from ampdiff.core.notes import Amount, Note, UnanswerableError, note, verbatim
 from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
 from ampdiff.findings.battery import battery_change, chosen_battery
@@ -117,6 +117,7 @@ def as_difference(found: Comparison) -> Difference:
         stages=change_rows(list(found.wakes)),
         wake_lines=tuple(map(wake_lines, found.wakes)),
         headline=found.headline,
+        is_spoiled=found.is_spoiled,
         reasons=() if found.refusal else tuple(found.reasons),
         caveats=tuple(found.warnings),
         labels=simulated_label(found.simulated),
@@ -233,7 +234,7 @@ def _name_the_rail(
     changed = [name for name in rails if rails[name].is_real and own[name] / watts[name] > _OWN_SHARE]
     changed.sort(key=lambda name: -own[name] * total.change if total.is_real else -abs(own[name]))
     rail = changed.pop(0) if changed and total.is_real and own[changed[0]] * total.change > 0 else None
-    others = [_rail_note(name, rails[name]) for name in changed]
+    others = [_rail_note(name, rails[name], own[name] / watts[name]) for name in changed]
     refusals = {name: each.refusal for name, each in rails.items() if each.refusal and not total.refusal}
     doubts = [refusal.about(name) for name, refusal in refusals.items()]
     found = replace(total, rail=rail, reasons=[*total.reasons, *others], warnings=[*doubts, *total.warnings])
@@ -244,7 +245,11 @@ def _name_the_rail(
     return found
 
 
-def _rail_note(name: str, rail: Comparison) -> Note:
+def _rail_note(name: str, rail: Comparison, own_share: float) -> Note:
+    if own_share != 1:
+        # Its percentage and its cause hold those of the rails that it feeds.
+        size = Amount(abs(rail.change) * own_share, rail.unit)
+        return note("feeding_rail_changed", rail=name, verdict=rail.verdict, size=size)
     share = abs(rail.change_percent or 0) / 100
     return note("rail_changed", rail=name, verdict=rail.verdict, share=share, cause=rail.cause)
 

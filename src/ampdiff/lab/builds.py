@@ -1,8 +1,8 @@
 """Builds a bisect's commits, and refuses to clear a change that never reached the board.
 
 `same_image` has three causes. Both ends build the same `image`. Or they draw the same, and a script or a built file
-holds the full path of the user's own image, or of their copy of a file that changed. Or, with no `image` set, they draw
-the same and their builds wrote the same files, or none.
+holds the full path of the user's own image, of their copy of a file that changed, or of a folder that holds either.
+Or, with no `image` set, they draw the same and their builds wrote the same files, or none.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.notes import note
 from ampdiff.lab.device import Device
-from ampdiff.lab.strays import find_stray
+from ampdiff.lab.strays import find_own_folder, find_stray
 from ampdiff.lab.west import changed_manifests
 from ampdiff.lab.worktree import Worktree
 from ampdiff.project.checkout import git
@@ -102,6 +102,9 @@ class Builds:
         files = [path for path in _listing(folder) if path.name != CONFIG_NAME]
         if found := find_stray([*scripts, *files], top, names):
             return found[0].name, found[1]
+        folders = {root, *(top / parent for name in names for parent in Path(name).parents)}
+        if own := find_own_folder(scripts, sorted(folders)):
+            return own[0].name, f"folder {own[1].name}"
         return None
 
     def _made_the_same(self) -> bool:

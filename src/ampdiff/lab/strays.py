@@ -2,9 +2,14 @@
 
 import mmap
 import os
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
+
+#: A longer file that a command names is a program.
+_LONGEST_SCRIPT_BYTES = 1 << 20
+_PATH_END = rb"""[/\\]?(?=[\s"';&|)]|$)"""
 
 
 def find_stray(files: Iterable[Path], top: Path, names: Collection[str]) -> tuple[Path, str] | None:
@@ -22,6 +27,18 @@ def find_stray(files: Iterable[Path], top: Path, names: Collection[str]) -> tupl
             for slash in {"/", os.sep}:
                 if name := _named(content, top, names, slash):
                     return file, name
+    return None
+
+
+def find_own_folder(scripts: Iterable[Path], folders: Collection[Path]) -> tuple[Path, Path] | None:
+    """Give one of `scripts` that names one of `folders` itself by its full path, as `cd` would, and that folder."""
+    for script in scripts:
+        with suppress(OSError), script.open("rb") as opened:
+            content = opened.read(_LONGEST_SCRIPT_BYTES)
+            for folder in folders:
+                spellings = (re.escape(os.fsencode(each)) for each in {str(folder), folder.as_posix()})
+                if re.search(b"(?:%b)%b" % (b"|".join(spellings), _PATH_END), content):
+                    return script, folder
     return None
 
 

@@ -15,8 +15,10 @@ from typing import Any
 
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import AmpdiffError, InputError
+from ampdiff.core.grants import is_recorded
 from ampdiff.core.version import __version__
 from ampdiff.drivers.meters import Meter
+from ampdiff.recorder.admission import meter_grant
 from ampdiff.recorder.control import Command, Control, Status, folder_identity
 from ampdiff.recorder.recording import WRITE_ERRORS, Piece, Recording, write_failure
 from ampdiff.recorder.source import Source
@@ -28,6 +30,8 @@ from ampdiff.system.processes import is_tied_to_host
 IDLE_EXIT_S = 60.0
 #: A meter that refused us is tried afresh by the next client, whose settings may be mended.
 _REFUSED_EXIT_S = 3.0
+#: Trust for one run must not go on sending a secret long after it. This outlasts a read's wait for a cold meter.
+_RUN_TRUST_EXIT_S = 5.0
 _COMMIT_EVERY_S = 0.5
 _PUBLISH_EVERY_S = 0.1
 _VIEW_S = 3600.0
@@ -61,6 +65,8 @@ class Recorder:
         self._backlog: deque[list[Piece]] = deque(maxlen=_BACKLOG_COMMITS)
         self._awake = StayAwake()
         self._released = False
+        grant = meter_grant(meter)
+        self._is_trusted_for_a_run = grant is not None and not is_recorded(grant)
         self._last_ring = 0
         self._wanted_at = self._committed_at = self._pruned_at = time.monotonic()
         shutil.rmtree(control.view_folder, ignore_errors=True)
@@ -116,7 +122,7 @@ class Recorder:
             return now - self._status.failed_at > _REFUSED_EXIT_S
         elif ring != self._last_ring:
             self._wanted_at, self._last_ring = now, ring
-        return now - self._wanted_at > IDLE_EXIT_S
+        return now - self._wanted_at > (_RUN_TRUST_EXIT_S if self._is_trusted_for_a_run else IDLE_EXIT_S)
 
     def _publish(self) -> None:
         self._source.refresh_status()

@@ -77,13 +77,15 @@ def comparison_report(
         *(_activities(f"Activities {role}", analyze_session(run, meter=meter)) for role, run in pictured),
         _provenance([*(("before", run) for run in baseline), *(("after", run) for run in candidate)]),
     ]
-    basis, before, after, change, _, _ = parts[0]
+    figures = {}
+    for basis, before, after, change, _, _ in parts[:1]:
+        figures = {f"{basis} before": before, f"{basis} after": after, "Change": change}
     return Document(
         title=f"{_side(candidate)} against {_side(baseline)}",
         answer=answer,
         conclusion=summary_of(answer),
         verdict=found.verdict,
-        figures={f"{basis} before": before, f"{basis} after": after, "Change": change},
+        figures=figures,
         pictured=pictured,
         wakes=found.wakes,
         meter=meter,

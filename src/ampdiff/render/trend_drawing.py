@@ -23,6 +23,8 @@ _FIGURES = {
 }
 #: Runs that span this factor get a log axis.
 _LOG_SPAN = 4
+#: An axis spans at least this share of its level, or a change of 0.03% would fill it.
+_LEAST_SPAN = 0.1
 _PANEL_IN = 1.9
 _DPI = 150
 
@@ -49,7 +51,7 @@ def _figure(trend: Trend) -> Figure:
     ]
     every[-1].set_xticks(ticks, [short(names[at], 20) for at in ticks], size=7.5)
     every[-1].set_xlabel(
-        "Runs, in order. Band: where a run passes. Cross: failed. Ring: cannot tell. Dashed line: a lasting step.",
+        "Band: where a run passes. Cross: it failed, on any figure. Ring: cannot tell. Dashed line: a lasting step.",
         color=FAINT,
     )
     simulated = " (simulated)" if trend.is_simulated else ""
@@ -86,8 +88,11 @@ def _draw_figure(axes: Axes, trend: Trend, key: str) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if known.max() > 100 * known.min() else (1, 2, 5)))
         axes.yaxis.set_minor_locator(NullLocator())
+    elif len(known) and np.ptp(axes.get_ylim()) < _LEAST_SPAN * known.max():
+        axes.set_ylim(np.mean(axes.get_ylim()) + known.max() * _LEAST_SPAN * np.array([-0.5, 0.5]))
     axes.yaxis.set_major_formatter(EngFormatter(_FIGURES[key], useMathText=False, usetex=False))
-    axes.set_title(BASES[key].capitalize(), loc="left", size=9.5)
+    scope = " of the routine, in the long run" if key.startswith("mean") else ""
+    axes.set_title(BASES[key].capitalize() + scope, loc="left", size=9.5)
     axes.grid(axis="y", color=GRID, linewidth=0.7)
     if any(run.mode for run in trend.runs):
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, frameon=False, borderaxespad=0)

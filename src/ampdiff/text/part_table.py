@@ -17,6 +17,7 @@ _NAMES = {
 }
 #: With one of these, the first row is the start-up already.
 _STARTUP_BASES = ("startup_charge_c", "startup_energy_j")
+_MEAN_BASES = ("mean_current_a", "mean_power_w")
 
 
 class PartCells(NamedTuple):
@@ -29,11 +30,16 @@ class PartCells(NamedTuple):
 
 
 def named_parts(answer: Difference) -> list[tuple[str, ChangeRow]]:
-    """List what was judged, and then each part that either side has."""
+    """List what was judged, and then each part that either side has. False readings have no row."""
+    if answer.is_spoiled:
+        return []
     parts = [(_NAMES[cause], part) for cause, part in answer.parts.items() if part.baseline or part.candidate]
     if answer.basis in _STARTUP_BASES:
         parts = [(name, part) for name, part in parts if name != _NAMES["startup"]]
-    return [(BASES[answer.basis].capitalize(), answer), *parts]
+    name = BASES[answer.basis].capitalize()
+    if "startup" in answer.parts and answer.basis in _MEAN_BASES:
+        name = f"{name} after start-up"
+    return [(name, answer), *parts]
 
 
 def part_cells(name: str, part: ChangeRow) -> PartCells:

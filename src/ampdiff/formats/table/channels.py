@@ -22,6 +22,8 @@ _MOST_SHUNT_V = 0.33
 _MAINS = re.compile(r"\b(pf|power factor|cos|ac|vac|mains|apparent|reactive)\b|功率因数")
 #: No battery-powered device runs at this, and every mains supply is above it.
 _MAINS_V = 85.0
+#: Between the phases of an industrial supply.
+_HIGHEST_MAINS_V = 750.0
 #: Of several columns: the sum of the phases, and an INA219's bus voltage.
 _PREFERRED = r"\b(total|sum)\b|bus( v|$)"
 
@@ -78,6 +80,8 @@ def _add(layout: Layout, channels: Channels, role: str) -> None:
                 _check_same_clock(layout, column, main.column)
             if main and role == "voltage" and role not in chosen:
                 _check_not_shunt(channel, main)
+            if role == "voltage" and role not in layout.options.units:
+                _check_not_millivolts(channel)
             channels[role] = channel
     except QuestionError as question:
         if role in chosen or not (main or chosen & set(MEASURED)):
@@ -150,6 +154,13 @@ def _check_not_shunt(voltage: Channel, main: Channel) -> None:
             f"{voltage.column.shown} is small and follows the current, as a shunt's voltage does.",
             f"Give the supply's --voltage, or if this is it, pass --column voltage={argument(voltage.column.name)}.",
         )
+
+
+def _check_not_millivolts(voltage: Channel) -> None:
+    """A bare `V` may name the quantity, and not its unit."""
+    volts = voltage.magnitudes()
+    if len(voltage.column.name.strip()) == 1 and volts.size and np.median(volts) > _HIGHEST_MAINS_V:
+        raise no_unit("voltage", voltage.column)
 
 
 def _unknown_numbers(layout: Layout) -> list[Column]:

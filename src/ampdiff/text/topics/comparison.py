@@ -78,7 +78,8 @@ def _verdict(
         return f"{heading}: {figures}."
     relative = signed_percent(change_percent)
     if is_real:
-        return f"{heading}: {format_change(candidate - baseline, margin, unit)}, {figures} ({relative})."
+        size = format_change(candidate - baseline, margin, unit)
+        return f"{heading}: {size}{' in all' if rail else ''}, {figures} ({relative})."
     low, high = interval_percent
     return f"{heading}: {figures}, {relative} ({signed_percent(low)} to {signed_percent(high)})."
 
@@ -165,6 +166,7 @@ SENTENCES: dict[str, Sentence] = {
     "verdict": _verdict,
     "main_cause": _main_cause,
     "rail_changed": _rail_changed,
+    "feeding_rail_changed": "Apart from what it feeds, {rail} is {verdict} by about {size:2}.",
     "small_change": _small_change,
     "baseline_cannot_show": "The baseline is too short to show whether it has the {peak:2} wake every"
     " {period_s:duration}.",

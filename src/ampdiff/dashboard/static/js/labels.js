@@ -39,7 +39,7 @@ export function sessionFacts(row) {
   const facts = [
     row.commit && shortHash(row.commit),
     row.mode && `mode ${row.mode}`,
-    row.means.map(meanOf).join(", "),
+    row.means.length > 0 && `${row.means.map(meanOf).join(", ")} overall`,
     row.means.some(rail => rail.simulated) && "simulated",
     row.started_at && dateTime(row.started_at),
   ];

@@ -9,6 +9,8 @@ import {shortHash} from "./labels.js";
 const LOG_SPAN = 4;
 /** Room above and below the levels, as a share of their range. */
 const PADDING = 0.08;
+/** An axis spans at least this share of its level, or a change of 0.03% would fill it. */
+const LEAST_SPAN = 0.1;
 const MARK_RADIUS = 3.5;
 /** A mark is easier to hit than it is to see. */
 const TARGET_RADIUS = 8;
@@ -22,8 +24,8 @@ function levelRange(levels, log) {
     const factor = (high / low) ** PADDING;
     return [low / factor, high * factor];
   }
-  // Runs that are all equal have no range of their own.
-  const room = PADDING * (high - low || Math.abs(high) || 1);
+  const lacking = Math.max((LEAST_SPAN * Math.abs(high) || 1) - (high - low), 0);
+  const room = PADDING * (high - low) + lacking / 2;
   return [low - room, high + room];
 }
 

@@ -9,12 +9,12 @@ const CHANGE = "Change (95%)";
 const STAGE_HEADINGS = [">From", ">Before", ">After", `>${CHANGE}`, "How", "Label"];
 
 function headline(found) {
-  const {name, before, after} = found.page.parts[0].cells;
+  // Readings that cannot be true have no figures.
+  const judged = found.page.parts[0]?.cells;
   const bounds = found.interval_percent?.map(bound => percent(bound / 100, "+")).join(" to ");
   const readouts = [
     h(".readout", h("dt", "Verdict"), h("dd.word", words(found.verdict))),
-    readout("Before", before, name),
-    readout("After", after),
+    judged && [readout("Before", judged.before, judged.name), readout("After", judged.after)],
     found.change_percent != null && readout("Change", percent(found.change_percent / 100, "+"), bounds),
     found.page.battery && batteryReadout(found.page.battery),
   ];
@@ -83,7 +83,8 @@ export function verdict(found) {
   return [
     headline(found),
     warnings(found.warnings),
-    panel("The change, and the draw that each part accounts for", partsTable(found.page.parts)),
+    found.page.parts.length > 0 &&
+      panel("The change, and the draw that each part accounts for", partsTable(found.page.parts)),
     found.page.wakes.map(alignedWakes),
   ];
 }

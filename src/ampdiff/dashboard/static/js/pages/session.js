@@ -91,8 +91,9 @@ function activitiesTable({activities, episodes, startup}, inspect) {
     either(each, "peak_a", "peak_w"),
   ]);
   const rest = Math.max(1 - activities.reduce((sum, {share}) => sum + share, 0), 0);
+  const floors = hasKinds ? "Every episode's floor" : "Floor";
   rows.push([
-    h("span.faint.wrapping", startup ? "Floor and start-up" : "Floor"),
+    h("span.faint.wrapping", startup ? `${floors} and start-up` : floors),
     shareCell(rest),
     "",
     "",

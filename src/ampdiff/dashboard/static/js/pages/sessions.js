@@ -8,7 +8,7 @@ import {importFile} from "../importing.js";
 import {caveats, meanOf, sessionFacts, sessionLabel, shortHash, stateBadge} from "../labels.js";
 
 const PAGE = 100;
-const HEADINGS = ["", "Name", "Commit", "Mode", "Mean", "Started", ">Length", "Id", ""];
+const HEADINGS = ["", "Name", "Commit", "Mode", "Overall mean", "Started", ">Length", "Id", ""];
 
 const named = row => ({session: row.session, label: sessionLabel(row), facts: sessionFacts(row)});
 
@@ -16,11 +16,14 @@ function means(row) {
   const others = row.means.length && row.meters.length - row.means.length;
   const everyRail = link(["sessions", row.session], {rail: row.meters});
   return h(
-    "span.row.unbroken",
-    row.means.map(rail => [
-      h("span", h("span.faint", `${rail.meter} `), h("span.figure", meanOf(rail))),
-      caveats(rail),
-    ]),
+    "span.row",
+    row.means.map(rail =>
+      h(
+        "span.row.unbroken",
+        h("span", h("span.faint", `${rail.meter} `), h("span.figure", meanOf(rail))),
+        caveats(rail),
+      ),
+    ),
     others > 0 && h("a", {href: everyRail}, `and ${others} more`),
   );
 }
@@ -32,7 +35,7 @@ function cells(row, box, reload) {
     h(
       "span.row",
       h("a.label", {href: link(["sessions", row.session])}, label),
-      stateBadge(row.duration_s === null ? "damaged" : row.state),
+      stateBadge(row.damage ? "damaged" : row.state),
     ),
     h("code.faint", shortHash(row.commit)),
     row.mode,

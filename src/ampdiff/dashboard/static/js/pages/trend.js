@@ -11,14 +11,14 @@ const MOST_RUNS = 2000;
 /** A step is shown by up to this many runs on each side of it. */
 const RUNS_BESIDE_STEP = 3;
 const FIGURES = {
-  mean_current_a: "Mean current",
-  mean_power_w: "Mean power",
+  mean_current_a: "Mean current of the routine, in the long run",
+  mean_power_w: "Mean power of the routine, in the long run",
   sleep_current_a: "Sleep floor",
   sleep_power_w: "Sleep floor",
   startup_charge_c: "Start-up charge",
   startup_energy_j: "Start-up energy",
 };
-const KEY = "Band: where a run passes. Cross: failed. Ring: cannot tell. Dashed line: a lasting step.";
+const KEY = "Band: where a run passes. Cross: the run failed, on any figure. Ring: cannot tell. Dashed line: a lasting step.";
 
 /** `steps` has each one's `place` among `runs`. A side stops at the next step, and leaves out an odd run. */
 function stepLink(step, n, steps, runs) {
