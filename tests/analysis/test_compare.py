@@ -356,3 +356,53 @@ def test_more_retries_are_not_told_as_a_dearer_wake_or_a_new_task(retry_s):
     found = judged(staged(wakes=40), retried)
     assert (found.verdict, found.cause) == ("worse", "wake_charge") and "wake takes" not in said(found)
     assert "came 8 times in 40, against 0 in 40" in said(found)
+
+
+def tag_with_sensor(plateau_s, seed):
+    """Advertises every 100 to 110 ms, and reads a sensor once a second."""
+    wave = Waveform(40, 2e-6, seed=seed).every(1, plateau_s, 3e-4, first_s=0.4)
+    for start_s in np.cumsum(wave.rng.uniform(0.1, 0.11, 380)):
+        wave.add(start_s, 0.003, 6e-3)
+    return wave
+
+
+def test_wakes_on_a_short_plateau_are_their_own_and_the_plateau_is_blamed():
+    before = explain(tag_with_sensor(0.15, 1).trace())
+    adverts, plateau = before.activities
+    assert (adverts.count, plateau.count) == (approx(380, abs=4), 40)
+    assert (plateau.charge, plateau.peak) == approx((45e-6, 3e-4), rel=0.06)
+    assert not before.digest
+    found = compare([before], [explain(tag_with_sensor(0.22, 2).trace())])
+    assert (found.verdict, found.cause) == ("worse", "wake_charge")
+    assert found.change == approx(21e-6, rel=0.1) and "new" not in said(found)
+
+
+def psm(active_s, floor_a, seed):
+    """Two cycles of a modem that attaches, listens for `active_s`, and sleeps."""
+    wave = Waveform(600, floor_a, rate_hz=250, seed=seed)
+    for start_s in (43, 343):
+        wave.add(start_s, 7.4, 0.03).add(start_s + 7.4, active_s, 6e-4)
+        wave.every(2.56, 0.04, 0.03, first_s=start_s + 8.4, until_s=start_s + 7.4 + active_s)
+    return wave
+
+
+def test_the_sleep_between_two_long_wakes_is_not_the_mean():
+    before, after = psm(60, 3e-6, 1), psm(30, 4e-6, 2)
+    found = judged(before, after)
+    assert (found.baseline, found.candidate) == approx(
+        (before.current_a.mean(), after.current_a.mean()), rel=0.02
+    )
+    assert found.verdict != "worse"
+
+
+def test_a_floor_that_steps_is_not_given_as_one_level():
+    latched = beacon(60, period_s=2).add(40, 20, 1e-3)
+    found = judged(beacon(60, period_s=2), latched)
+    assert found.cause == "sleep_floor" and "the floor steps during a run, and averages" in said(found)
+    assert "too close together" not in said(found.warnings)
+
+
+def test_a_sleep_too_brief_to_be_the_floor_is_pointed_out():
+    busy = explain(Waveform(60, 5e-6, rate_hz=1000).every(10, 9.8, 0.05, first_s=-3).trace())
+    assert "It falls to 5.0 µA again and again" in said(busy.warnings)
+    assert "again and again" not in said(explain(Waveform(60, 0.05).hum(0.02).trace()).warnings)

@@ -203,3 +203,18 @@ def test_a_triggers_mark_is_no_line_of_the_log(bench):
 
     assert (count("tx start", "tx done"), count("trigger")) == (3, 1)
     assert bench.ok("compare_power_sessions", baseline=["a"], candidate=["a"])["basis"] == "mean_current_a"
+
+
+@pytest.mark.parametrize(
+    ("windows", "verdict", "words"),
+    [
+        (("@0s..2s", ""), "inconclusive", "lies inside start-up"),
+        (("", "@2s.."), "inconclusive", "only a part of start-up"),
+        (("@5s..30s", "@30s.."), "same", "Same"),
+    ],
+)
+def test_a_piece_of_start_up_is_not_judged_as_the_whole(bench, windows, verdict, words):
+    wave = Waveform(60, 5e-6).add(0, 3, 0.02).every(1, 0.05, 8e-3, first_s=3.7)
+    store(bench.configure("").project, "a", wave.trace())
+    found = bench.call("compare_power_sessions", baseline=[f"a{windows[0]}"], candidate=[f"a{windows[1]}"])
+    assert found["data"]["verdict"] == verdict and words in found["summary"]

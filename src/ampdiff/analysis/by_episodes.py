@@ -43,6 +43,8 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
     large = [part for part in parts if part.share >= tuning.LARGE_PART]
     found = _deciding(routine, large, fmean(run.routine_s for run in candidate))
+    if found is routine and found.judges_mean and any(part is not startup for part in large):
+        found = replace(found, reasons=[*found.reasons, note("routine_alone")])
     if startup and startup.comparison:
         found = replace(found, parts=routine.parts | startup.comparison.parts)
     # A small start-up is in the parts, and earns no sentence.

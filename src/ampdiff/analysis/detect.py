@@ -231,17 +231,25 @@ def _open_plateaus(
     wakes, quiet, lengths = found.wakes, found.quiet, stop - first
     brief = np.sort(wakes["excess"][(lengths < tuning.PLATEAU_BINS) & ~wakes["cut"]])
     keep, lifted = np.ones(len(wakes), bool), []
-    for index in np.flatnonzero(lengths >= tuning.PLATEAU_BINS):
+    hidden = _hidden_turns(wakes, lengths)
+    for index in np.flatnonzero((lengths >= tuning.PLATEAU_BINS) | (hidden > 0)):
         inside = slice(first[index], stop[index])
+        is_short = lengths[index] < tuning.PLATEAU_BINS
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
         is_rare = np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH) <= tuning.MOST_OCCURRENCES
-        lone = lasting and is_rare
+        lone = lasting and is_rare and not is_short
         level = np.median(bins["mean"][inside])
         if not lone and (len(brief) < tuning.REPEATED or wakes["peak"][index] < tuning.RIDER_HEIGHT * level):
             continue
-        inner = detect(bins[inside], sensitivity, nested=True)
+        inner = (
+            _riders(bins[inside], level) if hidden[index] else detect(bins[inside], sensitivity, nested=True)
+        )
+        # The plateau's edge is no end of the data.
+        inner.wakes["cut"] &= wakes["cut"][index]
         usual = _resembles(inner.wakes, brief, float(np.median(bins["covered_s"][inside])))
-        is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
+        if is_short and usual.sum() > hidden[index]:
+            continue
+        is_long = not is_short and lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
         sleeps_on = is_rare and is_long and usual.any() and level < sensitivity.asleep
         if sleeps_on or (lone and _is_risen_floor(bins, inside, inner, int(usual.sum()), found)):
             keep[index], quiet[inside] = False, inner.quiet
@@ -254,9 +262,38 @@ def _open_plateaus(
             lifted.append(inner.wakes[usual])
             wakes["peak"][index] = np.append(
                 inner.wakes["peak"][~usual], bins["max"][inside][inner.quiet]
-            ).max()
+            ).max(initial=level)
     joined = np.concatenate([wakes[keep], *lifted])
     return Detection(joined[np.argsort(joined["start_s"], kind="stable")], quiet)
+
+
+def _hidden_turns(wakes: Wakes, lengths: Indexes) -> Indexes:
+    """Count, for each short plateau, the turns that a far briefer wake seems to skip while it lasts."""
+    hidden = np.zeros(len(wakes), np.intp)
+    starts_s = wakes["start_s"][lengths <= tuning.PULSE_BINS]
+    if len(starts_s) < tuning.ROUTINE_WAKES:
+        return hidden
+    intervals_s = np.diff(starts_s)
+    period_s = np.median(intervals_s)
+    if np.mean(np.abs(intervals_s - period_s) < tuning.ON_TIME * period_s) < tuning.BEAT_SHARE:
+        return hidden
+    skipped = np.concatenate(([0], np.round(intervals_s / period_s).astype(np.intp) - 1, [0]))
+    is_plateau = (lengths > 2 * tuning.PULSE_BINS) & (lengths * tuning.LEAST_FLOOR_SHARE < 2)
+    hidden[is_plateau] = skipped[np.searchsorted(starts_s, wakes["start_s"][is_plateau])]
+    return hidden
+
+
+def _riders(plateau: Outline, level: float) -> Detection:
+    """Its two edge bins are only part full, and in a short plateau they would pass for its floor."""
+    first, stop = stretches(plateau["mean"] > tuning.RIDER_HEIGHT * level)
+    quiet = ~_mask(first, stop, len(plateau))
+    riders = _measure(plateau, first, stop, quiet)
+    # One that came just before or after it was joined on across a dip, and has no plateau beneath it.
+    is_dip = np.pad(plateau["mean"] < level / 2, 1)
+    is_beside = is_dip[first] | is_dip[stop + 1]
+    riders["excess"][is_beside] = _sums(plateau["mean"] * plateau["covered_s"], first, stop)[is_beside]
+    # A bin that holds a sliver of one has its peak.
+    return Detection(riders, quiet & (plateau["max"] <= tuning.RIDER_HEIGHT * np.median(plateau["max"])))
 
 
 def _resembles(wakes: Wakes, ascending_excess: Floats, bin_s: float) -> Mask:

@@ -30,7 +30,7 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
     for index, group in enumerate(groups):
         labels.append("off" if is_off[index] else "startup" if index in opening else group)
     routine = _routine(found, labels)
-    if _comes_and_goes(labels, routine):
+    if _comes_and_goes(labels, routine) or _only_parts_wakes(found, labels, routine):
         labels = [routine if isinstance(label, int) else label for label in labels]
     kinds = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
     episodes: list[Episode] = []
@@ -58,6 +58,15 @@ def _comes_and_goes(labels: Sequence[Role | int], routine: int) -> bool:
     """What comes again and again belongs in the long-run average, though each time was cut out alone."""
     visits = Counter(label for label, _ in itertools.groupby(labels) if isinstance(label, int))
     return any(count > tuning.MOST_OCCURRENCES for label, count in visits.items() if label != routine)
+
+
+def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], routine: int) -> bool:
+    """Bare sleep that is left again and again is no routine by itself: what comes between are the device's wakes."""
+    is_routine = [label == routine for label in labels if isinstance(label, int)]
+    outings = sum(not is_home for is_home, _ in itertools.groupby(is_routine))
+    own = [segment for segment, label in zip(found, labels, strict=True) if label == routine]
+    is_bare = all(segment.usual < tuning.EPISODE_CONTRAST * segment.low for segment in own)
+    return is_bare and outings > 1 and len(own) > 1
 
 
 def measured(

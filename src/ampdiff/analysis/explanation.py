@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, sampling_error
 from ampdiff.analysis.digest import Finding
 from ampdiff.analysis.estimate import Estimate
@@ -95,6 +96,14 @@ class Explanation:
     def sleeps(self) -> bool:
         """Say whether `rest` is a floor. A steady routine is one, where the device also does something else."""
         return self.floor is not None or len(self.episodes) > 1
+
+    @property
+    def has_several_floors(self) -> bool:
+        """Say whether the floor steps so far that its mean is no level at which the device rests."""
+        if self.floor is None or not any(finding.kind == "level_shift" for finding in self.digest):
+            return False
+        between = self.mean.value - sum(activity.load.value for activity in self.activities)
+        return abs(between - self.floor.value) > tuning.ONE_LEVEL * abs(self.floor.value)
 
     @property
     def sampling_error(self) -> float:

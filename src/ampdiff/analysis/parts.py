@@ -77,6 +77,8 @@ class Split:
     pairs: list[Pair]
     #: The error of the change that the two averages leave out. See `judge`.
     shared_error: float
+    #: Whether a run's floor steps, so that the floor's part is a mean of its levels.
+    floor_steps: bool = False
 
 
 def split(baseline: Runs, candidate: Runs, rule: Rule) -> Split:
@@ -106,9 +108,10 @@ def split(baseline: Runs, candidate: Runs, rule: Rule) -> Split:
         resolution=max(run.resolution for run in runs),
         blind_step=max(run.blind_step for run in runs),
     )
+    floor_steps = any(run.has_several_floors for run in runs)
     if not pairs:
         place: Cause = "sleep_floor" if any(run.sleeps for run in baseline) else "level"
-        return Split(before, after, {place: floor}, pairs, shared_error)
+        return Split(before, after, {place: floor}, pairs, shared_error, floor_steps)
     # The rate changes first, at the old charge; then the charge, at the new rate. So the parts add up.
     shared = [pair for pair in pairs if pair.shared]
     rates = summed(
@@ -133,7 +136,7 @@ def split(baseline: Runs, candidate: Runs, rule: Rule) -> Split:
         "wake_charge": charge,
         "new_activity": new,
     }
-    return Split(before, after, parts, pairs, shared_error)
+    return Split(before, after, parts, pairs, shared_error, floor_steps)
 
 
 def _allowing_for_unseen(means: list[list[Estimate]], pairs: Sequence[Pair]) -> list[list[Estimate]]:

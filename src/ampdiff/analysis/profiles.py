@@ -112,6 +112,8 @@ class WakeReader:
         starts_s, seconds, levels = _levels(view, self.quantity)
         if len(levels) < _FEWEST_SAMPLES:
             return None
+        # What stands above its own peak is another activity, riding on it.
+        levels = np.minimum(levels, wake["peak"])
         # A lost sample takes the level of the one before it.
         edges_s = np.append(starts_s, starts_s[-1] + seconds[-1])
         charge = np.append(0.0, np.cumsum(levels * np.diff(edges_s)))

@@ -157,6 +157,8 @@ def _beat_in_trains(pair: Pair) -> float | None:
 def _floor_detail(found: Split, unit: str) -> Note:
     floor = found.parts["sleep_floor"]
     code = "floor_rose" if floor.change > 0 else "floor_fell"
+    if found.floor_steps:
+        code = "floor_steps"
     if _never_sleeps(found):
         code = "no_longer_sleeps"
     return note(code, before=Amount(floor.baseline, unit), after=Amount(floor.candidate, unit))

@@ -8,15 +8,15 @@ import numpy as np
 
 from ampdiff.analysis import fitness, tuning
 from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
-from ampdiff.analysis.detect import Mask, Wakes
+from ampdiff.analysis.detect import Mask, Wakes, stretches
 from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.kinds import keeps_time, parts_left_out, sort_into_kinds, train_length
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
-from ampdiff.analysis.survey import Survey, Tiles, survey
+from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
 from ampdiff.core.blocks import Floats
-from ampdiff.core.meter import UNITS
+from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
 
@@ -97,6 +97,7 @@ def _interpret(
         mean = mean.widened((own.mean - mean.value) / 2).at(own.mean)
     elif found.crowded:
         warnings.append(note("crowded_wakes"))
+    warnings += _brief_sleep(levels, tiles["covered_s"], floor.value, bare.quantity)
     return replace(
         bare,
         routine_s=own.covered_s,
@@ -110,6 +111,16 @@ def _interpret(
         digest=digest(activities, tiles, floor_steps, setting),
         warnings=warnings,
     )
+
+
+def _brief_sleep(levels: Floats, seconds: Floats, floor: float, quantity: Quantity) -> list[Note]:
+    """Point out a far lower level that comes again and again, though too briefly to be taken for the floor."""
+    is_deep = levels < floor / tuning.DEEP_DIP
+    is_running = floor > tuning.ASLEEP_A * per_ampere(quantity)
+    if not is_running or len(stretches(is_deep)[0]) < tuning.REPEATED:
+        return []
+    level = Amount(float(np.median(levels[is_deep])), UNITS[quantity])
+    return [note("brief_sleep", level=level, share=float(seconds[is_deep].sum() / seconds.sum()))]
 
 
 def _follow_the_wakes(floor_steps: Sequence[Step], kinds: Sequence[Wakes]) -> bool:

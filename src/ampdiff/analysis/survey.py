@@ -183,7 +183,11 @@ def _is_crowded(quiet: Outline, refresh: float) -> bool:
     if len(quiet) == 0:
         return False
     mean, low, high = quiet["mean"].mean(), np.median(quiet["min"]), np.percentile(quiet["max"], 75)
-    return bool(mean > refresh and low < mean / 2 and high - mean > tuning.CROWDED_SKEW * (mean - low))
+    # The swing must lie within bins: a floor that steps, or a coarse meter's flicker, has none there.
+    swings = np.percentile(quiet["max"] - quiet["min"], 75) > mean / 2
+    return bool(
+        swings and mean > refresh and low < mean / 2 and high - mean > tuning.CROWDED_SKEW * (mean - low)
+    )
 
 
 def _tile(bins: Outline, quiet: Mask, width_s: float) -> Tiles:

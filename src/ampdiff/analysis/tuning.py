@@ -75,6 +75,8 @@ WAKE_CONTRAST = 0.1
 WAKE_STEPS = 2.5
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
+#: A dip this many times below a running level may be sleep. No ripple or idle state reaches so far.
+DEEP_DIP = 20.0
 #: The floor is followed as it drifts over stretches of this many bins.
 DRIFT_BINS = 3000
 #: A regulator's pulse, or a crest of hum, lasts this many bins or this time at most, and comes more often than this.

@@ -139,6 +139,8 @@ class Breakdown(Record):
     floor: Amount | None
     floor_margin: float
     floor_share: float
+    #: Whether that share holds other levels of the floor too.
+    floor_steps: bool
     #: None where it would only repeat the mean, or the capture is too short.
     long_run: Amount | None
     long_run_margin_share: float

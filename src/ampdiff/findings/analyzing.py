@@ -21,6 +21,7 @@ from ampdiff.core.notes import Note, note, verbatim
 from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
 from ampdiff.findings.analysis_cache import keep_analysis, kept_analysis
+from ampdiff.findings.cuts import is_inside_a_wake
 from ampdiff.findings.evidence import Evidence
 from ampdiff.findings.explanations import explained_by, ready_by
 from ampdiff.findings.figures import as_analysis
@@ -69,22 +70,11 @@ def analyze_session(
         found, session=session.id, state=session.state, source=source or ABSENT, remarks=tuple(remarks)
     )
     is_window = bool(session.suffix) or (start_s, end_s) != (None, None)
-    if is_window and _is_inside_a_wake(session, traces, deadline):
+    if is_window and is_inside_a_wake(session, traces, deadline):
         found = _without_floor(found)
     if is_plain:
         keep_analysis(session, found)
     return found
-
-
-def _is_inside_a_wake(session: Session, windows: Mapping[str, Trace], deadline: float | None) -> bool:
-    whole = session.whole()
-    for name, window in windows.items():
-        found = explained_by(deadline, whole.streams[name])
-        for _, activity in found.every_activity if found else ():
-            spans = activity.spans(window.start_s, window.end_s)
-            if ((spans[:, 0] <= window.start_s) & (spans[:, 1] >= window.end_s)).any():
-                return True
-    return False
 
 
 def _without_floor(found: Analysis) -> Analysis:

@@ -16,6 +16,7 @@ from ampdiff.core.rails import top_rails
 from ampdiff.core.trace import Trace
 from ampdiff.findings.battery import battery_change, chosen_battery
 from ampdiff.findings.caveats import simulated_label
+from ampdiff.findings.cuts import unless_cut_unalike
 from ampdiff.findings.explanations import explained_by, still_analysing
 from ampdiff.findings.stage_rows import change_rows, wake_lines
 from ampdiff.findings.totals import session_traces, total_quantity
@@ -170,6 +171,7 @@ def comparison_of(
             {name: _volts(explained) for name, explained in rails.items()},
             fed_by,
         )
+    found = unless_cut_unalike(found, sessions, deadline)
     simulated = any(trace.info.simulated for run in runs for trace in run.values())
     warnings = [*_differences(baseline, candidate, runs, different_modes), *found.warnings]
     if found.unit in ("W", "J") and any(run[name].voltage_assumed for run in runs for name in top):

@@ -244,6 +244,7 @@ def _breakdown(total: Explanation) -> Breakdown:
         floor=Amount(total.rest.value, unit, total.rest.error) if total.sleeps else None,
         floor_margin=total.rest.margin(),
         floor_share=total.floor_share,
+        floor_steps=total.has_several_floors,
         long_run=Amount(total.mean.value, unit, total.mean.error)
         if differs_from_mean and not total.too_short and not total.unfit
         else None,

@@ -58,6 +58,8 @@ SENTENCES: dict[str, Sentence] = {
     "no_wake_came": "No wake came in {duration_s:duration}. If the device wakes less often, this is too short.",
     "negative_floor": "The floor is negative: the meter's zero is off by more than the sleep current.",
     "lone_wake_is_cut": "A wake that came once touches a gap or an end of the data, so a part of it may be missing.",
+    "brief_sleep": "It falls to {level:2} again and again, for {share:percent} of the time. That is too little to be"
+    " taken for the floor, but may be its true sleep.",
     "floor_in_noise": "The sleep is too brief for this much noise: it shows only that the floor is under {most:2}.",
     "meter_in_step": "The meter is too slow for these wakes (a sample every {sample_s:duration}), and in step with"
     " them. Their length is known only to a sample, so the average is uncertain and a small change may not show."
@@ -251,6 +253,8 @@ def _floor(breakdown: Breakdown, floor: Amount) -> str:
     level = amount(floor)
     if breakdown.floor_margin > _UNSURE_FLOOR * abs(floor.value or 0):
         level = f"{level} ±{format_si(breakdown.floor_margin, floor.unit, digits=2)}"
+    if breakdown.floor_steps:
+        share = f"{share} at all its levels"
     if breakdown.mains:
         return f"{share}: base load {level}."
     # People and models ask for it by this other name.

@@ -195,6 +195,10 @@ SENTENCES: dict[str, Sentence] = {
     "restate_min_effect": "Give min_effect in that unit, or as a percentage.",
     # Episodes.
     "only_one_side_has": _only_one_side_has,
+    "routine_alone": "Those figures are the routine's alone.",
+    "window_inside": "the window {label} lies inside start-up or a wake, and not every run's does.",
+    "window_cuts_startup": "the window {label} holds only a part of start-up.",
+    "choose_windows_alike": "Compare the whole runs, or windows that hold the same part of each.",
     "routine_agrees": "Those figures are the routine's, which does not differ.",
     "routine_gains": "Those figures are the routine's, which gains less than the rest of the run may have lost.",
     "in_the_routine": "In the routine: {verdict}",
@@ -228,6 +232,7 @@ SENTENCES: dict[str, Sentence] = {
     " meanwhile is {draw:signed}.",
     # What changed, after a colon.
     "no_longer_sleeps": "it no longer sleeps at {before}, and draws a steady {after}.",
+    "floor_steps": "the floor steps during a run, and averages {after} instead of {before}.",
     "new_wake": "there is a new {peak:2} wake of {duration_s:duration} every {period_s:duration}.",
     "new_lone_wake": "there is a new {peak:2} wake of {duration_s:duration}.",
     "wake_gone": "the {peak:2} wake of {duration_s:duration} every {period_s:duration} is gone.",

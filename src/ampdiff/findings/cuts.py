@@ -1,0 +1,55 @@
+"""What a window cuts through, which only its whole session shows."""
+
+from collections.abc import Mapping, Sequence
+
+from ampdiff.analysis.comparison import Comparison, refuse
+from ampdiff.core.notes import note
+from ampdiff.core.trace import Trace
+from ampdiff.findings.explanations import explained_by
+from ampdiff.store.sessions import Session
+
+#: A window that leaves out no more than this share of start-up's time holds it whole.
+_WHOLE_STARTUP = 0.02
+
+
+def is_inside_a_wake(session: Session, windows: Mapping[str, Trace], deadline: float | None) -> bool:
+    whole = session.whole()
+    for name, window in windows.items():
+        found = explained_by(deadline, whole.streams[name])
+        for _, activity in found.every_activity if found else ():
+            spans = activity.spans(window.start_s, window.end_s)
+            if ((spans[:, 0] <= window.start_s) & (spans[:, 1] >= window.end_s)).any():
+                return True
+    return False
+
+
+def unless_cut_unalike(found: Comparison, sessions: Sequence[Session], deadline: float | None) -> Comparison:
+    """Withhold a verdict that sets a piece of a wake or of start-up against something else."""
+    if not found.is_real or len({session.suffix for session in sessions}) == 1:
+        return found
+    windows = [session for session in sessions if session.suffix]
+    inside = [each for each in windows if _is_inside(each, deadline)]
+    if inside and len(inside) < len(sessions):
+        return refuse(found, note("window_inside", label=inside[0].label), note("choose_windows_alike"))
+    cut = next((each for each in windows if _cuts_startup(each, deadline)), None)
+    if cut and found.cause == "startup":
+        return refuse(found, note("window_cuts_startup", label=cut.label), note("choose_windows_alike"))
+    return found
+
+
+def _startups(window: Session, deadline: float | None) -> list[tuple[float, float]]:
+    explained = (explained_by(deadline, stream) for stream in window.whole().streams.values())
+    episodes = (episode for found in explained if found for episode in found.episodes)
+    return [(episode.start_s, episode.end_s) for episode in episodes if episode.role == "startup"]
+
+
+def _is_inside(window: Session, deadline: float | None) -> bool:
+    in_startup = any(window.end_s <= end_s for _, end_s in _startups(window, deadline))
+    return in_startup or is_inside_a_wake(window, window.streams, deadline)
+
+
+def _cuts_startup(window: Session, deadline: float | None) -> bool:
+    return any(
+        start_s + _WHOLE_STARTUP * (end_s - start_s) < window.start_s < end_s
+        for start_s, end_s in _startups(window, deadline)
+    )
