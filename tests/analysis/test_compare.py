@@ -406,3 +406,11 @@ def test_a_sleep_too_brief_to_be_the_floor_is_pointed_out():
     busy = explain(Waveform(60, 5e-6, rate_hz=1000).every(10, 9.8, 0.05, first_s=-3).trace())
     assert "It falls to 5.0 µA again and again" in said(busy.warnings)
     assert "again and again" not in said(explain(Waveform(60, 0.05).hum(0.02).trace()).warnings)
+
+
+def test_a_small_change_that_matters_is_settled_by_more_runs_and_not_longer_ones():
+    before, after = (
+        Waveform(20, level_a, noise_a=1e-5, seed=seed) for seed, level_a in enumerate((0.021, 0.02112))
+    )
+    found = judged(before, after, rule=Rule(min_effect=0.004, is_stated=True))
+    assert (found.verdict, found.advice.code) == ("inconclusive", "measure_more_runs")

@@ -160,3 +160,18 @@ def test_a_high_floor_is_an_episode_from_edge_to_edge():
     )
     assert [episode.end_s for episode in found.episodes] == approx([180, 360, 600], abs=0.1)
     assert found.mean.value == approx(37e-6, rel=0.01)
+
+
+@pytest.mark.parametrize("noise_a", [3e-4, 4e-3])
+def test_a_noisy_meter_still_shows_no_power_and_start_up(noise_a):
+    wave = Waveform(400, 0.0, rate_hz=100, noise_a=noise_a).add(3, 397, 0.4).add(3, 25, 0.3)
+    found = explain(wave.every(60, 4, 0.35, first_s=50).trace())
+    assert [each.role for each in found.episodes] == ["off", "startup", "routine"]
+    assert found.mean.value == approx(0.4 + 0.35 * 4 / 60, rel=0.01)
+
+
+def test_the_time_before_plugging_in_and_after_unplugging_is_no_sleep():
+    wave = Waveform(40, 0.0, noise_a=2e-7).add(4, 29, 20e-6).add(4, 0.4, 0.012)
+    found = explain(wave.every(7, 0.3, 0.015, first_s=10, until_s=30).trace())
+    assert (found.episodes[0].role, found.episodes[-1].role) == ("off", "off")
+    assert found.floor.value == approx(20e-6, rel=0.02)

@@ -14,6 +14,7 @@ from support.waveforms import Waveform
 import ampdiff
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import DeniedError
+from ampdiff.lab.conclusion import conclude
 from ampdiff.pytest_plugin.power import Run
 
 RADIO = '[meters.radio]\ndriver = "sim"\n'
@@ -221,3 +222,31 @@ def test_an_episode_that_lasts_longer_than_usual_fails(bench):
     assert outcomes(bench.configure(SIM), *(connected(5, seed=seed) for seed in range(9)))[-1] is True
     longer = checked(bench, connected(25))
     assert longer.data["passed"] is False and "in its routine" in longer.summary
+
+
+def test_no_number_of_runs_at_another_voltage_replaces_the_baseline(bench):
+    assert outcomes(bench.configure(SIM), level(10)) == [True]
+    assert set(outcomes(bench, *(level(40 + n % 3 / 10, volts=1.8) for n in range(10)))) == {None}
+
+
+@pytest.mark.parametrize("keeps_baseline", [True, False])
+def test_deleting_the_runs_that_passed_does_not_make_a_regression_usual(bench, keeps_baseline):
+    bench.configure(SIM)
+    good = [checked(bench, level(10 + n % 3 / 10)).data["session"] for n in range(8)]
+    assert set(outcomes(bench, *(level(13 + n % 3 / 10) for n in range(9)))) == {False}
+    bench.run("delete", *good[keeps_baseline:], "--yes")
+    assert outcomes(bench, level(13.1)) == [False if keeps_baseline else None]
+
+
+def test_a_peak_in_any_repeat_breaks_its_budget(bench):
+    project = bench.configure(SIM + '[[budgets]]\npeak_current = "20 mA"').project
+    waves = [Waveform(5, level_a, rate_hz=1000) for level_a in (9.9e-3, 10e-3, 10.1e-3)]
+    waves[0].add(2, 0.002, 0.04)
+    assert conclude(project, [store(project, None, wave.trace()) for wave in waves]).passed is False
+
+
+def test_a_file_that_does_not_pass_is_said_not_to_be_last(bench):
+    assert outcomes(bench.configure(SIM), level(10)) == [True]
+    path = bench.folder / "a.csv"
+    path.write_text("time_s,current_mA\n" + "".join(f"{n / 100},{20 + n % 3 / 10}\n" for n in range(500)))
+    assert "`ampdiff import` it first" in " ".join(bench.json("check", str(path))["data"]["warnings"])

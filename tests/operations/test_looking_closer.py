@@ -218,3 +218,18 @@ def test_a_piece_of_start_up_is_not_judged_as_the_whole(bench, windows, verdict,
     store(bench.configure("").project, "a", wave.trace())
     found = bench.call("compare_power_sessions", baseline=[f"a{windows[0]}"], candidate=[f"a{windows[1]}"])
     assert found["data"]["verdict"] == verdict and words in found["summary"]
+
+
+def test_a_wake_that_comes_in_bursts_keeps_them_in_a_what_if(bench):
+    wave = Waveform(300, 3e-6).every(15, 0.008, 6e-3, first_s=7)
+    for start_s in range(30, 300, 60):
+        wave.every(0.2, 0.008, 6e-3, first_s=start_s, until_s=start_s + 5)
+    store(bench.configure('[battery]\ncell = "cr2032"\n').project, "a", wave.trace(volts=3.0))
+    found = bench.call("analyze_power_session", session="a")
+    assert "every 200 ms for 10% of the time" in found["summary"] and "went from" not in found["summary"]
+
+    def days(period):
+        return bench.ok("estimate_battery_life", session="a", what_if=[f"A1 every {period}"])["life_days"]
+
+    measured = bench.ok("estimate_battery_life", session="a")["life_days"]
+    assert days("200ms") == approx(measured, rel=0.03) and days("400ms") > 1.5 * measured

@@ -73,6 +73,14 @@ class Activity:
         return [] if self.reader is None or is_too_coarse else self.reader.usual
 
     @property
+    def duty(self) -> float:
+        """Give the share of the time for which it keeps its period: 1, unless it comes in bursts."""
+        share = (
+            self.rate.value * self.period_s if self.regular and self.period_s and self.is_repeated else 1.0
+        )
+        return share if share < tuning.BEAT_SHARE else 1.0
+
+    @property
     def is_repeated(self) -> bool:
         return self.count >= tuning.REPEATED
 

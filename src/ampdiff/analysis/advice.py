@@ -139,6 +139,9 @@ def _settling_margin(change: Change, rule: Rule) -> float:
     """Narrow enough to show a change of the size seen, or else that there is none."""
     size, scale = abs(change.change), abs(change.baseline)
     to_show = min(size, scale / 2) if size >= rule.min_effect * scale else 0.0
+    if to_show and rule.is_stated:
+        # A change that the user cares about is never `same`, so only showing it would settle anything.
+        return _HEADROOM * to_show
     wanted = _HEADROOM * max(to_show, rule.tolerance * scale - size)
     # Under a margin this wide, the size seen is mostly noise.
     return (

@@ -117,6 +117,9 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     peak = Amount(activity.peak, UNITS[setting.quantity])
     span_s = setting.end_s - setting.start_s
     changes = period_steps(activity.wakes, setting.bin_s)
+    if len(changes) > 2 * tuning.MOST_OCCURRENCES:
+        # It goes to and fro as a routine, as a node polls faster after each report.
+        return
     for step, following in zip(
         changes, [*(step.time_s for step in changes[1:]), setting.end_s], strict=False
     ):
@@ -186,6 +189,8 @@ def _oddities(
         is_retry = activity.count <= tuning.COSTLY_SHARE * usual.count and math.isclose(
             activity.peak, usual.peak, rel_tol=tuning.RETRY_PEAK
         )
+        # With a schedule of its own beside wakes that keep none, it is a task.
+        is_retry = is_retry and (usual.regular or not on_schedule)
         if (
             activity is usual
             or not (is_rare or is_retry)

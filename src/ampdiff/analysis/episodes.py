@@ -111,7 +111,16 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
             step < offset and reads_nothing(segment.mean, step) and segment.high < tuning.OFF_NOISE * offset
         )
     most = max(offset, tuning.OFF_SHARE * lowest_other)
-    return abs(segment.mean) < most and segment.high < tuning.OFF_NOISE * most
+    is_quiet = abs(segment.mean) < most and segment.high < tuning.OFF_NOISE * most
+    return is_quiet or (not has_supply and _is_noise_about_zero(segment, lowest_other))
+
+
+def _is_noise_about_zero(segment: Segment, running: float) -> bool:
+    """A meter for large currents has noise to match. With no power, that reaches as far below zero as above."""
+    is_centred = (
+        max(abs(segment.mean) * tuning.OFF_NOISE, segment.high / (1 + tuning.OFF_NOISE)) < -segment.low
+    )
+    return is_centred and abs(segment.mean) < tuning.NOISY_OFF_SHARE * running
 
 
 def _alike(one: Segment, other: Segment, bottom: float) -> bool:

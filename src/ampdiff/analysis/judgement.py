@@ -63,7 +63,9 @@ class Change:
         if not self.baseline > 0 or math.isnan(self.change):
             return None
         low, high = self.change - self.margin, self.change + self.margin
-        return max(100 * low / self.baseline, -100.0), 100 * high / self.baseline
+        # What is positive cannot fall by more than all of it.
+        lowest = -100.0 if self.candidate >= 0 else -math.inf
+        return max(100 * low / self.baseline, lowest), 100 * high / self.baseline
 
     @property
     def is_real(self) -> bool:

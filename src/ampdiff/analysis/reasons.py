@@ -209,14 +209,19 @@ def changed_stages(wakes: Sequence[WakeDiff], quantity: Quantity) -> list[Note]:
         told = [_stage_note(stage, quantity, peak) for stage in changed[:_NAMED_STAGES]]
         if len(changed) > _NAMED_STAGES:
             told.append(note("more_stages_differ", count=len(changed) - _NAMED_STAGES))
-        elif not changed[0].is_real:
+        if wake.is_lone and not _is_one_plain_change(changed):
             told.append(note("stage_may_be_chance"))
-        elif len(changed) < len(wake.stages):
+        elif len(changed) <= _NAMED_STAGES and len(changed) < len(wake.stages):
             rest = [stage for stage in wake.stages if not stage.how]
             is_settled = all(stage.verdict == "same" for stage in rest)
             told.append(note("other_stages_same" if is_settled else "no_other_stage_differs"))
         notes.append(note("stages_changed", stages=tuple(told)))
     return notes
+
+
+def _is_one_plain_change(changed: Sequence[StageChange]) -> bool:
+    """Between lone wakes, stages that come, go or change together may only have been cut elsewhere."""
+    return len(changed) == 1 and changed[0].is_real and changed[0].how not in ("new", "gone")
 
 
 def _stage_note(stage: StageChange, quantity: Quantity, peak: Amount | None) -> Note:

@@ -270,11 +270,25 @@ class _Search:
             closes = stop == count and length_s > max(
                 self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s
             )
-            if not (is_alone and is_dense and (opens or closes)):
+            if not (is_alone and is_dense and (opens or closes or self._is_plugged_in(first, stop))):
                 return None
             if opens:
                 stop = self._settling(stop, after)
         return _Cluster(first, stop, level, keeps_routine, self._gain(first, stop))
+
+    def _is_plugged_in(self, first: int, stop: int) -> bool:
+        """Say whether it mostly sleeps from `first` to `stop`, and reads nothing before and after."""
+        count = len(self.cells)
+        if first == 0 or stop == count:
+            return False
+        outside = max(abs(self._mean(0, first)), abs(self._mean(stop, count)))
+        usual = float(np.median(self.cells["mean"][first:stop]))
+        sleeps = (
+            tuning.OFF_A
+            < usual
+            < min(tuning.ASLEEP_A, self.cells["max"][first:stop].max() / tuning.ROUTINE_SWING)
+        )
+        return outside < tuning.OPEN_CIRCUIT_A and bool(sleeps)
 
     def _rests_below(self, level: float, first: int, stop: int) -> bool:
         """Say whether a level is clear of a stretch's noise, in which clusters come by chance."""

@@ -38,6 +38,8 @@ LONGEST_STARTUP_SHARE = 0.5
 OFF_A = 1.5e-6
 #: A meter for larger currents has a larger offset: this share of the level at which the device later rests.
 OFF_SHARE = 1e-4
+#: The mean of a few seconds of its noise may reach this share.
+NOISY_OFF_SHARE = 1e-3
 #: The rungs of both ladders are closer than the contrast and the pause that must lie between two of them.
 LADDER_RUNG = 1.5
 #: The lowest level of a stretch is this percentile of its cells, which ringing does not reach.

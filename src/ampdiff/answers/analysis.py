@@ -35,6 +35,7 @@ class ActivityRow(Record):
     peak_w: Annotated[float | Absent, "By power"] = ABSENT
     share: Annotated[float, "Of all the charge"]
     regular: Unlisted[bool]
+    duty: Unlisted[float]
     cost: Unlisted[Amount]
     level: Unlisted[Amount]
     peak: Unlisted[Amount]

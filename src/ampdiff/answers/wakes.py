@@ -59,3 +59,4 @@ class WakeList(Answer):
 
     label: Unlisted[str]
     share: Unlisted[float]
+    duty: Unlisted[float] = 1.0

@@ -222,6 +222,7 @@ def _activity(name: str, episode: str, activity: Activity, quantity: Quantity) -
         peak_w=if_in("W", peak),
         share=round(activity.share, _SHARE_DECIMALS),
         regular=activity.regular,
+        duty=activity.duty,
         cost=cost,
         peak=peak,
     )

@@ -91,6 +91,7 @@ def _with_wakes(listed: WakeList, activity: Activity, found: Explanation, limit:
         listed,
         count=activity.count,
         period_s=activity.period_s,
+        duty=activity.duty,
         share=activity.share,
         wakes=tuple(
             _wake_row(wake, activity, quantity, is_read[at] or not at) for at, wake in enumerate(costliest)

@@ -94,7 +94,7 @@ def _kind(kind: Explanation, supposed: _Supposed, floor_factor: float) -> Explan
         return replace(kind, mean=kind.mean.at(kind.mean.value + (floor_factor - 1) * kind.rest.value))
     kept: list[Activity] = [each for each in kind.activities if each not in stated]
     timed = [
-        replace(each, rate=Estimate(1 / period_s))
+        replace(each, rate=Estimate(each.duty / period_s))
         for each in stated
         if (period_s := supposed.periods_s[id(each.wakes)])
     ]

@@ -48,13 +48,15 @@ def conclude(project: Project, runs: Sequence[Session], doubts: Mapping[str, Not
 
 def _is_worth_keeping(project: Project, judgement: Judgement) -> bool:
     """A board that may have crashed, or never settled, is no yardstick for the next measurement."""
-    session = judgement.session
-    is_stored = session.folder.parent == project.store.folder and not session.suffix
     may_be_dead = any(
         each.refusal and not each.refusal.code.startswith("part_") for each in judgement.comparisons
     )
     is_doubtful = judgement.total.unfit or may_be_dead or judgement.doubts.keys() - {"wakes", "baseline"}
-    return is_stored and not is_doubtful
+    return _is_stored(project, judgement.session) and not is_doubtful
+
+
+def _is_stored(project: Project, session: Session) -> bool:
+    return session.folder.parent == project.store.folder and not session.suffix
 
 
 def is_new_failure(project: Project, runs: Sequence[Session]) -> bool:
@@ -149,6 +151,8 @@ def _left_out(project: Project, judgement: Judgement) -> Iterator[Note]:
         yield note("baseline_in_other_mode", mode=mode_of(pinned) or "unknown")
     if project.config.settings.device.ready is None and _may_be_starting(project, judgement):
         yield note("may_be_starting")
+    if judgement.passed is not True and not _is_stored(project, judgement.session):
+        yield note("not_kept")
 
 
 def _may_be_starting(project: Project, judgement: Judgement) -> bool:

@@ -98,14 +98,16 @@ def judge(project: Project, runs: Sequence[Session], confidence: float = Rule.co
     known += [session_figures(references.baseline)] if references.baseline and not has_history else []
     cycle_s = learned_cycle_s(project.config.settings.device.cycle_in(mode_of(session)), known)
     doubts = {
-        "baseline": None if has_history and not references.is_pinned else references.obstacle,
+        "baseline": references.obstacle,
         "wakes": None if total.unfit else unseen_wakes(figures, cycle_s),
         "settling": note("never_settled") if settles_late(total) else None,
         **dict(_rail_doubts(session, [each for each in (previous, baseline) if each])),
     }
-    budgets = check_budgets(
-        project.config.settings.budgets, session, mode_of(session), cycle_s=cycle_s, confidence=confidence
-    )
+    limits = project.config.settings.budgets
+    each_run = [
+        check_budgets(limits, run, mode_of(run), cycle_s=cycle_s, confidence=confidence) for run in runs
+    ]
+    budgets = [_over_runs(outcomes) for outcomes in zip(*each_run, strict=True)]
     return Judgement(
         runs=runs,
         session=session,
@@ -119,6 +121,16 @@ def judge(project: Project, runs: Sequence[Session], confidence: float = Rule.co
         doubts={name: doubt for name, doubt in doubts.items() if doubt},
         cycle_s=cycle_s,
     )
+
+
+def _over_runs(outcomes: Sequence[BudgetOutcome]) -> BudgetOutcome:
+    """A peak must hold in every run. Any other figure is that of the run in which it is middling."""
+    measured = sorted(
+        (each for each in outcomes if each.value is not None), key=lambda each: each.value or 0.0
+    )
+    if not measured:
+        return outcomes[0]
+    return measured[-1] if measured[0].quantity == "peak_current" else measured[len(measured) // 2]
 
 
 def _sound_runs(sessions: Sequence[Session]) -> list[tuple[Session, Figures]]:
@@ -191,6 +203,9 @@ def _by_history(
     if standing is None:
         return None
     usual_runs = [earlier[place][0] for place in standing.usual_runs]
+    # With the runs that passed deleted, a regression must not become the usual level.
+    if all(each.id in references.failed_ids for each in usual_runs):
+        return None
     direct = comparison_of(usual_runs[-1:], [session], rule=rule)
     usual = Reference(usual_runs, _with_refusals(as_comparison(standing, direct), direct), is_usual=True)
     if not references.is_pinned:

@@ -22,6 +22,8 @@ class References:
     earlier: list[Session] = field(default_factory=list)
     #: The ids of those among them that a person pinned.
     pinned_ids: set[str] = field(default_factory=set)
+    #: And of those that failed, and that nobody accepted.
+    failed_ids: set[str] = field(default_factory=set)
     previous: Session | None = None
     baseline: Session | None = None
     #: The latest that passed or was pinned, where it is neither of those two.
@@ -52,6 +54,7 @@ def references_for(project: Project, session: Session) -> References:
     if not found.has_baseline:
         _add_fleet(found, project, session)
     outcomes = checked(project)
+    found.failed_ids = {name for name, passed in outcomes.items() if passed is False} - found.pinned_ids
     if not found.has_baseline:
         passed = [each for each in found.earlier if outcomes.get(each.id)]
         undecided = [each for each in found.earlier if outcomes.get(each.id) is None]

@@ -243,6 +243,8 @@ def _activity(activity: ActivityRow, noun: str, names_episode: bool) -> str:
     if not activity.period_s:
         return f"{wake} once (at {_moment(activity.first_s)} s), {size}."
     period = format_duration(activity.period_s)
+    if activity.duty < 1:
+        return f"{wake} every {period} for {format_percent(activity.duty)} of the time (×{activity.count}), {size}."
     if activity.regular:
         return f"{wake} every {period} (×{activity.count}), {size}."
     return f"{wake} on average every {period} (×{activity.count}), {size}."

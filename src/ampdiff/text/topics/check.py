@@ -98,6 +98,8 @@ SENTENCES: dict[str, Sentence] = {
     ),
     "record_as_usual": "Record it as the usual runs were, or accept it with `ampdiff baseline last`.",
     # Where there is no comparison.
+    "not_kept": "A file or a window is not kept, so `last` is another session. To pin this one,"
+    " `ampdiff import` it first.",
     "becomes_baseline": "It is the baseline for later measurements of its kind.",
     "no_baseline": "There is no baseline to compare it with.",
     # Caveats.

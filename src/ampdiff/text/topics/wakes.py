@@ -43,6 +43,7 @@ def _wakes(answer: WakeList, reader: Reader) -> Iterator[Line | str]:
         yield f"{subject} has no wakes."
         return
     every = f", about every {format_duration(answer.period_s)}" if answer.period_s else ""
+    every += f" for {format_percent(answer.duty)} of the time" if answer.duty < 1 else ""
     share = format_percent(answer.share)
     yield f"{subject}: {answer.activity} has {counted(answer.count, 'wake')}{every}, and takes {share} of the charge."
     if answer.stages:
