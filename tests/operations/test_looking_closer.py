@@ -15,6 +15,7 @@ from support.waveforms import NODE, Waveform, staged
 import ampdiff
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import AmpdiffError
+from ampdiff.findings import cuts
 
 STARTED = datetime(2026, 1, 5, 13, 20, 0).timestamp()
 WAKE_C = sum(length_s * level_a for length_s, level_a in NODE)
@@ -233,3 +234,14 @@ def test_a_wake_that_comes_in_bursts_keeps_them_in_a_what_if(bench):
 
     measured = bench.ok("estimate_battery_life", session="a")["life_days"]
     assert days("200ms") == approx(measured, rel=0.03) and days("400ms") > 1.5 * measured
+
+
+def test_a_long_window_is_explained_alone_unless_it_may_lie_in_a_wake(bench, monkeypatch):
+    wave = Waveform(6000, 5e-6, rate_hz=10).every(20, 1, 8e-3).add(3000, 500, 0.02)
+    store(bench.configure("").project, "a", wave.trace())
+    asked = []
+    monkeypatch.setattr(cuts, "explained_by", lambda deadline, trace: asked.append(trace))
+    bench.ok("analyze_power_session", session="a@0s..400s")
+    assert not asked
+    bench.ok("analyze_power_session", session="a@3050s..3450s")
+    assert asked

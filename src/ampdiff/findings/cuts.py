@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from ampdiff.analysis import tuning
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.core.notes import note
 from ampdiff.core.trace import Trace
@@ -10,17 +11,29 @@ from ampdiff.store.sessions import Session
 
 #: A window that leaves out no more than this share of start-up's time holds it whole.
 _WHOLE_STARTUP = 0.02
+#: A shorter window may reach the floor in a dip of one wake.
+_LONG_WINDOW_S = 300.0
 
 
 def is_inside_a_wake(session: Session, windows: Mapping[str, Trace], deadline: float | None) -> bool:
     whole = session.whole()
     for name, window in windows.items():
+        if _surely_rests(window, whole.streams[name]):
+            continue
         found = explained_by(deadline, whole.streams[name])
         for _, activity in found.every_activity if found else ():
             spans = activity.spans(window.start_s, window.end_s)
             if ((spans[:, 0] <= window.start_s) & (spans[:, 1] >= window.end_s)).any():
                 return True
     return False
+
+
+def _surely_rests(window: Trace, whole: Trace) -> bool:
+    """A long window that reaches the session's lowest level is in no wake, which saves explaining all the rest."""
+    own, every = window.stats(window.quantity), whole.stats(window.quantity)
+    if window.duration_s < _LONG_WINDOW_S or not own:
+        return False
+    return own.percentile(1) <= every.percentile(100 * tuning.LEAST_FLOOR_SHARE)
 
 
 def unless_cut_unalike(found: Comparison, sessions: Sequence[Session], deadline: float | None) -> Comparison:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import ConfigDict, Field, TypeAdapter, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, field_validator, model_validator
 
 from ampdiff.core.credentials import VARIABLE_NAME
 from ampdiff.core.files import digest
@@ -69,7 +70,7 @@ class NetworkSettings(ProfileSettings):
         for key in self.model_fields_set.intersection(self.spoken_keys):
             usual: Any = built_in.get(key)
             if usual is not None:
-                usual = TypeAdapter(type(self).model_fields[key].rebuild_annotation()).validate_python(usual)
+                usual = _adapter(type(self), key).validate_python(usual)
             if getattr(self, key) and getattr(self, key) != usual:
                 own.add(key)
         if not self._requests_fields and not any(fields.switch_on for fields in self.fields):
@@ -167,3 +168,9 @@ class NetworkSettings(ProfileSettings):
             warnings=self.warnings,
             details={"address": self.origin, "profile": self.profile, "channel": self.channel},
         )
+
+
+@cache
+def _adapter(settings: type[BaseModel], key: str) -> TypeAdapter[Any]:
+    """Making one takes milliseconds, and every reading asks what a meter would be sent."""
+    return TypeAdapter(settings.model_fields[key].rebuild_annotation())
