@@ -5,7 +5,9 @@ import json
 
 import pytest
 from pytest import approx
-from support.captures import load, refusal
+from support.captures import load
+
+from ampdiff.core.errors import InputError
 
 FOLDERS = [
     "ppk2-script-csv",
@@ -50,9 +52,13 @@ def test_real_captures_match(traces, folder):
             assert energy_j == approx(window["energy_j"], rel=1e-3)
 
 
-def test_a_cut_jls_that_crashes_the_library_is_refused(traces, file):
+def test_a_cut_jls_is_refused_or_said_to_be_repaired(traces, file):
+    """This cut crashes pyjls 0.17, and 0.19 repairs it."""
     whole = (traces / "jls" / "ble-advertising-event.jls").read_bytes()
-    assert refusal(file(whole[:93_062], "cut.jls")).code == "damaged_file"
+    try:
+        assert "was not closed" in load(file(whole[:93_062], "cut.jls")).warnings
+    except InputError as error:
+        assert error.code == "damaged_file"
 
 
 def high_lines(word):

@@ -1,6 +1,7 @@
 """Files that others have open, and folders on a network share."""
 
 import errno
+import itertools
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -12,6 +13,8 @@ from support.systems import WINDOWS, windows_only
 
 from ampdiff.core.errors import UnavailableError
 from ampdiff.core.files import write_atomically
+from ampdiff.lab.jobs import Job
+from ampdiff.lab.plans import Plan
 from ampdiff.recorder.control import Control
 from ampdiff.store import database
 from ampdiff.store.manifest import Manifest
@@ -62,6 +65,24 @@ def test_a_session_that_stays_open_is_kept_whole_and_the_error_says_why(tmp_path
 
     assert "Close any program" in caught.value.hint
     assert store.get(session.id)
+
+
+def test_a_job_and_a_session_are_read_though_they_are_being_replaced(tmp_path, monkeypatch):
+    job = Job(folder=tmp_path / "job", plan=Plan(kind="check", title="first"), device={})
+    job.folder.mkdir()
+    job.save()
+    session = Store(tmp_path).create(Manifest(rails=[], name="kept"))
+    real, refusals = Path.read_bytes, itertools.cycle([True, True, False])
+
+    def read_bytes(path):
+        if next(refusals):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr("ampdiff.system.WINDOWS", True)
+    monkeypatch.setattr(Path, "read_bytes", read_bytes)
+    assert Job.read(job.folder).plan.title == "first"
+    assert Store(tmp_path).get(session.id).manifest.name == "kept"
 
 
 @windows_only

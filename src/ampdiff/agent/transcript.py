@@ -15,6 +15,7 @@ from ampdiff.core.files import write_atomically
 from ampdiff.core.units import iso_time
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import new_id
+from ampdiff.system.files import read_replaceable
 
 FORMAT_VERSION = 1
 _LARGEST_BYTES = 100_000_000
@@ -197,7 +198,7 @@ def load_transcript(path: Path) -> Transcript:
     try:
         if path.stat().st_size > _LARGEST_BYTES:
             raise ValueError("larger than 100 MB")
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(read_replaceable(path))
         if stored["format"] > FORMAT_VERSION:
             raise InputError(
                 f"{path} was written by a newer ampdiff.", hint="Upgrade ampdiff.", code="newer_format"

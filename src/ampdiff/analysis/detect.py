@@ -78,7 +78,7 @@ def _sums(values: Floats, first: Indexes, stop: Indexes) -> Floats:
 
 def _peaks(bins: Outline, first: Indexes, stop: Indexes) -> Floats:
     edges = np.column_stack((first, stop)).ravel()
-    return np.maximum.reduceat(np.append(bins["max"], 0), edges)[::2]
+    return np.maximum.reduceat(np.pad(bins["max"], (0, 1)), edges)[::2]
 
 
 def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ampdiff.core.errors import DeniedError
 from ampdiff.core.files import digest, user_folder, write_atomically
+from ampdiff.system.files import read_replaceable
 
 #: Seals that hold for this process and those that it starts, such as a job and its recorders.
 _FOR_THIS_RUN = "AMPDIFF_RUN_GRANTS"
@@ -51,7 +52,7 @@ def _record(config_path: Path) -> Path:
 
 def _recorded_seals(config_path: Path) -> set[str]:
     try:
-        return set(json.loads(_record(config_path).read_bytes())["seals"])
+        return set(json.loads(read_replaceable(_record(config_path)))["seals"])
     except (OSError, ValueError, KeyError, TypeError):
         return set()
 

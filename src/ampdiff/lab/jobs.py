@@ -23,6 +23,7 @@ from ampdiff.project.project import Project
 from ampdiff.recorder import limits
 from ampdiff.recorder.control import pack_error
 from ampdiff.store.sessions import Store
+from ampdiff.system.files import read_replaceable
 from ampdiff.text.notes import say
 from ampdiff.text.reply import reply_to
 
@@ -85,7 +86,7 @@ class Job:
         try:
             if links := links_in(folder):
                 raise ValueError(f"{links[0].name} is a link")
-            stored = json.loads((folder / _RECORD).read_bytes())
+            stored = json.loads(read_replaceable(folder / _RECORD))
             if stored["format"] > FORMAT_VERSION:
                 raise ValueError("a newer ampdiff wrote it")
             known = known_fields(cls, stored)

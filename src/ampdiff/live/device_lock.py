@@ -13,6 +13,7 @@ from ampdiff.core.files import digest, user_folder, write_atomically
 from ampdiff.project.checkout.leases import leaseholder
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
+from ampdiff.system.files import read_replaceable
 
 _LOCK = "device.lock"
 _HOLDER = "device.json"
@@ -82,5 +83,5 @@ def refuse_under_job(project: Project) -> None:
 
 def _holder(project: Project) -> str:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads((project.data_folder / _HOLDER).read_bytes())["job"])
+        return str(json.loads(read_replaceable(project.data_folder / _HOLDER))["job"])
     return "last"

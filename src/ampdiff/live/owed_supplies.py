@@ -9,6 +9,7 @@ from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.drivers.base import Output
 from ampdiff.live.device_lock import state_folder
 from ampdiff.project.project import Project
+from ampdiff.system.files import read_replaceable
 
 _SUFFIX = ".owed"
 
@@ -30,5 +31,5 @@ def owed_supplies(project: Project) -> dict[str, Output]:
     owed = {}
     for path in state_folder(project).glob(f"*{_SUFFIX}"):
         with suppress(OSError, ValueError):
-            owed[path.stem] = Output(**known_fields(Output, json.loads(path.read_bytes())))
+            owed[path.stem] = Output(**known_fields(Output, json.loads(read_replaceable(path))))
     return owed

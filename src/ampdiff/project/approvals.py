@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ampdiff.core.files import digest, user_folder, write_atomically
 from ampdiff.project.project import Project
+from ampdiff.system.files import read_replaceable
 
 # The sections that hold limits or commands.
 _GUARDED = ("meters", "device", "files")
@@ -27,7 +28,7 @@ def _terms(project: Project) -> str:
 def allowed_tools(project: Project) -> set[str]:
     """Empty once the limits or commands differ from those that the person saw."""
     try:
-        record = json.loads(_record(project).read_bytes())
+        record = json.loads(read_replaceable(_record(project)))
         return set(record["tools"]) if record["terms"] == _terms(project) else set()
     except (OSError, ValueError, KeyError, TypeError):
         return set()

@@ -12,6 +12,7 @@ from ampdiff.core.files import write_atomically
 from ampdiff.project.comparable import is_comparable, mode_of
 from ampdiff.project.project import Project
 from ampdiff.store.sessions import Session
+from ampdiff.system.files import read_replaceable
 
 #: A line for each pin, the latest first: the session's id, the Unix time, and perhaps more in JSON.
 _FILE = "baseline"
@@ -37,7 +38,7 @@ class Pin:
 
 def pins(project: Project) -> list[Pin]:
     path = project.data_folder / _FILE
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    lines = read_replaceable(path).decode().splitlines() if path.exists() else []
     try:
         fields = [[*line.split(" ", 2), "", ""] for line in lines if line]
         return [Pin(each[0], float(each[1] or 0), dict(json.loads(each[2] or "{}"))) for each in fields]

@@ -18,6 +18,7 @@ from ampdiff.recorder.admission import admit
 from ampdiff.recorder.control import PROTOCOL, Control, Status, unpack_error
 from ampdiff.store.database import DATABASE
 from ampdiff.store.stream import Stream
+from ampdiff.system.files import read_replaceable
 from ampdiff.system.processes import spawn_detached
 
 #: What a call may spend waiting for a meter, so that its answer comes within 3 s.
@@ -133,7 +134,7 @@ class MeterLink(RecorderLink):
         # A device's identity can change while it is unplugged, so look first where its recorder was started.
         self._last_device = user_folder() / "meters" / meter.key
         with suppress(OSError):
-            super().__init__(self._last_device.read_text(encoding="ascii") or meter.key, meter.name)
+            super().__init__(read_replaceable(self._last_device).decode("ascii") or meter.key, meter.name)
             if (status := self.status()) and self.is_ours(status) and status.meter == meter.name:
                 return
         super().__init__(meter.device, meter.name)

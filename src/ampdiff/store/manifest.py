@@ -12,6 +12,7 @@ from typing import Any
 from ampdiff.core.files import known_fields, write_atomically
 from ampdiff.core.version import __version__
 from ampdiff.store.database import DATABASE
+from ampdiff.system.files import read_replaceable
 
 FORMAT_VERSION = 1
 MANIFEST = "session.json"
@@ -112,7 +113,7 @@ def made_at(folder: Path) -> float:
 
 def _read_table(path: Path) -> tuple[dict[str, Any], str | None]:
     try:
-        text = path.read_bytes().decode("utf-8-sig", errors="replace")
+        text = read_replaceable(path).decode("utf-8-sig", errors="replace")
     except FileNotFoundError:
         return {}, f"it has no {MANIFEST}"
     except OSError as error:

@@ -4,9 +4,13 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ampdiff import system
+
+Outcome = TypeVar("Outcome")
 
 #: As their file systems are set up by default.
 NAMES_IGNORE_CASE = sys.platform in ("win32", "darwin")
@@ -17,13 +21,22 @@ _RETRY_S = 0.01
 
 def move(source: Path, target: Path) -> Path:
     """Rename a file or a folder, in one step. A file replaces its target."""
+    return _patiently(lambda: source.replace(target), target)
+
+
+def read_replaceable(path: Path) -> bytes:
+    """Read a file that another process may be replacing. For that moment, Windows refuses to open it."""
+    return _patiently(path.read_bytes, path)
+
+
+def _patiently(action: Callable[[], Outcome], path: Path) -> Outcome:
     deadline = time.monotonic() + _PATIENCE_S
     while True:
         try:
-            return source.replace(target)
+            return action()
         except PermissionError:
             # Windows gives the same error for a folder in the way, which waiting does not mend.
-            if not system.WINDOWS or target.is_dir() or time.monotonic() > deadline:
+            if not system.WINDOWS or path.is_dir() or time.monotonic() > deadline:
                 raise
         time.sleep(_RETRY_S)
 

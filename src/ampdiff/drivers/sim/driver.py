@@ -16,6 +16,7 @@ from ampdiff.drivers.base import Driver, MeterSettings, Output
 from ampdiff.drivers.sim.board import Board, default_board
 from ampdiff.drivers.sim.simulation import NOMINAL_VOLTAGE_V, Simulation
 from ampdiff.system.clock import precise_time
+from ampdiff.system.files import read_replaceable
 
 _BLOCK_S = 0.02
 _BUFFER_S = 2.0
@@ -58,7 +59,7 @@ class SimSettings(MeterSettings, State):
 
 def update_state(path: Path, **changes: Any) -> None:
     """Change some keys of a state file, and keep the rest."""
-    state = json.loads(path.read_bytes()) if path.exists() else {}
+    state = json.loads(read_replaceable(path)) if path.exists() else {}
     write_atomically(path, State(**state | changes).model_dump_json(exclude_unset=True))
 
 
@@ -164,7 +165,7 @@ class SimDriver(Driver):
                 ) from error
 
     def _load_state(self, path: Path) -> None:
-        version = (path.stat().st_mtime_ns, path.read_bytes()) if path.exists() else None
+        version = (path.stat().st_mtime_ns, read_replaceable(path)) if path.exists() else None
         if version == self._file_version:
             return
         state = State.model_validate_json(version[1]) if version else State()

@@ -15,6 +15,7 @@ from ampdiff.project.checkout.untracked import untracked_sources
 from ampdiff.project.project import Project
 from ampdiff.project.settings.config import CONFIG_NAME
 from ampdiff.store.sessions import Session
+from ampdiff.system.files import read_replaceable
 
 _BOARD = "board.json"
 _QUICK_S = 1.0
@@ -35,7 +36,7 @@ class BoardState:
 
 def board_state(project: Project) -> BoardState:
     with suppress(OSError, ValueError, AttributeError):
-        stored = json.loads((project.data_folder / _BOARD).read_bytes())
+        stored = json.loads(read_replaceable(project.data_folder / _BOARD))
         return BoardState(**known_fields(BoardState, stored))
     return BoardState()
 
