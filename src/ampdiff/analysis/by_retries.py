@@ -19,11 +19,9 @@ TYPICAL_BASES: dict[Quantity, str] = {"current_a": "typical_current_a", "power_w
 
 def by_retries(whole: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -> Comparison | None:
     """`whole` compares the averages. Give None where there are no retries to set apart."""
-    parted = [set_retries_apart(run) for run in (*baseline, *candidate)]
-    runs = [run for run in parted if run]
-    if not whole.judges_mean or len(runs) < len(parted) or not any(run.count for run in runs):
+    if not whole.judges_mean or (sides := _parted(baseline, candidate)) is None:
         return None
-    before, after = runs[: len(baseline)], runs[len(baseline) :]
+    before, after = sides
     old_count, old_cycles, old_extra = _totals(before)
     new_count, new_cycles, new_extra = _totals(after)
     if old_count and new_extra > tuning.RETRY_LIKE_COST * old_extra:
@@ -59,10 +57,9 @@ def with_retries_named(whole: Comparison, baseline: Runs, candidate: Runs, rule:
     """Where only the share of dearer wakes moved the average, say so: no wake takes the mean charge."""
     if not whole.judges_mean or not (whole.cause == "wake_charge" or _replaces_usual_wakes(whole)):
         return whole
-    runs = [run for run in map(set_retries_apart, (*baseline, *candidate)) if run]
-    if len(runs) < len(baseline) + len(candidate) or not any(run.count for run in runs):
+    if (sides := _parted(baseline, candidate)) is None:
         return whole
-    before, after = runs[: len(baseline)], runs[len(baseline) :]
+    before, after = sides
     old_count, old_cycles, _ = _totals(before)
     new_count, new_cycles, _ = _totals(after)
     typical = by_average([run.typical for run in before], [run.typical for run in after], rule)
@@ -80,6 +77,14 @@ def _replaces_usual_wakes(whole: Comparison) -> bool:
     return (
         whole.cause == "new_activity" and rate is not None and rate.is_real and rate.change * whole.change < 0
     )
+
+
+def _parted(baseline: Runs, candidate: Runs) -> tuple[list[Retries], list[Retries]] | None:
+    """Give None unless every run can be parted, and some run has a retry."""
+    runs = [run for run in map(set_retries_apart, (*baseline, *candidate)) if run]
+    if len(runs) < len(baseline) + len(candidate) or not any(run.count for run in runs):
+        return None
+    return runs[: len(baseline)], runs[len(baseline) :]
 
 
 def _totals(runs: Sequence[Retries]) -> tuple[int, int, float]:

@@ -54,9 +54,10 @@ def compare(
             result = replace(result, warnings=[note("windows_differ"), *result.warnings])
     warnings = [*_mismatches(baseline, candidate), *result.warnings]
     result = replace(result, warnings=warnings, wakes=[_named(wake, candidate) for wake in result.wakes])
-    for side, runs in (("baseline", baseline), ("candidate", candidate)):
-        if any(map(spoils_figures, runs)):
-            result = _without_figure(result, side)
+    if any(map(spoils_figures, baseline)):
+        result = _as_spoiled(replace(result, baseline=math.nan))
+    if any(map(spoils_figures, candidate)):
+        result = _as_spoiled(replace(result, candidate=math.nan))
     for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):
         if unfit := next((run.unfit for run in runs if run.unfit), None):
             return refuse(result, note(code, why=unfit), note("check_the_bench"))
@@ -70,9 +71,8 @@ def compare(
     return result
 
 
-def _without_figure(result: Comparison, side: str) -> Comparison:
-    result = replace(result, margin=math.nan, parts={}, is_spoiled=True)
-    return replace(result, baseline=math.nan) if side == "baseline" else replace(result, candidate=math.nan)
+def _as_spoiled(result: Comparison) -> Comparison:
+    return replace(result, margin=math.nan, parts={}, is_spoiled=True)
 
 
 def _named(wake: WakeDiff, candidate: Runs) -> WakeDiff:

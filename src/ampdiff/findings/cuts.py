@@ -30,10 +30,9 @@ def is_inside_a_wake(session: Session, windows: Mapping[str, Trace], deadline: f
 
 def _surely_rests(window: Trace, whole: Trace) -> bool:
     """A long window that reaches the session's lowest level is in no wake, which saves explaining all the rest."""
-    own, every = window.stats(window.quantity), whole.stats(window.quantity)
-    if window.duration_s < _LONG_WINDOW_S or not own:
+    if window.duration_s < _LONG_WINDOW_S or not (own := window.stats(window.quantity)):
         return False
-    return own.percentile(1) <= every.percentile(100 * tuning.LEAST_FLOOR_SHARE)
+    return own.percentile(1) <= whole.stats(window.quantity).percentile(100 * tuning.LEAST_FLOOR_SHARE)
 
 
 def unless_cut_unalike(found: Comparison, sessions: Sequence[Session], deadline: float | None) -> Comparison:
@@ -44,8 +43,9 @@ def unless_cut_unalike(found: Comparison, sessions: Sequence[Session], deadline:
     inside = [each for each in windows if _is_inside(each, deadline)]
     if inside and len(inside) < len(sessions):
         return refuse(found, note("window_inside", label=inside[0].label), note("choose_windows_alike"))
-    cut = next((each for each in windows if _cuts_startup(each, deadline)), None)
-    if cut and found.cause == "startup":
+    if found.cause != "startup":
+        return found
+    if cut := next((each for each in windows if _cuts_startup(each, deadline)), None):
         return refuse(found, note("window_cuts_startup", label=cut.label), note("choose_windows_alike"))
     return found
 

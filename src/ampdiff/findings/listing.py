@@ -8,6 +8,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount
 from ampdiff.core.units import iso_time
+from ampdiff.findings.caveats import simulated_label
 from ampdiff.findings.explanations import why_spoiled
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import those_recording
@@ -29,7 +30,7 @@ def list_sessions(project: Project, limit: int, offset: int, deadline: float | N
         total=len(sessions),
         next_offset=end if end < len(sessions) else None,
         offset=offset,
-        labels=("simulated",) if is_simulated else (),
+        labels=simulated_label(is_simulated),
     )
 
 

@@ -78,7 +78,8 @@ def comparison_report(
         _provenance([*(("before", run) for run in baseline), *(("after", run) for run in candidate)]),
     ]
     figures = {}
-    for basis, before, after, change, _, _ in parts[:1]:
+    if parts:
+        basis, before, after, change, _, _ = parts[0]
         figures = {f"{basis} before": before, f"{basis} after": after, "Change": change}
     return Document(
         title=f"{_side(candidate)} against {_side(baseline)}",
