@@ -322,3 +322,11 @@ def test_a_bare_v_of_3300_is_not_taken_for_volts(file):
     loaded = load(path)
     assert not loaded.trace.info.mains and not loaded.trace.stats("voltage_v") and "mV" in loaded.warnings
     assert load(path, units={"voltage": "mV"}).trace.stats("power_w").mean == approx(0.066)
+
+
+def test_a_voltage_that_stops_gives_no_power_for_the_whole(file):
+    header, volts = "time_s,current_mA,voltage_V", [3] * 80 + [""] * 20
+    loaded = load(file(table(header, range(100), [1] * 80 + [50] * 20, volts)))
+    assert loaded.capture.info.quantities == ("current_a",) and "wrong mean power" in loaded.warnings
+    steady = load(file(table(header, range(100), [1] * 100, volts)))
+    assert steady.trace.stats("power_w").mean == approx(3e-3) and "missing for 20%" in steady.warnings

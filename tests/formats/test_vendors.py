@@ -16,6 +16,7 @@ from support.captures import load, refusal, table
 
 import ampdiff
 from ampdiff.analysis.explain import explain
+from ampdiff.core.errors import InputError
 from ampdiff.formats.table import spill
 from ampdiff.project.context import Context
 from ampdiff.project.importing import open_file
@@ -330,6 +331,44 @@ def test_an_unclosed_jls_is_read_from_a_copy(tmp_path):
 
 def test_a_jls_that_cannot_be_repaired(tmp_path, file):
     assert refusal(file(jls(tmp_path / "a.jls").read_bytes()[:20_000], "b.jls")).code == "damaged_file"
+
+
+def stepped_jls(path, voltages=6000, powers=6000):
+    """1 mA and then 9 mA at 2 V, with each signal written after the one before."""
+    current = np.repeat(np.float32([1e-3, 9e-3]), 3000)
+    signals = [
+        ("current", "A", current),
+        ("voltage", "V", np.full(voltages, 2, np.float32)),
+        ("power", "W", 2 * current[:powers]),
+    ]
+    with pyjls.Writer(str(path)) as writer:
+        writer.source_def(source_id=1, name="s", vendor="v", model="m", version="1", serial_number="7")
+        for signal, (name, unit, samples) in enumerate(signals, 1):
+            writer.signal_def(signal, 1, sample_rate=1000, samples_per_data=160, name=name, units=unit)
+            writer.fsr_f32(signal, 0, samples)
+    return path
+
+
+def test_jls_signals_that_end_early_give_no_power_for_the_whole(tmp_path):
+    loaded = load(stepped_jls(tmp_path / "a.jls", powers=2000))
+    assert loaded.trace.stats("power_w").mean == approx(0.01) and "power is missing" in loaded.warnings
+    loaded = load(stepped_jls(tmp_path / "b.jls", voltages=2000, powers=2000))
+    assert loaded.capture.info.quantities == ("current_a",) and loaded.stats.mean == approx(5e-3)
+
+
+@pytest.mark.parametrize("share", [0.45, 0.8])
+def test_a_cut_jls_gives_the_right_power_or_none(tmp_path, file, share):
+    whole = stepped_jls(tmp_path / "a.jls").read_bytes()
+    path = file(cut := whole[: int(len(whole) * share)], "b.jls")
+    try:
+        loaded = load(path)
+    except InputError as error:  # Which cuts can be repaired depends on the library's version.
+        assert "cut short" in error.message
+    else:
+        power = loaded.trace.stats("power_w")
+        assert not power or power.mean == approx(2 * loaded.stats.mean)
+        assert "cut short" in loaded.warnings
+    assert path.read_bytes() == cut
 
 
 def test_eembc_capture(file):

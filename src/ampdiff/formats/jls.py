@@ -29,6 +29,7 @@ from ampdiff.formats.capture import (
     stated_rate,
     too_large,
 )
+from ampdiff.formats.coverage import without_partial_power
 from ampdiff.formats.jls_markers import (
     EPOCH_S,
     TICKS_PER_S,
@@ -56,13 +57,25 @@ def _parsing() -> Iterator[None]:
         raise damaged(error) from error
 
 
+def _stated_size(path: Path) -> int:
+    """Read the length in the header, which is 0 until the file is closed."""
+    with path.open("rb") as file:
+        return int.from_bytes(file.read(24)[16:], "little")
+
+
 def _is_closed(path: Path) -> bool:
     """The writer's last acts are an end chunk, and the file's length in its header."""
     with path.open("rb") as file:
-        stated = int.from_bytes(file.read(24)[16:], "little")
         size = file.seek(0, 2)
         file.seek(max(size - 16, 0))
-        return stated == size and file.read(1) == bytes([_END_TAG])
+        return _stated_size(path) == size and file.read(1) == bytes([_END_TAG])
+
+
+def _repair_warning(path: Path) -> str:
+    size, stated = path.stat().st_size, _stated_size(path)
+    if size < stated:
+        return f"The file was cut short, at {size:,} of {stated:,} bytes. The figures are of what is left."
+    return "The recording was not closed. A repaired copy was read, which may lack its last moments."
 
 
 def _repaired_copy(source: Source) -> Path:
@@ -91,9 +104,7 @@ def read(source: Source) -> Capture:
         raise InputError("It holds only a recording's markers.", hint=hint, code="no_samples")
     if not _is_closed(path):
         path = _repaired_copy(source)
-        warnings.append(
-            "The recording was not closed. A repaired copy was read, which may lack its last moments."
-        )
+        warnings.append(_repair_warning(source.path))
     with _parsing():
         reader = source.resources.enter_context(pyjls.Reader(str(path)))
         signals = _signals(reader, source.options.columns.get("series"))
@@ -115,7 +126,7 @@ def read(source: Source) -> Capture:
 
     pairs = utc_pairs(reader, main)
     found = annotations(reader, main) + _beside(annotations_path(source.path), pairs, rate_hz, warnings)
-    return Capture(
+    capture = Capture(
         info=MeterInfo(model="Joulescope .jls", quantities=tuple(signals), rate_hz=rate_hz),
         duration_s=main.length / rate_hz,
         blocks=blocks,
@@ -127,6 +138,8 @@ def read(source: Source) -> Capture:
         markers=as_markers(found, main.length, rate_hz),
         warnings=warnings,
     )
+    # Each signal is stored by itself, so a cut or a lost packet may take one and spare another.
+    return without_partial_power(capture, source.progress)
 
 
 def _signals(reader: Any, series: str | None) -> dict[Quantity, Any]:

@@ -11,6 +11,7 @@ from ampdiff.core.meter import MeterInfo
 from ampdiff.core.units import counted, format_duration
 from ampdiff.formats import nordic
 from ampdiff.formats.capture import ROLES, Capture, Source, as_samples, plausible_start
+from ampdiff.formats.coverage import without_partial_power
 from ampdiff.formats.table.cells import Table
 from ampdiff.formats.table.channels import Channels, find_channels, is_mains
 from ampdiff.formats.table.clock import Ends
@@ -70,7 +71,8 @@ def read(source: Source, table: Table) -> Capture:
         capture.started_at, assumed = clock.start(first_s)
         capture.warnings += assumed
     capture.started_at = plausible_start(rows.notes.about.get("started_at")) or capture.started_at
-    return capture
+    has_empty_cells = any(count < spill.rows for count in rows.valid.values())
+    return without_partial_power(capture, source.progress) if has_empty_cells else capture
 
 
 def _blocks(timeline: Timeline, spill: Spill, info: MeterInfo, volts: object) -> Iterator[Block]:
