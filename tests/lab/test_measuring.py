@@ -7,6 +7,7 @@ from support.bench import until
 
 from ampdiff.lab.jobs import all_jobs
 from ampdiff.live.recording import note_event
+from ampdiff.project.pins import pins
 
 SUPPLY = "voltage_v = 3.3\nmax_voltage_v = 3.6\n"
 
@@ -16,6 +17,23 @@ def test_it_waits_until_the_device_is_ready(firmware):
         meter="startup_s = 2\nstartup_current_a = 0.05\n", device='ready = "current < 20mA for 0.3s"'
     )
     assert firmware.result("measure_power_change")["mean_current_a"] == approx(0.01, rel=0.01)
+
+
+def test_a_first_run_wholly_inside_a_join_is_no_baseline(firmware):
+    firmware.configure()
+    firmware.write({"main.ma": 40})
+
+    def join():
+        until(lambda: any("settles" in (job.step or "") for job in all_jobs(firmware.bench.project)))
+        (firmware.outside / "next.json").write_text('{"sleep_current_a": 3e-4}')
+        (firmware.outside / "next.json").replace(firmware.outside / "board.json")
+
+    device = threading.Thread(target=join)
+    device.start()
+    result = firmware.result("measure_power_change", duration="0.6s")
+    device.join()
+    assert result["passed"] is None and "`ready`" in result["other_checks"][0]["summary"]
+    assert not pins(firmware.bench.project) and len(firmware.bench.project.store.sessions()) == 1
 
 
 def test_a_log_line_after_the_flash_makes_it_ready_and_none_is_an_error(firmware):

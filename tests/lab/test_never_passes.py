@@ -250,3 +250,19 @@ def test_a_file_that_does_not_pass_is_said_not_to_be_last(bench):
     path = bench.folder / "a.csv"
     path.write_text("time_s,current_mA\n" + "".join(f"{n / 100},{20 + n % 3 / 10}\n" for n in range(500)))
     assert "`ampdiff import` it first" in " ".join(bench.json("check", str(path))["data"]["warnings"])
+
+
+def test_a_trend_judges_against_the_pins_as_a_check_does(bench):
+    def passes():
+        return [run["passed"] for run in ampdiff.Bench(bench.config).trend().data["runs"]]
+
+    pin_baseline(bench.project, store(bench.configure(SIM).project, None, level(10)).id)
+    assert outcomes(bench, level(12), level(10, volts=1.8)) == [False, None]
+    assert passes() == [True, False, None]
+    pin_baseline(bench.project, "last")
+    assert passes() == [True, False, True]
+
+
+def test_a_baseline_that_may_have_been_start_up_is_pointed_out(bench):
+    checked(bench.configure(SIM), level(40))
+    assert any("`ready`" in text for text in checked(bench, node(200, floor_a=300e-6)).warnings)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ampdiff.analysis import tuning
 from ampdiff.analysis.cycles import LEAST_CYCLES
 from ampdiff.answers.check import Check
-from ampdiff.core.notes import note
+from ampdiff.core.notes import Note, note
 from ampdiff.findings.series import passes
 from ampdiff.lab.conclusion import conclude, is_new_failure
 from ampdiff.lab.device import Device
@@ -22,6 +22,8 @@ from ampdiff.store.sessions import Session
 _SHORTEST_SHARE_S = 1.0
 #: A comparison with this advice is unsure for want of runs, and not of a longer one.
 _MORE_RUNS = ("measure_runs", "measure_more_runs")
+#: A first run that never rests is watched for this many times its length, so 30 s outlasts a join of 2 minutes.
+_WATCHED_RUNS = 3
 
 
 def run_check(device: Device) -> Check:
@@ -35,9 +37,7 @@ def run_check(device: Device) -> Check:
             device.worktree.switch(commit)
         check = _Check(device, name)
         runs = check.measure()
-    result = conclude(
-        project, runs, {"settling": note("never_settled")} if check.recorder.never_settled else None
-    )
+    result = conclude(project, runs, check.doubts)
     if plan.is_unattended and is_new_failure(project, runs):
         failures = send_alert(project, device.settings, "regression", result)
         return replace(result, caveats=(*failures, *result.caveats))
@@ -51,6 +51,8 @@ class _Check:
         self._plan = device.job.plan
         self._firmware = device.build(name)
         self.recorder = RunRecorder(device, self._plan.repeats or 1)
+        #: What the runs themselves do not show.
+        self.doubts: dict[str, Note] = {}
 
     def measure(self) -> list[Session]:
         plan = self._plan
@@ -68,7 +70,24 @@ class _Check:
                 self._install()
             runs.append(self.recorder.record(self._name, duration_s=length_s))
             found = judge(self._device.project, runs)
+        if self.recorder.never_settled:
+            self.doubts["settling"] = note("never_settled")
+        elif self._settles_afterwards(found):
+            self.doubts["settling"] = note("settled_afterwards")
         return runs
+
+    def _settles_afterwards(self, found: Judgement) -> bool:
+        """A run inside a long join looks like a steady load. As the baseline, it would hide every later leak."""
+        settings = self._device.settings
+        becomes_baseline = found.passed is True and not found.references.has_baseline
+        has_booted = bool(settings.flash) or self._plan.from_power_on
+        is_explained = settings.ready is not None or found.cycle_s == 0
+        level = found.total.rest.value
+        if not (becomes_baseline and has_booted) or is_explained or level < tuning.ASLEEP_A:
+            return False
+        run_s = found.runs[-1].duration_s
+        watch_s = min(_WATCHED_RUNS * run_s, settings.ready_timeout_s - run_s)
+        return watch_s >= _SHORTEST_SHARE_S and self.recorder.comes_to_rest(self._name, level, watch_s)
 
     def _install(self) -> None:
         device = self._device

@@ -13,7 +13,7 @@ from ampdiff.core.notes import Amount, Note, note, one_of_each_kind
 from ampdiff.findings.caveats import labels_of
 from ampdiff.findings.comparing import in_project
 from ampdiff.findings.figures import sleep_current_a
-from ampdiff.findings.totals import all_explained, top_traces
+from ampdiff.findings.totals import all_explained, explain_total, top_traces
 from ampdiff.lab.gate import Judgement, Reference, judge
 from ampdiff.project.checkout.provenance import firmware_caveats, firmware_name
 from ampdiff.project.comparable import mode_of
@@ -151,6 +151,8 @@ def _left_out(project: Project, judgement: Judgement) -> Iterator[Note]:
         yield note("baseline_in_other_mode", mode=mode_of(pinned) or "unknown")
     if project.config.settings.device.ready is None and _may_be_starting(project, judgement):
         yield note("may_be_starting")
+    if _baseline_may_be_startup(judgement):
+        yield note("baseline_never_rests")
     if judgement.passed is not True and not _is_stored(project, judgement.session):
         yield note("not_kept")
 
@@ -165,6 +167,16 @@ def _may_be_starting(project: Project, judgement: Judgement) -> bool:
     if judgement.passed is False:
         return judgement.baseline is None
     return was_flashed and judgement.cycle_s != 0
+
+
+def _baseline_may_be_startup(judgement: Judgement) -> bool:
+    """Nobody chose it, and it stays awake where this run sleeps."""
+    references = judgement.references
+    if judgement.baseline is None or judgement.baseline.is_usual or references.is_pinned:
+        return False
+    before = explain_total(judgement.baseline.sessions[-1]).rest.value
+    now = judgement.total.rest.value
+    return now < tuning.ASLEEP_A < before and now * tuning.DEEP_DIP < before
 
 
 def _shifts(session: Session) -> Iterator[Note]:

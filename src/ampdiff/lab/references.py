@@ -36,6 +36,8 @@ class References:
     has_baseline: bool = False
     #: Why the baseline cannot serve.
     obstacle: Note | None = None
+    #: When that baseline was pinned, as a Unix time.
+    obstacle_at: float = 0.0
 
     def runs_like(self, session: Session) -> list[Session]:
         """Give the runs of the check that made this session: it, and its repeats."""
@@ -69,6 +71,13 @@ def references_for(project: Project, session: Session) -> References:
     return found
 
 
+def obstacle_since(project: Project, session: Session) -> tuple[Note, float] | None:
+    """Give the reason that no run like this one passes a check, and the Unix time from which that holds."""
+    found = References()
+    _add_pins(found, project, session)
+    return (found.obstacle, found.obstacle_at) if found.obstacle else None
+
+
 def _comparable(sessions: list[Session], session: Session) -> list[Session]:
     found = []
     for other in sessions:
@@ -87,11 +96,13 @@ def _add_pins(found: References, project: Project, session: Session) -> None:
         if pinned is None:
             if found.baseline is None:
                 found.obstacle = note("baseline_lost", session=pin.session_id)
+                found.obstacle_at = pin.at
                 found.is_pinned = not pin.is_automatic
                 return
         elif why := why_incomparable(pinned, session):
             if found.baseline is None and found.obstacle is None:
                 found.obstacle = note("baseline_incomparable", label=pinned.label, why=why)
+                found.obstacle_at = pin.at
         else:
             _add_pin(found, pinned, session, is_automatic=pin.is_automatic)
 

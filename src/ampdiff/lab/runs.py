@@ -92,6 +92,18 @@ class RunRecorder:
             code="meter_unavailable",
         )
 
+    def comes_to_rest(self, label: str, level: float, duration_s: float) -> bool:
+        """Watch on, and say whether the device then rests far below `level`. Nothing is kept."""
+        planned_s, self._duration_s = self._duration_s, duration_s
+        session = self._log(f"whether {label} settles", [], lambda session: False, None)
+        self._duration_s = planned_s
+        try:
+            closing_s = (1 - tuning.ROUTINE_SHARE) * session.duration_s
+            views = (explain_total(session), explain_total(session, closing_s))
+            return any(view.rest.value * tuning.EPISODE_CONTRAST < level for view in views)
+        finally:
+            self._project.store.delete(session)
+
     def _log(
         self, label: str, looks_s: list[float], is_enough: Callable[[Session], bool], since: float | None
     ) -> Session:

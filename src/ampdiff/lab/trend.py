@@ -16,10 +16,11 @@ from ampdiff.findings.caveats import labels_of
 from ampdiff.findings.kept_figures import session_figures
 from ampdiff.findings.rules import rule_of
 from ampdiff.findings.series import Judged, Series, into_series
+from ampdiff.lab.references import obstacle_since
 from ampdiff.project.comparable import mode_of, why_incomparable
 from ampdiff.project.context import SCRIPT, Context
-from ampdiff.project.ledger import checked_sessions
-from ampdiff.project.pins import pins
+from ampdiff.project.ledger import checked, checked_sessions
+from ampdiff.project.pins import pinned_sessions, pins
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import find_session
 from ampdiff.store.sessions import Session
@@ -53,7 +54,7 @@ def _sessions(context: Context, references: Sequence[str]) -> list[Session]:
     if len(references) > MOST_RUNS:
         raise InputError(f"A trend takes up to {MOST_RUNS:,} runs.", hint="Give the latest ones.")
     if not references:
-        return checked_sessions(context.project, most=MOST_RUNS)
+        return _checked_and_pinned(context.project)
     sessions = []
     # One bar for all, in place of one for each file.
     quiet = Context(context.project, replace(context.caller, progress=SCRIPT.progress))
@@ -65,6 +66,31 @@ def _sessions(context: Context, references: Sequence[str]) -> list[Session]:
     return sessions
 
 
+def _checked_and_pinned(project: Project) -> list[Session]:
+    """A baseline that was only recorded is still what the checks after it were judged against."""
+    sessions = checked_sessions(project, most=MOST_RUNS)
+    for _, pinned in pinned_sessions(project) if sessions else ():
+        if pinned and not pinned.suffix and all(each.id != pinned.id for each in sessions):
+            place = sum(each.manifest.created_at < pinned.manifest.created_at for each in sessions)
+            sessions.insert(place, pinned)
+    return sessions
+
+
+def _as_checked(project: Project, series: Series) -> tuple[list[Judged], list[Note]]:
+    """Judge each run. As in a check, none passes against a baseline that is lost, or is of another set-up."""
+    judged = [series.judge(at) for at in range(len(series.sessions))]
+    outcomes = checked(project)
+    latest = next((each for each in reversed(series.sessions) if each.id in outcomes), None)
+    if latest is None or (found := obstacle_since(project, latest)) is None:
+        return judged, []
+    obstacle, since = found
+    for at, session in enumerate(series.sessions):
+        is_held_back = outcomes.get(session.id, True) is not True and session.manifest.created_at > since
+        if judged[at].passed and is_held_back:
+            judged[at] = replace(judged[at], passed=None)
+    return judged, [obstacle]
+
+
 def _trend(project: Project, sessions: Sequence[Session], groups: list[list[int]]) -> Trend:
     runs: dict[int, RunRow] = {}
     steps = []
@@ -72,7 +98,8 @@ def _trend(project: Project, sessions: Sequence[Session], groups: list[list[int]
     caveats: list[Note] = []
     for number, places in enumerate(groups):
         series = series_of(project, [sessions[place] for place in places])
-        judged = [series.judge(at) for at in range(len(places))]
+        judged, obstacles = _as_checked(project, series)
+        caveats += obstacles
         for at, place in enumerate(places):
             runs[place] = _run_row(series, judged[at], at, places, number)
         steps += [step_row(step, places[at], sessions[places[at]]) for at, step in series.steps.items()]

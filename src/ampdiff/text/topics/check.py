@@ -11,6 +11,10 @@ from ampdiff.text.reply import Detail, summary_of, words
 from ampdiff.text.topics.comparison import BASES
 
 _HEADLINES = {True: "Passed.", False: "Failed.", None: "Cannot tell."}
+_SET_READY = (
+    'Set `ready` under [device] to what shows that it has started, such as "log: joined" or'
+    ' "current < 50uA for 3s".'
+)
 #: What a model can do without, of a comparison inside a job's result.
 COMPARISON_SPARE_KEYS = ("summary", "advice", "parts", "stages", "commits", "sessions")
 
@@ -67,8 +71,10 @@ SENTENCES: dict[str, Sentence] = {
     " wakes may be missing from it. Measure for {needed_s:duration}, or set cycle_s under [device].",
     "cycle_did_not_come": "No wake came in {routine_s:duration}, though the device's cycle is {cycle_s:duration}."
     " Check that the firmware runs. If it no longer wakes, set cycle_s under [device] to 0.",
-    "never_settled": "The device never settled: it may have been starting up for much of the run. Set `ready` under"
-    ' [device] to what shows that it has started, such as "log: joined" or "current < 50uA for 3s".',
+    "never_settled": f"The device never settled: it may have been starting up for much of the run. {_SET_READY}",
+    "settled_afterwards": f"The device never settled during the run: it came to rest only afterwards. {_SET_READY}",
+    "baseline_never_rests": "The baseline never rests, and this run does. If that was start-up, pin this run with"
+    " `ampdiff baseline last`, and wait for start-up with `ready` under [device].",
     "baseline_lost": "The baseline, {session}, has been deleted or is damaged, so nothing can pass against it. Pin"
     " another, with `ampdiff baseline SESSION`.",
     "baseline_incomparable": "It cannot be compared with the baseline, {label}: {why} Measure as then, or accept this"
