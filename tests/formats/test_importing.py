@@ -164,7 +164,12 @@ def test_one_refusal_gives_a_command_with_all_that_is_missing(bench, typed, text
     assert "2.00 mA" in json.loads(bench.run(*(answers.get(word, word) for word in words)).stdout)["summary"]
 
 
-def test_a_clean_file_is_read_without_loading_pandas_or_scipy(bench):
-    """pyarrow loads pandas on many a harmless call, which doubles the time of a short file."""
-    script = "import ampdiff, sys; ampdiff.Bench().analyze('log.csv'); assert not {'pandas', 'scipy'} & {*sys.modules}"
-    assert subprocess.run([sys.executable, "-c", script], cwd=bench.folder, timeout=60).returncode == 0
+def test_a_clean_file_is_analyzed_without_loading_what_it_does_not_need(file, tmp_path):
+    """Start-up is most of a short file's time, and pyarrow loads pandas on many a harmless call."""
+    file("time_s,current_mA\n0,1\n1,2\n2,3\n")
+    script = "import sys\nfrom ampdiff.cli.run import run_app\n"
+    script += "assert run_app(['analyze', 'log.csv']) == 0\nprint(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True, timeout=60)
+    own = ("analysis.comparison", "cli.serve", "drivers", "project.settings.config", "recorder", "render")
+    unneeded = {"pandas", "scipy", "matplotlib", "rich", "mcp", *(f"ampdiff.{name}" for name in own)}
+    assert not unneeded & set(printed.split())

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ampdiff.core.errors import InputError
 from ampdiff.core.tables import problems
 from ampdiff.project.settings.agent import AgentSettings
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 
 _KEY_VARIABLES = {
     "openai": "OPENAI_API_KEY",

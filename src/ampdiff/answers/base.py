@@ -5,8 +5,8 @@ that only the wording needs. A key whose value is `ABSENT` is left out.
 """
 
 import enum
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_type_hints
+from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
+from typing import Annotated, Any, Literal, Never, TypeVar, dataclass_transform, get_type_hints
 
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.core.notes import Amount, Note
@@ -14,6 +14,8 @@ from ampdiff.core.notes import Amount, Note
 T = TypeVar("T")
 _UNLISTED = object()
 _KEYS: dict[type, dict[str, Any]] = {}
+#: By class, the default of each field, or `MISSING`.
+_DEFAULTS: dict[type, dict[str, Any]] = {}
 Unlisted = Annotated[T, _UNLISTED]
 
 #: What must be admitted wherever a figure goes.
@@ -51,8 +53,20 @@ class Record:
     """A subclass is a frozen dataclass whose fields are given by name."""
 
     def __init_subclass__(cls) -> None:
-        # There are many of these, and comparing or printing one is rare: leaving that out keeps `--help` quick.
-        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        # All share the methods below: compiling a set for each of a hundred classes would slow every command.
+        declared: Any = dataclass(kw_only=True, init=False, eq=False, repr=False)(cls)
+        _DEFAULTS[cls] = {each.name: each.default for each in fields(declared)}
+
+    def __init__(self, **given: Any) -> None:
+        defaults = _DEFAULTS[type(self)]
+        values = defaults | given
+        wrong = [name for name, value in values.items() if value is MISSING or name not in defaults]
+        if wrong:
+            raise TypeError(f"{type(self).__name__} lacks, or has no field for: {', '.join(wrong)}")
+        vars(self).update(values)
+
+    def __setattr__(self, name: str, value: Never) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
 
     @classmethod
     def key_types(cls) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from ampdiff.cli.output import context, printable, show
 from ampdiff.core.errors import AmpdiffError
 from ampdiff.operations.envelope import Envelope
 from ampdiff.project.sessions import find_session
-from ampdiff.render.text_chart import session_chart
 from ampdiff.system.console import is_terminal
 from ampdiff.text.stage_table import stage_lines
 
@@ -36,6 +35,8 @@ def finish_with_chart(
         for line in stage_lines(envelope.answer):
             print(printable(line))
     if envelope.status == "ok" and is_terminal(sys.stdout) and not options.json:
+        from ampdiff.render.text_chart import session_chart
+
         # The answer stands, whatever becomes of the chart.
         with suppress(AmpdiffError):
             sessions = [find_session(context(), name) for name in references or [envelope.data["session"]]]

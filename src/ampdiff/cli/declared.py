@@ -20,7 +20,8 @@ Arguments = dict[str, Any]
 #: The parameters of `import` that any command which reads a file takes.
 _READ_FLAGS = ("columns", "units", "rate_hz", "voltage_v", "shunt_ohm")
 
-_extended: dict[Operation, Callable[..., None]] = {}
+#: The function that stands in for each, and the parameters that it omits.
+_extended: dict[Operation, tuple[Callable[..., None], Collection[str]]] = {}
 
 
 def extends(operation: Operation, *, omit: Collection[str] = ()) -> Callable[[Function], Function]:
@@ -30,7 +31,7 @@ def extends(operation: Operation, *, omit: Collection[str] = ()) -> Callable[[Fu
     """
 
     def register(handler: Function) -> Function:
-        _extended[operation] = _as_command(operation, handler, omit)
+        _extended[operation] = handler, omit
         return handler
 
     return register
@@ -39,8 +40,8 @@ def extends(operation: Operation, *, omit: Collection[str] = ()) -> Callable[[Fu
 def add_commands(operations: Iterable[Operation]) -> None:
     for operation in operations:
         if operation.command:
-            function = _extended.get(operation) or _as_command(operation, _plain(operation), ())
-            command(operation.command)(function)
+            handler, omit = _extended.get(operation) or (_plain(operation), ())
+            command(operation.command)(_as_command(operation, handler, omit))
 
 
 def _plain(operation: Operation) -> Callable[[Arguments], None]:

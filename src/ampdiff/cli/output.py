@@ -15,7 +15,6 @@ import typer
 
 from ampdiff.answers.base import Answer
 from ampdiff.cli.app import options
-from ampdiff.core.debug import log_to_file
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.grants import trust_for_this_run
 from ampdiff.formats.capture import ReadOptions
@@ -40,6 +39,8 @@ def project() -> Project:
     elif is_terminal(sys.stdin):
         opened.ask_trust = cache(lambda: offer_trust(opened, confirm))
     if options.debug:
+        from ampdiff.core.debug import log_to_file
+
         log_to_file(opened.make_data_folder() / "debug.log")
     return opened
 

@@ -1,7 +1,9 @@
 """Builds the commands, and runs the one that was typed."""
 
+import gc
 import io
 import sys
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
@@ -16,15 +18,32 @@ from ampdiff.operations.catalog import built_in_operations
 _FIRST = ("demo", "setup")
 _EXTENDING = ("meters", "sessions", "analysis", "lab", "fleet")
 _LAST = ("agent", "serve", "dashboard", "registry")
+#: More objects than a command on files makes in all. It ends soon, so a search for garbage only delays it.
+_UNCOLLECTED_OBJECTS = 500_000
+
+
+def _import_all(modules: Iterable[str]) -> None:
+    for module in modules:
+        import_module(f"ampdiff.cli.{module}")
 
 
 @cache
 def load_commands() -> None:
-    for module in (*_FIRST, *_EXTENDING):
-        import_module(f"ampdiff.cli.{module}")
+    _import_all((*_FIRST, *_EXTENDING))
     add_commands(built_in_operations())
-    for module in _LAST:
-        import_module(f"ampdiff.cli.{module}")
+    _import_all(_LAST)
+
+
+def _load_for(arguments: list[str]) -> None:
+    """Build only the command that was typed, where that is a declared one."""
+    typed = next((each for each in built_in_operations() if [each.command] == arguments[:1]), None)
+    if typed is None:
+        load_commands()
+        return
+    if typed.reads_files:
+        gc.set_threshold(_UNCOLLECTED_OBJECTS)
+    _import_all(_EXTENDING)
+    add_commands([typed])
 
 
 def _usage_error(error: typer.TyperException) -> InputError:
@@ -36,7 +55,7 @@ def _usage_error(error: typer.TyperException) -> InputError:
 
 
 def run_app(arguments: list[str]) -> int:
-    load_commands()
+    _load_for(arguments)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

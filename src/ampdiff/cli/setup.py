@@ -40,7 +40,7 @@ def init(
     from ampdiff.live.device_table import device_table
     from ampdiff.live.usb_search import search_usb
     from ampdiff.project.consent import trust_written
-    from ampdiff.project.settings.config import CONFIG_NAME
+    from ampdiff.project.settings.location import CONFIG_NAME
 
     if only_list:
         finish(presented(search_usb().listing()))

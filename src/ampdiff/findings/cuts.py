@@ -1,13 +1,16 @@
 """What a window cuts through, which only its whole session shows."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.core.notes import note
 from ampdiff.core.trace import Trace
 from ampdiff.findings.explanations import explained_by
 from ampdiff.store.sessions import Session
+
+if TYPE_CHECKING:
+    from ampdiff.analysis.comparison import Comparison
 
 #: A window that leaves out no more than this share of start-up's time holds it whole.
 _WHOLE_STARTUP = 0.02
@@ -35,8 +38,12 @@ def _surely_rests(window: Trace, whole: Trace) -> bool:
     return own.percentile(1) <= whole.stats(window.quantity).percentile(100 * tuning.LEAST_FLOOR_SHARE)
 
 
-def unless_cut_unalike(found: Comparison, sessions: Sequence[Session], deadline: float | None) -> Comparison:
+def unless_cut_unalike(
+    found: "Comparison", sessions: Sequence[Session], deadline: float | None
+) -> "Comparison":
     """Withhold a verdict that sets a piece of a wake or of start-up against something else."""
+    from ampdiff.analysis.comparison import refuse
+
     if not found.is_real or len({session.suffix for session in sessions}) == 1:
         return found
     windows = [session for session in sessions if session.suffix]

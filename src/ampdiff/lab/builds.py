@@ -18,7 +18,7 @@ from ampdiff.lab.strays import find_own_folder, find_stray
 from ampdiff.lab.west import changed_manifests
 from ampdiff.lab.worktree import Worktree
 from ampdiff.project.checkout import git
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 
 #: Running git or a script changes these, whatever is built.
 _NO_PRODUCTS = {".git", "__pycache__"}

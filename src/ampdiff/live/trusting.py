@@ -10,7 +10,7 @@ from ampdiff.core.grants import Grant, is_recorded, record_trust
 from ampdiff.core.notes import note
 from ampdiff.project.consent import pending_trust
 from ampdiff.project.project import Project
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 
 
 def _config_path(project: Project) -> Path:

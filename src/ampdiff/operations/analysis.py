@@ -60,8 +60,6 @@ def analyze(
 ) -> "Analysis":
     """Say where a session's or a file's charge goes."""
     from ampdiff.findings.analyzing import analyze_session
-    from ampdiff.findings.between import with_between
-    from ampdiff.findings.standing import session_with_budgets
     from ampdiff.findings.totals import session_traces
     from ampdiff.project.sessions import find_session
 
@@ -71,8 +69,14 @@ def analyze(
     )
     traces = session_traces(found, meter, start_s, end_s)
     if between:
+        from ampdiff.findings.between import with_between
+
         analysis = with_between(analysis, found, traces, between, context.deadline)
-    return session_with_budgets(analysis, context, found, traces)
+    if context.project.config_path:
+        from ampdiff.findings.standing import session_with_budgets
+
+        analysis = session_with_budgets(analysis, context, found, traces)
+    return analysis
 
 
 @operation(

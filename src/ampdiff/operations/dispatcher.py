@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ampdiff.answers.base import Answer, Line, Worded
 from ampdiff.core.errors import DeniedError, InputError
@@ -19,7 +19,9 @@ from ampdiff.project.approvals import allowed_tools
 from ampdiff.project.context import Caller, Context
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
-from ampdiff.project.settings.config import Config
+
+if TYPE_CHECKING:
+    from ampdiff.project.settings.config import Config
 
 #: Asks a person about a call of the named tool.
 Approver = Callable[[str, Approval], bool]
@@ -48,7 +50,7 @@ class Dispatcher:
         signature = self.listed.get(name)
         return signature is not None and signature.operation.polls
 
-    def _usable_config(self) -> Config | None:
+    def _usable_config(self) -> "Config | None":
         try:
             return self.project.config
         except InputError:
@@ -113,7 +115,8 @@ class Dispatcher:
         """Run an operation with the parameters of a command, a method or a route."""
 
         def signature() -> Signature:
-            return Signature(operation, self.project if self._usable_config() else None, interface)
+            has_choices = self.project.config_path and self._usable_config()
+            return Signature(operation, self.project if has_choices else None, interface)
 
         is_audited = self.caller.audits_reads or operation.effect is not Effect.READ
         return self._dispatch(operation.name, signature, arguments, approve, is_audited=is_audited)

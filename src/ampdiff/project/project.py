@@ -1,4 +1,9 @@
-"""One configuration file, and the meters, sessions and folders that go with it."""
+"""One configuration file, and the meters, sessions and folders that go with it.
+
+The settings and the recorders are imported on use, since reading a file needs neither.
+"""
+
+from __future__ import annotations
 
 import os
 import threading
@@ -6,18 +11,20 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import links_in, user_folder
 from ampdiff.core.grants import Grant, UntrustedError, is_trusted
 from ampdiff.project.names import unknown_name
 from ampdiff.project.protected import SECRET_FILES, matches
-from ampdiff.project.settings.config import CONFIG_NAME, Config, find_config, load_config
-from ampdiff.project.trust import folders_grant, table_grants
-from ampdiff.recorder.admission import admit, meter_grant
-from ampdiff.recorder.client import MeterLink, RecorderLink, running_recorders
-from ampdiff.recorder.control import Status, folder_identity
+from ampdiff.project.settings.location import CONFIG_NAME, find_config
 from ampdiff.store.sessions import Store
+
+if TYPE_CHECKING:
+    from ampdiff.project.settings.config import Config
+    from ampdiff.recorder.client import MeterLink, RecorderLink
+    from ampdiff.recorder.control import Status
 
 _RING_EVERY_S = 15
 _SESSIONS = "sessions"
@@ -47,6 +54,8 @@ class Project:
     @property
     def config(self) -> Config:
         """As the file is now. Raises `InputError` while the file is broken."""
+        from ampdiff.project.settings.config import Config, load_config
+
         try:
             stamp: object = self.config_path and self.config_path.read_bytes()
         except OSError:
@@ -59,6 +68,8 @@ class Project:
         """All that needs trust, whether it has it or not."""
         if self.config_path is None:
             return []
+        from ampdiff.project.trust import table_grants
+
         outside = [
             self._folders_grant(),
             self._root_grant(),
@@ -80,6 +91,8 @@ class Project:
 
     def admit_meters(self, meter: str | None = None) -> None:
         """Raise `DeniedError` unless this meter, or all, may be opened."""
+        from ampdiff.recorder.admission import admit, meter_grant
+
         for each in self.config.meters.values():
             if meter in (None, each.name):
                 self.require(meter_grant(each))
@@ -128,6 +141,8 @@ class Project:
 
     def links(self, meter: str | None = None, *, use: bool = True, patient: bool = True) -> list[MeterLink]:
         """Link to one meter's recorder, or to all. `use=False` only looks, and keeps none of them alive."""
+        from ampdiff.recorder.client import MeterLink
+
         meters = self.config.meters
         if not meters:
             if self.config_path:
@@ -145,9 +160,13 @@ class Project:
 
     def recorders(self) -> list[RecorderLink]:
         """Those that run for this project, whatever has become of its configuration since they started."""
+        from ampdiff.recorder.client import running_recorders
+
         return [link for link, status in running_recorders().items() if self._started(link, status)]
 
     def _started(self, link: RecorderLink, status: Status) -> bool:
+        from ampdiff.recorder.control import folder_identity
+
         if status.config_path == str(self.config_path):
             return True
         if self.config_path is None or Path(status.config_path).exists():
@@ -203,6 +222,8 @@ class Project:
         return [(self.root / Path(folder).expanduser()).resolve() for folder in allowed]
 
     def _folders_grant(self) -> Grant | None:
+        from ampdiff.project.trust import folders_grant
+
         outside = [folder for folder in self._allowed_folders() if not folder.is_relative_to(self.root)]
         return folders_grant(self.config_path, outside) if self.config_path else None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 
 #: Where users keep secrets: environment files, and MCP hosts' settings with the backups made of them.
 SECRET_FILES = (

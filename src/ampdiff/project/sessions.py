@@ -29,6 +29,8 @@ def find_session(context: Context, reference: str) -> Session:
 
 def _with_line_names(project: Project, session: Session) -> Session:
     """Where a session kept no names for its digital lines, take today's. A file is taken to be the one meter's."""
+    if project.config_path is None:
+        return session
     with suppress(InputError):
         named = {name: meter.settings.digital for name, meter in project.config.meters.items()}
         named = {name: lines for name, lines in named.items() if lines}

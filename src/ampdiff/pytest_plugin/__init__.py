@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def power(request: pytest.FixtureRequest) -> "Power":
     """Measures the device: `with power.measure() as run: ...`, then `run.assert_below(mean_current="50 uA")`."""
     from ampdiff.project.project import Project
-    from ampdiff.project.settings.config import find_config
+    from ampdiff.project.settings.location import find_config
     from ampdiff.pytest_plugin.power import Power
 
     config = request.config.getoption("--ampdiff-config") or find_config(request.path.parent)

@@ -17,7 +17,7 @@ from ampdiff.lab.jobs import all_jobs
 from ampdiff.live.device_lock import state_folder
 from ampdiff.project.approvals import set_allowed_tools
 from ampdiff.project.project import Project
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 from ampdiff.recorder.client import MeterLink
 
 _PATIENCE_S = 20.0

@@ -13,7 +13,7 @@ from ampdiff.core.notes import Note, note
 from ampdiff.project.checkout.runnable import folded
 from ampdiff.project.project import Project
 from ampdiff.project.protected import PROTECTED, matches
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 from ampdiff.text.notes import say
 
 _LARGEST_FILE_BYTES = 10_000_000

@@ -13,7 +13,7 @@ from ampdiff.core.notes import Note, note
 from ampdiff.project.checkout import git
 from ampdiff.project.checkout.untracked import untracked_sources
 from ampdiff.project.project import Project
-from ampdiff.project.settings.config import CONFIG_NAME
+from ampdiff.project.settings.location import CONFIG_NAME
 from ampdiff.store.sessions import Session
 from ampdiff.system.files import read_replaceable
 

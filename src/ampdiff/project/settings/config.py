@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from ampdiff.core.errors import InputError
-from ampdiff.core.files import user_folder
 from ampdiff.core.tables import Section, read_toml, validate_table
 from ampdiff.drivers.meters import Meter, parse_meter
 from ampdiff.project.settings.agent import AgentSettings
@@ -17,8 +16,6 @@ from ampdiff.project.settings.check import CheckSettings
 from ampdiff.project.settings.device import Budget, DeviceSettings
 from ampdiff.project.settings.fleet import FleetSettings
 from ampdiff.system.files import is_reserved_name
-
-CONFIG_NAME = "ampdiff.toml"
 
 
 class FileSettings(Section):
@@ -54,12 +51,6 @@ class Config:
     @property
     def fed_by(self) -> dict[str, str | None]:
         return {name: meter.settings.fed_by for name, meter in self.meters.items()}
-
-
-def find_config(start: Path) -> Path | None:
-    """The nearest file from `start` up, else the user's own."""
-    candidates = (folder / CONFIG_NAME for folder in (start, *start.parents, user_folder()))
-    return next((path for path in candidates if path.is_file()), None)
 
 
 def load_config(path: Path) -> Config:
