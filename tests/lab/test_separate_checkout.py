@@ -82,7 +82,6 @@ def test_identical_images_are_an_error_and_leave_no_runs(firmware):
         (IN_USERS_FOLDER + "open('image.bin', 'w')", {}, "same_image", "wrote no file"),
         (COPIES_SOURCE, {"modules.yml": "manifest:\n"}, "manifest_changed", "modules.yml"),
         (STAMPS_USERS_SOURCE, {}, "same_image", "image.bin names your own main.ma"),
-        (COPIES_SOURCE, {"ci.yml": "jobs:\n"}, None, "could not check"),
     ],
 )
 def test_ends_that_draw_the_same_are_cleared_only_if_they_differed(firmware, build, change, code, words):
@@ -90,11 +89,9 @@ def test_ends_that_draw_the_same_are_cleared_only_if_they_differed(firmware, bui
     project = configure(firmware, python(build)).bench.project
     job = Job(folder=project.make_data_folder() / "job", plan=Plan(kind="bisect", title=""), device={})
     device = Device(project, job, project.config.settings.device)
-    with checkout(firmware) as device.worktree:
-        builds = Builds(device, device.worktree, firmware.first, bad)
-        with pytest.raises(AmpdiffError, match=words) if code else nullcontext() as refusal:
-            builds.require_all_measured()
-    assert refusal.value.code == code if code else words in job.warnings[0]
+    with checkout(firmware) as device.worktree, pytest.raises(AmpdiffError, match=words) as refusal:
+        Builds(device, device.worktree, firmware.first, bad).require_all_measured()
+    assert refusal.value.code == code
 
 
 @pytest.mark.parametrize(
@@ -107,6 +104,7 @@ def test_a_script_that_goes_to_the_users_own_folder_clears_nobody(firmware, rest
         f"import os; os.chdir({firmware.folder.resolve().as_posix() + rest!r})", encoding="utf-8"
     )
     keys = {"build": python(COPIES_SOURCE), "flash": [sys.executable, str(script)], "image": "image.bin"}
+    keys["verify_checkout"] = False
     device_keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
     project = firmware.configure(device=device_keys, flashes=False).bench.project
     job = Job(folder=project.make_data_folder() / "job", plan=Plan(kind="bisect", title=""), device={})

@@ -80,7 +80,7 @@ class BenchRig:
         except (CommandError, InputError) as error:
             raise _Skip(str(error)) from error
         try:
-            device.flash(commit[:7], firmware)
+            self._builds.flash(commit, firmware)
             for mode in device.job.plan.modes:
                 device.switch(mode)
         except AmpdiffError as error:

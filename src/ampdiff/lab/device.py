@@ -4,7 +4,7 @@ import hashlib
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from ampdiff.lab.supplying import (
     retrying,
     set_output,
 )
+from ampdiff.lab.witness import Witness
 from ampdiff.lab.worktree import Worktree
 from ampdiff.live.device_lock import state_folder, watching_sessions
 from ampdiff.live.meters import check_supply
@@ -60,6 +61,8 @@ class Device:
         self.project, self.job, self.settings = project, job, settings
         #: Set while a commit is measured, and not the user's own checkout.
         self.worktree: Worktree | None = None
+        #: What the commands did in the worktree, from its latest build on.
+        self.witness: Witness | None = None
         self._restoring = False
         # Read now, since a full disk loses the board's state.
         self._chosen_mode = chosen_mode(project)
@@ -97,9 +100,11 @@ class Device:
     def build(self, name: str) -> dict[str, Any]:
         """Returns what a session should remember of the firmware."""
         firmware = checkout_state(self.folder, bench_files(self.project))
-        for step in self.settings.build_steps:
-            self.job.report(f"building {name}")
-            self._run([*map(self._relocated, step)], self.settings.build_timeout_s)
+        self.witness = Witness(self.project, self.settings, self.worktree) if self.worktree else None
+        with self.witness.building() if self.witness else nullcontext():
+            for step in self.settings.build_steps:
+                self.job.report(f"building {name}")
+                self._run([*map(self._relocated, step)], self.settings.build_timeout_s)
         if self.settings.image:
             try:
                 with (self.folder / self._relocated(self.settings.image)).open("rb") as image:
@@ -121,10 +126,14 @@ class Device:
         self._owe_mode(self._chosen_mode is not None)
         update_board_state(self.project, firmware=None, mode=None)
         steps = self.settings.flash_steps
-        with self._log_ports_lent(self.settings.flash_timeout_s * len(steps)):
+        watching = self.witness.flashing() if self.witness else nullcontext()
+        with watching, self._log_ports_lent(self.settings.flash_timeout_s * len(steps)):
             for step in steps:
                 self._run([*map(self._relocated, step)], self.settings.flash_timeout_s, must_finish=True)
             booted_at = time.time()
+        # A bisect asks only before an all-clear, since a rise shows that the commits reached the board.
+        if self.job.plan.kind == "check":
+            self._require_checkout_used(name)
         update_board_state(self.project, firmware=firmware)
         retrying(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
         if self._cycles_power and not self.job.plan.from_power_on:
@@ -132,6 +141,14 @@ class Device:
             booted_at = time.time() - (precise_time() - cycled_at)
         if not (self._restoring or self.job.plan.from_power_on):
             wait_until_ready(self.project, self.job, self.settings, booted_at)
+
+    def _require_checkout_used(self, name: str) -> None:
+        if self.witness and (doubt := self.witness.doubt()):
+            raise AmpdiffError(
+                f"{name} was not measured, since the board may hold other code: {doubt.fact}.",
+                hint=doubt.hint,
+                code="checkout_unused",
+            )
 
     def cycle_power(self) -> float:
         """Give the moment just before it has power again, by `precise_time`."""

@@ -19,28 +19,33 @@ from ampdiff.project.settings.device import DeviceSettings
 
 _TIMEOUT_S = 1800
 _FOLDER = "checkout"
+#: Otherwise a build's `git describe --dirty` reads every file, which would pass for compiling them.
+_ASSUME_UNCHANGED = "core.ignoreStat=true"
 
 
 def _quietly(folder: Path, *arguments: str) -> str:
     """Without the user's hooks, which are meant for the user's own checkout."""
-    settings = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
-    return run_git(folder, *settings, *arguments, timeout_s=_TIMEOUT_S)
+    settings = (f"core.hooksPath={os.devnull}", "submodule.recurse=false", _ASSUME_UNCHANGED)
+    options = [part for setting in settings for part in ("-c", setting)]
+    return run_git(folder, *options, *arguments, timeout_s=_TIMEOUT_S)
 
 
 class Worktree:
     def __init__(self, project: Project, device: DeviceSettings, oldest: str) -> None:
         """`oldest` is the first of the commits that it will hold."""
         self._project, self._device, self._oldest = project, device, oldest
-        self._top = top_folder(project.root)
-        self._workspace = workspace_to_mirror(project.root, self._top, device)
+        #: The top of the user's repository.
+        self.top = top_folder(project.root)
+        self._workspace = workspace_to_mirror(project.root, self.top, device)
         # Inside the project, since tools such as west look upwards for their workspace.
         self._home = project.make_data_folder() / _FOLDER
         # The name is kept, since an Arduino sketch must have its folder's, and a manifest has its place.
-        above = self._top.parent
+        above = self.top.parent
         if self._workspace and above.is_relative_to(self._workspace.folder):
             above = self._workspace.folder
         self._above = above
-        self._checkout = self._mirrored(self._top)
+        #: It stands for `top`.
+        self.checkout = self._mirrored(self.top)
         #: It stands for the project's own folder.
         self.folder = self._mirrored(project.root)
         self._variables: dict[str, str] = {}
@@ -55,10 +60,12 @@ class Worktree:
 
     def switch(self, commit: str) -> None:
         """Nothing of the last build stays, since a generated file can hide a change to what it came from."""
-        if not self._checkout.exists():
-            _quietly(self._top, "worktree", "add", "--force", "--detach", str(self._checkout), commit)
-        _quietly(self._checkout, "checkout", "--force", "--detach", commit)
-        _update_submodules(self._checkout, self._top)
+        if not self.checkout.exists():
+            adding = ("worktree", "add", "--force", "--detach", "--no-checkout")
+            _quietly(self.top, *adding, str(self.checkout), commit)
+        _forget_files(self.checkout)
+        _quietly(self.checkout, "checkout", "--force", "--detach", commit)
+        _update_submodules(self.checkout, self.top)
         copy_files(self._project.root, self._device.copied, self.folder)
         if self._workspace:
             mirror = self._mirrored(self._workspace.folder)
@@ -70,11 +77,22 @@ class Worktree:
 
     def relocated(self, text: str) -> str:
         """Give an argument as it applies here. Ask just before its command runs, when its inputs have been made."""
-        return relocate(text, self._top, self._checkout, self._moves)
+        return relocate(text, self.top, self.checkout, self._moves)
+
+    def named_files(self) -> list[Path]:
+        """List the programs, scripts and other files that `build` and `flash` name."""
+        words = {word for step in (*self._device.build_steps, *self._device.flash_steps) for word in step}
+        named = (self.folder / self.relocated(word) for word in sorted(words))
+        return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 - never raises
+
+    def is_users(self, path: Path) -> bool:
+        """Whether a path leads into the user's own checkout."""
+        real = path.resolve()
+        return real.is_relative_to(self.top) and not real.is_relative_to(self._home.resolve())
 
     def _moves(self, inner: Path) -> bool:
         """Sources and what is made of them belong to the commit. Tools and the bench's own files do not."""
-        own = self._top / inner
+        own = self.top / inner
         if own.is_relative_to(self._home.parent) or own in self._meter_files():
             return False
         is_script = own.is_file() and (own.suffix in SCRIPT_SUFFIXES or _has_shebang(own))
@@ -83,10 +101,10 @@ class Worktree:
             return self._is_listed(inner, "ls-tree", self._oldest)
         image = self._device.image
         holds_image = image is not None and (self._project.root / image).is_relative_to(own)
-        return holds_image or (self._checkout / inner).exists() or self._is_listed(inner, "ls-files")
+        return holds_image or (self.checkout / inner).exists() or self._is_listed(inner, "ls-files")
 
     def _is_listed(self, inner: Path, *listing: str) -> bool:
-        return bool(git(self._top, "--literal-pathspecs", *listing, "--", inner.as_posix()))
+        return bool(git(self.top, "--literal-pathspecs", *listing, "--", inner.as_posix()))
 
     def _meter_files(self) -> set[Path]:
         return {self._project.root / name for name in meter_files(self._project)}
@@ -129,10 +147,17 @@ def separate_checkout(project: Project, device: DeviceSettings, oldest: str) -> 
         remove_checkout(project)
 
 
+def _forget_files(folder: Path) -> None:
+    """Git will not replace a file that it assumes unchanged, once a build or `noting_reads` has touched it."""
+    if (folder / ".git").exists():
+        _quietly(folder, "read-tree", "HEAD")
+
+
 def _update_submodules(folder: Path, original: Path) -> None:
     """Each is cloned from the user's own copy where there is one, which needs no network and has unpushed commits."""
     _quietly(folder, "clean", "-ffdxq")
     for name, path in _submodules(folder).items():
+        _forget_files(folder / path)
         update = ("submodule", "update", "--force", "--checkout")
         if (original / path / ".git").exists():
             source = [f"submodule.{name}.url={original / path}", f"submodule.{name}.active=true"]

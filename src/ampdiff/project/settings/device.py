@@ -125,6 +125,8 @@ class DeviceSettings(Section):
     copied: list[Annotated[str, AfterValidator(_project_path)]] = Field(default_factory=list, alias="copy")
     #: The file that `build` makes, whose hash a session then remembers.
     image: str | None = None
+    #: Whether the commands must be seen to read a separate checkout's files, before its commit is credited.
+    verify_checkout: bool = True
     on_alert: Command | None = None
     build_timeout_s: Seconds = 1800
     flash_timeout_s: Seconds = 300

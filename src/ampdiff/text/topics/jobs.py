@@ -49,6 +49,7 @@ SENTENCES: dict[str, Sentence] = {
     "own_hook_runs": "Your own hook still runs.",
     "hook_removed": "Commits are no longer measured.",
     "no_hook": "ampdiff has no hook here.",
+    "hook_failed": "Its last check failed to measure. `ampdiff jobs {job}` says why.",
     "hook_measuring": "ampdiff is measuring this commit, as job {job}.",
 }
 

@@ -39,6 +39,7 @@ SENTENCES: dict[str, Sentence] = {
     ' was not measured. Start `build` with the step ["west", "update"].',
     "images_not_compared": "ampdiff could not check that the two commits gave different firmware, since no"
     " `image` is set. Check that the commands take their files from the folder in which they run.",
+    "code_not_read": "No command read {files:3}, so what changed there was not measured.",
     "runs_incomparable": "the runs cannot be compared: {why}",
     "may_not_be_running": "It draws so little that its firmware may not be running.",
     "creep": "CREEP: {change:signed} since {commit}",
