@@ -14,8 +14,8 @@ from ampdiff.lab.reads import noting_reads, records_reads
 from ampdiff.lab.strays import find_stray
 from ampdiff.lab.worktree import Worktree
 from ampdiff.project.project import Project
-from ampdiff.project.settings.config import CONFIG_NAME
 from ampdiff.project.settings.device import DeviceSettings
+from ampdiff.project.settings.location import CONFIG_NAME
 
 #: A compiler reads these. A stray build still reads the checkout's scripts and Makefiles, so those prove nothing.
 _CODE = {".c", ".cc", ".cpp", ".cxx", ".s", ".asm", ".ino", ".rs", ".zig", ".lua"}
