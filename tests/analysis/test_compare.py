@@ -403,7 +403,7 @@ def test_a_floor_that_steps_is_not_given_as_one_level():
 
 
 def test_a_sleep_too_brief_to_be_the_floor_is_pointed_out():
-    busy = explain(Waveform(60, 5e-6, rate_hz=1000).every(10, 9.8, 0.05, first_s=-3).trace())
+    busy = explain(Waveform(60, 5e-6, rate_hz=1000).every(10, 9.98, 0.05, first_s=-3).trace())
     assert "It falls to 5.0 µA again and again" in said(busy.warnings)
     assert "again and again" not in said(explain(Waveform(60, 0.05).hum(0.02).trace()).warnings)
 

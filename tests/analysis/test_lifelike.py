@@ -80,3 +80,55 @@ def test_a_moment_without_power_is_no_floor(off_s):
     found = explain(wave.trace())
     assert [episode.role for episode in found.episodes] == ["off", "startup", "routine"]
     assert (found.rest.value, found.startup.charge) == approx((10e-3, 0.11), rel=0.02)
+
+
+@pytest.mark.parametrize("rate_hz", [50, 1000])
+def test_a_device_that_is_nearly_always_awake_still_has_its_sleep_for_a_floor(rate_hz):
+    found = explain(Waveform(100, 5e-6, rate_hz=rate_hz).every(10, 9.8, 0.05, first_s=-3).trace())
+    assert found.floor.value == approx(5e-6, rel=0.05)
+    assert (found.activities[0].period_s, found.mean.value) == approx((10, 0.049), rel=0.01)
+
+
+def test_the_last_pauses_of_a_connection_are_not_the_floor_of_a_leak():
+    wave = Waveform(100, 2e-3, rate_hz=100)
+    for start_s in (0.2, 0.8, 1.4):
+        wave.current_a[wave.span(start_s, start_s + 0.5)] = 40e-6
+    assert explain(wave.trace()).rest.value == approx(2e-3, rel=0.05)
+
+
+def test_a_wake_that_falls_inside_another_keeps_its_turn_and_its_charge():
+    wave = Waveform(60, 5e-6).every(1.013, 0.04, 40e-3, first_s=0.3).every(0.371, 0.02, 10e-3, first_s=0.1)
+    large, small = explain(wave.trace()).activities
+    assert (large.charge, small.charge) == approx((1.6e-3, 0.2e-3), rel=0.005)
+    assert (large.rate.value, small.rate.value) == approx((1 / 1.013, 1 / 0.371), rel=0.005)
+
+
+def test_a_retry_in_a_turns_place_is_not_taken_apart():
+    wave = Waveform(60, 5e-6).every(1, 0.02, 10e-3, first_s=0.3).every(7, 0.04, 10e-3, first_s=2.32)
+    assert sum(each.count for each in explain(wave.trace()).activities) == 60
+
+
+def bursts(duration_s):
+    wave = Waveform(duration_s, 5e-6, rate_hz=5000)
+    for number in range(11):
+        wave.every(2.4, 0.004, 0.05, first_s=0.5 + 0.12 * number)
+    return wave
+
+
+@pytest.mark.parametrize("duration_s", [20, 21, 70])
+def test_bursts_are_averaged_over_whole_cycles(duration_s):
+    found = explain(bursts(duration_s).trace())
+    assert found.mean.value == approx(5e-6 + 11 * 2e-4 / 2.4, rel=0.003)
+    assert found.mean.margin() < 0.01 * found.mean.value
+
+
+def test_an_upload_on_a_clock_is_not_unusual_nor_are_the_pauses_that_it_moves():
+    assert explain(bursts(70).every(30, 0.4, 0.15, first_s=3.1).trace()).digest == []
+
+
+def test_a_wakes_length_goes_with_its_charge_where_one_lasts_twice_as_long():
+    wave = (
+        Waveform(130, 2e-3, rate_hz=100, noise_a=1e-5).every(31, 0.3, 4e-3, first_s=20).add(51.3, 0.3, 4e-3)
+    )
+    wake = explain(wave.trace()).activities[0]
+    assert wake.charge / wake.duration_s == approx(6e-3, rel=0.02)

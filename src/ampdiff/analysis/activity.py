@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Wakes, is_brief
+from ampdiff.analysis.detect import Indexes, Wakes, is_brief
 from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
-from ampdiff.analysis.kinds import beat, jitter, train_length
+from ampdiff.analysis.kinds import beat, burst_heads, jitter, train_length
 from ampdiff.analysis.profiles import Profile, WakeReader
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
@@ -129,25 +129,27 @@ class Setting:
         return times_s - self.start_s - np.interp(times_s, *self._lost)
 
 
-def describe(wakes: Wakes, parts: Wakes, setting: Setting) -> Activity:
+def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     """`parts` are what an end or a gap left of other occurrences. They count only towards its share."""
-    excess = series_mean(wakes["excess"])
+    starts_s = turns["start_s"]
+    # Hidden turns are counted, but only those that were seen can be looked at.
+    wakes = turns if turns["hidden"].all() else turns[~turns["hidden"]]
+    excess = series_mean(wakes["excess"]).at(float(turns["excess"].mean(dtype=np.float64)))
     duration_s, beneath = _shape(wakes, setting)
-    train = train_length(wakes["start_s"])
-    period_s = beat(wakes["start_s"]) if train == 1 else None
-    rate = _rate(wakes[::train], setting).scaled(train)
+    train = train_length(starts_s)
+    period_s = beat(starts_s) if train == 1 else None
+    rate = _rate(turns[::train], setting).scaled(train)
     charge = excess.value + beneath
-    spent = len(wakes) * charge + float(parts["excess"].sum())
+    spent = len(turns) * charge + float(parts["excess"].sum())
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)
     if sampling:
         rate = widest(rate, Estimate(rate.value, rate.value * sampling.count_error(len(wakes))))
     return Activity(
-        count=len(wakes),
-        period_s=period_s
-        or (float(np.diff(setting.seen_s(wakes["start_s"])).mean()) if len(wakes) > 1 else None),
+        count=len(turns),
+        period_s=period_s or (float(np.diff(setting.seen_s(starts_s)).mean()) if len(turns) > 1 else None),
         regular=period_s is not None,
-        jitter=jitter(wakes["start_s"]) if len(wakes) >= tuning.REPEATED else 1.0,
-        stopped=_has_stopped(wakes, setting),
+        jitter=jitter(starts_s) if len(turns) >= tuning.REPEATED else 1.0,
+        stopped=_has_stopped(turns, setting),
         duration_s=duration_s,
         charge=charge,
         peak=_usual_peak(wakes, setting.bin_s),
@@ -216,11 +218,22 @@ def _rate(wakes: Wakes, setting: Setting) -> Estimate:
     ):
         # It came for only a part of the time.
         return by_count
+    heads = burst_heads(wakes["start_s"])
+    if len(heads) >= tuning.REPEATED and not setting.gaps:
+        return _rate_in_bursts(starts, heads, setting.bin_s)
     # A few intervals say little of their own spread, but it is seldom worse than chance.
     chance = max(1.0, float(intervals.std()) / mean) * tuning.CHANCE_BOUND / math.sqrt(count)
     timing = widest(mean_interval(intervals), Estimate(mean, _BIN_TIMING * setting.bin_s / len(intervals)))
     rate = by_count.value if period_s is None and count > 2 else 1 / mean
     return narrowest(timing.scaled(rate / mean), Estimate(rate, rate * chance))
+
+
+def _rate_in_bursts(starts_s: Floats, heads: Indexes, bin_s: float) -> Estimate:
+    """A whole cycle runs from the head of one burst to that of the next."""
+    cycles_s = np.diff(starts_s[heads])
+    cycle = mean_interval(cycles_s)
+    cycle = widest(cycle, Estimate(cycle.value, _BIN_TIMING * bin_s / len(cycles_s)))
+    return series_mean(np.diff(heads).astype(np.float64)).times(cycle.scaled(1 / cycle.value**2))
 
 
 def _shape(wakes: Wakes, setting: Setting) -> tuple[float, float]:
@@ -230,12 +243,15 @@ def _shape(wakes: Wakes, setting: Setting) -> tuple[float, float]:
     picks = np.unique(((np.arange(_EXEMPLARS) + 0.5) / _EXEMPLARS * len(wakes)).astype(int))
     shapes = []
     if lengths.mean() < _EXEMPLAR_BINS * setting.bin_s:
-        shapes = [shape for wake in wakes[by_size[picks]] if (shape := _raw_shape(wake, setting))]
+        looked_at = ((wake, _raw_shape(wake, setting)) for wake in wakes[by_size[picks]])
+        shapes = [(float(wake["excess"]), *shape) for wake, shape in looked_at if shape]
     if shapes:
-        duration_s, beneath = np.median(shapes, axis=0)
-        return float(duration_s), setting.floor * float(duration_s) if len(wakes) > _EXEMPLARS else float(
-            beneath
-        )
+        excess, lengths_s, beneath = np.transpose(shapes)
+        # At their usual height, the length goes with the mean charge even where some last twice as long.
+        duration_s = float(np.mean(wakes["excess"]) / np.median(excess / lengths_s))
+        duration_s = float(np.clip(duration_s, lengths_s.min(), lengths_s.max()))
+        hidden = float(np.median(beneath - setting.floor * lengths_s)) if len(wakes) <= _EXEMPLARS else 0.0
+        return duration_s, setting.floor * duration_s + hidden
     # On average a wake touches one bin more than it fills, and it lasts at least its charge over its peak.
     shortest = float(np.mean(wakes["excess"] / np.maximum(wakes["peak"] - setting.floor, 1e-15)))
     duration_s = min(max(float(lengths.mean()) - setting.bin_s, shortest), float(lengths.mean()))

@@ -101,7 +101,7 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
         cost = Amount(fmean(startup.charge for startup in before or after), unit)
         named = note("only_baseline_starts" if before else "only_candidate_starts", cost=cost, share=share)
         return _Part(None, [named], share, note("record_alike"), 0.0 if before else cost.value or 0.0)
-    change = _judge_startups(_startup_charges(baseline), _startup_charges(candidate), rule)
+    change = _judge_startups(baseline, candidate, rule)
     times_s = {
         "before_s": fmean(each.end_s for each in before),
         "after_s": fmean(each.end_s for each in after),
@@ -121,15 +121,18 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
     )
 
 
-def _judge_startups(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule: Rule) -> Change:
+def _judge_startups(baseline: Runs, candidate: Runs, rule: Rule) -> Change:
     """Start-ups that vary much seldom agree closely, so one close pair does bound the change.
 
     Whatever their scatter, the change lies within a multiple of the difference seen (Abbott and Rosenblatt, 1963).
     """
-    allowed = judge_lone(baseline, candidate, rule)
-    if allowed.verdict != "inconclusive" or max(len(baseline), len(candidate)) >= tuning.ENOUGH_RUNS:
+    sides = _startup_charges(baseline), _startup_charges(candidate)
+    allowed = judge_lone(*sides, rule)
+    if allowed.verdict != "inconclusive" or max(map(len, sides)) >= tuning.ENOUGH_RUNS:
         return allowed
-    plain = judge(*across_runs(baseline, candidate), rule)
+    # The bound covers every source of scatter, a stray wake too.
+    before, after = ([Estimate(each.value) for each in side] for side in sides)
+    plain = judge(*across_runs(before, after), rule)
     # Each of the two one-sided tests of equivalence may take the whole risk.
     margin = max(plain.margin, abs(plain.change) * _NORMAL_DENSITY_AT_ONE / (1 - rule.confidence))
     is_close = plain.verdict == "same" and abs(plain.change) + margin <= rule.tolerance * abs(plain.baseline)

@@ -13,8 +13,11 @@ from ampdiff.core.outline import Outline
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
-#: `excess` is the charge above the floor. A wake that is `cut` touches an end of the data, or a gap.
-WAKE = np.dtype([("start_s", "f8"), ("end_s", "f8"), ("excess", "f4"), ("peak", "f4"), ("cut", "?")])
+#: `excess` is the charge above the floor. A wake that is `cut` touches an end of the data, or a gap. One that is
+#: `hidden` was not seen, and is inferred from its beat.
+WAKE = np.dtype(
+    [("start_s", "f8"), ("end_s", "f8"), ("excess", "f4"), ("peak", "f4"), ("cut", "?"), ("hidden", "?")]
+)
 Wakes = NDArray[Any]
 
 #: The lowest tenth of the values are taken to be asleep. The median step that follows one is 1.5 standard deviations.
@@ -51,7 +54,7 @@ class Detection:
 
 
 def detect(bins: Outline, sensitivity: Sensitivity, *, nested: bool = False) -> Detection:
-    first, stop = _bridge_dips(*stretches(_awake(bins, sensitivity)), len(bins))
+    first, stop = _bridge_dips(*stretches(_awake(bins, sensitivity, nested=nested)), len(bins))
     first, stop = _split_at_holes(bins, first, stop)
     quiet = ~_mask(first, stop, len(bins))
     wakes = _measure(bins, first, stop, quiet)
@@ -123,9 +126,20 @@ def _drift(values: Floats, resolution: float, stretch: int) -> Floats:
     return per_bin
 
 
-def _awake(bins: Outline, sensitivity: Sensitivity) -> Mask:
+def _brief_sleeps(values: Floats, level: float, sensitivity: Sensitivity) -> Mask | None:
+    """Mark sleeps that fill too little time for the lowest level, yet last, lie far below it, and keep coming."""
+    first, stop = stretches(values < min(level / tuning.DEEP_DIP, sensitivity.asleep))
+    lasts = stop - first > tuning.PULSE_BINS
+    first, stop = first[lasts], stop[lasts]
+    comes_throughout = len(first) >= tuning.REPEATED and stop[-1] - first[0] > len(values) / 2
+    return _mask(first, stop, len(values)) if comes_throughout and level > sensitivity.asleep else None
+
+
+def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
     values = bins["mean"].astype(np.float64)
     level, reach = _lowest_level(values, sensitivity.resolution)
+    if not nested and (asleep := _brief_sleeps(values, level, sensitivity)) is not None:
+        return ~asleep
     awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
     awake |= _faint_plateaus(values, awake, sensitivity.resolution)
@@ -216,7 +230,7 @@ def _measure(bins: Outline, first: Indexes, stop: Indexes, quiet: Mask) -> Wakes
     floor = _sums(charge * quiet, *near) / np.maximum(_sums(seconds * quiet, *near), 1e-12)
     ends = bins["start_s"] + seconds
     holes = np.concatenate(([True], bins["start_s"][1:] - ends[:-1] > seconds[:-1], [True]))
-    wakes = np.empty(len(first), WAKE)
+    wakes = np.zeros(len(first), WAKE)
     wakes["start_s"], wakes["end_s"] = bins["start_s"][first], ends[stop - 1]
     wakes["excess"] = _sums(charge, wide_first, wide_stop) - floor * _sums(seconds, wide_first, wide_stop)
     wakes["peak"] = _peaks(bins, first, stop)
@@ -246,9 +260,12 @@ def _open_plateaus(
         )
         # The plateau's edge is no end of the data.
         inner.wakes["cut"] &= wakes["cut"][index]
-        usual = _resembles(inner.wakes, brief, float(np.median(bins["covered_s"][inside])))
-        if is_short and usual.sum() > hidden[index]:
-            continue
+        bin_s = float(np.median(bins["covered_s"][inside]))
+        usual = _resembles(inner.wakes, brief, bin_s)
+        if is_short:
+            usual &= _spans_few_bins(inner.wakes, bin_s)
+            if usual.sum() > hidden[index]:
+                continue
         is_long = not is_short and lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
         sleeps_on = is_rare and is_long and usual.any() and level < sensitivity.asleep
         if sleeps_on or (lone and _is_risen_floor(bins, inside, inner, int(usual.sum()), found)):
@@ -265,6 +282,11 @@ def _open_plateaus(
             ).max(initial=level)
     joined = np.concatenate([wakes[keep], *lifted])
     return Detection(joined[np.argsort(joined["start_s"], kind="stable")], quiet)
+
+
+def _spans_few_bins(wakes: Wakes, bin_s: float) -> Mask:
+    is_pulse: Mask = np.round((wakes["end_s"] - wakes["start_s"]) / bin_s) <= tuning.PULSE_BINS
+    return is_pulse
 
 
 def _hidden_turns(wakes: Wakes, lengths: Indexes) -> Indexes:

@@ -12,7 +12,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, Setting
 from ampdiff.analysis.estimate import batch_means
 from ampdiff.analysis.excerpt import ELSEWHERE
-from ampdiff.analysis.kinds import beat
+from ampdiff.analysis.kinds import burst_heads
 from ampdiff.analysis.phases import Step, floor_series, period_steps
 from ampdiff.analysis.survey import Tiles
 from ampdiff.core.blocks import Floats, Marker
@@ -142,20 +142,13 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     if changes:
         return
     missed = _missed(activity, activities, setting)
-    if (count := int(missed.sum())) and not _comes_in_trains(starts, missed):
+    if (count := int(missed.sum())) and len(burst_heads(starts)) == 0:
         worst = int(missed.argmax())
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:
             notes.append(note("missed_elsewhere", count=count, places=int(np.count_nonzero(missed))))
         weight = _NOTICE / 2 + count / activity.count / 2
         yield Finding("missed", float(starts[worst]) + period_s, tuple(notes), weight)
-
-
-def _comes_in_trains(starts_s: Floats, missed: Floats) -> bool:
-    """Pauses of one length that keep a beat, or fill most of the time, part trains such as a modem's pagings."""
-    pauses = missed[missed > 0]
-    is_pattern = beat(starts_s[:-1][missed > 0]) is not None or pauses.sum() > len(starts_s)
-    return bool(is_pattern and np.ptp(pauses) <= 1 < pauses.max())
 
 
 def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting) -> Floats:
@@ -183,7 +176,10 @@ def _oddities(
     usual = max(routine, key=lambda activity: activity.share)
     logs = [marker for marker in setting.trace.markers() if marker.kind == "log"]
     for activity in activities:
-        on_schedule = activity.regular and activity.count > tuning.REPEATED
+        # Three wakes may be evenly spaced by chance, but seldom as evenly as on a clock.
+        on_schedule = activity.regular and (
+            activity.count > tuning.REPEATED or activity.jitter < tuning.OWN_CLOCK
+        )
         is_rare = activity.count <= max(2, usual.count // 100) and not on_schedule
         # A retry is the usual wake, at its usual height, going on for longer.
         is_retry = activity.count <= tuning.COSTLY_SHARE * usual.count and math.isclose(

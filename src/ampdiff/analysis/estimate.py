@@ -15,6 +15,12 @@ from ampdiff.core.blocks import Floats
 _NORMAL_FREEDOM = 5000
 #: Values of t, down to 0: close together near it, and reaching far enough for the tail of one degree of freedom.
 _T_EDGES = np.sinh(np.linspace(20, 0, 4000))
+#: The shares of the intervals' variance that may be a random walk: from none, on a clock, to all, where each wake is
+#: timed from the last. Beforehand, that last is as likely as all the rest, and a clock as likely as four of them.
+_WALK_SHARES = np.linspace(0, 1, 11) ** 2
+_WALK_PRIOR = np.array([4, *[1] * 9, 13])
+#: More intervals are averaged in batches, which follow the same model.
+_MOST_INTERVALS = 128
 
 
 @dataclass(frozen=True)
@@ -158,10 +164,32 @@ def mean_interval(intervals: Floats) -> Estimate:
     if count == 1:
         return Estimate(mean, tuning.LONE_INTERVAL_SPREAD * mean)
     independent = Estimate(mean, float(intervals.std(ddof=1)) / math.sqrt(count), count - 1)
-    deviations = intervals - mean
-    cancels = deviations[1:] @ deviations[:-1] < tuning.CANCELLING * (deviations @ deviations)
-    if cancels and count >= tuning.BATCHES:
-        # Batches as long as they are many hold whatever does not cancel.
-        batches, sizes = batch_means(intervals, np.ones(count), math.isqrt(count - 1) + 1)
-        return series_mean(batches, sizes).at(mean)
+    if count >= tuning.BATCHES and (on_a_clock := _clocked_mean(intervals)):
+        return on_a_clock.at(mean)
     return widest(independent, series_mean(intervals).at(mean))
+
+
+def _clocked_mean(intervals: Floats) -> Estimate | None:
+    """Estimate the mean of intervals whose slips partly cancel. Give None if they well may not.
+
+    The times follow a local level model: a random walk, plus jitter about it. The error is averaged over the walk's
+    share of the variance, by restricted likelihood. A sine transform makes the intervals independent for any share.
+    """
+    size = math.ceil(len(intervals) / _MOST_INTERVALS)
+    count = len(intervals) // size
+    batches = intervals[: count * size].reshape(count, size).mean(axis=1)
+    angles = np.pi * np.arange(1, count + 1) / (count + 1)
+    transform = np.sin(np.outer(np.arange(1, count + 1), angles)) * math.sqrt(2 / (count + 1))
+    observed = transform @ (batches - batches.mean())
+    constant = transform.sum(axis=1)
+    precisions = 1 / (_WALK_SHARES[:, None] + (1 - _WALK_SHARES[:, None]) * (1 - np.cos(angles)))
+    information = precisions @ constant**2
+    squares = precisions @ observed**2 - (precisions @ (constant * observed)) ** 2 / information
+    if not (squares > 0).all():
+        return None
+    likelihoods = (np.log(precisions).sum(axis=1) - np.log(information) - (count - 1) * np.log(squares)) / 2
+    weights = _WALK_PRIOR * np.exp(likelihoods - likelihoods.max())
+    if weights[-1] > weights.sum() / 4:
+        return None
+    variances = squares / (count - 1) * (_WALK_SHARES + (1 - _WALK_SHARES) / count) / count
+    return Estimate(float(batches.mean()), math.sqrt(np.average(variances, weights=weights)), count - 1)

@@ -137,8 +137,13 @@ def beat(starts_s: Floats) -> float | None:
     if len(starts_s) < tuning.REPEATED:
         return None
     intervals = np.diff(starts_s)
-    on_time = np.abs(intervals / np.median(intervals) - 1) < tuning.ON_TIME
+    on_time = _near_median(intervals)
     return float(intervals[on_time].mean()) if on_time.mean() >= tuning.BEAT_SHARE else None
+
+
+def _near_median(intervals: Floats) -> Mask:
+    is_near: Mask = np.abs(intervals / np.median(intervals) - 1) < tuning.ON_TIME
+    return is_near
 
 
 def jitter(starts_s: Floats) -> float:
@@ -154,6 +159,23 @@ def keeps_time(starts_s: Floats) -> bool:
     return beat(starts_s) is not None or (
         len(starts_s) >= tuning.ROUTINE_WAKES and jitter(starts_s) < tuning.CLOCKLIKE
     )
+
+
+def burst_heads(starts_s: Floats) -> Indexes:
+    """Give the place of the first wake after each pause, where pauses of one length part bursts on a beat.
+
+    Such pauses keep a beat themselves, or fill most of the time, as between a modem's pagings.
+    """
+    none = np.empty(0, np.intp)
+    if (period_s := beat(starts_s)) is None:
+        return none
+    intervals_s = np.diff(starts_s)
+    heads = np.flatnonzero(intervals_s > (1 + tuning.SKIPPED_TURN) * period_s) + 1
+    pauses_s = intervals_s[heads - 1]
+    if len(heads) == 0 or _near_median(pauses_s).mean() < tuning.BEAT_SHARE:
+        return none
+    is_pattern = beat(starts_s[heads]) is not None or pauses_s.sum() > intervals_s.sum() / 2
+    return heads if is_pattern else none
 
 
 def train_length(starts_s: Floats) -> int:

@@ -13,6 +13,7 @@ from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.kinds import keeps_time, parts_left_out, sort_into_kinds, train_length
+from ampdiff.analysis.overlap import with_hidden_turns
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
 from ampdiff.core.blocks import Floats
@@ -50,7 +51,7 @@ def _shortfall(result: Explanation) -> Note:
 def _interpret(
     bare: Explanation, trace: Trace, found: Survey, whole_charge: float, may_start_up: bool
 ) -> Explanation:
-    kinds, tiles = _merge_noise_into_floor(sort_into_kinds(found.wakes, found.bin_s, bare.sample_s), found)
+    kinds, tiles = _merge_noise_into_floor(_kinds(found, bare.sample_s), found)
     floor_steps = steps(*floor_series(tiles), least=tuning.LEAST_SHIFT, resolution=bare.resolution)
     floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
     settled_s = trace.start_s
@@ -111,6 +112,13 @@ def _interpret(
         digest=digest(activities, tiles, floor_steps, setting),
         warnings=warnings,
     )
+
+
+def _kinds(found: Survey, sample_s: float) -> list[Wakes]:
+    """Sort the wakes, and sort them again once those that met have been taken apart."""
+    kinds = sort_into_kinds(found.wakes, found.bin_s, sample_s)
+    wakes = with_hidden_turns(found.wakes, kinds, found.bin_s) if len(kinds) > 1 else found.wakes
+    return sort_into_kinds(wakes, found.bin_s, sample_s) if len(wakes) > len(found.wakes) else kinds
 
 
 def _brief_sleep(levels: Floats, seconds: Floats, floor: float, quantity: Quantity) -> list[Note]:

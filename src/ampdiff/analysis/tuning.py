@@ -352,8 +352,6 @@ LARGE_PART = 0.05
 BATCHES = 16
 #: Batches whose lag-1 autocorrelation passes this are wandering. Independent ones do so one time in ten.
 WANDERING = 0.3
-#: Intervals about a steady clock have a lag-1 autocorrelation of -0.5, and those timed from the last wake have none.
-CANCELLING = -0.25
 #: A steady current below this is a device asleep, whose wakes may not have come yet. A running processor takes more.
 ASLEEP_A = 0.4e-3
 #: A retry costs at most this many typical wakes, and comes with at most this share of them.
