@@ -12,7 +12,7 @@ import numpy as np
 from ampdiff.core.blocks import Block, Floats, Marker
 from ampdiff.core.errors import InputError
 from ampdiff.core.meter import MeterInfo, Quantity
-from ampdiff.formats.questions import SHUNT, Need
+from ampdiff.formats.questions import SHUNT, Need, QuestionError, ambiguous, choice
 
 #: Told the share of the work that is done, from 0 to 1. It may raise, to stop the work.
 Progress = Callable[[float], None]
@@ -160,6 +160,8 @@ class Source:
     #: Where large temporary files go.
     scratch: Path
     preview: Preview | None = None
+    #: Each step of the reading adds its own. A step that runs twice may repeat one.
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -228,6 +230,12 @@ def quoted(text: object) -> str:
 def argument(name: str) -> str:
     """A file's own text, as it is typed after `--column ROLE=`."""
     return shlex.quote("".join(filter(str.isprintable, name[:60])))
+
+
+def which_one(message: str, role: str, example: str, otherwise: str = "") -> QuestionError:
+    """Ask for one of several columns, series or sheets."""
+    hint = f"Choose one, as in --column {role}={argument(example)}{otherwise}."
+    return ambiguous(message, hint, choice(role, example))
 
 
 def unknown_format(message: str, hint: str = EXPORT_AS_CSV) -> InputError:

@@ -50,9 +50,12 @@ def indices(encoded: Any) -> NDArray[np.int32]:
     return _values(encoded.indices, np.int32)
 
 
-def filtered(array: Any, keep: NDArray[np.bool_]) -> Any:
+def filtered(batch: dict[int, Any], keep: NDArray[np.bool_]) -> dict[int, Any]:
+    if keep.all():
+        return batch
     bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
-    return array.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))
+    mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
+    return {at: cells.filter(mask) for at, cells in batch.items()}
 
 
 def has_words(cells: Any) -> bool:

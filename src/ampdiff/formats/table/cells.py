@@ -56,7 +56,7 @@ class Table:
 
     kind: str
     header: Row
-    #: The first rows, as text, each as wide as the header.
+    #: The first rows, as text. Each is cut or padded to the header's width.
     sample: list[Row]
     #: Given the columns that are wanted.
     batches: Callable[[Collection[int]], Iterator[Batch]]
@@ -67,8 +67,10 @@ class Table:
     #: Whether the first column is the time in a log's prefix, which the rows' own clock is preferred to.
     stamped: bool = False
     how: dict[str, Any] = field(default_factory=dict)
-    #: Complete once the batches have been read.
-    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        width = len(self.header)
+        self.sample = [row if len(row) == width else (row + [""] * width)[:width] for row in self.sample]
 
 
 def text_batch(rows: Sequence[Row], columns: Iterable[int]) -> Batch:
@@ -105,7 +107,3 @@ def if_garbled(names: Row) -> str:
 def check_width(columns: int) -> None:
     if columns > _MOST_COLUMNS:
         raise too_large(f"A row of {columns:,} columns", f"{_MOST_COLUMNS:,}")
-
-
-def padded(rows: Iterable[Row], width: int) -> list[Row]:
-    return [row if len(row) == width else row[:width] + [""] * (width - len(row)) for row in rows]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import argument, no_samples
+from ampdiff.formats.capture import argument, no_samples, which_one
 from ampdiff.formats.questions import SHUNT, Need, QuestionError, ambiguous, choice
 from ampdiff.formats.table.cells import if_garbled, is_value
 from ampdiff.formats.table.column import VALUE, Column
@@ -107,9 +107,7 @@ def _choose(layout: Layout, role: str, main: Channel | None) -> Column | None:
 
 def _only(columns: list[Column], role: str, what: str) -> Column | None:
     if len(columns) > 1:
-        name = columns[0].typed_name
-        hint = f"Choose one, as in --column {role}={argument(name)}."
-        raise ambiguous(f"Several columns could be {what}: {listing(columns)}.", hint, choice(role, name))
+        raise which_one(f"Several columns could be {what}: {listing(columns)}.", role, columns[0].typed_name)
     return columns[0] if columns else None
 
 

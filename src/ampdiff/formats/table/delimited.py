@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ampdiff.core.units import counted
 from ampdiff.formats.ahead import ahead
-from ampdiff.formats.capture import Capture, ReadOptions, Source, quoted
+from ampdiff.formats.capture import Capture, Source, quoted
 from ampdiff.formats.questions import ambiguous
 from ampdiff.formats.table import reader, records
 from ampdiff.formats.table.arrays import filtered, flags, has_words
@@ -24,7 +24,6 @@ from ampdiff.formats.table.cells import (
     Table,
     is_comment,
     is_value,
-    padded,
     sample_rows,
     text_batch,
     trimmed,
@@ -32,7 +31,7 @@ from ampdiff.formats.table.cells import (
 from ampdiff.formats.table.commas import Commas, are_spaced_unevenly, split_number
 from ampdiff.formats.table.numbers import as_text
 from ampdiff.formats.table.parser import parse, split
-from ampdiff.formats.table.prefixes import Prefix
+from ampdiff.formats.table.prefixes import find_prefix
 from ampdiff.formats.table.scopes import head_of
 from ampdiff.formats.table.separators import (
     SEPARATORS,
@@ -42,29 +41,29 @@ from ampdiff.formats.table.separators import (
     tabbed,
     unwrapped,
 )
-from ampdiff.formats.table.text import Text, check_lines, without_lines
+from ampdiff.formats.table.text import CUT_SHORT, Text, check_lines, without_lines
 
 #: Those that may lie above the data, and a few under them to judge a header by.
 _TOP_ROWS = HEAD_ROWS + 25
 #: What a last line is compared with.
 _LAST_ROWS = 200
-_PAIRED = "Rows have two fields a column: each pair was read as one decimal number."
 
 
 def read(source: Source) -> Capture:
     text = Text(source)
     if records.is_json(text.head):
         return records.read(source, text)
-    return reader.read(source, _Delimited(text, source.options).table)
+    return reader.read(source, _Delimited(source, text).table)
 
 
 class _Delimited:
-    def __init__(self, text: Text, options: ReadOptions) -> None:
+    def __init__(self, source: Source, text: Text) -> None:
         """Find how the lines are spelt, then the header and first rows, then what their commas mean."""
         check_lines(text.head)
-        self._text, self._wrapped = text, is_wrapped(text.head)
+        self._text, self._warnings = text, source.warnings
+        self._wrapped = is_wrapped(text.head)
         head = unwrapped(text.head) if self._wrapped else text.head
-        self._prefix = prefix = Prefix.of(head, options.columns.get("series"))
+        self._prefix = prefix = find_prefix(source, head)
         messages = prefix.messages(head) if prefix else head
         separator = find_separator(messages)
         self._spaced = separator == " "
@@ -85,7 +84,7 @@ class _Delimited:
         self._width = len(header)
 
         whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
-        decimal = "point" if top.is_scope else options.units.get("decimal")
+        decimal = "point" if top.is_scope else source.options.units.get("decimal")
         in_numbers = separator == "," and decimal != "point" and bool(re.search(r"\d,\d", messages))
         self._paired = self._are_paired(whole_rows, possible=in_numbers)
         self._commas = Commas(header, whole_rows) if in_numbers and not self._paired else None
@@ -96,7 +95,7 @@ class _Delimited:
         self.table = Table(
             kind="TSV" if separator == "\t" else "CSV",
             header=header,
-            sample=padded(filter(None, map(self._fitted, body)), self._width),
+            sample=list(filter(None, map(self._fitted, body))),
             batches=self._batches,
             preamble=top.preamble,
             decimal={",": "." if '"' not in head else None, ";": ","}.get(separator),
@@ -118,6 +117,7 @@ class _Delimited:
             return False
         pairs = [row for row in wide if len(row) == 2 * self._width and all(map(is_value, _joined(row)))]
         if possible and len(pairs) >= len(body) - len(body) // 1000:
+            self._warnings.append("Rows have two fields a column: each pair was read as one decimal number.")
             return True
         raise ambiguous(
             f"The header names {counted(self._width, 'column')}, but the row "
@@ -135,22 +135,21 @@ class _Delimited:
     def _batches(self, columns: Collection[int]) -> Iterator[Batch]:
         self._left_out = self._split_rows = 0
         self._example = ""
-        warnings = [_PAIRED] if self._paired else []
         before = ""
         with ahead(map(self._regular, self._text.pieces(self._lines_above))) as pieces:
             for piece in filter(None, pieces):
                 if not piece.endswith("\n") and self._is_cut(piece, before):
-                    warnings.append(f"The last line, {quoted(piece)}, looks cut short and was left out.")
+                    self._warnings.append(
+                        f"The last line, {quoted(piece)}, looks cut short and was left out."
+                    )
                     continue
                 before = piece[-20_000:]
                 yield self._parse(piece, columns)
-        warnings += self._text.warnings() + (self._prefix.warnings() if self._prefix else [])
         if self._left_out:
-            warnings.append(
+            self._warnings.append(
                 f"Left out {counted(self._left_out, 'row')} with the wrong number of fields, "
                 f"such as {quoted(self._example)}."
             )
-        self.table.warnings[:] = warnings
 
     def _parse(self, piece: str, columns: Collection[int]) -> Batch:
         """Rows of the usual length stay in Arrow. The others are fitted one by one, and put back in their places."""
@@ -167,7 +166,7 @@ class _Delimited:
         batch = {at: cells[at] if at in cells else pa.nulls(len(keep), pa.string()) for at in columns}
         fitted = {place: found for place, row in odd.items() if (found := self._kept(row + spare))}
         if not fitted:
-            return batch if keep.all() else {at: filtered(column, keep) for at, column in batch.items()}
+            return filtered(batch, keep)
         places = np.append(np.delete(np.arange(len(keep) + len(odd)), list(odd)), list(fitted))
         order = np.argsort(places)
         order = order[np.append(keep, np.ones(len(fitted), bool))[order]]
@@ -194,7 +193,7 @@ class _Delimited:
         # It may begin inside a quoted cell.
         lines = "\n".join(each for each in before.split("\n")[-_LAST_ROWS:] if each.count('"') % 2 == 0)
         earlier = [each for each in split(lines, self._separator, _LAST_ROWS) if len(each) == self._fields]
-        if line.count('"') % 2 or len(row) < self._fields or self._text.cut_short:
+        if line.count('"') % 2 or len(row) < self._fields or CUT_SHORT in self._warnings:
             return True
         return not line.endswith('"') and _is_stump(row[-1].strip(), [above[-1].strip() for above in earlier])
 

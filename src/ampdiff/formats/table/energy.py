@@ -35,9 +35,7 @@ _LEAP = 1000
 _MOST_UNIT_CHANGES = 1000
 
 
-def as_amounts(
-    spill: Spill, layout: Layout, column: Column, timing: Timing, warnings: list[str]
-) -> tuple[Spill, bool]:
+def as_amounts(spill: Spill, layout: Layout, column: Column, timing: Timing) -> tuple[Spill, bool]:
     """Give rows that each hold the energy of their own interval, and whether they held a running total."""
     if spill.rows > _MOST_ROWS:
         raise too_large("The number of rows", f"{_MOST_ROWS:,} for an energy history")
@@ -48,13 +46,12 @@ def as_amounts(
         has_own_interval = layout.dialect.counter is False or isinstance(timing.lengths, Ends)
         repeated &= (np.diff(rows["energy"], append=np.inf) == 0) & has_own_interval
         if repeated.any():
-            warnings.append(f"Left out {counted(int(repeated.sum()), 'row')} that the file holds twice.")
+            layout.warnings.append(f"Left out {counted(repeated.sum(), 'row')} that the file holds twice.")
     rows = {name: values[~repeated] for name, values in rows.items()}
     if is_total:
         if np.count_nonzero(~np.isnan(rows["energy"])) < 2:
             raise no_samples("an energy counter needs two readings at different times")
-        steps, found = _counter_steps(rows["time"], rows["energy"], layout.options.units.get("outliers"))
-        warnings += found
+        steps = _counter_steps(rows["time"], rows["energy"], layout)
         lengths = np.diff(rows["time"])
         rows = {name: values[:-1] for name, values in rows.items()} | {"energy": steps, "duration": lengths}
     amounts = Spill(spill.source)
@@ -94,7 +91,7 @@ def _holds_totals(layout: Layout, column: Column, timing: Timing, values: Double
     )
 
 
-def _counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tuple[Doubles, list[str]]:
+def _counter_steps(times: Doubles, totals: Doubles, layout: Layout) -> Doubles:
     """The energy from each reading to the next: never negative, and NaN where it is unknown."""
     totals = totals.copy()
     _check_one_unit(totals[~np.isnan(totals)])
@@ -105,7 +102,7 @@ def _counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tup
     resets = np.flatnonzero(amounts < 0)
     with np.errstate(all="ignore"):
         rates = np.pad(amounts / np.diff(kept_s), 1)
-    warnings = _settle_leaps(amounts, rates[1:-1], outliers)
+    layout.warnings += _settle_leaps(amounts, rates[1:-1], layout.options.units.get("outliers"))
     # What it shows after a reset was counted from zero, if that is in keeping with the rate on either side.
     likely = 2 * np.maximum(rates[resets], rates[resets + 2]) * np.diff(kept_s)[resets]
     fresh = kept[resets + 1]
@@ -116,14 +113,14 @@ def _counter_steps(times: Doubles, totals: Doubles, outliers: str | None) -> tup
     steps = np.full(len(times) - 1, np.nan)
     steps[inside] = amounts[pair[inside]] * (np.diff(times)[inside] / np.diff(kept_s)[pair[inside]])
     if glitches:
-        warnings.append(
+        layout.warnings.append(
             f"The energy counter jumped and came back {counted(glitches, 'time')}: that was ignored."
         )
     if resets.size:
-        warnings.append(
+        layout.warnings.append(
             f"The energy counter was reset or set back {counted(resets.size, 'time')}, and counted on from there."
         )
-    return steps, warnings
+    return steps
 
 
 def _check_one_unit(totals: Doubles) -> None:

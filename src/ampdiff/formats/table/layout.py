@@ -32,7 +32,7 @@ class Layout:
             raise no_samples("the file has a header and no rows of numbers")
         self.table, self.options = table, source.options
         self.dialect = dialect_of(table.header, source.path.name)
-        self.warnings: list[str] = []
+        self.warnings = source.warnings
         self.decimals = Decimals(self.options.units.get("decimal"), table.decimal, self.warnings)
         self.columns = columns_of(table, self.decimals)
         telling = [column for column in self.columns if column.role or not column.heading.text]

@@ -1,7 +1,5 @@
 """Puts rows in time order. A step back is a clock that wrapped, one that restarted, or a row out of place."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from ampdiff.core.units import counted
@@ -20,19 +18,12 @@ _LOOK_ROWS = 16
 _UNSET_S = 5 * 365 * 86400.0
 
 
-@dataclass
-class Ordering:
-    spill: Spill
-    warnings: list[str] = field(default_factory=list)
-    #: Where a restarted clock was joined on, in the new times.
-    restarts_s: list[float] = field(default_factory=list)
-
-
-def put_in_order(spill: Spill, clock: Clock) -> Ordering:
-    ordering = Ordering(spill)
-    survey = _Survey(spill)
+def put_in_order(spill: Spill, clock: Clock) -> tuple[Spill, list[float]]:
+    """Also give the times, as they now are, at which a restarted clock was joined on."""
+    warnings, survey = spill.source.warnings, _Survey(spill)
+    restarts_s: list[float] = []
     if not survey.backward and not (clock.absolute and survey.longest_s > _UNSET_S):
-        return ordering
+        return spill, restarts_s
     shuffled = survey.backward > 1 and survey.backward * 3 > survey.backward + survey.forward
     if shuffled and not clock.absolute and _keeps_restarting(spill.column("time", 0, _ZONE_ROWS)):
         raise need_rate(
@@ -40,20 +31,17 @@ def put_in_order(spill: Spill, clock: Clock) -> Ordering:
         )
     if not shuffled:
         if wraps := _unwrap(spill, clock, survey.typical_s):
-            ordering.warnings.append(f"The clock wrapped round {counted(wraps, 'time')}, and was unwrapped.")
-        ordering.restarts_s = _join_restarts(spill, clock, _Survey(spill))
-        if ordering.restarts_s:
-            ordering.warnings.append(
-                f"The clock restarted or was set {counted(len(ordering.restarts_s), 'time')}. The parts were "
+            warnings.append(f"The clock wrapped round {counted(wraps, 'time')}, and was unwrapped.")
+        if restarts_s := _join_restarts(spill, clock, _Survey(spill)):
+            warnings.append(
+                f"The clock restarted or was set {counted(len(restarts_s), 'time')}. The parts were "
                 "joined end to end, with a marker at each join: the time between them is unknown."
             )
         survey = _Survey(spill)
     if survey.backward:
-        ordering.warnings.append(
-            f"Time steps backwards {counted(survey.backward, 'time')}: rows were sorted."
-        )
-        ordering.spill = _sorted(spill)
-    return ordering
+        warnings.append(f"Time steps backwards {counted(survey.backward, 'time')}: rows were sorted.")
+        spill = _sorted(spill)
+    return spill, restarts_s
 
 
 def _keeps_restarting(times: Doubles) -> bool:

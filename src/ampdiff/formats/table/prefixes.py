@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 
-from ampdiff.formats.capture import argument, quoted
-from ampdiff.formats.questions import ambiguous, choice
+from ampdiff.formats.capture import Source, quoted, which_one
 from ampdiff.formats.table.cells import HEAD_ROWS, SAMPLE_ROWS, is_value
 from ampdiff.formats.table.separators import tabbed
 
@@ -24,17 +23,13 @@ _FORMS = [
 class Prefix:
     """Keeps the lines of one source. Where that is the text with no prefix, `tag` is None."""
 
-    def __init__(self, form: re.Pattern[str], head: str, wanted: str | None) -> None:
-        self._form = form
+    def __init__(self, form: re.Pattern[str], source: Source, head: str) -> None:
+        self._form, self._warnings = form, source.warnings
+        wanted = source.options.columns.get("series")
         lines = [self._parts(line) for line in head.split("\n")[: SAMPLE_ROWS + HEAD_ROWS]]
         rows = Counter(tag for _, tag, message in lines if _is_row(message))
         named = wanted is not None and any(tag == wanted for _, tag, _ in lines)
         self.tag = wanted if named else _only_source(rows or Counter(tag for _, tag, text in lines if text))
-        self._mixed = False
-
-    @classmethod
-    def of(cls, head: str, wanted: str | None) -> "Prefix | None":
-        return next((cls(form, head, wanted) for form in _FORMS if form.search(head)), None)
 
     def _parts(self, line: str) -> tuple[str, str | None, str]:
         """The time as a cell, the tag and the message."""
@@ -51,17 +46,19 @@ class Prefix:
     def rows(self, text: str, separator: str) -> str:
         """Line for line, with the prefix's time as the first cell."""
         lines = []
+        is_mixed = False
         for line in text.split("\n"):
             stamp, tag, message = self._parts(line)
-            self._mixed |= tag != self.tag and bool(message.strip())
+            is_mixed |= tag != self.tag and bool(message.strip())
             lines.append("" if tag != self.tag else stamp + separator + message if stamp else message)
+        if is_mixed:
+            which = {None: "no log prefix", "": "a time"}.get(self.tag, f"the tag {quoted(self.tag)}")
+            self._warnings.append(f"Only the lines with {which} were read.")
         return "\n".join(lines)
 
-    def warnings(self) -> list[str]:
-        which = (
-            "no log prefix" if self.tag is None else f"the tag {quoted(self.tag)}" if self.tag else "a time"
-        )
-        return [f"Only the lines with {which} were read."] if self._mixed else []
+
+def find_prefix(source: Source, head: str) -> Prefix | None:
+    return next((Prefix(form, source, head) for form in _FORMS if form.search(head)), None)
 
 
 def _is_row(message: str) -> bool:
@@ -74,9 +71,6 @@ def _only_source(rows: Counter[str | None]) -> str | None:
     best, most = rows.most_common(1)[0] if rows else (None, 0)
     rivals = [tag for tag, count in rows.most_common() if tag and count >= max(2, most / 10)]
     if best and len(rivals) > 1:
-        raise ambiguous(
-            f"The log holds numbers under several tags: {', '.join(map(quoted, rivals[:8]))}.",
-            f"Choose one, as in --column series={argument(best)}.",
-            choice("series", best),
-        )
+        tags = ", ".join(map(quoted, rivals[:8]))
+        raise which_one(f"The log holds numbers under several tags: {tags}.", "series", best)
     return best

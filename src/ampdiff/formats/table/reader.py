@@ -18,7 +18,7 @@ from ampdiff.formats.table.clock import Ends
 from ampdiff.formats.table.dialects import NORDIC
 from ampdiff.formats.table.energy import as_amounts
 from ampdiff.formats.table.layout import Layout
-from ampdiff.formats.table.ordering import Ordering, put_in_order
+from ampdiff.formats.table.ordering import put_in_order
 from ampdiff.formats.table.rows import Rows
 from ampdiff.formats.table.spacing import Spacing, measure_spacing
 from ampdiff.formats.table.spill import Spill
@@ -34,12 +34,11 @@ def read(source: Source, table: Table) -> Capture:
     mains = is_mains(layout, channels.get("voltage"))
     timing = find_timing(layout, channels)
     rows = Rows(source, layout, channels, timing)
-    ordering = put_in_order(rows.spill, timing.clock) if timing.clock else Ordering(rows.spill)
-    spill, how = ordering.spill, table.how | _account(layout, channels, timing)
-    warnings = [*dict.fromkeys(layout.warnings), *table.warnings, *rows.warnings, *ordering.warnings]
+    spill, restarts_s = put_in_order(rows.spill, timing.clock) if timing.clock else (rows.spill, [])
+    how, warnings = table.how | _account(layout, channels, timing), source.warnings
     is_total = False
     if energy := channels.get("energy"):
-        spill, is_total = as_amounts(spill, layout, energy.column, timing, warnings)
+        spill, is_total = as_amounts(spill, layout, energy.column, timing)
         how["energy"] = "a running total" if is_total else "an amount per row"
     for found in rows.placeholders.values():
         # A counter's own checks bridge a spike, and ask about a leap.
@@ -63,8 +62,9 @@ def read(source: Source, table: Table) -> Capture:
             "If it is DC, pass --unit voltage=VDC."
         )
     blocks = partial(_blocks, timeline, spill, info, rows.notes.about.get("assumed_voltage_v"))
-    capture = Capture(info=info, duration_s=0, blocks=blocks, how=how, is_table=True, warnings=warnings)
-    capture.markers = [Marker(at - timeline.origin_s, "clock restarted", "log") for at in ordering.restarts_s]
+    capture = Capture(info=info, duration_s=0, blocks=blocks, how=how, is_table=True)
+    capture.warnings = list(dict.fromkeys(warnings))
+    capture.markers = [Marker(at - timeline.origin_s, "clock restarted", "log") for at in restarts_s]
     _survey(capture, timeline, spill, rows)
     if clock := timing.calendar or timing.clock:
         first_s = float(sample_seconds(layout, clock)[0]) if timing.calendar else timeline.origin_s

@@ -10,7 +10,8 @@ from ampdiff.core.units import counted
 from ampdiff.formats import mlperf
 from ampdiff.formats.capture import MOST_LOADED_BYTES, Capture, Source, damaged, no_samples, unknown_format
 from ampdiff.formats.table import reader
-from ampdiff.formats.table.cells import BATCH_ROWS, SAMPLE_ROWS, Batch, Table, check_width, text_batch
+from ampdiff.formats.table.arrays import strings
+from ampdiff.formats.table.cells import BATCH_ROWS, SAMPLE_ROWS, Batch, Table, check_width
 from ampdiff.formats.table.text import Text
 
 _DEEPEST = 4
@@ -43,9 +44,8 @@ def _is_lines(head: str) -> bool:
 
 
 def read(source: Source, text: Text) -> Capture:
-    warnings: list[str] = []
     if _is_lines(text.head):
-        return reader.read(source, _table("JSON Lines", lambda: _lines(text, warnings), warnings))
+        return reader.read(source, _table("JSON Lines", lambda: _lines(text, source.warnings)))
     try:
         document = json.loads(text.whole(MOST_LOADED_BYTES))
     except (ValueError, RecursionError) as error:
@@ -53,7 +53,7 @@ def read(source: Source, text: Text) -> Capture:
     if mlperf.is_results(document):
         return mlperf.read_results(document)
     objects = _objects(document)
-    return reader.read(source, _table("JSON", lambda: map(_flat, objects), warnings))
+    return reader.read(source, _table("JSON", lambda: map(_flat, objects)))
 
 
 def _objects(document: Any) -> list[dict[str, Any]]:
@@ -84,12 +84,11 @@ def _lines(text: Text, warnings: list[str]) -> Iterator[Record]:
                 broken += 1
             elif record:
                 yield _flat(record)
-    warnings[:] = text.warnings()
     if broken:
         warnings.append(f"Left out {counted(broken, 'line')} cut short, or not holding a JSON object.")
 
 
-def _table(kind: str, records: Callable[[], Iterable[Record]], warnings: list[str]) -> Table:
+def _table(kind: str, records: Callable[[], Iterable[Record]]) -> Table:
     first = list(islice(records(), SAMPLE_ROWS))
     keys = list(dict.fromkeys(key for record in first for key in record))
     check_width(len(keys))
@@ -98,9 +97,9 @@ def _table(kind: str, records: Callable[[], Iterable[Record]], warnings: list[st
 
     def batches(columns: Collection[int]) -> Iterator[Batch]:
         stream = iter(records())
-        while rows := [[record.get(keys[at], "") for at in columns] for record in islice(stream, BATCH_ROWS)]:
-            yield dict(zip(columns, text_batch(rows, range(len(columns))).values(), strict=True))
+        while some := list(islice(stream, BATCH_ROWS)):
+            yield {at: strings([record.get(keys[at], "") for record in some]) for at in columns}
 
     sample = [[record.get(key, "") for key in keys] for record in first]
     header = [key.encode(errors="replace").decode() for key in keys]
-    return Table(kind=kind, header=header, sample=sample, batches=batches, warnings=warnings)
+    return Table(kind=kind, header=header, sample=sample, batches=batches)

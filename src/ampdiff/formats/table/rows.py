@@ -49,7 +49,7 @@ class Rows:
         with ahead(layout.table.batches(self._wanted())) as batches:
             for batch in batches:
                 self._add(_without_headers(batch, self._main.column))
-        self.warnings = self._warnings()
+        source.warnings.extend(self._warnings())
 
     def _wanted(self) -> list[int]:
         columns = [*self.digital.columns, self.notes.column]
@@ -73,7 +73,7 @@ class Rows:
         if self._series:
             keep &= self._series.rows(batch, keep)
         if not keep.all():
-            batch = {at: filtered(cells, keep) for at, cells in batch.items()}
+            batch = filtered(batch, keep)
             columns = {name: values[keep] for name, values in columns.items()}
         if keep.any():
             self._add_values(batch, columns)
@@ -167,8 +167,7 @@ def _without_headers(batch: Batch, main: Column) -> Batch:
             raise ambiguous(found, "Save each table in a file of its own.")
     if not again:
         return batch
-    keep = ~flags(pc.is_in(as_text(cells), pa.array(again)))
-    return {at: filtered(column, keep) for at, column in batch.items()}
+    return filtered(batch, ~flags(pc.is_in(as_text(cells), pa.array(again))))
 
 
 def _is_heading(heading: Heading) -> bool:

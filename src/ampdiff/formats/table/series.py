@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import argument, quoted
-from ampdiff.formats.questions import ambiguous, choice
+from ampdiff.formats.capture import quoted, which_one
 from ampdiff.formats.table.cells import Batch, Table
 from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.headings import parse_heading
@@ -44,13 +43,9 @@ class Series:
     def _see(self, names: Iterable[str]) -> None:
         self._seen |= dict.fromkeys(filter(None, names))
         if self._wanted is None and len(self._seen) > 1:
-            first = next(iter(self._seen))
-            raise ambiguous(
-                f"The rows belong to several series, by {self.column.shown}: {self._listing()}.",
-                f"Choose one, as in --column series={argument(first)}, "
-                "or pass --column series=none to read them all as one.",
-                choice("series", first),
-            )
+            found = f"The rows belong to several series, by {self.column.shown}: {self._listing()}."
+            otherwise = ", or pass --column series=none to read them all as one"
+            raise which_one(found, "series", next(iter(self._seen)), otherwise)
 
     def _listing(self) -> str:
         return ", ".join(map(quoted, list(self._seen)[:8]))

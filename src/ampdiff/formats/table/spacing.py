@@ -50,18 +50,14 @@ def measure_spacing(spill: Spill, *, host_clock: bool) -> Spacing:
         raise need_rate("Every row has the same time." if spill.rows > 1 else "There is only one row.")
     elif host_clock and (packets := _as_packets(steps)):
         return packets
-    typical_s = _lower_median(steps[steps > 0]) if steps.any() else length_s
+    typical_s = float(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else length_s
     if typical_s < 1 / HIGHEST_RATE_HZ:
         raise need_rate(f"Its rows are {typical_s:.2g} s apart, which no meter achieves.")
     counts = np.concatenate([np.diff(np.flatnonzero(np.diff(probe))) for probe in probes])
-    rows_a_step = int(_lower_median(counts)) if counts.size else 1
+    rows_a_step = int(np.quantile(counts, 0.5, method="lower")) if counts.size else 1
     if rows_a_step > 1 and np.mean(counts == rows_a_step) < 0.99:
         return Spacing(typical_s)
     return Spacing(typical_s, _even_step(spill, typical_s, rows_a_step), rows_a_step)
-
-
-def _lower_median(values: np.ndarray) -> float:
-    return float(np.sort(values)[(len(values) - 1) // 2])
 
 
 def _as_packets(steps: Doubles) -> Spacing | None:

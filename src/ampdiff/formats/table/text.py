@@ -40,15 +40,15 @@ _AFTER_WORD = r"(?<=[^\W\d_]|[!?)\]\"])(?<!\d[eE])"
 _HARMLESS_NULS = re.compile(rf"(?m)^\0+|(?:{_AFTER_WORD}\0++|(?<!\0)\0)(?=[,;\t|\n])")
 #: The next row may follow these with no line end between.
 _NULS_AFTER_NOTE = re.compile(rf"{_AFTER_WORD}\0+")
+_HAS_NULS = "It has NUL bytes, as a logger leaves when it loses power: any line that they cut was left out."
+#: A gzip stream's warning, which also tells that the last line is cut.
+CUT_SHORT = "The gzip stream stops early: the file was cut short, and what it holds was kept."
 
 
 class Text:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._size = source.path.stat().st_size
-        #: Whether a gzip stream stopped before its end.
-        self.cut_short = False
-        self._has_nuls = False
         with self._bytes() as (_, unpacked):
             start = unpacked.read(_DETECTED_BYTES)
         found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
@@ -64,7 +64,7 @@ class Text:
     def _bytes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         with self._source.path.open("rb") as file:
             packed = file.peek(2)[:2] == b"\x1f\x8b"
-            yield file, io.BufferedReader(_Unpacked(file, self)) if packed else file
+            yield file, io.BufferedReader(_Unpacked(file, self._source.warnings)) if packed else file
 
     @contextmanager
     def _text(self) -> Iterator[tuple[IO[bytes], IO[str]]]:
@@ -91,20 +91,10 @@ class Text:
     def _cleaned(self, piece: str) -> str:
         """Without a terminal's colours, NULs, and the lines of numbers that NULs cut."""
         if "\0" in piece:
-            self._has_nuls = True
+            self._source.warnings.append(_HAS_NULS)
             piece = _NULS_AFTER_NOTE.sub("\n", _HARMLESS_NULS.sub("", piece))
             piece = re.sub(r"(?m)^(?=.*\d).*\0.*|\0+", "", piece)
         return re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
-
-    def warnings(self) -> list[str]:
-        """About what has been read so far."""
-        found = {
-            "The gzip stream stops early: the file was cut short, and what it holds was kept.": self.cut_short,
-            "It has NUL bytes, as a logger leaves when it loses power: any line that they cut was left out.": (
-                self._has_nuls
-            ),
-        }
-        return [warning for warning, applies in found.items() if applies]
 
 
 def _read_lines(text: IO[str], characters: int) -> str:
@@ -125,8 +115,8 @@ def _read_lines(text: IO[str], characters: int) -> str:
 class _Unpacked(io.RawIOBase):
     """A gzip stream that ends quietly where the file was cut, and refuses to grow without bound."""
 
-    def __init__(self, file: IO[bytes], text: Text) -> None:
-        self._file, self._stream, self._text = file, gzip.GzipFile(fileobj=file), text
+    def __init__(self, file: IO[bytes], warnings: list[str]) -> None:
+        self._file, self._stream, self._warnings = file, gzip.GzipFile(fileobj=file), warnings
 
     def readable(self) -> bool:
         return True
@@ -135,7 +125,7 @@ class _Unpacked(io.RawIOBase):
         try:
             count = self._stream.readinto1(buffer)
         except EOFError:
-            self._text.cut_short = True
+            self._warnings.append(CUT_SHORT)
             return 0
         if self._stream.tell() > min(max(self._file.tell() * _MOST_PACKING, 1 << 26), MOST_UNPACKED_BYTES):
             raise too_large(

@@ -11,8 +11,7 @@ from typing import Any
 import openpyxl
 
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.formats.capture import Capture, Source, argument, damaged, no_samples, quoted, too_large
-from ampdiff.formats.questions import ambiguous, choice
+from ampdiff.formats.capture import Capture, Source, damaged, no_samples, quoted, too_large, which_one
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import (
     BATCH_ROWS,
@@ -21,7 +20,6 @@ from ampdiff.formats.table.cells import (
     Row,
     Table,
     is_comment,
-    padded,
     sample_rows,
     text_batch,
     trimmed,
@@ -92,11 +90,9 @@ def _choose(source: Source, sheets: list[Any]) -> Table:
     tables = [table for table in tables if table.sample] or tables
     measured = [t for t in tables if any(parse_heading(name).role in MEASURED for name in t.header)]
     if len(tables := measured or tables) > 1:
-        raise ambiguous(
-            f"Several sheets hold a table: {', '.join(quoted(table.how['sheet']) for table in tables[:12])}.",
-            f"Choose one, as in --column sheet={argument(tables[0].how['sheet'])}.",
-            choice("sheet", tables[0].how["sheet"]),
-        )
+        titles = [table.how["sheet"] for table in tables]
+        found = f"Several sheets hold a table: {', '.join(map(quoted, titles[:12]))}."
+        raise which_one(found, "sheet", titles[0])
     if not tables:
         raise no_samples("no sheet holds a table of numbers")
     return tables[0]
@@ -121,7 +117,7 @@ def _table(source: Source, sheet: Any) -> Table:
     return Table(
         kind="xlsx",
         header=head.header,
-        sample=padded(sample_rows(first[head.start :]), len(head.header)),
+        sample=sample_rows(first[head.start :]),
         batches=batches,
         preamble=head.preamble,
         decimal=None,
