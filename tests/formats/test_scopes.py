@@ -17,6 +17,9 @@ LAYOUTS = {
     "Rigol": table("X,CH1,Start,Increment,\nSequence,Volt,-5.0e-01,5.0e-01", range(4), VOLTS, [""] * 4),
     "Rigol with times": table("X,CH1,\nSecond,Volt,", TIMES, VOLTS, [""] * 4),
     "Rigol with units in headings": table("Time(s),CH1V", TIMES, VOLTS),
+    "Rigol with its step in the header": table(
+        "Time(s),CH1(V),t0 = -0.5s, tInc = 0.5s,", TIMES, VOLTS, [""] * 4, [""] * 4
+    ),
     "Siglent": table(
         "Record Length,Analog:4\nSample Rate,2.0\nVertical Scale,CH1: 0.05\nSecond,Volt", TIMES, VOLTS
     ),
