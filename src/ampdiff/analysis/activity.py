@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Indexes, Wakes, is_brief
 from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
 from ampdiff.analysis.kinds import beat, burst_heads, jitter, train_length
 from ampdiff.analysis.profiles import Profile, WakeReader
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
+from ampdiff.analysis.wakes import Indexes, Wakes, is_brief
 from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace

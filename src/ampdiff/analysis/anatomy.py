@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Indexes
 from ampdiff.analysis.profiles import Profile
 from ampdiff.analysis.stages import CELLS, Piece, compressed, find_stages
+from ampdiff.analysis.wakes import Indexes
 from ampdiff.core.blocks import Floats
 
 #: A ramp or a ringing step is followed in this many levels.

@@ -7,9 +7,9 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, sampling_error
-from ampdiff.analysis.detect import stretches
 from ampdiff.analysis.estimate import Estimate, batch_means
 from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.wakes import stretches
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note

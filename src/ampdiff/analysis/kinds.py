@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Indexes, Mask, Wakes, is_brief
 from ampdiff.analysis.estimate import is_within
+from ampdiff.analysis.wakes import Indexes, Mask, Wakes, is_brief
 from ampdiff.core.blocks import Floats
 
 MOST_KINDS = 12

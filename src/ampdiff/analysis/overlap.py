@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Indexes, Mask, Wakes
 from ampdiff.analysis.kinds import beat
+from ampdiff.analysis.wakes import Indexes, Mask, Wakes
 from ampdiff.core.blocks import Floats
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Wakes
 from ampdiff.analysis.estimate import batch_means, is_within
 from ampdiff.analysis.kinds import keeps_time
 from ampdiff.analysis.survey import Tiles
+from ampdiff.analysis.wakes import Wakes
 from ampdiff.core.blocks import Floats
 
 _SCAN_BLOCKS = 256

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Mask, Wakes, stretches
 from ampdiff.analysis.survey import raw_samples, sample_interval
+from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats, Marker, times
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S

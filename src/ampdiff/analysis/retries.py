@@ -6,10 +6,10 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, sampling_error
-from ampdiff.analysis.detect import Wakes
 from ampdiff.analysis.estimate import mean_interval, series_mean, total, widest
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.profiles import usual_wakes
+from ampdiff.analysis.wakes import Wakes
 
 #: Retries make some intervals short, so the period is taken from above their median.
 _PERIOD_PERCENTILE = 60

@@ -8,7 +8,6 @@ import numpy as np
 
 from ampdiff.analysis import fitness, tuning
 from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
-from ampdiff.analysis.detect import Mask, Wakes, stretches
 from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
@@ -16,6 +15,7 @@ from ampdiff.analysis.kinds import keeps_time, parts_left_out, sort_into_kinds, 
 from ampdiff.analysis.overlap import with_hidden_turns
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
 from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
+from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Indexes, Mask, Wakes
 from ampdiff.analysis.survey import raw_samples, sample_interval
+from ampdiff.analysis.wakes import Indexes, Mask, Wakes
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ampdiff.analysis.detect import stretches
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.wakes import stretches
 from ampdiff.core.blocks import times
 from ampdiff.core.conditions import Condition, DigitalState, Level, LogLine, WakeCount
 from ampdiff.core.outline import BIN, BIN_S

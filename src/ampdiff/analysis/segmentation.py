@@ -14,8 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import Indexes, stretches
 from ampdiff.analysis.estimate import batch_means
+from ampdiff.analysis.wakes import Indexes, stretches
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, coarsen

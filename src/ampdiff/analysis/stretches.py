@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ampdiff.analysis.detect import stretches
 from ampdiff.analysis.shapes import merged_spans
+from ampdiff.analysis.wakes import stretches
 from ampdiff.core.blocks import Floats, Marker, durations, times, values
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.detect import WAKE, Mask, Sensitivity, Wakes, detect
+from ampdiff.analysis.detect import detect
+from ampdiff.analysis.threshold import Sensitivity
+from ampdiff.analysis.wakes import WAKE, Mask, Wakes
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, block_outline, coarsen, merge_bins

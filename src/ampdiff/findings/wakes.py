@@ -7,10 +7,10 @@ import numpy as np
 
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.anatomy import dissect
-from ampdiff.analysis.detect import Wakes
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.profiles import Profile, usual_wakes
+from ampdiff.analysis.wakes import Wakes
 from ampdiff.answers.base import if_in
 from ampdiff.answers.wakes import VariantRow, WakeList, WakeRow
 from ampdiff.core.errors import InputError

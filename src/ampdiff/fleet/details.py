@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.detect import WAKE
 from ampdiff.analysis.estimate import Estimate, quantile
 from ampdiff.analysis.explanation import Episode, Explanation, Startup
 from ampdiff.analysis.sampling import Sampling
 from ampdiff.analysis.sections import Window
+from ampdiff.analysis.wakes import WAKE
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo, Quantity
 from ampdiff.core.notes import note, verbatim
