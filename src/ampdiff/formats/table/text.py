@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+import chardet
+
 from ampdiff.formats.capture import MOST_UNPACKED_BYTES, Source, too_large, unknown_format
 
 _MOST_LINE_CHARACTERS = 1 << 17
@@ -48,7 +50,10 @@ class Text:
         self._source = source
         self._size = source.path.stat().st_size
         with self._bytes() as (_, unpacked):
-            self.encoding = _encoding_of(unpacked.read(_DETECTED_BYTES))
+            start = unpacked.read(_DETECTED_BYTES)
+        found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
+        # It names none for a log with colours or NULs in it. Text that begins as ASCII may go on as UTF-8.
+        self.encoding: str = (found["encoding"] or "ascii").replace("ascii", "utf-8")
         with self._text() as (_, text):
             head = _read_lines(text, _HEAD_CHARACTERS)
         if head.count("\ufffd") > len(head) * _MOST_UNDECODED:
@@ -90,18 +95,6 @@ class Text:
             piece = _NULS_AFTER_NOTE.sub("\n", _HARMLESS_NULS.sub("", piece))
             piece = re.sub(r"(?m)^(?=.*\d).*\0.*|\0+", "", piece)
         return re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
-
-
-def _encoding_of(start: bytes) -> str:
-    """Text that begins as ASCII may go on as UTF-8."""
-    # Even for ASCII the detector loads its language models, which takes as long as parsing a short file.
-    if start.isascii() and b"\0" not in start:
-        return "utf-8"
-    import chardet
-
-    found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
-    # It names none for a log with colours or NULs in it.
-    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
 def _read_lines(text: IO[str], characters: int) -> str:
