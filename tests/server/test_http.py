@@ -1,7 +1,9 @@
+import gc
 import re
 import signal
 import socket
 import sys
+import weakref
 
 import psutil
 import pytest
@@ -13,6 +15,7 @@ from support.web import served
 
 from ampdiff.core.errors import InputError
 from ampdiff.drivers.sim import update_state
+from ampdiff.server import web
 from ampdiff.server.web import WebServer
 
 TOKEN = "a-token-from-the-environment"
@@ -21,6 +24,29 @@ TOKEN = "a-token-from-the-environment"
 def figures(server):
     text = server.request("GET", "/metrics").text
     return {name: float(value) for name, value in re.findall(r"^ampdiff_(.*) (\S+)$", text, re.MULTILINE)}
+
+
+def test_a_server_frees_garbage_that_a_short_command_would_leave(bench, monkeypatch):
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+    def serve_requests(server, sockets):
+        first = weakref.ref(Cycle())
+        for _ in range(5000):
+            Cycle()
+        assert first() is None
+
+    monkeypatch.setattr(web.uvicorn.Server, "run", serve_requests)
+    monkeypatch.setattr(gc, "freeze", lambda: None)
+    monkeypatch.setattr(bench.project, "keep_recorders", lambda: None)
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        gc.collect(0)
+        WebServer("127.0.0.1", 0).serve(None, bench.project)
+    finally:
+        gc.set_threshold(*usual)
 
 
 @pytest.mark.anyio

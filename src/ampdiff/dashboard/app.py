@@ -1,6 +1,7 @@
 """The page's files and its API, as one application. The guard of `server.web` stands before it."""
 
 import mimetypes
+from importlib import import_module
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -23,6 +24,8 @@ _POLICY = (
 
 
 def dashboard_app(project: Project) -> ASGIApp:
+    # The store loads this on first use, which would more than double the time of the first zoom.
+    import_module("pyarrow.parquet")
     # Windows may map .js to text/plain, which a browser will not run as a module.
     mimetypes.add_type("text/javascript", ".js")
     files = StaticFiles(directory=Path(__file__).with_name("static"), html=True)

@@ -22,6 +22,7 @@ from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.envelope import Envelope
 from ampdiff.operations.schema import Signature
 from ampdiff.server import approval, prompts, resources
+from ampdiff.server.garbage import collect_promptly
 
 INSTRUCTIONS = """\
 ampdiff reads power meters and saved captures, and does the arithmetic. Each answer has a `summary` to quote, \
@@ -138,6 +139,7 @@ def serve_stdio(dispatcher: Dispatcher) -> None:
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
+    collect_promptly()
     anyio.run(serve)
 
 

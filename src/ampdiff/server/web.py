@@ -17,6 +17,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.notes import note
 from ampdiff.project.project import Project
 from ampdiff.server import login, metrics
+from ampdiff.server.garbage import collect_promptly
 from ampdiff.server.guard import Authority, Guard
 
 TOKEN_VARIABLE = "AMPDIFF_TOKEN"
@@ -96,6 +97,7 @@ class WebServer:
             timeout_graceful_shutdown=_GRACE_S,
         )
         project.keep_recorders()
+        collect_promptly()
         with self._socket:
             uvicorn.Server(config).run([self._socket])
 
