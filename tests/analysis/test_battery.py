@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.answers import said
 from support.stored import LEAKY_TAG, TAG, store, store_board
@@ -10,6 +12,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.notes import UnanswerableError
 from ampdiff.drivers.sim import Board, Wake, simulate
 from ampdiff.project.settings.battery import parse_battery
+from ampdiff.text.topics.battery import format_range
 
 
 def steady(current_a):
@@ -123,8 +126,9 @@ def test_a_comparison_says_how_many_days_were_lost_or_won(bench):
     days, alone = lost["data"]["battery"], bench.ok("estimate_battery_life", session="old")
     assert days["baseline_days"] == pytest.approx(alone["life_days"], rel=0.01)
     assert days["candidate_days"] == pytest.approx(days["baseline_days"] * 133 / 433, rel=0.05)
-    was, now = round(days["baseline_days"]), round(days["candidate_days"])
-    assert f"{was} days to {now} days, {was - now} days lost" in lost["summary"]
+    alone = [bench.call("estimate_battery_life", session=name)["summary"] for name in ("old", "new")]
+    was, now = (re.search(r"about (\S+) days", summary)[1] for summary in alone)
+    assert f"{was} days to {now} days, {float(was) - float(now):.3g} days lost" in lost["summary"]
     won = bench.json("compare", "new", "old", "--battery", "2xaa")
     assert "2 × alkaline AA" in won["summary"] and "days won" in won["summary"]
 
@@ -150,3 +154,10 @@ def test_a_comparison_admits_that_the_peaks_may_reset_the_device(bench):
     assert "may reset the device" in " ".join(bench.ok("estimate_battery_life", session="old")["warnings"])
     found = bench.call("compare_power_sessions", baseline=["old"], candidate=["new"])
     assert "lost, if a capacitor carries the wakes" in found["summary"]
+
+
+@pytest.mark.parametrize(
+    ("days", "written"), [((117, 133), "110 to 140 days"), ((1.5, 2.3), "36 h to 2.3 days")]
+)
+def test_a_range_is_rounded_outwards_so_that_it_holds_the_life(days, written):
+    assert format_range(*days) == written

@@ -1,13 +1,19 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support.bench import SIM
 from support.firmware import Firmware
 from support.stored import store, store_board
-from support.waveforms import beacon
+from support.waveforms import Waveform, beacon
 from support.web import served
 
 from ampdiff.core.blocks import Marker
-from ampdiff.dashboard import api
+from ampdiff.dashboard import api, live
+from ampdiff.lab.conclusion import check_session
+from ampdiff.project.context import Context
+from ampdiff.project.ledger import note_checked
+from ampdiff.text.reply import reply_to
 
 
 def test_the_command_serves_behind_the_guard_and_has_no_way_to_a_supply(bench):
@@ -80,6 +86,41 @@ def test_a_short_selection_is_covered_unless_a_sample_is_missing(bench, client):
 
     assert [coverage(1 + n * 1e-5) for n in range(10)] == [1] * 10
     assert all(0.94 < coverage(1.5 + n * 1e-5) < 0.985 for n in range(10))
+
+
+def false_readings(fault):
+    wave = Waveform(20, 1e-4, rate_hz=200, noise_a=4e-5).every(2, 0.2, 0.5)
+    wave.current_a = wave.current_a % 20.0 if fault == "wrapped" else np.minimum(wave.current_a, 0.4)
+    return wave.trace()
+
+
+@pytest.mark.parametrize(("fault", "has_mean"), [("wrapped", False), ("clipped", True)])
+def test_a_selection_says_of_false_readings_what_an_analysis_does(bench, client, fault, has_mean):
+    trace = false_readings(fault)
+    store(bench.project, "tag", trace)
+    bins = trace.envelope("current_a", 4000)
+    top_s = float(bins["start_s"][bins["max"].argmax()])
+    (said,) = [text for text in bench.ok("analyze_power_session", session="tag")["warnings"] if fault in text]
+    for window in ({}, {"start_s": top_s, "end_s": top_s + 0.02}):
+        figures = client.get("/api/sessions/tag/main/figures", params=window).json()["data"]
+        assert (figures["warnings"], "mean" in figures["current_a"]) == ([said], has_mean)
+
+
+def test_a_live_window_of_false_readings_has_no_figure(bench):
+    stream = store(bench.project, "tag", false_readings("wrapped")).streams["main"]
+    figures = live._history(SimpleNamespace(view=lambda: stream), 20, 100)["figures"]
+    assert "mean" not in figures["current_a"] and "wrapped round" in figures["warnings"][0]
+
+
+def test_a_check_and_a_commit_have_no_figure_from_false_readings(bench, client):
+    known = {"commit": Firmware(bench).first}
+    note_checked(
+        bench.project, store(bench.project, "tag", false_readings("wrapped"), provenance=known), None
+    )
+    (commit,) = client.get("/api/commits").json()["data"]["commits"]
+    assert commit["mean_current_a"] is None and "wrapped" in commit["unfit"]
+    check = reply_to(check_session(Context(bench.project), "tag"))
+    assert check.data["mean_current_a"] is None and "draws" not in check.lines[0].text
 
 
 def test_a_bisect_and_an_experiment_lead_to_their_comparisons(bench, client):

@@ -9,6 +9,7 @@ from support.bench import Workbench, until
 from support.firmware import Firmware
 from support.pages import (
     MARKUP,
+    broken_figures,
     cells,
     coloured_pixels,
     drop,
@@ -18,6 +19,7 @@ from support.pages import (
     overflows,
     press,
     query_of,
+    scrolls_sideways,
 )
 from support.servers import certificate
 from support.stored import LEAKY_TAG, TAG, store, store_board
@@ -49,7 +51,8 @@ def connecting(boot_s):
 def store_sessions(project):
     for seed in range(2):
         store(project, f"node {seed}", staged(seed=seed, wakes=6).trace(), provenance={"mode": "eco"})
-        store(project, f"slow {seed}", staged(SLOW_NODE, seed=2 + seed, wakes=6).trace())
+        edited = {"commit": "abcdef0" * 5, "dirty": seed == 1}
+        store(project, f"slow {seed}", staged(SLOW_NODE, seed=2 + seed, wakes=6).trace(), provenance=edited)
     wrapped = Waveform(60, 1e-4, rate_hz=100, noise_a=4e-5).every(2, 0.2, 0.05)
     wrapped.current_a %= 20.0
     store(project, "wrapped", wrapped.trace())
@@ -114,7 +117,7 @@ def stored(tmp_path_factory):
         store_history(project, firmware)
         for number in range(62):
             store_job(project, f"job-{number}")
-        model = ampdiff.ScriptedModel([("list_power_sessions", {}), "There are two."])
+        model = ampdiff.ScriptedModel([("list_power_sessions", {}), "There are two, of 10 s."])
         ampdiff.Agent(model, config=bench.config).ask(MARKUP)
         with served(bench.folder, "dashboard", "--allow-host", "bench.localhost", TZ="EST5") as server:
             yield SimpleNamespace(server=server, project=project, firmware=firmware, old=old, new=new)
@@ -342,6 +345,14 @@ def test_false_readings_have_no_figure_in_the_list_or_in_a_comparison(visit, sto
     expect(page.locator(".verdict dt")).to_have_text(["Verdict"])
     page = visit(stored.server, "sessions")
     expect(page.locator("tr", has_text="wrapped")).to_contain_text("readings cannot be true")
+    page = visit(stored.server, "sessions/wrapped")
+    expect(page.locator(".selection")).to_contain_text("wrapped round")
+    expect(in_view(page, "Mean")).to_have_text("–")
+
+
+def test_a_session_of_uncommitted_changes_is_told_from_its_commit(visit, archive):
+    commits = visit(archive, "sessions").locator("td", has_text="abcdef0")
+    expect(commits).to_have_text(["abcdef0 with changes", "abcdef0"])
 
 
 def test_the_routines_average_is_said_to_be_the_routines(visit, stored):
@@ -356,8 +367,24 @@ def test_a_report_is_dark_where_the_reader_is_and_breaks_no_figure_on_a_phone(pa
     page.set_content(comparison_report(stored.project, [stored.old], [stored.new], battery).html())
     expect(page.locator("img")).to_have_css("filter", re.compile("invert"))
     expect(page.get_by_role("row").filter(has_text="old")).to_contain_text(re.compile(r"2027-01-1\d \S+ UTC"))
-    heights = page.locator("td").evaluate_all("cells => cells.map(cell => cell.offsetHeight)")
-    assert max(heights) < 1.2 * min(heights) and not overflows(page)
+    assert (broken_figures(page), scrolls_sideways(page), overflows(page)) == ([], False, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "last"),
+    [
+        ("sessions", "td"),
+        ("commits", "td"),
+        ("sessions/old", ".said + .said"),
+        ("compare?baseline=node 0&candidate=slow 0", ".selection td"),
+    ],
+)
+def test_a_phone_hides_no_column_and_parts_no_number_from_its_unit(visit, page, archive, path, last):
+    page.set_viewport_size(PHONE)
+    expect(visit(archive, path).locator(last).first).to_be_attached()
+    assert (broken_figures(page), scrolls_sideways(page)) == ([], False)
+    assert "\u00a0" not in page.locator("main").text_content()
+    assert page.locator("svg span").count() == 0
 
 
 def test_every_rail_can_be_shown_and_compared(visit, archive):
@@ -415,7 +442,8 @@ def test_a_transcript_is_shown_as_text_with_its_zone_and_in_the_pages_theme(visi
     page.get_by_role("link", name=MARKUP).click()
     transcript = page.frame_locator("iframe")
     expect(transcript.get_by_role("heading", name=MARKUP)).to_be_visible()
-    expect(transcript.get_by_text("There are two.")).to_be_visible()
+    expect(transcript.get_by_text("There are two, of 10 s.")).to_be_visible()
+    assert broken_figures(page.frames[-1]) == []
     expect(transcript.locator("h1")).to_contain_text("UTC-05:00")
     press(page, "Theme: auto")
     press(page, "Theme: light")

@@ -36,6 +36,28 @@ def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
+def broken_figures(page):
+    """Each number that would part from its unit if a line ended between them."""
+    return page.evaluate(
+        r"""() => {
+          const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+          const broken = [];
+          while (walker.nextNode()) {
+            const {data, parentElement: parent} = walker.currentNode;
+            const wraps = parent.checkVisibility() && getComputedStyle(parent).textWrapMode === "wrap";
+            if (wraps && parent instanceof HTMLElement) broken.push(...(data.match(/\d (?:[µm]?[ACs]|days)\b/g) ?? []));
+          }
+          return broken;
+        }"""
+    )
+
+
+def scrolls_sideways(page):
+    return page.locator(".scroll:has(table)").evaluate_all(
+        "all => all.some(e => e.scrollWidth > e.clientWidth)"
+    )
+
+
 def coloured_pixels(page):
     """How many pixels of the first canvas are the trace's blue."""
     return page.locator("canvas").first.evaluate(

@@ -34,9 +34,9 @@ class Check(Answer):
     passed: Annotated[bool | None, "Null if it cannot tell"]
     commit: str | None
     mode: str | None
-    mean_current_a: float | Absent = ABSENT
+    mean_current_a: float | Absent | None = ABSENT
     interval_a: Annotated[tuple[float, float] | Absent | None, "Null if the board may be dead"] = ABSENT
-    mean_power_w: Annotated[float | Absent, "In its place, by power"] = ABSENT
+    mean_power_w: Annotated[float | Absent | None, "In its place, by power"] = ABSENT
     interval_w: tuple[float, float] | Absent | None = ABSENT
     sleep_current_a: float | None
     against_previous: Against | None

@@ -70,7 +70,7 @@ class CommitRun(Record):
 
     session: str | None = None
     mean_current_a: float | None = None
-    mean_power_w: Annotated[float | Absent, "By power"] = ABSENT
+    mean_power_w: Annotated[float | Absent | None, "By power"] = ABSENT
     verdict: Verdict | None = None
     flag: Literal["step", "creep"] | None = None
     mode: str | Absent | None = ABSENT

@@ -18,6 +18,7 @@ from ampdiff.core.meter import Quantity
 from ampdiff.core.tables import problems
 from ampdiff.core.version import __version__
 from ampdiff.dashboard import live, traces, uploads
+from ampdiff.dashboard.doubts import doubt_in_session
 from ampdiff.dashboard.import_routes import ImportRoutes
 from ampdiff.dashboard.replies import PAGE, WAITING_PAGE, View, answered, drawn, failed, posted
 from ampdiff.operations.catalog import built_in_operations
@@ -136,8 +137,9 @@ def _trace(project: Project, request: Request) -> View:
 
 
 def _figures(project: Project, request: Request) -> View:
-    asked = _query(request)
-    return traces.figures(_stream(project, request).window(asked.start_s, asked.end_s))
+    asked, stream = _query(request), _stream(project, request)
+    window = stream.window(asked.start_s, asked.end_s)
+    return traces.figures(window, doubt_in_session(stream, window))
 
 
 def _transcript(project: Project, request: Request) -> Response:

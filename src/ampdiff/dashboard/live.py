@@ -9,6 +9,7 @@ from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.rails import rail_shares, top_rails
 from ampdiff.core.result import plain
+from ampdiff.dashboard.doubts import doubt_about
 from ampdiff.dashboard.traces import drawing, figures
 from ampdiff.live.reaching import has_reading
 from ampdiff.live.readings import age_caveats
@@ -62,7 +63,7 @@ def _meters(project: Project, window_s: float, points: int, since: float) -> dic
     watts = {
         name: meter["figures"]["power_w"]["mean"]
         for name, meter in meters.items()
-        if meter["reading"] and "power_w" in meter.get("figures", ())
+        if meter["reading"] and "mean" in meter.get("figures", {}).get("power_w", ())
     }
     fed_by = project.config.fed_by
     for name, share in rail_shares(watts, fed_by).items():
@@ -131,6 +132,6 @@ def _history(link: MeterLink, window_s: float, points: int) -> dict[str, Any]:
         return {}
     return {
         "trace": drawing(seen, seen.quantity, width_s),
-        "figures": figures(seen),
+        "figures": figures(seen, doubt_about(seen)),
         "quantity": seen.quantity,
     }

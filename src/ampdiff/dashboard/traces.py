@@ -12,10 +12,12 @@ from ampdiff.core.blocks import Floats, Gap
 from ampdiff.core.meter import QUANTITIES, UNITS, Quantity
 from ampdiff.core.result import plain
 from ampdiff.core.trace import Trace
+from ampdiff.dashboard.doubts import Doubt
 from ampdiff.findings.explanations import explained_by
 from ampdiff.render.labels import lane_label
 from ampdiff.store.sessions import Session
 from ampdiff.store.stream import Stream
+from ampdiff.text.notes import say
 
 _MOST_LANES = 5
 #: Beyond this many, markers that would share a pixel are sent as one.
@@ -99,14 +101,20 @@ def lanes(stream: Stream, view: Trace, width_s: float) -> list[dict[str, Any]] |
     ]
 
 
-def figures(trace: Trace) -> dict[str, Any]:
-    """Of a selection, or of a live window."""
+def figures(trace: Trace, doubt: Doubt | None) -> dict[str, Any]:
+    """Of a selection, or of a live window. As in an analysis, readings that cannot be true have none."""
     found = {quantity: stats for quantity in QUANTITIES if (stats := trace.stats(quantity))}
     levels = {
         quantity: {key: getattr(stats, key) for key in ("mean", "std", "min", "max", "integral", "samples")}
         for quantity, stats in found.items()
     }
-    return dict(plain({"duration_s": trace.duration_s, "coverage": _coverage(trace), **levels}))
+    is_spoiled = doubt is not None and doubt.spoils
+    if is_spoiled:
+        levels = {quantity: {"samples": level["samples"]} for quantity, level in levels.items()}
+    return dict(plain({"duration_s": trace.duration_s, "coverage": _coverage(trace), **levels})) | {
+        "false_readings": is_spoiled,
+        "warnings": [say(doubt.why)] if doubt else [],
+    }
 
 
 def _coverage(trace: Trace) -> float:

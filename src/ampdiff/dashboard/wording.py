@@ -8,6 +8,7 @@ from ampdiff.answers.battery import BatteryLife
 from ampdiff.answers.comparison import ChangeRow, Difference, WakeLines
 from ampdiff.answers.jobs import Jobs
 from ampdiff.answers.lab import Commits
+from ampdiff.answers.sessions import Sessions
 from ampdiff.answers.trend import Trend
 from ampdiff.core.result import plain
 from ampdiff.core.units import format_percent
@@ -17,7 +18,7 @@ from ampdiff.text.notes import amount
 from ampdiff.text.part_table import named_parts, part_cells
 from ampdiff.text.stage_table import COLUMNS as STAGE_COLUMNS
 from ampdiff.text.stage_table import stage_cells
-from ampdiff.text.topics.battery import format_days, format_range, rounded_alike
+from ampdiff.text.topics.battery import format_days, format_range
 
 _BUFFERED = "if a capacitor carries the wakes"
 
@@ -34,6 +35,8 @@ def for_page(answer: Answer | None) -> dict[str, Any]:
             return {"series": commit_series(answer)}
         case Trend():
             return {"series": trend_series(answer)}
+        case Sessions():
+            return {"dirty": [row.session for row in answer.sessions if row.is_dirty]}
         case Jobs():
             return {job.job: outcome_of(job) for job in answer.jobs}
     return {}
@@ -60,8 +63,8 @@ def _days(answer: Difference) -> dict[str, Any] | None:
     if not said["is_real"]:
         either_way = format_days(answer.battery.candidate_days)
         return {"name": f"{answer.battery.cell}, either way", "days": [either_way], "note": note}
-    sides = rounded_alike(answer.battery.baseline_days, answer.battery.candidate_days)
-    return {"name": answer.battery.cell, "days": [format_days(days, 3) for days in sides], "note": note}
+    sides = answer.battery.baseline_days, answer.battery.candidate_days
+    return {"name": answer.battery.cell, "days": [format_days(days) for days in sides], "note": note}
 
 
 def _wake(answer: Difference, lines: WakeLines) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.answers.base import ABSENT, if_in
 from ampdiff.answers.check import Against, Check, OtherCheck
 from ampdiff.core.meter import UNITS
@@ -99,12 +100,17 @@ def _as_check(project: Project, judgement: Judgement, *, becomes_baseline: bool)
     known = session.manifest.provenance
     unit = UNITS[total.quantity]
     forecast = total.mean.drifting()
-    mean = Amount(total.mean.value, unit, forecast.error)
+    # As in an analysis, readings that cannot be true have no figures.
+    is_spoiled = spoils_figures(total)
+    mean = Amount(None if is_spoiled else total.mean.value, unit, forecast.error)
     interval = None if total.unfit else forecast.interval()
     alone = total.unfit or note("becomes_baseline" if becomes_baseline else "no_baseline")
     caveats = [*_left_out(project, judgement), *_shifts(session), *firmware_caveats(known), *total.caveats]
     for comparison in judgement.comparisons:
         caveats += comparison.warnings
+    stands_alone = not (judgement.comparisons or "baseline" in judgement.doubts)
+    if total.unfit and not (stands_alone or judgement.comparisons):
+        caveats.insert(0, total.unfit)
     return Check(
         session=session.id,
         sessions=tuple(run.id for run in judgement.runs),
@@ -115,7 +121,7 @@ def _as_check(project: Project, judgement: Judgement, *, becomes_baseline: bool)
         interval_a=interval if unit == "A" else ABSENT,
         mean_power_w=if_in("W", mean),
         interval_w=interval if unit == "W" else ABSENT,
-        sleep_current_a=sleep_current_a(total),
+        sleep_current_a=None if is_spoiled else sleep_current_a(total),
         against_previous=_against(project, judgement.previous, judgement),
         against_baseline=_against(project, judgement.baseline, judgement),
         budgets=tuple(outcome.as_row() for outcome in judgement.budgets),
@@ -123,9 +129,9 @@ def _as_check(project: Project, judgement: Judgement, *, becomes_baseline: bool)
         measured=firmware_name(known) if known.get("commit") else session.label,
         duration_s=session.duration_s,
         mean=mean,
-        overall=_overall(session, total),
-        floor=Amount(total.floor.value, unit) if total.floor else None,
-        alone=None if judgement.comparisons or "baseline" in judgement.doubts else alone,
+        overall=None if is_spoiled else _overall(session, total),
+        floor=Amount(total.floor.value, unit) if total.floor and not is_spoiled else None,
+        alone=alone if stands_alone else None,
         # Each run has the same caveats, with slightly other figures.
         caveats=tuple(one_of_each_kind(each for each in caveats if each.code != "no_wake_came")),
         labels=labels_of(top_traces(session).values()),

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.steps import Step
 from ampdiff.answers.base import ABSENT, Verdict, if_in
 from ampdiff.answers.lab import CommitRow, CommitRun, Commits
@@ -135,7 +136,8 @@ def _run_row(
     figures = series.figures[place]
     judged = series.judge(place)
     known = latest.session.manifest.provenance
-    mean = Amount(figures.mean, UNITS[figures.quantity])
+    total = total_of(top_traces(latest.session), deadline) if figures.is_unfit else None
+    mean = Amount(None if spoils_figures(total) else figures.mean, UNITS[figures.quantity])
     row = CommitRun(
         session=latest.session.id,
         mean_current_a=mean.value if mean.unit == "A" else None,
@@ -144,7 +146,7 @@ def _run_row(
         dirty=latest.dirty,
         verified=bool(known.get("verified")),
         simulated=any(trace.info.simulated for trace in latest.session.streams.values()),
-        unfit=total_of(top_traces(latest.session), deadline).unfit if figures.is_unfit else None,
+        unfit=total.unfit if total else None,
         mean=mean,
         series=history.series_number(latest.session),
     )

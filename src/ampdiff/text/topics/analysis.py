@@ -49,6 +49,7 @@ SENTENCES: dict[str, Sentence] = {
     "clipped": "The peaks are clipped at {peak}, so their charge is unknown. Use a higher range.",
     "poor_coverage": "Samples cover only {coverage:percent} of the time.",
     # Caveats.
+    "readings_being_checked": "These readings may not be true, and are still being analysed.",
     "flat_top": "The peaks are exactly flat at {peak}. If that is the end of the meter's range, they are clipped.",
     "inside_a_wake": "This window lies inside a wake, so it has no sleep current.",
     "has_gaps": "Samples cover {coverage:percent} of the time; the gaps are left out.",

@@ -1,7 +1,7 @@
 """Words a battery's life, and what it rests on."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ampdiff.answers.battery import BatteryLife
 from ampdiff.core.notes import Amount
@@ -13,8 +13,10 @@ _YEAR_DAYS = 365.25
 #: Between these, a life is given in years too.
 _FEWEST_DAYS_AS_YEARS, _MOST_DAYS_AS_YEARS = 730, 36000
 _NAMED_DRAWS = 4
-#: A change of less than this share needs a third digit to show.
-_SMALL_CHANGE = 0.2
+#: A comparison needs a third digit to show a small change, and one run must read the same everywhere.
+_LIFE_DIGITS = 3
+#: The cell data supports no more.
+_RANGE_DIGITS = 2
 _ASSUMPTIONS = {
     "capacity": "capacity",
     "self_discharge": "self-discharge",
@@ -24,24 +26,34 @@ _ASSUMPTIONS = {
 }
 
 
-def _scaled_days(days: float, digits: int) -> tuple[str, str]:
+def _unit_for(days: float) -> tuple[str, float]:
+    """Give the unit that suits a life, and how many of it make a day."""
     if days >= 2:
-        number, unit = days, "days"
-    elif days >= 1 / 12:
-        number, unit = days * 24, "h"
-    else:
-        number, unit = days * 1440, "min"
-    return f"{float(f'{number:.{digits}g}'):g}", unit
+        return "days", 1
+    return ("h", 24) if days >= 1 / 12 else ("min", 1440)
 
 
-def format_days(days: float, digits: int = 2) -> str:
-    """Give two digits as a rule: the cell data supports no more."""
-    return " ".join(_scaled_days(days, digits))
+def _as_shown(days: float) -> float:
+    per_day = _unit_for(days)[1]
+    return float(f"{days * per_day:.{_LIFE_DIGITS}g}") / per_day
+
+
+def format_days(days: float) -> str:
+    unit, per_day = _unit_for(days)
+    return f"{_as_shown(days) * per_day:g} {unit}"
+
+
+def _range_end(days: float, outwards: Callable[[float], int]) -> tuple[str, str]:
+    unit, per_day = _unit_for(days)
+    number = _as_shown(days) * per_day
+    step = 10.0 ** (math.floor(math.log10(number or 1)) - _RANGE_DIGITS + 1)
+    return f"{outwards(round(number / step, _LIFE_DIGITS)) * step:g}", unit
 
 
 def format_range(low_days: float, high_days: float) -> str:
-    low, low_unit = _scaled_days(low_days, 2)
-    high, high_unit = _scaled_days(high_days, 2)
+    """Round outwards, so that the range holds the life as it is shown."""
+    low, low_unit = _range_end(low_days, math.floor)
+    high, high_unit = _range_end(high_days, math.ceil)
     return (
         f"{low} to {high} {high_unit}" if low_unit == high_unit else f"{low} {low_unit} to {high} {high_unit}"
     )
@@ -55,17 +67,10 @@ def _battery_days(
     return f"{subject}: {days}, if a capacitor carries the wakes." if buffered else f"{subject}: {days}."
 
 
-def rounded_alike(old: float, new: float) -> tuple[float, float]:
-    """Round both at one place, so that the three figures add up as printed."""
-    extra_digits = 1 if abs(new - old) > _SMALL_CHANGE * old else 2
-    places = extra_digits - math.floor(math.log10(min(old, new)))
-    return round(old, places), round(new, places)
-
-
 def _days_moved(old: float, new: float) -> str:
-    was, now = rounded_alike(old, new)
-    moved = format_days(abs(now - was), 3)
-    sides = f"{format_days(was, 3)} to {format_days(now, 3)}"
+    # The three figures add up as they are printed.
+    moved = format_days(abs(_as_shown(new) - _as_shown(old)) or abs(new - old))
+    sides = f"{format_days(old)} to {format_days(new)}"
     return f"{sides}, {moved} won" if new > old else f"{sides}, {moved} lost"
 
 

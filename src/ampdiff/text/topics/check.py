@@ -167,7 +167,9 @@ def _headline(answer: Check) -> str:
     if answer.overall:
         whole = f"{amount(answer.overall)} over all {format_duration(answer.duration_s)}"
         draw = f"draws {amount(answer.mean, 4)} in its routine ({whole})"
-    if len(answer.sessions) > 1:
+    if answer.mean.value is None:
+        draw = "gave no readings that can be true"
+    elif len(answer.sessions) > 1:
         draw = f"{draw} in the middle one of {len(answer.sessions)} runs"
     opening = f"{_HEADLINES[answer.passed]} {labelled(measured, answer.is_simulated)} {draw}"
     return f"{opening}, and {amount(answer.floor)} asleep." if answer.floor else f"{opening}."

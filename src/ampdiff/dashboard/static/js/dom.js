@@ -2,6 +2,9 @@
 
 import {percent} from "./format.js";
 
+/** A number and the word after it, as in `core/markup.py`. */
+const FIGURE = /((?:± ?|[-+−])?\b\d[\d.,]{0,15} [A-Za-zµμΩ°%/]{1,10})/;
+
 /** h("p.faint", {title: "…", onclick}, "text", child, [more]). Null and false children are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -17,8 +20,23 @@ export function h(selector, ...rest) {
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(child => child || child === 0));
+  const present = children.flat(Infinity).filter(child => child || child === 0);
+  // A drawing or an option holds no span, and its text never wraps.
+  const mayWrap = element instanceof HTMLElement && !(element instanceof HTMLOptionElement);
+  const isProse = child => mayWrap && typeof child === "string";
+  element.replaceChildren(...present.map(child => (isProse(child) ? unbroken(child) : child)));
   return element;
+}
+
+/** Keeps each number on one line with its unit. Unlike a no-break space, this leaves copied text as it was. */
+function unbroken(text) {
+  const pieces = text.split(FIGURE);
+  if (pieces.length === 1) return text;
+  const whole = document.createElement("span");
+  const figure = textContent =>
+    Object.assign(document.createElement("span"), {className: "unbroken", textContent});
+  whole.append(...pieces.map((piece, n) => (n % 2 ? figure(piece) : piece)));
+  return whole;
 }
 
 const shown = new WeakMap();
@@ -66,12 +84,12 @@ export function batteryReadout({name, days, note}) {
 /** A heading that starts with ">" is that of a column of numbers, unless the headings are a file's `literal` text. */
 export function table(headings, rows, {literal = false} = {}) {
   const kinds = headings.map(heading => (!literal && heading.startsWith(">") ? "number" : ""));
-  const head = headings.map((heading, n) =>
-    h(`th.${kinds[n]}`, {scope: "col"}, heading.slice(kinds[n] ? 1 : 0)),
-  );
-  const cellsOf = row => row.map((cell, n) => h(`td.${kinds[n]}`, [cell]));
+  const names = headings.map((heading, n) => heading.slice(kinds[n] ? 1 : 0));
+  const head = names.map((name, n) => h(`th.${kinds[n]}`, {scope: "col"}, name));
+  // On a phone a row wraps, and each cell shows its own heading.
+  const cellsOf = row => row.map((cell, n) => h(`td.${kinds[n]}`, {"data-name": names[n] || null}, [cell]));
   const body = rows.map(row => h("tr", cellsOf(row)));
-  return h(".scroll", h("table", h("thead", h("tr", head)), h("tbody", body)));
+  return h(".scroll", h(literal ? "table" : "table.wraps", h("thead", h("tr", head)), h("tbody", body)));
 }
 
 /** A row of buttons, of which one is pressed. `choices` holds [value, label] pairs. */

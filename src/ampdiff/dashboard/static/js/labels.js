@@ -1,6 +1,6 @@
 // How a rail, a session and a commit are labelled, on every page alike.
 
-import {link} from "./api.js";
+import {get, link} from "./api.js";
 import {badge, h, select} from "./dom.js";
 import {dateTime, either, si} from "./format.js";
 
@@ -12,6 +12,15 @@ const MOST_USUAL_RUNS = 10;
 export const traceTone = n => `trace-${n % TRACE_TONES}`;
 
 export const shortHash = commit => commit?.slice(0, 7);
+
+/** The newest sessions. One is `dirty` if it measured uncommitted changes. */
+export async function listSessions(limit, signal) {
+  const {sessions, total, page} = await get("sessions", {limit}, signal);
+  const dirty = new Set(page.dirty);
+  return {sessions: sessions.map(row => ({...row, dirty: dirty.has(row.session)})), total};
+}
+
+export const commitOf = ({commit, dirty}) => commit && `${shortHash(commit)}${dirty ? " with changes" : ""}`;
 
 export const about = ({description, model, rate_hz, fed_by}) =>
   [description, model, rate_hz && si(rate_hz, "S/s"), fed_by && `fed by ${fed_by}`]
@@ -37,7 +46,7 @@ export const meanOf = row => either(row, "mean_current_a", "mean_power_w");
 /** What tells a session from others of its name, or of none. */
 export function sessionFacts(row) {
   const facts = [
-    row.commit && shortHash(row.commit),
+    commitOf(row),
     row.mode && `mode ${row.mode}`,
     row.means.length > 0 && `${row.means.map(meanOf).join(", ")} overall`,
     row.means.some(rail => rail.simulated) && "simulated",

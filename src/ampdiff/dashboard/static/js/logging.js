@@ -58,7 +58,7 @@ export class LoggingControls {
     fillIfChanged(this.running, ids, () => recording.map(each => this.#entry(each)));
     for (const each of recording) {
       this.followed.add(each.session);
-      this.timers.get(each.session).textContent = timeLogged(each);
+      fill(this.timers.get(each.session), timeLogged(each));
     }
     for (const id of [...this.followed].filter(each => !ids.includes(each))) await this.#reportEnd(id);
   }

@@ -1,7 +1,7 @@
 // Statistics of what is selected on a timeline, or else of what is in view.
 
 import {get, oneAtATime} from "./api.js";
-import {button, fill, fillIfChanged, h, problem, table} from "./dom.js";
+import {button, fill, fillIfChanged, h, problem, table, warnings} from "./dom.js";
 import {UNITS, duration, elapsed, energy, percent, si} from "./format.js";
 
 const HEADINGS = ["", ">Mean", ">Std dev", ">Min", ">Max", ">Charge", ">Energy", ">Samples", ">Covered"];
@@ -9,7 +9,7 @@ const HEADINGS = ["", ">Mean", ">Std dev", ">Min", ">Max", ">Charge", ">Energy",
 function row({title, rail}, figures) {
   const level = figures[rail.quantity];
   const unit = UNITS[rail.quantity];
-  const assumed = rail.voltage_assumed && rail.quantity === "current_a" && figures.power_w;
+  const assumed = rail.voltage_assumed && rail.quantity === "current_a" && figures.power_w?.integral;
   return [
     title,
     h("b", si(level?.mean, unit, 4)),
@@ -23,7 +23,7 @@ function row({title, rail}, figures) {
 
 export function selectionPanel(timeline, signal) {
   const heading = h(".row.heading");
-  const body = h("div", {"aria-live": "polite"});
+  const body = h(".stack", {"aria-live": "polite"});
   const update = oneAtATime(async () => {
     const {selection, channels} = timeline;
     const [start_s, end_s] = selection ?? timeline.span;
@@ -40,6 +40,7 @@ export function selectionPanel(timeline, signal) {
           HEADINGS,
           channels.map((channel, n) => row(channel, figures[n])),
         ),
+        channels.map(({title}, n) => warnings(figures[n].warnings.map(text => `${title}: ${text}`))),
       );
     } catch (error) {
       fill(body, problem(error));

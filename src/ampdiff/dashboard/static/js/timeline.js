@@ -210,7 +210,7 @@ export class Timeline {
     const [from, to] = this.span;
     this.strip?.show(this.span);
     this.axisSwitch.show(this.log);
-    this.width.textContent = duration(to - from);
+    fill(this.width, duration(to - from));
     this.thumb.style.setProperty("--from", percentOf(from / this.length));
     this.thumb.style.setProperty("--width", percentOf((to - from) / this.length));
   }

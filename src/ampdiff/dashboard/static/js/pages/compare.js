@@ -3,7 +3,7 @@
 import {get, link, remember} from "../api.js";
 import {button, checklist, empty, fill, h, loading, problem, select} from "../dom.js";
 import {counted} from "../format.js";
-import {sessionChoice, sessionFacts, sessionLabel, traceTone} from "../labels.js";
+import {listSessions, sessionChoice, sessionFacts, sessionLabel, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {Timeline} from "../timeline.js";
 import {verdict} from "../verdict.js";
@@ -76,7 +76,7 @@ function chosenSides(query, sessions) {
 
 export default async function comparePage(root, {query, signal}) {
   const limit = Number(query.get("limit")) || PAGE;
-  const {sessions, total} = await get("sessions", {limit}, signal);
+  const {sessions, total} = await listSessions(limit, signal);
   const sides = chosenSides(query, sessions);
   const asked = {...sides, meter: query.get("meter"), limit: query.get("limit")};
   const go = change => (location.hash = link("compare", {...asked, ...change}));

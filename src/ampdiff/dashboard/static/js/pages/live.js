@@ -75,8 +75,10 @@ class MeterCard {
     ]);
     // The sentence starts with the time of this try, which is no news.
     const cause = meter.problem?.replace(/^No reading from \S+ at \S+ /, "");
-    fillIfChanged(this.notes, [cause, meter.warnings], () => [
+    const doubts = meter.reading && meter.figures?.warnings;
+    fillIfChanged(this.notes, [cause, meter.warnings, doubts], () => [
       cause && problem({message: cause}),
+      warnings(doubts),
       warnings(meter.warnings),
     ]);
     fill(this.figures, this.#readouts(meter));
@@ -102,9 +104,10 @@ class MeterCard {
     const level = reading && figures?.[quantity];
     const covered = figures?.coverage < 0.99 ? `, ${percent(figures.coverage)} covered` : "";
     const assumed = voltage_assumed && reading?.voltage_v != null && "assumed";
+    const now = figures?.false_readings ? null : reading?.[quantity];
     return [
       readout(level ? `Mean of ${duration(figures.duration_s)}${covered}` : "Mean", si(level?.mean, unit, 4)),
-      readout("Now", si(reading?.[quantity], unit), reading?.bursty && "bursty load"),
+      readout("Now", si(now, unit), reading?.bursty && "bursty load"),
       readout("Peak", si(level?.max, unit)),
       readout("Voltage", si(reading?.voltage_v, "V"), assumed),
       quantity === "current_a" &&

@@ -22,7 +22,7 @@ import {
 import {showEpisodes} from "../episodes.js";
 import {NAMES, clock, cost, dateTime, duration, either, elapsed, energy, si, words, zone} from "../format.js";
 import {deleteSessions, renameSession} from "../housekeeping.js";
-import {shortHash, stateBadge, traceTone} from "../labels.js";
+import {commitOf, stateBadge, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
 import {StagesPanel} from "../stages.js";
 import {Timeline} from "../timeline.js";
@@ -39,11 +39,11 @@ const FINDINGS = {
 };
 
 function heading(session, reload) {
-  const {commit, dirty, mode} = session.provenance;
+  const {commit, mode} = session.provenance;
   const facts = [
     session.time_zero != null && dateTime(session.time_zero),
     duration(session.duration_s),
-    commit && `commit ${shortHash(commit)}${dirty ? " with changes" : ""}`,
+    commit && `commit ${commitOf(session.provenance)}`,
     mode && `mode ${mode}`,
   ];
   return [

@@ -1,11 +1,11 @@
 // The list of sessions.
 
-import {get, link} from "../api.js";
+import {link} from "../api.js";
 import {button, empty, fill, h, table} from "../dom.js";
 import {dateTime, duration} from "../format.js";
 import {deleteSessions, renameSession} from "../housekeeping.js";
 import {importFile} from "../importing.js";
-import {caveats, meanOf, sessionFacts, sessionLabel, shortHash, stateBadge} from "../labels.js";
+import {caveats, commitOf, listSessions, meanOf, sessionFacts, sessionLabel, stateBadge} from "../labels.js";
 
 const PAGE = 100;
 const HEADINGS = ["", "Name", "Commit", "Mode", "Overall mean", "Started", ">Length", "Id", ""];
@@ -37,7 +37,7 @@ function cells(row, box, reload) {
       h("a.label", {href: link(["sessions", row.session])}, label),
       stateBadge(row.damage ? "damaged" : row.state),
     ),
-    h("code.faint", shortHash(row.commit)),
+    h("code.faint", commitOf(row)),
     row.mode,
     means(row),
     dateTime(row.started_at),
@@ -61,7 +61,7 @@ function filePicker() {
 
 export default async function sessionsPage(root, {query, signal, reload}) {
   const limit = Number(query.get("limit")) || PAGE;
-  const {sessions, total} = await get("sessions", {limit}, signal);
+  const {sessions, total} = await listSessions(limit, signal);
   const ticked = () => sessions.filter((row, n) => boxes[n].checked);
   const onchange = () => {
     compare.disabled = ticked().length !== 2;

@@ -3,7 +3,7 @@
 import {get, link} from "../api.js";
 import {checklist, empty, fill, h, loading, panel, problem, warnings} from "../dom.js";
 import {counted} from "../format.js";
-import {comparisonLink, seriesPicker, sessionChoice} from "../labels.js";
+import {comparisonLink, listSessions, seriesPicker, sessionChoice} from "../labels.js";
 import {trendChart} from "../trend-chart.js";
 
 /** As many as a trend takes. */
@@ -53,7 +53,7 @@ function seriesView(answer, series) {
 
 /** Listing every session takes a while, so the trend does not wait for it. */
 async function runPicker(chosen, signal) {
-  const {sessions} = await get("sessions", {limit: MOST_RUNS}, signal);
+  const {sessions} = await listSessions(MOST_RUNS, signal);
   const summary = chosen.length ? counted(chosen.length, "session") : "those that were checked";
   const choose = ticked => (location.hash = link("trend", {session: ticked.toReversed()}));
   return sessions.length ? checklist("Runs", summary, sessions.map(sessionChoice), chosen, choose) : "";
