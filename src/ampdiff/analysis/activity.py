@@ -3,23 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
-from ampdiff.analysis.kinds import beat, burst_heads, jitter, train_length
+from ampdiff.analysis.estimate import Estimate, series_mean, widest
+from ampdiff.analysis.kinds import jitter, train_length
 from ampdiff.analysis.profiles import Profile, WakeReader
+from ampdiff.analysis.rates import Clock, long_run_rate
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
-from ampdiff.analysis.wakes import Indexes, Wakes, is_brief
-from ampdiff.core.blocks import Floats, Gap
+from ampdiff.analysis.wakes import Wakes, is_brief
+from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 
-#: The standard error of the time between two wakes, each known to a bin: the root of 2/12.
-_BIN_TIMING = 0.41
 _EXEMPLARS = 5
 _LATEST_WAKES = 20
 #: A wake of more bins than this is timed well enough by them.
@@ -101,32 +99,17 @@ class Activity:
         return np.column_stack((inside["start_s"], inside["end_s"]))
 
 
-@dataclass(frozen=True)
-class Setting:
+@dataclass(frozen=True, kw_only=True)
+class Setting(Clock):
     """What the activities of a trace have in common."""
 
     trace: Trace
     quantity: Quantity
     floor: float
-    bin_s: float
-    #: The time in which wakes were counted, its gaps, and the charge that shares are taken of.
-    start_s: float
-    end_s: float
-    gaps: Sequence[Gap]
+    #: The charge that shares are taken of.
     charge: float
-
-    @cached_property
-    def _lost(self) -> tuple[Floats, Floats]:
-        """The edges of the gaps, and the time lost by each edge."""
-        edges = np.maximum.accumulate(
-            [self.start_s, *(t for gap in self.gaps for t in (gap.start_s, gap.end_s))]
-        )
-        in_gap = np.arange(len(edges)) % 2 == 0
-        return edges, np.cumsum(np.diff(edges, prepend=self.start_s) * in_gap)
-
-    def seen_s(self, times_s: Floats) -> Floats:
-        """Time since the start, on a clock that stops during gaps."""
-        return times_s - self.start_s - np.interp(times_s, *self._lost)
+    #: When the slowest regular wake came, if it shows several cycles.
+    cycles_s: Floats | None
 
 
 def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
@@ -137,8 +120,8 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     excess = series_mean(wakes["excess"]).at(float(turns["excess"].mean(dtype=np.float64)))
     duration_s, beneath = _shape(wakes, setting)
     train = train_length(starts_s)
-    period_s = beat(starts_s) if train == 1 else None
-    rate = _rate(turns[::train], setting).scaled(train)
+    period_s = setting.period_s(starts_s) if train == 1 else None
+    rate = long_run_rate(turns[::train], setting, setting.cycles_s).scaled(train)
     charge = excess.value + beneath
     spent = len(turns) * charge + float(parts["excess"].sum())
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)
@@ -188,52 +171,6 @@ def _has_stopped(wakes: Wakes, setting: Setting) -> bool:
     overdue_s = tuning.STOPPED_PERIODS * latest.mean() + tuning.STOPPED_SIGMAS * latest.std()
     # It has come back from a pause as long before, as between trains.
     return bool(pauses_s[-1] > max(overdue_s, tuning.SKIPPED_TURN * pauses_s[:-1].max()))
-
-
-def _rate(wakes: Wakes, setting: Setting) -> Estimate:
-    """Over whole cycles, so that it does not depend on where the capture starts or ends."""
-    starts = setting.seen_s(wakes["start_s"])
-    count, seen_s = len(wakes), float(setting.seen_s(np.array([setting.end_s]))[0])
-    by_count = Estimate(count / seen_s, math.sqrt(count) / seen_s)
-    if count == 1:
-        # A wake that took hold and never ended is a fact about the run, not the luck of its timing.
-        stuck = (
-            wakes["cut"][0]
-            and wakes["end_s"][0] - wakes["start_s"][0] > seen_s * tuning.LASTING_SHARE
-            and starts[0] > 0
-        )
-        return Estimate(
-            by_count.value, by_count.value * (tuning.STUCK_SPREAD if stuck else tuning.ONE_OFF_SPREAD)
-        )
-    intervals = np.diff(starts)
-    if (period_s := beat(wakes["start_s"])) and setting.gaps:
-        # The beat goes on through a gap. Leave out the long intervals in which one may have hidden a wake.
-        elapsed = np.diff(wakes["start_s"])
-        intervals = elapsed[(elapsed < tuning.SKIPPED_TURN * period_s) | (elapsed - intervals < 1e-6)]
-    mean = float(intervals.mean())
-    if (
-        max(starts[0], seen_s - starts[-1])
-        > tuning.ABSENT_PERIODS * mean + tuning.ABSENT_SIGMAS * intervals.std()
-        or mean <= 0
-    ):
-        # It came for only a part of the time.
-        return by_count
-    heads = burst_heads(wakes["start_s"])
-    if len(heads) >= tuning.REPEATED and not setting.gaps:
-        return _rate_in_bursts(starts, heads, setting.bin_s)
-    # A few intervals say little of their own spread, but it is seldom worse than chance.
-    chance = max(1.0, float(intervals.std()) / mean) * tuning.CHANCE_BOUND / math.sqrt(count)
-    timing = widest(mean_interval(intervals), Estimate(mean, _BIN_TIMING * setting.bin_s / len(intervals)))
-    rate = by_count.value if period_s is None and count > 2 else 1 / mean
-    return narrowest(timing.scaled(rate / mean), Estimate(rate, rate * chance))
-
-
-def _rate_in_bursts(starts_s: Floats, heads: Indexes, bin_s: float) -> Estimate:
-    """A whole cycle runs from the head of one burst to that of the next."""
-    cycles_s = np.diff(starts_s[heads])
-    cycle = mean_interval(cycles_s)
-    cycle = widest(cycle, Estimate(cycle.value, _BIN_TIMING * bin_s / len(cycles_s)))
-    return series_mean(np.diff(heads).astype(np.float64)).times(cycle.scaled(1 / cycle.value**2))
 
 
 def _shape(wakes: Wakes, setting: Setting) -> tuple[float, float]:

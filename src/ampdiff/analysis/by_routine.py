@@ -31,10 +31,12 @@ WAKE_BASES: dict[Quantity, str] = {"current_a": "charge_per_wake_c", "power_w": 
 def by_routine(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
     average = by_average(baseline, candidate, rule)
     # With one wake a run, the average depends on how much sleep was recorded around it.
-    is_about_the_floor = average.cause == "sleep_floor" or "level" in average.parts
-    if is_about_the_floor or not all(map(holds_one_wake, [*baseline, *candidate])):
+    if average.cause == "sleep_floor" or not all(map(holds_one_wake, [*baseline, *candidate])):
         return average
-    return _by_wake(baseline, candidate, rule, average)
+    by_wake = _by_wake(baseline, candidate, rule, average)
+    # The runs share a workload. A longer job can still have the same average, in a log that is longer too.
+    hides_a_change = average.verdict == "same" and abs(by_wake.change) > rule.tolerance * by_wake.baseline
+    return average if "level" in average.parts and not hides_a_change else by_wake
 
 
 def by_average(baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:

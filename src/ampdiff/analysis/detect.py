@@ -45,12 +45,14 @@ def _open_plateaus(
         is_short = lengths[index] < tuning.PLATEAU_BINS
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
         peers = np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH)
-        is_rare = peers <= tuning.MOST_OCCURRENCES and not is_short
+        is_rare = not is_short and _may_be_floor(bins, inside, int(peers))
         lone = lasting and is_rare
         level = np.median(plateau["mean"])
         if not lone and (len(brief) < tuning.REPEATED or wakes["peak"][index] < tuning.RIDER_HEIGHT * level):
             continue
-        if hidden[index]:
+        # A few dips, as where a wake came just before it, would pass for its floor.
+        dips = np.mean(plateau["mean"] < level / 2)
+        if hidden[index] or (not lone and tuning.LEAST_FLOOR_SHARE / 2 < dips < tuning.DENSE_SHARE):
             inner = _riders(plateau, level)
         else:
             inner = _measured(plateau, *awake_stretches(plateau, sensitivity, nested=True))
@@ -75,6 +77,17 @@ def _open_plateaus(
             lifted.append(inner.wakes[usual])
     joined = np.concatenate([wakes[keep], *lifted])
     return Detection(joined[np.argsort(joined["start_s"], kind="stable")], found.quiet)
+
+
+def _may_be_floor(bins: Outline, inside: slice, peers: int) -> bool:
+    """A second or two is a plateau, however seldom it comes, unless it is the only one and an end may have cut it.
+
+    `peers` counts the wakes of about its length, itself among them.
+    """
+    if peers > tuning.MOST_OCCURRENCES:
+        return False
+    is_at_an_end = inside.start == 0 or inside.stop == len(bins)
+    return (peers == 1 and is_at_an_end) or bool(bins["covered_s"][inside].sum() >= tuning.SHORTEST_STORY_S)
 
 
 def _skipped_pulses(riders: Wakes, usual: Mask, turns: int, bin_s: float) -> Mask:

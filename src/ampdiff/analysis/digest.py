@@ -170,23 +170,31 @@ def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting
     return np.where(late, np.round(intervals / period_s) - 1, 0)
 
 
+def _is_on_schedule(activity: Activity, setting: Setting) -> bool:
+    if activity.count == 2:
+        # The same work twice, with no room in the capture for a third turn.
+        first_s, second_s = setting.seen_s(activity.wakes["start_s"][[0, -1]])
+        has_room = max(first_s, setting.covered_s - second_s) > second_s - first_s
+        return not has_room and activity.excess.error < tuning.LEAST_STAGE_CHANGE * activity.excess.value
+    # Three wakes may be evenly spaced by chance, but seldom as evenly as on a clock.
+    return activity.regular and (activity.count > tuning.REPEATED or activity.jitter < tuning.OWN_CLOCK)
+
+
 def _oddities(
     activities: Sequence[Activity], routine: Sequence[Activity], setting: Setting
 ) -> Iterator[Finding]:
     usual = max(routine, key=lambda activity: activity.share)
     logs = [marker for marker in setting.trace.markers() if marker.kind == "log"]
     for activity in activities:
-        # Three wakes may be evenly spaced by chance, but seldom as evenly as on a clock.
-        on_schedule = activity.regular and (
-            activity.count > tuning.REPEATED or activity.jitter < tuning.OWN_CLOCK
-        )
+        on_schedule = _is_on_schedule(activity, setting)
         is_rare = activity.count <= max(2, usual.count // 100) and not on_schedule
         # A retry is the usual wake, at its usual height, going on for longer.
         is_retry = activity.count <= tuning.COSTLY_SHARE * usual.count and math.isclose(
             activity.peak, usual.peak, rel_tol=tuning.RETRY_PEAK
         )
-        # With a schedule of its own beside wakes that keep none, it is a task.
-        is_retry = is_retry and (usual.regular or not on_schedule)
+        # With a schedule of its own it is a task, if it is too dear for a retry or the usual wakes keep no beat.
+        is_cheap = activity.charge < tuning.RETRY_COST * usual.charge
+        is_retry = is_retry and (not on_schedule or (is_cheap and usual.regular and usual.duty == 1))
         if (
             activity is usual
             or not (is_rare or is_retry)
@@ -197,7 +205,8 @@ def _oddities(
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
         length_s = activity.duration_s if activity.count == 1 else end_s - start_s
         overlong = length_s > tuning.STUCK_LENGTH * max(usual.duration_s, setting.bin_s)
-        stuck = overlong and activity.count == 1 and usual.regular and activity.peak < 2 * usual.peak
+        is_running = usual.level / tuning.ROUTINE_SWING < activity.level and activity.peak < 2 * usual.peak
+        stuck = overlong and activity.count == 1 and usual.regular and is_running
         cost = Amount(float(wake["excess"]), CHARGE_UNITS[setting.quantity])
         code = "stuck_awake" if stuck else "unusual_wake"
         notes = [note(code, duration_s=length_s, cost=cost, share=activity.share)]

@@ -2,10 +2,11 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Role
 from ampdiff.analysis.fitness import is_unpowered, reads_nothing
 from ampdiff.analysis.segmentation import Segment, brief_lead_in, segments
@@ -78,6 +79,23 @@ def measured(
     return Episode(start_s=start_s, end_s=end_s, kind=kind, role=role, charge=charge, mean=stats.mean)
 
 
+def joined(
+    trace: Trace, quantity: Quantity, episodes: Sequence[Episode], kinds: Collection[int]
+) -> list[Episode]:
+    """Make one kind of these, which is the routine if any of them was."""
+    is_routine = any(each.role == "routine" for each in episodes if each.kind in kinds)
+    role: Role = "routine" if is_routine else "other"
+    relabelled = [
+        replace(each, kind=min(kinds), role=role) if each.kind in kinds else each for each in episodes
+    ]
+    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(each.kind for each in relabelled), 1)}
+    found = []
+    for kind, neighbours in itertools.groupby(relabelled, key=lambda each: each.kind):
+        own = list(neighbours)
+        found.append(measured(trace, quantity, own[0].start_s, own[-1].end_s, numbers[kind], own[0].role))
+    return found
+
+
 def with_startup(
     trace: Trace, quantity: Quantity, episodes: Sequence[Episode], end_s: float
 ) -> list[Episode]:
@@ -112,6 +130,9 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
         )
     most = max(offset, tuning.OFF_SHARE * lowest_other)
     is_quiet = abs(segment.mean) < most and segment.high < tuning.OFF_NOISE * most
+    # A microamp before a level as quiet is as likely a sleep: whatever is switched on runs for a while.
+    boots = found[index + 1].high > tuning.REFRESH_A * per_ampere(quantity)
+    is_quiet = is_quiet and (boots or reads_nothing(segment.mean, 0.0))
     return is_quiet or (not has_supply and _is_noise_about_zero(segment, lowest_other))
 
 
@@ -140,6 +161,11 @@ def _like_groups(found: Sequence[Segment], is_off: Sequence[bool], step: float) 
     return groups
 
 
+def _rests_as(segment: Segment, later: Segment) -> bool:
+    """It has the later floor, and draws no more. It may have been too short to hold that one's rarer wakes."""
+    return is_within(tuning.EPISODE_CONTRAST, segment.low, later.low) and segment.mean < later.mean
+
+
 def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[int]) -> range:
     """Find the segments of start-up: those from power-on that end early, and draw or rest above what follows."""
     first = is_off.index(False)
@@ -148,9 +174,11 @@ def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[
     lasting = {groups[index] for index in range(first, len(found)) if found[index].end_s > limit_s}
 
     def has_settled(index: int) -> bool:
+        segment = found[index]
         # A moment of start-up may resemble what follows it.
-        is_brief = found[index].covered_s < tuning.SETTLED_SHARE * (found[index].start_s - on_s)
-        return found[index].end_s > limit_s or (groups[index] in lasting and not is_brief)
+        is_brief = segment.covered_s < tuning.SETTLED_SHARE * (segment.start_s - on_s)
+        is_familiar = groups[index] in lasting or any(_rests_as(segment, found[at]) for at in lasting)
+        return segment.end_s > limit_s or (is_familiar and not is_brief)
 
     stop = next(index for index in range(first, len(found)) if is_off[index] or has_settled(index))
     charge = sum(segment.mean * segment.covered_s for segment in found[first:stop])

@@ -1,14 +1,15 @@
 """Says where the charge of one trace goes: finds its episodes, and explains each kind of them alone."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ampdiff.analysis import fitness, plausibility, tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.digest import MOST_FINDINGS, Finding, shift_note
-from ampdiff.analysis.episodes import find_episodes, with_startup
-from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.episodes import find_episodes, joined, with_startup
+from ampdiff.analysis.estimate import Estimate, is_within
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Episode, Explanation, Startup
 from ampdiff.analysis.families import is_same_wake
@@ -43,7 +44,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     flat = (
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
     )
-    findings = [finding for each in kinds.values() for finding in each.digest]
+    findings = [finding for each in kinds.values() for finding in _unexplained(each, [routine, *others])]
     findings += _transitions(episodes, kinds, stats.integral)
     fault, doubts = plausibility.check_readings(trace, routine)
     return replace(
@@ -69,6 +70,20 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
 def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], dict[int, Explanation]]:
     """Give the episodes, and the explanation of each kind in which the device runs."""
     episodes = find_episodes(trace, bare.quantity)
+    kinds = _explain_kinds(bare, trace, episodes)
+    routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
+    twins = [kind for kind, each in kinds.items() if each is routine or _is_one_routine(each, routine)]
+    if len(twins) > 1:
+        episodes = joined(trace, bare.quantity, episodes, twins)
+        kinds = _explain_kinds(bare, trace, episodes)
+    first_on = next(episode for episode in episodes if episode.role != "off")
+    if first_on.kind in kinds and (brief := kinds[first_on.kind].startup):
+        episodes = with_startup(trace, bare.quantity, episodes, brief.end_s)
+        kinds = {kind + 1: replace(each, kind=kind + 1) for kind, each in kinds.items()}
+    return episodes, kinds
+
+
+def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode]) -> dict[int, Explanation]:
     charge = trace.stats(bare.quantity).integral
     first_on = next(episode for episode in episodes if episode.role != "off")
     kinds = {}
@@ -78,10 +93,48 @@ def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], d
         # A start-up too brief to be cut out as an episode shows as a first wake that is unlike the rest.
         may_start_up = kind == first_on.kind and first_on.role == "routine" and len(spans_s) == 1
         kinds[kind] = explain_routine(replace(bare, kind=kind), view, charge, may_start_up=may_start_up)
-    if first_on.kind in kinds and (brief := kinds[first_on.kind].startup):
-        episodes = with_startup(trace, bare.quantity, episodes, brief.end_s)
-        kinds = {kind + 1: replace(each, kind=kind + 1) for kind, each in kinds.items()}
-    return episodes, kinds
+    return kinds
+
+
+def _is_one_routine(one: Explanation, other: Explanation) -> bool:
+    """Over one floor, they differ only by a few lone wakes, or by wakes that one was too short to show."""
+    has_one_floor = is_within(tuning.NEW_FLOOR, one.rest.value, other.rest.value)
+    return has_one_floor and _fits(one, other) and _fits(other, one)
+
+
+def _fits(kind: Explanation, other: Explanation) -> bool:
+    unmatched = [
+        activity
+        for activity in kind.activities
+        if not any(
+            is_same_wake(activity, each) and not _beats_differ(activity, each) for each in other.activities
+        )
+    ]
+    would_show = (
+        each.is_repeated and each.rate.value * other.routine_s > tuning.SURE_PERIODS for each in unmatched
+    )
+    return (
+        not any(would_show)
+        and sum(each.count for each in unmatched if not each.is_repeated) < tuning.ROUTINE_WAKES
+    )
+
+
+def _unexplained(kind: Explanation, kinds: Sequence[Explanation]) -> list[Finding]:
+    """A wake that is rare in one episode is nothing odd, if it also comes in another."""
+    elsewhere = [each for other in kinds if other is not kind for each in other.activities]
+    familiar_s = set()
+    for activity in kind.activities:
+        if not activity.is_repeated and any(_is_as_long_and_dear(activity, each) for each in elsewhere):
+            familiar_s.update(activity.wakes["start_s"].tolist())
+    return [
+        each for each in kind.digest if each.kind not in ("stuck", "unusual") or each.time_s not in familiar_s
+    ]
+
+
+def _is_as_long_and_dear(one: Activity, other: Activity) -> bool:
+    """Peaks are left out, since a plateau's may be that of what rides on it."""
+    pairs = ((one.charge, other.charge), (one.duration_s, other.duration_s))
+    return all(math.isclose(a, b, rel_tol=tuning.SAME_WORK) for a, b in pairs)
 
 
 def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:

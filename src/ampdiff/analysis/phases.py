@@ -27,13 +27,19 @@ class Step:
 
 
 def steps(
-    times_s: Floats, values: Floats, weights: Floats, *, least: float, resolution: float = 0.0
+    times_s: Floats,
+    values: Floats,
+    weights: Floats,
+    *,
+    least: float,
+    resolution: float,
+    blocks: int = _SCAN_BLOCKS,
 ) -> list[Step]:
     """Sudden, lasting changes of at least the fraction `least`, well clear of the noise."""
     if len(values) < 4 * _SIDE:
         return []
-    means, _ = batch_means(values, weights, _SCAN_BLOCKS)
-    edges = np.append(np.unique(np.arange(_SCAN_BLOCKS) * len(values) // _SCAN_BLOCKS), len(values))
+    means, _ = batch_means(values, weights, blocks)
+    edges = np.append(np.unique(np.arange(blocks) * len(values) // blocks), len(values))
     windows = sliding_window_view(means, _SIDE)
     levels, spreads = np.median(windows, axis=1), np.median(np.abs(np.diff(windows, axis=1)), axis=1)
     before, after = levels[:-_SIDE], levels[_SIDE:]
@@ -62,6 +68,13 @@ def floor_series(tiles: Tiles) -> tuple[Floats, Floats, Floats]:
     """When the floor was seen, its level then, and for how long."""
     quiet = tiles[tiles["quiet_s"] > 0]
     return quiet["start_s"], quiet["quiet_charge"] / quiet["quiet_s"], quiet["quiet_s"]
+
+
+def steps_of_floor(tiles: Tiles, resolution: float) -> list[Step]:
+    """Each block holds several of a regulator's pulses, or one pulse more would pass for a step."""
+    times_s, levels, seconds = floor_series(tiles)
+    blocks = int(np.clip(2 * tuning.PULSE_HZ * seconds.sum(), 8 * _SIDE, _SCAN_BLOCKS))
+    return steps(times_s, levels, seconds, least=tuning.LEAST_SHIFT, resolution=resolution, blocks=blocks)
 
 
 def period_steps(wakes: Wakes, bin_s: float) -> list[Step]:

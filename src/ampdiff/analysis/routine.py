@@ -11,9 +11,9 @@ from ampdiff.analysis.activity import Activity, Setting, describe, sampling_erro
 from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.explanation import Explanation, Startup
-from ampdiff.analysis.kinds import keeps_time, parts_left_out, sort_into_kinds, train_length
+from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, sort_into_kinds, train_length
 from ampdiff.analysis.overlap import with_hidden_turns
-from ampdiff.analysis.phases import Step, floor_series, startup_end, steps
+from ampdiff.analysis.phases import Step, floor_series, startup_end, steps_of_floor
 from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
 from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats
@@ -52,7 +52,7 @@ def _interpret(
     bare: Explanation, trace: Trace, found: Survey, whole_charge: float, may_start_up: bool
 ) -> Explanation:
     kinds, tiles = _merge_noise_into_floor(_kinds(found, bare.sample_s), found)
-    floor_steps = steps(*floor_series(tiles), least=tuning.LEAST_SHIFT, resolution=bare.resolution)
+    floor_steps = steps_of_floor(tiles, bare.resolution)
     floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
     settled_s = trace.start_s
     if may_start_up and trace.duration_s >= tuning.SHORTEST_STORY_S:
@@ -77,14 +77,15 @@ def _interpret(
     has_floor = bool(kinds and tiles["quiet_s"].any())
     rest, floor, drift = _rest(tiles, floor_steps) if has_floor or floor_steps else _steady(levels, tiles)
     setting = Setting(
-        trace,
-        bare.quantity,
-        rest.value if has_floor else 0.0,
-        found.bin_s,
-        settled_s,
-        found.end_s,
-        [gap for gap in trace.gaps() if gap.end_s > max(gap.start_s, settled_s)],
-        whole_charge if is_all_listed else whole_charge * listed_share,
+        trace=trace,
+        quantity=bare.quantity,
+        floor=rest.value if has_floor else 0.0,
+        bin_s=found.bin_s,
+        start_s=settled_s,
+        end_s=found.end_s,
+        gaps=[gap for gap in trace.gaps() if gap.end_s > max(gap.start_s, settled_s)],
+        charge=whole_charge if is_all_listed else whole_charge * listed_share,
+        cycles_s=slowest_cycles(kinds),
     )
     parts = parts_left_out(found.wakes[found.wakes["start_s"] >= settled_s], kinds, found.bin_s)
     activities = [
@@ -142,7 +143,9 @@ def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estima
     mean = total([rest, *(activity.load for activity in activities)])
     scattered = sum(each.share for each in activities if _is_scattered(each))
     if scattered > tuning.SCATTERED_SHARE * sum(activity.share for activity in activities):
-        return narrowest(plain_mean, mean).at(plain_mean.value)
+        surest = narrowest(plain_mean, mean)
+        # They differ by more only where the wakes were counted in another's cycles.
+        return surest.at(plain_mean.value) if abs(plain_mean.value - surest.value) < surest.error else surest
     lone = math.fsum(activity.load.value for activity in activities if activity.count == 1)
     return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
 

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.estimate import batch_means
+from ampdiff.analysis.estimate import batch_means, is_within
 from ampdiff.analysis.wakes import Indexes, stretches
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import Quantity
@@ -100,6 +100,15 @@ def brief_lead_in(trace: Trace, quantity: Quantity) -> Segment | None:
 
 def _low(cells: Outline) -> float:
     return float(np.percentile(cells["mean"], tuning.LOW_PERCENTILE))
+
+
+def _held_low(cells: Outline) -> float:
+    """Wakes as close together as the cells may touch every one, though the floor between them has not risen."""
+    low = _low(cells)
+    lowest = cells[cells["mean"] <= low]
+    wakes_in_each = np.median(lowest["max"]) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low)
+    falls_in_each = np.median(lowest["min"]) * tuning.ROUTINE_SWING < low
+    return float(np.median(lowest["min"])) if wakes_in_each and falls_in_each else low
 
 
 def _usual_mean(cells: Outline) -> float:
@@ -245,11 +254,13 @@ class _Search:
         count = len(self.cells)
         length_s = self._length_s(first, stop)
         lead_s = self._length_s(0, first)
+        was_asleep = self._sleeps_at_both_ends(first, level)
+        trail_s = self._length_s(stop, count)
         least_s = max(self.shortest_s, tuning.NEIGHBOUR_PAUSES * inner_s)
         # What is too short to be a neighbour, at an end of the piece, is just a pause of this episode.
         if before == 0 and lead_s < least_s:
             first = 0
-        if after == count and self._length_s(stop, count) < least_s:
+        if after == count and trail_s < least_s:
             stop = count
         neighbours = [(start, end) for start, end in ((before, first), (stop, after)) if start < end]
         if length_s < self.shortest_s or not neighbours:
@@ -261,20 +272,33 @@ class _Search:
         keeps_routine = self._keeps_routine(first, stop, level)
         # One costly wake does not set a routine apart from its like.
         mean = _usual_mean(self.cells[first:stop]) if keeps_routine else self._mean(first, stop)
-        if not all(self._differs(mean, _low(self.cells[first:stop]), *each) for each in neighbours):
+        if not all(self._differs(mean, _held_low(self.cells[first:stop]), *each) for each in neighbours):
+            return None
+        is_raised = _low(self.cells[first:stop]) > level and not (first == 0 and self.may_boot)
+        if keeps_routine and is_raised and length_s < tuning.SHORTEST_STORY_S:
+            # It is a plateau, over which a fast beat goes on.
             return None
         if not keeps_routine:
             # Otherwise it is a long wake, unless it is the way in which the device began, or mostly ran.
             is_dense = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
-            opens = first == 0 and lead_s <= tuning.LEAD_IN * length_s and self.may_boot
-            closes = stop == count and length_s > max(
-                self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s
-            )
+            opens = first == 0 and lead_s <= tuning.LEAD_IN * length_s and self.may_boot and not was_asleep
+            is_most = length_s > max(self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s)
+            closes = stop == count and trail_s <= tuning.LEAD_IN * length_s and is_most
             if not (is_alone and is_dense and (opens or closes or self._is_plugged_in(first, stop))):
                 return None
             if opens:
                 stop = self._settling(stop, after)
         return _Cluster(first, stop, level, keeps_routine, self._gain(first, stop))
+
+    def _sleeps_at_both_ends(self, first: int, level: float) -> bool:
+        """Say whether the cells before `first` are the bare sleep that it ends in, as around one captured wake."""
+        count = len(self.cells)
+        closing = int((1 - tuning.DENSE_SHARE) * count)
+        if first < tuning.FEWEST_EPISODE_SAMPLES or self.cells["mean"][closing:].max() > level:
+            return False
+        before = self._mean(0, first)
+        has_power = before > tuning.OFF_NOISE * tuning.OFF_A
+        return has_power and is_within(tuning.NEW_FLOOR, before, self._mean(closing, count))
 
     def _is_plugged_in(self, first: int, stop: int) -> bool:
         """Say whether it mostly sleeps from `first` to `stop`, and reads nothing before and after."""

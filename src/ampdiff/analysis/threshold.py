@@ -50,9 +50,12 @@ def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:
     """The lowest level that the values dwell at, and how far above it noise reaches."""
     ascending = np.sort(values)
     level = float(ascending[int(tuning.LEAST_FLOOR_SHARE * len(values))])
-    # The step that follows a low value measures noise and hum, however much of the time is spent awake.
-    steps = np.abs(np.diff(values))[values[:-1] <= ascending[len(values) // _LOW_PART]]
-    noise = float(np.median(steps)) / _STEP_SIGMAS if len(steps) else 0.0
+    # The step beside a low value measures noise and hum, however much of the time is spent awake. After a tail, the
+    # next step is a wake, so the smaller side counts.
+    steps = np.abs(np.diff(values))
+    is_low = values <= ascending[len(values) // _LOW_PART]
+    sides = (steps[is_low[:-1]], steps[is_low[1:]])
+    noise = min((float(np.median(side)) for side in sides if len(side)), default=0.0) / _STEP_SIGMAS
     # In a brief capture, hum is as slow and as skewed as a tail.
     may_tail = noise > 0 and len(values) >= tuning.DRIFT_BINS
     most_noise = tuning.SLOW_NOISE * noise if may_tail else np.inf

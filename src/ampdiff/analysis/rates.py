@@ -1,0 +1,128 @@
+"""How often a kind of wake comes in the long run, counted over whole cycles, and how sure that is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
+from ampdiff.analysis.kinds import beat, burst_heads, irregularity
+from ampdiff.analysis.wakes import Wakes
+from ampdiff.core.blocks import Floats, Gap
+
+#: The standard error of a span whose two ends are each known to a step, in steps: the root of 2/12.
+_ROUNDED_ENDS = 0.41
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The time in which wakes were counted."""
+
+    start_s: float
+    end_s: float
+    gaps: Sequence[Gap]
+    bin_s: float
+
+    @cached_property
+    def _lost(self) -> tuple[Floats, Floats]:
+        """The edges of the gaps, and the time lost by each edge."""
+        edges = np.maximum.accumulate(
+            [self.start_s, *(t for gap in self.gaps for t in (gap.start_s, gap.end_s))]
+        )
+        in_gap = np.arange(len(edges)) % 2 == 0
+        return edges, np.cumsum(np.diff(edges, prepend=self.start_s) * in_gap)
+
+    def seen_s(self, times_s: Floats) -> Floats:
+        """Time since the start, on a clock that stops during gaps."""
+        return times_s - self.start_s - np.interp(times_s, *self._lost)
+
+    @property
+    def covered_s(self) -> float:
+        return float(self.seen_s(np.array([self.end_s]))[0])
+
+    def unbroken(self, starts_s: Floats) -> Floats:
+        """Give the intervals as they would be with no gap, or other episode, to hide a turn.
+
+        One that holds a whole number of the usual ones counts as one of them, and any other is left out.
+        """
+        elapsed_s = np.diff(starts_s)
+        lost_s = elapsed_s - np.diff(self.seen_s(starts_s))
+        is_clear = lost_s < tuning.ON_TIME * elapsed_s
+        if not (self.gaps and is_clear.any()):
+            return np.diff(self.seen_s(starts_s))
+        usual_s = np.median(elapsed_s[is_clear])
+        may_hide = (lost_s > 1e-6) & (elapsed_s > tuning.SKIPPED_TURN * usual_s)
+        turns = np.where(may_hide, np.round(elapsed_s / usual_s), 1)
+        slips = np.abs(elapsed_s / usual_s - turns)
+        intervals_s: Floats = (elapsed_s / turns)[(is_clear & ~may_hide) | (slips < tuning.OWN_CLOCK)]
+        return intervals_s
+
+    def period_s(self, starts_s: Floats) -> float | None:
+        """Give the period, if the wakes keep a beat."""
+        return beat(np.cumsum(np.append(0.0, self.unbroken(starts_s)))) if len(starts_s) > 1 else None
+
+
+def long_run_rate(wakes: Wakes, clock: Clock, cycles_s: Floats | None) -> Estimate:
+    """`cycles_s` are the times of the routine's slowest regular wake, with which these may come."""
+    starts_s = clock.seen_s(wakes["start_s"])
+    count = len(wakes)
+    by_count = Estimate(count / clock.covered_s, math.sqrt(count) / clock.covered_s)
+    if count == 1:
+        # A wake that took hold and never ended is a fact about the run, not the luck of its timing.
+        is_lasting = wakes["end_s"][0] - wakes["start_s"][0] > clock.covered_s * tuning.LASTING_SHARE
+        is_stuck = wakes["cut"][0] and is_lasting and starts_s[0] > 0
+        return Estimate(1.0, tuning.STUCK_SPREAD if is_stuck else tuning.ONE_OFF_SPREAD).scaled(
+            by_count.value
+        )
+    period_s = clock.period_s(wakes["start_s"])
+    if not clock.gaps and (in_cycles := _in_cycles(starts_s, clock, cycles_s, has_beat=period_s is not None)):
+        return in_cycles
+    intervals_s = clock.unbroken(wakes["start_s"]) if period_s or count == 2 else np.diff(starts_s)
+    mean_s = float(intervals_s.mean())
+    absent_s = max(starts_s[0], clock.covered_s - starts_s[-1])
+    if mean_s <= 0 or absent_s > tuning.ABSENT_PERIODS * mean_s + tuning.ABSENT_SIGMAS * intervals_s.std():
+        # It came for only a part of the time.
+        return by_count
+    # A few intervals say little of their own spread, but it is seldom worse than chance.
+    chance = max(1.0, float(intervals_s.std()) / mean_s) * tuning.CHANCE_BOUND / math.sqrt(count)
+    rate = _per_interval(intervals_s, clock.bin_s)
+    if period_s is None and count > 2:
+        # Where the capture happens to begin and end adds a wake, or takes one away.
+        rate = rate.scaled(by_count.value * mean_s).widened(_ROUNDED_ENDS / clock.covered_s)
+    return narrowest(rate, Estimate(rate.value, rate.value * chance))
+
+
+def _per_interval(intervals_s: Floats, bin_s: float) -> Estimate:
+    interval = mean_interval(intervals_s)
+    interval = widest(interval, Estimate(interval.value, _ROUNDED_ENDS * bin_s / len(intervals_s)))
+    return interval.scaled(1 / interval.value**2)
+
+
+def _in_cycles(starts_s: Floats, clock: Clock, cycles_s: Floats | None, *, has_beat: bool) -> Estimate | None:
+    """Count wakes that come in bursts from head to head, or else within the cycles of a slower wake."""
+    heads = burst_heads(starts_s)
+    if len(heads):
+        # The first wake is a head too, if as long a pause comes before it.
+        pause_s = tuning.ENDING_PAUSE * float(np.median(np.diff(starts_s)))
+        heads = np.append(0, heads) if starts_s[0] > pause_s else heads
+        if len(heads) == 1:
+            return Estimate(1.0, tuning.ONE_OFF_SPREAD).scaled(len(starts_s) / clock.covered_s)
+        absent_s = max(starts_s[0], clock.covered_s - starts_s[-1])
+        if absent_s > tuning.ABSENT_PERIODS * np.diff(starts_s[heads]).mean():
+            return None
+        return _counted(np.diff(heads).astype(np.float64), starts_s[heads], clock.bin_s)
+    if cycles_s is None or (has_beat and irregularity(starts_s) < tuning.ON_TIME):
+        return None
+    edges_s = clock.seen_s(cycles_s)
+    counts = np.diff(np.searchsorted(starts_s, edges_s)).astype(np.float64)
+    # Counts by chance would vary as much as their mean.
+    if counts.var(ddof=1) >= tuning.OWN_CLOCK * counts.mean():
+        return None
+    return _counted(counts, edges_s, clock.bin_s)
+
+
+def _counted(counts: Floats, edges_s: Floats, bin_s: float) -> Estimate:
+    return series_mean(counts).times(_per_interval(np.diff(edges_s), bin_s))

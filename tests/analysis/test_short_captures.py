@@ -1,0 +1,128 @@
+"""Captures of a few cycles, cut anywhere: a tag that connects, one wake in a file, and bursts."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.signal import lfilter
+from support.waveforms import Waveform
+
+from ampdiff.analysis.compare import compare
+from ampdiff.analysis.explain import explain
+
+#: The tag's floor, its advertising and its plateaus.
+TAG_A = 2e-6 + 16e-6 / 1.003 + 30e-6
+
+
+def tag(duration_s, *, plateau_s=3.0, connected_s=(0, 0), interval_s=0.015, boot_s=0.0, rate_hz=2000):
+    wave = (
+        Waveform(duration_s, 2e-6, rate_hz=rate_hz)
+        .every(10, 1, 0.3e-3, first_s=plateau_s)
+        .add(0, boot_s, 3e-3)
+    )
+    for start_s in np.arange(boot_s + 0.4, duration_s, 1.003):
+        if not connected_s[0] < start_s < connected_s[1]:
+            wave.add(start_s, 0.004, 4e-3)
+    for start_s in np.arange(*connected_s, interval_s):
+        wave.add(start_s, 0.002, 3e-3)
+    return wave
+
+
+def story(found):
+    return [(each.role, round(each.end_s)) for each in found.episodes]
+
+
+@pytest.mark.parametrize("interval_s", [0.015, 0.03])
+@pytest.mark.parametrize("plateau_s", [0.5, 3.0, 8.2])
+def test_a_connection_neither_slows_the_plateaus_nor_makes_one_odd(plateau_s, interval_s):
+    found = explain(tag(55, plateau_s=plateau_s, connected_s=(20, 30), interval_s=interval_s).trace())
+    assert story(found) == [("routine", 20), ("other", 30), ("routine", 55)]
+    assert found.mean.value == approx(TAG_A, rel=0.01)
+    assert found.digest == []
+
+
+@pytest.mark.parametrize("duration_s", [18, 22])
+def test_two_plateaus_are_wakes_and_no_steps_of_the_floor(duration_s):
+    found = explain(tag(duration_s).trace())
+    assert (found.activities[0].count, found.activities[0].duration_s) == approx((2, 1.0), rel=0.03)
+    assert found.floor.value == approx(2e-6, rel=0.05) and found.digest == []
+
+
+@pytest.mark.parametrize("connected_s", [(6, 16), (30, 60)])
+def test_start_up_ends_where_the_tag_first_sleeps(connected_s):
+    found = explain(tag(60, plateau_s=8, connected_s=connected_s, boot_s=2).trace())
+    assert story(found)[:2] == [("startup", 2), ("routine", connected_s[0])]
+    assert found.mean.value == approx(TAG_A, rel=0.01)
+
+
+def test_wakes_that_drift_across_the_bins_are_one_connection():
+    wave = tag(45, connected_s=(14.002, 32), interval_s=0.0150017, rate_hz=10_000)
+    assert story(explain(wave.trace())) == [("routine", 14), ("other", 32), ("routine", 45)]
+
+
+def test_close_wakes_with_tails_are_no_steady_load():
+    wave = Waveform(10, 2e-6, rate_hz=1000).every(0.015, 0.002, 3e-3, first_s=0.003)
+    wave.current_a = lfilter([0.4], [1, -0.6], wave.current_a)
+    found = explain(wave.trace())
+    assert found.activities[0].period_s == approx(0.015, rel=0.01) and found.floor.value < 20e-6
+
+
+def uplink(before_s, after_s, transmit_s=0.2):
+    wave = Waveform(before_s + 10 + after_s, 0.8e-3, rate_hz=1000).hum(0.8e-3)
+    for offset_s, length_s, level_a in (
+        (0, 3.3, 8e-3),
+        (3.8, 3, 8e-3),
+        (6.8, transmit_s, 0.09),
+        (9, 1, 7e-3),
+    ):
+        wave.add(before_s + offset_s, length_s, level_a)
+    return explain(wave.trace())
+
+
+def test_one_long_wake_is_judged_by_its_charge_however_much_sleep_is_around_it():
+    runs = [uplink(*around_s) for around_s in ((0.5, 12), (5.5, 3.5), (6, 0.6))]
+    assert [len(run.episodes) for run in runs] == [1, 1, 1]
+    found = compare(runs, [uplink(before_s, 3, transmit_s=0.6) for before_s in (1, 3, 6)])
+    assert (found.verdict, found.basis, found.change) == (
+        "worse",
+        "charge_per_wake_c",
+        approx(0.036, rel=0.03),
+    )
+
+
+def test_a_longer_job_in_a_longer_log_is_not_the_same():
+    before, after = (
+        explain(Waveform(15 * scale, 0.42, rate_hz=10, noise_a=5e-3).add(3 * scale, 8 * scale, 0.33).trace())
+        for scale in (1, 1.19)
+    )
+    assert compare([before], [after]).verdict != "same"
+
+
+@pytest.mark.parametrize("first_s", [-4, 0.3, 5, 12])
+def test_two_or_three_bursts_give_the_long_run(first_s):
+    wave = Waveform(50, 2e-6)
+    for start_s in np.arange(first_s, 50, 20):
+        wave.every(0.1013, 0.004, 4e-3, first_s=start_s, until_s=start_s + 5)
+    found = explain(wave.trace())
+    if len(found.episodes) == 1:
+        assert found.mean.value == approx(2e-6 + 50 * 16e-6 / 20, rel=0.01)
+    else:
+        assert {each.role for each in found.episodes} == {"routine", "other"}
+
+
+@pytest.mark.parametrize("first_s", [2, 17])
+def test_fast_polls_after_each_report_are_counted_in_its_cycles(first_s):
+    wave = (
+        Waveform(130, 3e-6, rate_hz=4000)
+        .every(3, 0.006, 9e-3, first_s=0.1)
+        .every(30, 0.04, 4e-3, first_s=first_s)
+    )
+    for number in range(1, 7):
+        wave.every(30, 0.006, 9e-3, first_s=first_s + 0.21 * number)
+    found = explain(wave.trace())
+    assert found.mean.value == approx(3e-6 + (16 * 54e-6 + 160e-6) / 30, rel=0.005)
+    assert found.mean.margin() < 0.04 * found.mean.value
+
+
+def test_a_microamp_before_another_quiet_level_is_a_sleep():
+    found = explain(Waveform(60, 1.2e-6, rate_hz=200).add(20, 40, 4e-6).trace())
+    assert found.rest.value == approx(1.2e-6, rel=0.02)
