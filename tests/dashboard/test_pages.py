@@ -252,6 +252,18 @@ def test_the_trend_shows_one_modes_band_and_its_step_which_leads_to_a_comparison
     expect(figure(page, "Change")).to_have_text("+22% ")
 
 
+def test_a_steps_comparison_leaves_out_a_run_that_has_no_figures(visit, page, archive):
+    def spoil_newest(route):
+        answer = route.fetch().json()
+        newest = next(run for run in reversed(answer["data"]["runs"]) if run["mode"] == "eco")
+        newest["mean_current_a"] = None
+        route.fulfill(json=answer)
+
+    page.route("**/api/trend*", spoil_newest)
+    link = visit(archive, "trend").get_by_role("link", name="Compare the runs beside it")
+    assert link.get_attribute("href").count("candidate=") == 2
+
+
 def test_a_link_keeps_the_axes_and_the_clock_shows_at_once(visit, archive):
     page = visit(archive, "sessions/old")
     trace = page.get_by_role("application")

@@ -90,6 +90,12 @@ def test_an_all_clear_names_the_changed_code_that_nothing_read(firmware):
     assert warning.startswith("No command read other_board.c,")
 
 
+def test_a_flash_may_take_the_image_joined_to_a_boot_loader(firmware):
+    build = f"{BUILDS_HERE}; (here / 'merged.hex').write_text('both')"
+    project = configure(firmware, build, "(here / 'merged.hex').read_text()", IMAGE)
+    assert clear(firmware, project, ["main.c"]) == []
+
+
 def test_where_reads_leave_no_trace_the_user_can_vouch_for_the_commands(firmware, monkeypatch):
     # Linux then keeps this time, as a mount with `noatime` keeps any.
     monkeypatch.setattr(reads, "_set_back", lambda file: os.utime(file, (time.time() + 60, 1e9)))

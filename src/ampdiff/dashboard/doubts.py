@@ -4,6 +4,8 @@ import time
 from typing import NamedTuple
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.explain import explain
+from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.plausibility import may_spoil_figures, spoils_figures
 from ampdiff.core.notes import Note, note
 from ampdiff.findings.explanations import explained_by
@@ -11,6 +13,8 @@ from ampdiff.store.stream import Stream
 
 #: The page asks again, so it need not wait for a long window.
 _PATIENCE_S = 1.0
+#: A shorter window is explained in a moment. Remembering each would push out the analyses of long sessions.
+_SHORT_S = 120
 
 
 class Doubt(NamedTuple):
@@ -38,7 +42,13 @@ def doubt_about(trace: Stream) -> Doubt | None:
     may_be_spoiled = may_spoil_figures(trace)
     if not (may_be_spoiled or _may_be_clipped(trace) or _may_rest_below_zero(trace)):
         return None
-    found = explained_by(time.monotonic() + _PATIENCE_S, trace)
+    if trace.duration_s < _SHORT_S:
+        found: Explanation | None = explain(trace)
+    elif may_be_spoiled or trace.state != "recording":
+        found = explained_by(time.monotonic() + _PATIENCE_S, trace)
+    else:
+        # It has grown by the next poll, so this would keep a core busy for a caveat.
+        return None
     if found is None:
         return Doubt(note("readings_being_checked"), True) if may_be_spoiled else None
     why = found.unfit or next((each for each in found.warnings if each.code == "flat_top"), None)

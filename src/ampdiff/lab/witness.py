@@ -22,6 +22,8 @@ _CODE = {".c", ".cc", ".cpp", ".cxx", ".s", ".asm", ".ino", ".rs", ".zig", ".lua
 _HEADERS = {".h", ".hpp"}
 #: One build often leaves its image in several of these forms, and a flash takes any one.
 _IMAGES = {".hex", ".ihx", ".bin", ".elf", ".axf", ".uf2", ".img", ".dfu", ".srec", ".s19", ".soc", ".zip"}
+#: In the name of an image that was joined to a boot loader, as Zephyr's `merged.hex` is.
+_MERGED = "merged"
 #: Running git or a script changes these, whatever is built.
 _NO_PRODUCTS = {".git", "__pycache__"}
 
@@ -80,7 +82,8 @@ class Witness:
         if self._settings.image:
             image = self._worktree.folder / self._worktree.relocated(self._settings.image)
             stem = image.name.partition(".")[0]
-            found = [image, *(path for path in found if path.name.partition(".")[0] == stem)]
+            forms = (path for path in found if path.name.partition(".")[0] == stem or _MERGED in path.name)
+            found = [image, *forms]
         return [path for path in found if not self._worktree.is_users(path)]
 
     @property

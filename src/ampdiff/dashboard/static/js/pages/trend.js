@@ -20,12 +20,12 @@ const FIGURES = {
 };
 const KEY = "Band: where a run passes. Cross: the run failed, on any figure. Ring: cannot tell. Dashed line: a lasting step.";
 
-/** `steps` has each one's `place` among `runs`. A side stops at the next step, and leaves out an odd run. */
+/** `steps` has each one's `place` among `runs`. A side stops at the next step, and leaves out odd and unfit runs. */
 function stepLink(step, n, steps, runs) {
   const ids = (from, to) =>
     runs
       .slice(from, to)
-      .filter(({odd}) => !odd)
+      .filter(run => !run.odd && (run.mean_current_a ?? run.mean_power_w) != null)
       .map(({session}) => session);
   const baseline = ids(steps[n - 1]?.place ?? 0, step.place).slice(-RUNS_BESIDE_STEP);
   const candidate = ids(step.place, steps[n + 1]?.place).slice(0, RUNS_BESIDE_STEP);
