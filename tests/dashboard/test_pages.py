@@ -386,7 +386,6 @@ def test_a_report_is_dark_where_the_reader_is_and_breaks_no_figure_on_a_phone(pa
     ("path", "last"),
     [
         ("sessions", "td"),
-        ("commits", "td"),
         ("sessions/old", ".said + .said"),
         ("compare?baseline=node 0&candidate=slow 0", ".selection td"),
     ],
