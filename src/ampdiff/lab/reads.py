@@ -41,8 +41,9 @@ def records_reads(folder: Path) -> bool:
     """Try whether this folder's file system does. One that is mounted with `noatime` does not."""
     read: set[Path] = set()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        probe = Path(scratch, "probe")
-        probe.write_bytes(b"probe")
-        with noting_reads([probe], read):
+        probe, control = Path(scratch, "probe"), Path(scratch, "control")
+        probe.write_bytes(b"read")
+        control.write_bytes(b"not read")
+        with noting_reads([probe, control], read):
             probe.read_bytes()
-    return bool(read)
+    return read == {probe}
