@@ -54,9 +54,28 @@ def test_start_up_ends_where_the_tag_first_sleeps(connected_s):
     assert found.mean.value == approx(TAG_A, rel=0.01)
 
 
-def test_wakes_that_drift_across_the_bins_are_one_connection():
-    wave = tag(45, connected_s=(14.002, 32), interval_s=0.0150017, rate_hz=10_000)
-    assert story(explain(wave.trace())) == [("routine", 14), ("other", 32), ("routine", 45)]
+@pytest.mark.parametrize("seed", range(12))
+def test_a_tag_with_a_regulator_boots_advertises_and_connects(seed):
+    """Its wakes have tails and drift across the bins, and a plateau may touch either end of the connection."""
+    rng = np.random.default_rng(seed)
+    connected_s = (rng.uniform(12, 16), rng.uniform(28, 34))
+    interval_s = rng.choice([0.0075, 0.015, 0.03]) * 1.00011
+    wave = tag(
+        48,
+        plateau_s=connected_s[seed % 2] % 10 - rng.uniform(-0.2, 1.2),
+        connected_s=connected_s,
+        interval_s=interval_s,
+        boot_s=2,
+        rate_hz=10_000,
+    )
+    wave.every(0.0471, 0.0003, 90e-6)
+    wave.current_a[1:] = lfilter([0.3], [1, -0.7], wave.current_a)[1:]
+    found = explain(wave.trace())
+    assert [each.role for each in found.episodes] == ["startup", "routine", "other", "routine"]
+    assert (found.episodes[2].start_s, found.episodes[2].end_s) == approx(connected_s, abs=0.1)
+    assert found.floor.value == approx(2.57e-6, rel=0.05)
+    assert found.others[0].activities[0].period_s == approx(interval_s, rel=0.01)
+    assert not {each.kind for each in found.digest} & {"stuck", "began", "stopped"}
 
 
 def test_close_wakes_with_tails_are_no_steady_load():

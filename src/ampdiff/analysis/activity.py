@@ -110,6 +110,8 @@ class Setting(Clock):
     charge: float
     #: When the slowest regular wake came, if it shows several cycles.
     cycles_s: Floats | None
+    #: The wakes that touch an end or a gap, even those that no activity lists.
+    cut: Wakes
 
 
 def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:

@@ -10,13 +10,12 @@ from ampdiff.analysis.wakes import (
     Mask,
     Wakes,
     as_mask,
-    is_brief,
     measure,
     stretches,
     sums,
 )
 from ampdiff.core.blocks import Floats
-from ampdiff.core.outline import Outline
+from ampdiff.core.outline import BIN_S, Outline
 
 
 def detect(bins: Outline, sensitivity: Sensitivity) -> Detection:
@@ -35,14 +34,16 @@ def _open_plateaus(
     """Look inside long wakes: the usual brief ones go on over a plateau, or over a floor that has risen."""
     wakes = found.wakes
     lengths = stop - first
-    brief = np.sort(wakes["excess"][(lengths < tuning.PLATEAU_BINS) & ~wakes["cut"]])
+    bin_s = float(np.median(bins["covered_s"]))
+    plateau_bins = _plateau_bins(lengths, bin_s)
+    brief = np.sort(wakes["excess"][(lengths < plateau_bins) & ~wakes["cut"]])
     keep = np.ones(len(wakes), bool)
     lifted = []
     hidden = _hidden_turns(wakes, lengths)
-    for index in np.flatnonzero((lengths >= tuning.PLATEAU_BINS) | (hidden > 0)):
+    for index in np.flatnonzero((lengths >= plateau_bins) | (hidden > 0)):
         inside = slice(first[index], stop[index])
         plateau = bins[inside]
-        is_short = lengths[index] < tuning.PLATEAU_BINS
+        is_short = lengths[index] < plateau_bins
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
         peers = np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH)
         is_rare = not is_short and _may_be_floor(bins, inside, int(peers))
@@ -58,8 +59,7 @@ def _open_plateaus(
             inner = _measured(plateau, *awake_stretches(plateau, sensitivity, nested=True))
         # The plateau's edge is no end of the data.
         inner.wakes["cut"] &= wakes["cut"][index]
-        bin_s = float(np.median(plateau["covered_s"]))
-        usual = _resembles(inner.wakes, brief, bin_s)
+        usual = _resembles(inner.wakes, brief, plateau_bins * bin_s)
         if is_short:
             usual = _skipped_pulses(inner.wakes, usual, int(hidden[index]), bin_s)
         is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
@@ -79,6 +79,13 @@ def _open_plateaus(
     return Detection(joined[np.argsort(joined["start_s"], kind="stable")], found.quiet)
 
 
+def _plateau_bins(lengths: Indexes, bin_s: float) -> float:
+    """Bins that were made fine to part close wakes must not make a plateau of each."""
+    if bin_s > BIN_S / 2 or len(lengths) < tuning.ROUTINE_WAKES:
+        return tuning.PLATEAU_BINS
+    return max(tuning.PLATEAU_BINS, tuning.ALIKE_LENGTH * float(np.median(lengths)))
+
+
 def _may_be_floor(bins: Outline, inside: slice, peers: int) -> bool:
     """A second or two is a plateau, however seldom it comes, unless it is the only one and an end may have cut it.
 
@@ -87,7 +94,10 @@ def _may_be_floor(bins: Outline, inside: slice, peers: int) -> bool:
     if peers > tuning.MOST_OCCURRENCES:
         return False
     is_at_an_end = inside.start == 0 or inside.stop == len(bins)
-    return (peers == 1 and is_at_an_end) or bool(bins["covered_s"][inside].sum() >= tuning.SHORTEST_STORY_S)
+    least_s = tuning.SHORTEST_STORY_S
+    if peers == 1 and is_at_an_end:
+        least_s = min(tuning.SHORTEST_EPISODE_S, tuning.LONE_LENGTH * float(bins["covered_s"].sum()))
+    return bool(bins["covered_s"][inside].sum() > least_s)
 
 
 def _skipped_pulses(riders: Wakes, usual: Mask, turns: int, bin_s: float) -> Mask:
@@ -125,13 +135,13 @@ def _riders(plateau: Outline, level: float) -> Detection:
     return Detection(riders, quiet & (plateau["max"] <= tuning.RIDER_HEIGHT * np.median(plateau["max"])))
 
 
-def _resembles(wakes: Wakes, ascending_excess: Floats, bin_s: float) -> Mask:
+def _resembles(wakes: Wakes, ascending_excess: Floats, longest_s: float) -> Mask:
     """Which are brief, and carry the same charge as several others."""
     low, high = (
         np.searchsorted(ascending_excess, wakes["excess"] * factor)
         for factor in (1 / tuning.RIDER_LIKENESS, tuning.RIDER_LIKENESS)
     )
-    alike: Mask = (high - low >= tuning.REPEATED) & is_brief(wakes, bin_s)
+    alike: Mask = (high - low >= tuning.REPEATED) & (wakes["end_s"] - wakes["start_s"] < longest_s)
     return alike
 
 

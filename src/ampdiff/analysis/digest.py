@@ -162,9 +162,8 @@ def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting
         intervals - np.diff(setting.seen_s(starts)) < period_s / 100
     )
     due = starts[:-1] + period_s
-    for other in activities:
-        if other is not activity:
-            spans = other.wakes
+    for spans in (setting.cut, *(other.wakes for other in activities if other is not activity)):
+        if len(spans):
             before = np.searchsorted(spans["start_s"], due + slack_s) - 1
             late &= (before < 0) | (spans["end_s"][before] < due - slack_s)
     return np.where(late, np.round(intervals / period_s) - 1, 0)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ampdiff.analysis import tuning
@@ -79,23 +79,6 @@ def measured(
     return Episode(start_s=start_s, end_s=end_s, kind=kind, role=role, charge=charge, mean=stats.mean)
 
 
-def joined(
-    trace: Trace, quantity: Quantity, episodes: Sequence[Episode], kinds: Collection[int]
-) -> list[Episode]:
-    """Make one kind of these, which is the routine if any of them was."""
-    is_routine = any(each.role == "routine" for each in episodes if each.kind in kinds)
-    role: Role = "routine" if is_routine else "other"
-    relabelled = [
-        replace(each, kind=min(kinds), role=role) if each.kind in kinds else each for each in episodes
-    ]
-    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(each.kind for each in relabelled), 1)}
-    found = []
-    for kind, neighbours in itertools.groupby(relabelled, key=lambda each: each.kind):
-        own = list(neighbours)
-        found.append(measured(trace, quantity, own[0].start_s, own[-1].end_s, numbers[kind], own[0].role))
-    return found
-
-
 def with_startup(
     trace: Trace, quantity: Quantity, episodes: Sequence[Episode], end_s: float
 ) -> list[Episode]:
@@ -145,7 +128,11 @@ def _is_noise_about_zero(segment: Segment, running: float) -> bool:
 
 
 def _alike(one: Segment, other: Segment, bottom: float) -> bool:
-    pairs = ((one.mean, other.mean), (one.low, other.low))
+    pairs = [(one.mean, other.mean)]
+    if not (one.is_dense or other.is_dense):
+        pairs.append((one.low, other.low))
+    elif not all(each.is_dense or each.low * tuning.EPISODE_CONTRAST**2 < each.mean for each in (one, other)):
+        return False
     return all(max(a, b) < tuning.EPISODE_CONTRAST * max(min(a, b), bottom) for a, b in pairs)
 
 

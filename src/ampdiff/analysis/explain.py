@@ -8,11 +8,12 @@ from dataclasses import replace
 from ampdiff.analysis import fitness, plausibility, tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.digest import MOST_FINDINGS, Finding, shift_note
-from ampdiff.analysis.episodes import find_episodes, joined, with_startup
-from ampdiff.analysis.estimate import Estimate, is_within
+from ampdiff.analysis.episodes import find_episodes, with_startup
+from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Episode, Explanation, Startup
-from ampdiff.analysis.families import is_same_wake
+from ampdiff.analysis.families import beats_differ, is_same_wake
+from ampdiff.analysis.mending import mended
 from ampdiff.analysis.phases import Step
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
@@ -71,10 +72,8 @@ def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], d
     """Give the episodes, and the explanation of each kind in which the device runs."""
     episodes = find_episodes(trace, bare.quantity)
     kinds = _explain_kinds(bare, trace, episodes)
-    routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
-    twins = [kind for kind, each in kinds.items() if each is routine or _is_one_routine(each, routine)]
-    if len(twins) > 1:
-        episodes = joined(trace, bare.quantity, episodes, twins)
+    if (corrected := mended(trace, bare.quantity, episodes, kinds)) is not episodes:
+        episodes = corrected
         kinds = _explain_kinds(bare, trace, episodes)
     first_on = next(episode for episode in episodes if episode.role != "off")
     if first_on.kind in kinds and (brief := kinds[first_on.kind].startup):
@@ -96,44 +95,23 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
     return kinds
 
 
-def _is_one_routine(one: Explanation, other: Explanation) -> bool:
-    """Over one floor, they differ only by a few lone wakes, or by wakes that one was too short to show."""
-    has_one_floor = is_within(tuning.NEW_FLOOR, one.rest.value, other.rest.value)
-    return has_one_floor and _fits(one, other) and _fits(other, one)
-
-
-def _fits(kind: Explanation, other: Explanation) -> bool:
-    unmatched = [
-        activity
-        for activity in kind.activities
-        if not any(
-            is_same_wake(activity, each) and not _beats_differ(activity, each) for each in other.activities
-        )
-    ]
-    would_show = (
-        each.is_repeated and each.rate.value * other.routine_s > tuning.SURE_PERIODS for each in unmatched
-    )
-    return (
-        not any(would_show)
-        and sum(each.count for each in unmatched if not each.is_repeated) < tuning.ROUTINE_WAKES
-    )
-
-
 def _unexplained(kind: Explanation, kinds: Sequence[Explanation]) -> list[Finding]:
     """A wake that is rare in one episode is nothing odd, if it also comes in another."""
     elsewhere = [each for other in kinds if other is not kind for each in other.activities]
     familiar_s = set()
     for activity in kind.activities:
-        if not activity.is_repeated and any(_is_as_long_and_dear(activity, each) for each in elsewhere):
+        if not activity.is_repeated and any(_may_be_the_same(activity, each) for each in elsewhere):
             familiar_s.update(activity.wakes["start_s"].tolist())
     return [
         each for each in kind.digest if each.kind not in ("stuck", "unusual") or each.time_s not in familiar_s
     ]
 
 
-def _is_as_long_and_dear(one: Activity, other: Activity) -> bool:
-    """Peaks are left out, since a plateau's may be that of what rides on it."""
-    pairs = ((one.charge, other.charge), (one.duration_s, other.duration_s))
+def _may_be_the_same(one: Activity, other: Activity) -> bool:
+    """Peaks are left out, since a plateau's may be that of what rides on it. An episode's edge may cut one short."""
+    pairs = [(one.level, other.level), (one.duration_s, other.duration_s)]
+    if one.cut and one.duration_s < other.duration_s:
+        pairs.pop()
     return all(math.isclose(a, b, rel_tol=tuning.SAME_WORK) for a, b in pairs)
 
 
@@ -179,14 +157,9 @@ def _transitions(
             began = note("wake_began", peak=Amount(new.peak, unit), period_s=new.period_s)
             yield Finding("began", later.start_s, (began,), weight)
         elif (
-            old and new and old.regular and new.regular and is_same_wake(old, new) and _beats_differ(old, new)
+            old and new and old.regular and new.regular and is_same_wake(old, new) and beats_differ(old, new)
         ):
             shifted = note(
                 "period_shift", peak=Amount(old.peak, unit), before_s=old.period_s, after_s=new.period_s
             )
             yield Finding("period_shift", later.start_s, (shifted,), weight)
-
-
-def _beats_differ(old: Activity, new: Activity) -> bool:
-    slow, fast = sorted((old.rate.value, new.rate.value))
-    return fast > (1 + tuning.LEAST_PERIOD_SHIFT) * slow

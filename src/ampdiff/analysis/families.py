@@ -73,6 +73,11 @@ def is_same_wake(one: Activity, other: Activity) -> bool:
     return all(math.isclose(a, b, rel_tol=tuning.SAME_WORK) for a, b in pairs)
 
 
+def beats_differ(old: Activity, new: Activity) -> bool:
+    slow, fast = sorted((old.rate.value, new.rate.value))
+    return fast > (1 + tuning.LEAST_PERIOD_SHIFT) * slow
+
+
 def _unlikeness(a: Activity, b: Activity) -> float:
     """A change seldom alters all of an activity's charge, period and peak."""
     ours = np.maximum([a.excess.value, a.rate.value, a.peak], 1e-15)

@@ -71,10 +71,15 @@ def floor_series(tiles: Tiles) -> tuple[Floats, Floats, Floats]:
 
 
 def steps_of_floor(tiles: Tiles, resolution: float) -> list[Step]:
-    """Each block holds several of a regulator's pulses, or one pulse more would pass for a step."""
+    """Small steps are sought in blocks that hold several of a regulator's pulses, or one more would pass for one."""
     times_s, levels, seconds = floor_series(tiles)
     blocks = int(np.clip(2 * tuning.PULSE_HZ * seconds.sum(), 8 * _SIDE, _SCAN_BLOCKS))
-    return steps(times_s, levels, seconds, least=tuning.LEAST_SHIFT, resolution=resolution, blocks=blocks)
+    large = steps(times_s, levels, seconds, least=tuning.ROUTINE_SWING, resolution=resolution)
+    found = steps(times_s, levels, seconds, least=tuning.LEAST_SHIFT, resolution=resolution, blocks=blocks)
+    if not large:
+        return found
+    small = [step for step in found if is_within(1 + tuning.ROUTINE_SWING, step.before, step.after)]
+    return sorted([*large, *small], key=lambda step: step.time_s)
 
 
 def period_steps(wakes: Wakes, bin_s: float) -> list[Step]:

@@ -86,6 +86,7 @@ def _interpret(
         gaps=[gap for gap in trace.gaps() if gap.end_s > max(gap.start_s, settled_s)],
         charge=whole_charge if is_all_listed else whole_charge * listed_share,
         cycles_s=slowest_cycles(kinds),
+        cut=found.wakes[found.wakes["cut"]],
     )
     parts = parts_left_out(found.wakes[found.wakes["start_s"] >= settled_s], kinds, found.bin_s)
     activities = [

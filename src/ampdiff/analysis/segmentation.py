@@ -43,6 +43,8 @@ class Segment:
     low: float
     #: The highest mean of a cell.
     high: float
+    #: Whether wakes touch every cell, so that `low` is no floor.
+    is_dense: bool
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def segments(trace: Trace, quantity: Quantity, resolution: float, sample_s: floa
     while unsearched and len(cuts) < _MOST_CUTS:
         first, stop = unsearched.pop(0)
         may_boot = cells["start_s"][first] - trace.start_s <= tuning.LONGEST_STARTUP_SHARE * trace.duration_s
-        search = _Search(cells[first:stop], bottom, shortest_s, covered_s, may_boot)
+        search = _Search(cells[first:stop], bottom, shortest_s, covered_s, may_boot, first == 0)
         if cluster := search.best():
             edges = sorted({first, first + cluster.first, first + cluster.stop, stop})
             cuts += edges[1:-1]
@@ -102,13 +104,16 @@ def _low(cells: Outline) -> float:
     return float(np.percentile(cells["mean"], tuning.LOW_PERCENTILE))
 
 
-def _held_low(cells: Outline) -> float:
+def _is_dense(cells: Outline) -> bool:
     """Wakes as close together as the cells may touch every one, though the floor between them has not risen."""
     low = _low(cells)
-    lowest = cells[cells["mean"] <= low]
-    wakes_in_each = np.median(lowest["max"]) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low)
-    falls_in_each = np.median(lowest["min"]) * tuning.ROUTINE_SWING < low
-    return float(np.median(lowest["min"])) if wakes_in_each and falls_in_each else low
+    means = cells["mean"]
+    lower = cells[
+        (means >= np.percentile(means, tuning.LOW_PERCENTILE, method="lower")) & (means <= np.median(means))
+    ]
+    wakes_in_each = np.median(lower["max"]) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low)
+    falls_in_each = np.median(lower["min"]) * tuning.ROUTINE_SWING < low
+    return bool(wakes_in_each and falls_in_each)
 
 
 def _usual_mean(cells: Outline) -> float:
@@ -125,6 +130,7 @@ def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
         usual=_usual_mean(cells),
         low=_low(cells),
         high=float(cells["mean"].max()),
+        is_dense=_is_dense(cells),
     )
 
 
@@ -145,6 +151,8 @@ class _Search:
     #: Of the whole trace.
     whole_s: float
     may_boot: bool
+    #: Whether the trace begins with this piece.
+    is_first: bool
 
     @cached_property
     def _edges_s(self) -> Floats:
@@ -270,12 +278,11 @@ class _Search:
         ):
             return None
         keeps_routine = self._keeps_routine(first, stop, level)
-        # One costly wake does not set a routine apart from its like.
-        mean = _usual_mean(self.cells[first:stop]) if keeps_routine else self._mean(first, stop)
-        if not all(self._differs(mean, _held_low(self.cells[first:stop]), *each) for each in neighbours):
+        if not all(self._differs((first, stop), each, keeps_routine=keeps_routine) for each in neighbours):
             return None
-        is_raised = _low(self.cells[first:stop]) > level and not (first == 0 and self.may_boot)
-        if keeps_routine and is_raised and length_s < tuning.SHORTEST_STORY_S:
+        is_raised = np.median(self.cells["min"][first:stop]) > level
+        is_brief = length_s < tuning.SHORTEST_STORY_S and not (first == 0 and self.is_first)
+        if keeps_routine and is_raised and is_brief:
             # It is a plateau, over which a fast beat goes on.
             return None
         if not keeps_routine:
@@ -326,11 +333,20 @@ class _Search:
         is_unlike = contrast > math.log(tuning.EPISODE_CONTRAST / tuning.LADDER_RUNG)
         return int(np.cumsum(is_unlike - tuning.DENSE_SHARE / 2).argmax()) + 1
 
-    def _differs(self, mean: float, low: float, first: int, stop: int) -> bool:
-        """Say whether a stretch of this mean and lowest level stands above the cells from `first` to `stop`."""
-        if mean >= tuning.EPISODE_CONTRAST * max(self._mean(first, stop), self.bottom):
+    def _differs(self, own: tuple[int, int], beside: tuple[int, int], *, keeps_routine: bool) -> bool:
+        """Say whether one stretch of cells stands above another, in its mean or in its lowest level."""
+        cells = self.cells[slice(*own)]
+        neighbour = self.cells[slice(*beside)]
+        mean = self._mean(*own)
+        usual = self._mean(*beside)
+        if keeps_routine:
+            # One costly wake does not set a routine apart from its like, nor does a boot hide a quieter one.
+            mean = _usual_mean(cells)
+            usual = min(usual, _usual_mean(neighbour))
+        if mean >= tuning.EPISODE_CONTRAST * max(usual, self.bottom):
             return True
-        return low >= tuning.EPISODE_CONTRAST * max(_low(self.cells[first:stop]), self.bottom)
+        is_higher = _low(cells) >= tuning.EPISODE_CONTRAST * max(_low(neighbour), self.bottom)
+        return is_higher and not _is_dense(cells)
 
     def _keeps_routine(self, first: int, stop: int, level: float) -> bool:
         cells = self.cells[first:stop]

@@ -162,10 +162,10 @@ def _survey(pieces: Iterable[Outline], trace: Trace, sensitivity: Sensitivity, w
         stop = len(bins) if last else _late_sleep(found.quiet)
         carried = bins[stop:]
         if number == 0:
-            bin_s, crowded = (
-                float(np.median(bins["covered_s"])),
-                _is_crowded(bins[found.quiet], sensitivity.pulse_height),
-            )
+            bin_s = float(np.median(bins["covered_s"]))
+            # Beside a moment of real sleep, close wakes pass for one long wake instead.
+            usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
+            crowded = _is_crowded(usual, sensitivity.pulse_height)
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf

@@ -143,9 +143,23 @@ def _faint_plateaus(values: Floats, awake: Mask, resolution: float) -> Mask:
         np.maximum(np.cumsum(usable) - 1, 0)
     ]
     raised = (counts > 0) & (means > level + drift + max(reach, 2 * tuning.WAKE_CONTRAST * abs(level)))
+    if raised.any() and (usable & ~raised).any():
+        # Blocks that hold more of a regulator's pulses have a higher mean too, but no higher median.
+        medians = _quiet_medians(values, awake, counts)
+        raised &= medians - np.median(medians[usable & ~raised]) > (means - level) / 2
     first, stop = stretches(raised | (counts == 0))
     held = sums(raised * 1.0, first, stop) >= tuning.FAINT_PLATEAU
     return np.repeat(as_mask(first[held], stop[held], len(starts)), _SMOOTH_BINS)[: len(values)]
+
+
+def _quiet_medians(values: Floats, awake: Mask, counts: Indexes) -> Floats:
+    """Give the median of each block's bins that are not awake. `counts` says how many those are."""
+    padded = np.full(len(counts) * _SMOOTH_BINS, np.inf)
+    padded[: len(values)] = np.where(awake, np.inf, values)
+    ascending = np.sort(padded.reshape(-1, _SMOOTH_BINS))
+    blocks = np.arange(len(counts))
+    medians: Floats = (ascending[blocks, (counts - 1) // 2] + ascending[blocks, counts // 2]) / 2
+    return medians
 
 
 def _bridge_dips(first: Indexes, stop: Indexes, length: int) -> tuple[Indexes, Indexes]:

@@ -1,0 +1,107 @@
+"""Corrects the episodes from their activities, which show more than the cells in which the cuts were found."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ampdiff.analysis import tuning
+from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.episodes import measured
+from ampdiff.analysis.estimate import is_within
+from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.families import beats_differ, is_same_wake
+from ampdiff.core.meter import Quantity
+from ampdiff.core.trace import Trace
+
+
+def mended(
+    trace: Trace, quantity: Quantity, episodes: list[Episode], kinds: Mapping[int, Explanation]
+) -> list[Episode]:
+    """Give the same list if there is nothing to correct."""
+    routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
+    twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
+    twins = dict(_plateaus(episodes, kinds)) | twins
+    twins.pop(routine.kind, None)
+    edges_s = [episodes[0].start_s, *(each.end_s for each in episodes)]
+    others = {kind: each for kind, each in kinds.items() if each is not routine and kind not in twins}
+    trimmed_s = _trimmed(edges_s, episodes, others)
+    if not twins and trimmed_s == edges_s:
+        return episodes
+    corrected = []
+    for each, (start_s, end_s) in zip(episodes, itertools.pairwise(trimmed_s), strict=True):
+        kind = twins.get(each.kind, each.kind)
+        role = "routine" if kind == routine.kind else each.role
+        corrected.append(replace(each, start_s=start_s, end_s=end_s, kind=kind, role=role))
+    return _joined(trace, quantity, corrected)
+
+
+def _plateaus(episodes: Sequence[Episode], kinds: Mapping[int, Explanation]) -> Iterator[tuple[int, int]]:
+    """Pair each brief kind with a longer neighbour whose beat goes on through it, as over a plateau."""
+    for pair in itertools.pairwise(episodes):
+        if not all(each.kind in kinds for each in pair):
+            continue
+        brief, lasting = sorted((kinds[each.kind] for each in pair), key=lambda each: each.routine_s)
+        beat = _fastest_beat(brief)
+        if (
+            beat
+            and brief.routine_s < tuning.SHORTEST_STORY_S <= lasting.routine_s
+            and _goes_on(beat, lasting)
+        ):
+            yield brief.kind, lasting.kind
+
+
+def _fastest_beat(kind: Explanation) -> Activity | None:
+    beat = max(kind.activities, key=lambda each: each.count, default=None)
+    return beat if beat and beat.regular else None
+
+
+def _is_one_routine(one: Explanation, other: Explanation) -> bool:
+    """Over one floor, they differ only by a few lone wakes, or by wakes that one was too short to show."""
+    has_one_floor = is_within(tuning.NEW_FLOOR, one.rest.value, other.rest.value)
+    return has_one_floor and _fits(one, other) and _fits(other, one)
+
+
+def _fits(kind: Explanation, other: Explanation) -> bool:
+    unmatched = [each for each in kind.activities if not _goes_on(each, other)]
+    repeated = [each for each in unmatched if each.is_repeated]
+    would_show = any(each.rate.value * other.routine_s > tuning.SURE_PERIODS for each in repeated)
+    lone = sum(each.count for each in unmatched if not each.is_repeated)
+    return not would_show and lone < tuning.ROUTINE_WAKES
+
+
+def _goes_on(activity: Activity, kind: Explanation) -> bool:
+    return any(is_same_wake(activity, each) and not beats_differ(activity, each) for each in kind.activities)
+
+
+def _trimmed(
+    edges_s: Sequence[float], episodes: Sequence[Episode], others: Mapping[int, Explanation]
+) -> list[float]:
+    """Give the routine back what lies before a fast beat's first wake, and after its last, such as a plateau."""
+    trimmed_s = list(edges_s)
+    for at, episode in enumerate(episodes):
+        beat = _fastest_beat(others[episode.kind]) if episode.kind in others else None
+        if beat is None:
+            continue
+        spans_s = beat.spans(episode.start_s, episode.end_s)
+        if len(spans_s) < 2 * tuning.ROUTINE_SLICES:
+            continue
+        period_s = float(np.median(np.diff(spans_s[:, 0])))
+        ends = ((at, at - 1, spans_s[0, 0] - period_s / 2), (at + 1, at + 1, spans_s[-1, 1] + period_s / 2))
+        for edge, beside, time_s in ends:
+            is_beside_routine = 0 <= beside < len(episodes) and episodes[beside].role == "routine"
+            spare_s = abs(time_s - edges_s[edge])
+            if is_beside_routine and tuning.ABSENT_PERIODS * period_s < spare_s < tuning.SHORTEST_STORY_S:
+                trimmed_s[edge] = float(time_s)
+    return trimmed_s
+
+
+def _joined(trace: Trace, quantity: Quantity, episodes: Sequence[Episode]) -> list[Episode]:
+    """Join neighbours of one kind, and measure and number all the episodes again."""
+    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(each.kind for each in episodes), 1)}
+    found = []
+    for kind, neighbours in itertools.groupby(episodes, key=lambda each: each.kind):
+        own = list(neighbours)
+        found.append(measured(trace, quantity, own[0].start_s, own[-1].end_s, numbers[kind], own[0].role))
+    return found
