@@ -90,6 +90,13 @@ def test_an_all_clear_names_the_changed_code_that_nothing_read(firmware):
     assert warning.startswith("No command read other_board.c,")
 
 
+def test_a_flash_that_copies_a_file_of_the_commit_is_cleared_where_only_notes_changed(firmware):
+    firmware.first = firmware.commit("Add a board", {"board.json": 1})
+    flash = json.dumps([sys.executable, "-IS", "-c", "import sys; open(sys.argv[1]).read()", "board.json"])
+    project = firmware.configure(device=f"flash = {flash}", flashes=False).bench.project
+    assert clear(firmware, project, ["README.md"]) == []
+
+
 def test_a_flash_may_take_the_image_joined_to_a_boot_loader(firmware):
     build = f"{BUILDS_HERE}; (here / 'merged.hex').write_text('both')"
     project = configure(firmware, build, "(here / 'merged.hex').read_text()", IMAGE)
@@ -102,12 +109,15 @@ def test_where_reads_leave_no_trace_the_user_can_vouch_for_the_commands(firmware
     if reads.records_reads(firmware.outside):
         pytest.skip("this file system records every read")
     project = configure(firmware, BUILDS_HERE, FLASHES_HERE, IMAGE)
-    with pytest.raises(AmpdiffError, match="does not record reads") as refusal:
-        install_hook(project, lambda question: True)
-    (advised,) = re.findall("`(.+?)`", refusal.value.hint)
-    project = configure(firmware, BUILDS_HERE, FLASHES_HERE, f"{IMAGE}\n{advised}")
     install_hook(project, lambda question: True)
     (firmware.folder / ".git/hooks/post-commit").unlink()
+    with inline_jobs():
+        firmware.finish(run_hook(project, firmware.first).job)
+    assert project.store.sessions()[0].manifest.provenance["verified"] is False
+    with pytest.raises(AmpdiffError, match="does not record reads") as refusal:
+        clear(firmware, project, ["radio.c"])
+    (advised,) = re.findall("`(.+?)`", refusal.value.hint)
+    project = configure(firmware, BUILDS_HERE, FLASHES_HERE, f"{IMAGE}\n{advised}")
     assert clear(firmware, project, ["main.c"]) == []
 
 

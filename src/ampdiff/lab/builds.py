@@ -10,6 +10,7 @@ file that differs between them.
 
 import hashlib
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +26,8 @@ from ampdiff.project.checkout import git
 from ampdiff.project.settings.location import CONFIG_NAME
 
 _NAMED_FILES = 3
+#: No build needs to read these, so ends that differ only in them may be cleared.
+_PROSE = {".md", ".rst", ".txt"}
 _IF_ONLY_DOCS = "If no firmware changed between them, the cause lies elsewhere: give an earlier good commit."
 _BUILDS_ELSEWHERE = (
     f"{_IF_ONLY_DOCS} Otherwise the build reads files outside the checkout in which it"
@@ -107,11 +110,11 @@ class Builds:
                 self.flash(commit, self.build(commit))
         if doubt := next(filter(None, self._doubts.values()), None):
             self._refuse(f"draw the same, but {doubt.fact}", doubt.hint, "checkout_unused")
-        changed = git.changed_files(self._device.project.root, *self._ends)
+        changed = [*filterfalse(_is_prose, git.changed_files(self._device.project.root, *self._ends))]
         # Git names a submodule that changed, and not the files in it.
         folders = {parent.as_posix() for name in self._read for parent in Path(name).parents}
-        if (self._read | folders).isdisjoint(changed):
-            names = some_of(changed, _NAMED_FILES) or "there is none"
+        if changed and (self._read | folders).isdisjoint(changed):
+            names = some_of(changed, _NAMED_FILES)
             fact = f"draw the same, but the commands read no file that differs between them ({names})"
             self._refuse(fact, f"{_IF_ONLY_DOCS} {ADVICE}", "checkout_unused")
         if unread := sorted(self._unread_code.intersection(changed) - self._read):
@@ -158,6 +161,11 @@ class Builds:
                 if session := store.get(run["session"]):
                     store.delete(session)
         job.runs.clear()
+
+
+def _is_prose(name: str) -> bool:
+    path = Path(name)
+    return path.suffix.lower() in _PROSE and path.name != "CMakeLists.txt"
 
 
 def _hashed(products: list[Path]) -> str | None:

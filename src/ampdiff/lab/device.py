@@ -27,7 +27,7 @@ from ampdiff.lab.supplying import (
     retrying,
     set_output,
 )
-from ampdiff.lab.witness import Witness
+from ampdiff.lab.witness import UNRECORDED, Witness
 from ampdiff.lab.worktree import Worktree
 from ampdiff.live.device_lock import state_folder, watching_sessions
 from ampdiff.live.meters import check_supply
@@ -133,7 +133,7 @@ class Device:
             booted_at = time.time()
         # A bisect asks only before an all-clear, since a rise shows that the commits reached the board.
         if self.job.plan.kind == "check":
-            self._require_checkout_used(name)
+            firmware = firmware | self._evidence(name)
         update_board_state(self.project, firmware=firmware)
         retrying(partial(note_event, self.project, f"flashed {firmware_name(firmware)}", "flash"))
         if self._cycles_power and not self.job.plan.from_power_on:
@@ -142,13 +142,18 @@ class Device:
         if not (self._restoring or self.job.plan.from_power_on):
             wait_until_ready(self.project, self.job, self.settings, booted_at)
 
-    def _require_checkout_used(self, name: str) -> None:
-        if self.witness and (doubt := self.witness.doubt()):
+    def _evidence(self, name: str) -> dict[str, bool]:
+        """Refuse commands that did not use the commit's checkout. Where that cannot be seen, the run says so."""
+        doubt = self.witness.doubt() if self.witness else None
+        if doubt is UNRECORDED:
+            return {"verified": False, "reads_unseen": True}
+        if doubt:
             raise AmpdiffError(
                 f"{name} was not measured, since the board may hold other code: {doubt.fact}.",
                 hint=doubt.hint,
                 code="checkout_unused",
             )
+        return {}
 
     def cycle_power(self) -> float:
         """Give the moment just before it has power again, by `precise_time`."""

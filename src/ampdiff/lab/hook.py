@@ -8,16 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ampdiff.answers.jobs import Hook, JobStatus
-from ampdiff.core.errors import AmpdiffError, DeniedError, InputError
+from ampdiff.core.errors import DeniedError, InputError
 from ampdiff.core.files import write_atomically
 from ampdiff.core.grants import UntrustedError, is_recorded
 from ampdiff.core.notes import Note, note
 from ampdiff.lab.control import start_job
 from ampdiff.lab.jobs import all_jobs
 from ampdiff.lab.plans import Plan, actions, plan_check, require_flash
-from ampdiff.lab.reads import records_reads
 from ampdiff.lab.status import job_status
-from ampdiff.lab.witness import UNRECORDED
 from ampdiff.project.approvals import allowed_tools, set_allowed_tools
 from ampdiff.project.checkout import git
 from ampdiff.project.consent import pending_trust
@@ -75,13 +73,6 @@ def _require_standing_trust(project: Project) -> None:
         raise UntrustedError(next(grant for grant in request.grants if not is_recorded(grant)))
 
 
-def _require_recorded_reads(project: Project) -> None:
-    """Each check would fail for this, in the background, where nobody sees it."""
-    if project.config.settings.device.verify_checkout and not records_reads(project.make_data_folder()):
-        message = f"The hook cannot measure commits: {UNRECORDED.fact}."
-        raise AmpdiffError(message, hint=UNRECORDED.hint, code="checkout_unused")
-
-
 def _after_any_commit(project: Project) -> Plan:
     """There may be no commit yet, so this one is not looked up."""
     return replace(plan_check(project), commits=["HEAD"])
@@ -91,7 +82,6 @@ def install_hook(project: Project, confirm: Callable[[str], bool]) -> Hook:
     hook = _hook_path(project)
     require_flash(project)
     _require_standing_trust(project)
-    _require_recorded_reads(project)
     script, moved = _without_our_lines(hook), hook.with_name(_MOVED)
     moves = hook.is_symlink() or not _SHELL_SCRIPT.match(script)
     if moves and moved.exists():
@@ -132,7 +122,6 @@ def run_hook(project: Project, commit: str) -> JobStatus:
             hint="Run `ampdiff hook install` to approve them.",
             code="not_approved",
         )
-    _require_recorded_reads(project)
     failures = _last_failure(project)
     job = start_job(project, plan_check(project, commit=commit))
     return replace(job_status(job), remarks=(note("hook_measuring", job=job.id), *failures))

@@ -8,6 +8,7 @@ from functools import partial
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.cycles import settles_late
+from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note
@@ -52,6 +53,7 @@ class RunRecorder:
                 session = self.record(label)
             found = explain_total(session)
             mean = format_si(found.mean.value, UNITS[found.quantity], digits=3)
+            mean = "its readings cannot be true" if spoils_figures(found) else mean
             self._job.runs.append({"key": key, "session": session.id, "note": f"{label}: {mean}"})
             self._job.save()
         self._taken[key] += 1

@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 from ampdiff.lab.reads import noting_reads, records_reads
 from ampdiff.lab.strays import find_stray
-from ampdiff.lab.worktree import Worktree
+from ampdiff.lab.worktree import Worktree, is_script
 from ampdiff.project.project import Project
 from ampdiff.project.settings.device import DeviceSettings
 from ampdiff.project.settings.location import CONFIG_NAME
 
-#: A compiler reads these. A stray build still reads the checkout's scripts and Makefiles, so those prove nothing.
+#: Names and endings of the files that say how to build.
+_RECIPES = {CONFIG_NAME, "Makefile", ".mk", "CMakeLists.txt", "CMakePresets.json", ".cmake", "platformio.ini"}
+#: A compiler reads these.
 _CODE = {".c", ".cc", ".cpp", ".cxx", ".s", ".asm", ".ino", ".rs", ".zig", ".lua"}
 _HEADERS = {".h", ".hpp"}
 #: One build often leaves its image in several of these forms, and a flash takes any one.
@@ -125,10 +127,16 @@ class Witness:
         return None
 
     def _sources(self) -> list[Path]:
-        if code := [path for path in self._own_files if path.suffix.lower() in _CODE]:
-            return code
-        others = {CONFIG_NAME, "Makefile", *(script.name for script in self._worktree.named_files())}
-        return [path for path in self._own_files if path.name not in others and not path.name.startswith(".")]
+        """List what firmware may be made from. A stray build still reads the checkout's scripts and Makefiles."""
+        scripts = {path for path in self._worktree.named_files() if is_script(path)}
+        found = [
+            path
+            for path in self._own_files
+            if path not in scripts
+            and not path.name.startswith(".")
+            and not _RECIPES & {path.name, path.suffix}
+        ]
+        return found or self._own_files
 
 
 def listing(folder: Path) -> Listing:

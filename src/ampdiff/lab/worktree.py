@@ -95,8 +95,7 @@ class Worktree:
         own = self.top / inner
         if own.is_relative_to(self._home.parent) or own in self._meter_files():
             return False
-        is_script = own.is_file() and (own.suffix in SCRIPT_SUFFIXES or _has_shebang(own))
-        if is_script and self._is_listed(inner, "ls-files"):
+        if is_script(own) and self._is_listed(inner, "ls-files"):
             # All commits use their own, or none does.
             return self._is_listed(inner, "ls-tree", self._oldest)
         image = self._device.image
@@ -108,6 +107,10 @@ class Worktree:
 
     def _meter_files(self) -> set[Path]:
         return {self._project.root / name for name in meter_files(self._project)}
+
+
+def is_script(path: Path) -> bool:
+    return path.is_file() and (path.suffix in SCRIPT_SUFFIXES or _has_shebang(path))
 
 
 def _has_shebang(path: Path) -> bool:

@@ -82,7 +82,7 @@ def provenance(project: Project, *, just_flashed: bool = False) -> dict[str, Any
     mode = {"mode": board.mode} if board.mode else {}
     if board.firmware is not None and project.config.settings.device.flash:
         if just_flashed or not _has_moved(project.root, board.firmware.get("commit")):
-            return board.firmware | {"verified": True} | mode
+            return {"verified": True} | board.firmware | mode
         return board.firmware | {"verified": False, "head_moved": True} | mode
     checkout = checkout_state(project.root, bench_files(project), _QUICK_S)
     return (checkout and checkout | {"verified": False}) | mode
@@ -107,6 +107,8 @@ def firmware_caveats(known: Mapping[str, Any]) -> list[Note]:
         return []
     if known.get("head_moved"):
         return [note("firmware_outdated", firmware=firmware_name(known))]
+    if known.get("reads_unseen"):
+        return [note("firmware_unproven", firmware=firmware_name(known))]
     if known.get("commit"):
         return [note("firmware_guessed", firmware=firmware_name(known))]
     return [note("firmware_unverified")]
