@@ -12,6 +12,7 @@ from ampdiff.agent.outcome import AgentRun, caveats, partial_answer
 from ampdiff.agent.overview import overview
 from ampdiff.agent.prices import FREE, tariff
 from ampdiff.agent.scripted import ScriptedModel
+from ampdiff.agent.sources import Sources
 from ampdiff.agent.transcript import Event, Stop, Transcript, Turn, find_transcript, new_transcript
 from ampdiff.agent.waiting import still_running
 from ampdiff.core.errors import InputError, extra_hint
@@ -101,33 +102,34 @@ class Agent:
                 code="bad_arguments",
             )
         transcript = new_transcript(self._project) if resume is None else self._resumed(os.fspath(resume))
+        sources = Sources(self._setup.dispatcher, question)
         question, preface = (
             self._setup.hide_key(text.encode(errors="replace").decode())
-            for text in (question, overview(self._project, question))
+            for text in (question, overview(self._project, question, list(sources.named)))
         )
         turn = Turn(question, self._setup.model.name, preface)
         transcript.turns.append(turn)
-        loop = Loop(self._setup, transcript)
+        loop = Loop(self._setup, transcript, sources)
         transcript.save()
         try:
             loop.run()
         except Stop as stop:
-            return self._conclude(transcript, stop)
+            return self._conclude(transcript, sources, stop)
         except KeyboardInterrupt:
-            return self._conclude(transcript, Stop("interrupted", "It was interrupted."))
-        return self._conclude(transcript, None)
+            return self._conclude(transcript, sources, Stop("interrupted", "It was interrupted."))
+        return self._conclude(transcript, sources, None)
 
     def _resumed(self, reference: str) -> Transcript:
         """A file from elsewhere is left as it is, and continued as a copy."""
         found, fresh = find_transcript(self._project, reference), new_transcript(self._project)
         return found if found.path.parent == fresh.path.parent else replace(found, path=fresh.path)
 
-    def _conclude(self, transcript: Transcript, stop: Stop | None) -> AgentRun:
+    def _conclude(self, transcript: Transcript, sources: Sources, stop: Stop | None) -> AgentRun:
         turn = transcript.turns[-1]
         running = still_running(self._project)
         if stop:
             turn.answer, turn.stop_reason = partial_answer(turn, stop, running), stop.reason
-        turn.warnings = [say(caveat) for caveat in caveats(transcript)]
+        turn.warnings = [say(caveat) for caveat in caveats(transcript, sources)]
         transcript.save()
         unsaved = [say(note("transcript_unsaved", why=transcript.unsaved))] if transcript.unsaved else []
         return AgentRun(

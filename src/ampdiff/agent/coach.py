@@ -9,7 +9,9 @@ from ampdiff.agent import context
 from ampdiff.agent.figures import claims, unsupported
 from ampdiff.agent.model import Prompt, Reply
 from ampdiff.agent.profiles import Profile
+from ampdiff.agent.sources import Sources
 from ampdiff.agent.transcript import Call, Transcript
+from ampdiff.core.units import some_of
 from ampdiff.operations.dispatcher import Dispatcher
 
 INSTRUCTIONS = """\
@@ -28,6 +30,7 @@ _LONGEST_ECHO = 400
 _CALL_ONLY = (
     "Reply with a tool call and no other text. Pass every detail that the request gives, and invent none."
 )
+_MOST_SESSIONS = 4
 _NAME = re.compile(r"\w+", re.ASCII)
 
 
@@ -44,11 +47,14 @@ class Objection:
 
 
 class Coach:
-    def __init__(self, dispatcher: Dispatcher, transcript: Transcript, profile: Profile) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, transcript: Transcript, profile: Profile, sources: Sources
+    ) -> None:
         self._dispatcher = dispatcher
         self._transcript = transcript
         self._turn = transcript.turns[-1]
         self._profile = profile
+        self._sources = sources
         self._tools: list[dict[str, Any]] = [
             {
                 "name": name,
@@ -64,7 +70,12 @@ class Coach:
         history = context.history(self._transcript.turns)
         if advice := self._advice():
             history.append(advice.format(request=self._request))
-        if must_call := self._must_call():
+        must_call = self._must_call()
+        bars_live = must_call and self._bars_live()
+        if bars_live:
+            self._sources.has_steered = True
+            history.append(self._profile.session_first.format(sessions=self._owed_sessions()))
+        if must_call:
             history.append(_CALL_ONLY)
         return Prompt(
             INSTRUCTIONS,
@@ -73,7 +84,15 @@ class Coach:
             calls_made=self._turn.calls,
             must_call=must_call,
             one_call=self._profile.one_call_a_step,
+            barred=frozenset(self._sources.live_tools if bars_live else ()),
         )
+
+    def _bars_live(self) -> bool:
+        """Only live readings are barred: the request may as well be to record under that name, or to open a file."""
+        return bool(self._profile.session_first) and self._sources.bars_live(self._turn.calls)
+
+    def _owed_sessions(self) -> str:
+        return some_of([f'"{name}"' for name in self._sources.owed(self._turn.calls)], _MOST_SESSIONS)
 
     def _advice(self) -> str:
         # The last step is the one that is being taken.
@@ -133,6 +152,11 @@ class Coach:
                 reason = f"The model asked for {reply.calls[0]} again, and was told to answer."
                 yield Objection(reason, profile.done_already.format(request=self._request))
             return
+        calls = self._turn.calls
+        if profile.not_from_session and self._sources.owed(calls) and self._sources.meters_read(calls):
+            sessions = self._owed_sessions()
+            reason = f"The answer came from a live meter, though the request names {sessions}."
+            yield Objection(reason, profile.not_from_session.format(sessions=sessions), self._bars_live())
         if profile.not_called and (tool := self._uncalled_tool_in(reply.text)):
             reason = f"The model named {tool} without calling it."
             yield Objection(reason, profile.not_called.format(tool=tool), wants_call=True)

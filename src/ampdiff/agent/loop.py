@@ -14,6 +14,7 @@ from ampdiff.agent.coach import Coach
 from ampdiff.agent.model import Listener, Model, ModelFailure, Prompt, Reply
 from ampdiff.agent.prices import Tariff
 from ampdiff.agent.profiles import profile_for
+from ampdiff.agent.sources import Sources
 from ampdiff.agent.transcript import Call, Event, Step, Stop, Transcript
 from ampdiff.answers.base import Line
 from ampdiff.core.errors import InputError
@@ -53,7 +54,7 @@ class Setup:
 class Loop:
     """Answers the last question of a transcript."""
 
-    def __init__(self, setup: Setup, transcript: Transcript) -> None:
+    def __init__(self, setup: Setup, transcript: Transcript, sources: Sources) -> None:
         self._setup, self._transcript, self._turn = setup, transcript, transcript.turns[-1]
         settings = setup.settings
         self._deadline = Deadline(settings.timeout_s)
@@ -61,7 +62,7 @@ class Loop:
         self._breaker = Breaker(setup.dispatcher)
         self._context_tokens = settings.context_tokens or setup.tariff.context_tokens
         self._profile = profile_for(settings.small_model, self._context_tokens)
-        self._coach = Coach(setup.dispatcher, transcript, self._profile)
+        self._coach = Coach(setup.dispatcher, transcript, self._profile, sources)
 
     def run(self) -> None:
         """Leaves the answer in the transcript, or raises `Stop` or `KeyboardInterrupt`."""

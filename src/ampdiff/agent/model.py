@@ -32,6 +32,12 @@ class Prompt:
     #: Both are asked of the server, through the API's own settings. Some servers ignore them.
     must_call: bool = False
     one_call: bool = False
+    #: Tools that a required call may not be. They stay in `tools`, so that a server's prompt cache holds.
+    barred: frozenset[str] = frozenset()
+
+    @property
+    def allowed_tools(self) -> list[dict[str, Any]]:
+        return [tool for tool in self.tools if tool["name"] not in self.barred]
 
     def estimate(self) -> int:
         texts: list[object] = [self.instructions, json.dumps(self.tools, ensure_ascii=False)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ampdiff.agent.figures import unsupported
 from ampdiff.agent.prices import ASSUMED
+from ampdiff.agent.sources import Sources
 from ampdiff.agent.transcript import Stop, StopReason, Transcript, Turn, Usage
 from ampdiff.answers.agent import Conclusion, TokenUsage
 from ampdiff.core.errors import AmpdiffError
@@ -67,11 +68,13 @@ def partial_answer(turn: Turn, stop: Stop, running: dict[str, str]) -> str:
     return "\n".join(lines)
 
 
-def caveats(transcript: Transcript) -> Iterator[Note]:
+def caveats(transcript: Transcript, sources: Sources) -> Iterator[Note]:
     """Give what the reader must know about the last turn, whether or not the model passed it on."""
     turn = transcript.turns[-1]
     if turn.stop_reason == "answered" and (foreign := unsupported(turn.answer, transcript.sources)):
         yield note("unsupported_figures", figures=tuple(foreign))
+    # An answer with no call of its own rests on the earlier ones.
+    yield from sources.caveats(turn.calls or [call for each in transcript.turns for call in each.calls])
     if any(call.simulated for call in turn.calls):
         yield note("simulated_figures")
     if denied := dict.fromkeys(call.tool for call in turn.calls if call.status == "denied"):

@@ -21,16 +21,16 @@ _SESSION_TOOLS = (
 )
 
 
-def overview(project: Project, question: str) -> str:
+def overview(project: Project, question: str, named_sessions: list[str]) -> str:
     lines = []
     words = [word.rstrip(".") for word in _WORD.findall(question)]
     with suppress(AmpdiffError, OSError):  # the tools will say what is wrong
-        for line in _lines(project, words):
+        for line in _lines(project, words, named_sessions):
             lines.append(line)
     return "\n".join(["What this bench has:", *lines]) if lines else ""
 
 
-def _lines(project: Project, words: list[str]) -> Iterator[str]:
+def _lines(project: Project, words: list[str], named_sessions: list[str]) -> Iterator[str]:
     if meters := project.config.meters:
         named = [
             f"{_quoted(name)} ({text[:_LONGEST_NAME]})"
@@ -47,8 +47,8 @@ def _lines(project: Project, words: list[str]) -> Iterator[str]:
     if files:
         yield f"- Files: {_listed(files)}. Tools: read_file, edit_file."
     # These may be among the names that the lists above have no room for.
-    if mentioned := [word for word in words if word in sessions]:
-        yield f"- The request names saved sessions: {_listed(mentioned)}."
+    if named_sessions:
+        yield f"- The request names saved sessions: {_listed(named_sessions)}."
     folders = tuple(name for name in files if name.endswith("/"))
     if mentioned := [word for word in words if word in files or word.startswith(folders)]:
         yield f"- The request names files: {_listed(mentioned)}. To know what a text file says, call read_file first."

@@ -32,6 +32,10 @@ class Profile:
     not_measured: str = ""
     #: Sent back for an answer that names a `{tool}` which was not called.
     not_called: str = ""
+    #: Said of the `{sessions}` that a request names, where a required call may not read a live meter.
+    session_first: str = ""
+    #: Sent back for an answer from live meters, where the request names `{sessions}` and none was read.
+    not_from_session: str = ""
 
 
 _SAY_WHAT_HAPPENED = "Request: {request}\nSay what happened, in the request's language."
@@ -61,6 +65,10 @@ SMALL = Profile(
     done_already="That call is done already. Answer in a sentence or two: {request}",
     not_measured="No tool gave that figure. Call the tool that gives it.",
     not_called="You named {tool} but did not call it, so it did not run. Call it now.",
+    # Left to choose, it reads a live meter and gives those figures as the session's.
+    session_first="A live meter cannot tell of the saved session {sessions}. To look at it, pass its name to a tool.",
+    not_from_session="You read a live meter, not the saved session {sessions}."
+    " If the request is about that session, call a tool that takes it. If not, give your answer again.",
 )
 
 

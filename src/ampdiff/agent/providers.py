@@ -82,6 +82,8 @@ class RemoteModel:
         timeout_s: float,
         emit: Callable[[Event], None],
     ) -> messages.ModelResponse:
+        # `tool_choice` takes any tool that is offered, while a schema can be narrower than the offer.
+        offered = prompt.allowed_tools if means == "tool_choice" else prompt.tools
         tools = [
             ToolDefinition(
                 name=tool["name"],
@@ -89,7 +91,7 @@ class RemoteModel:
                 parameters_json_schema=tool["parameters"],
                 strict=False,
             )
-            for tool in prompt.tools
+            for tool in offered
         ]
         settings = ModelSettings(max_tokens=max_tokens, max_retries=0, timeout=timeout_s + 1)
         if self._endpoint.provider == "anthropic":
@@ -99,7 +101,7 @@ class RemoteModel:
         if prompt.one_call:
             settings["parallel_tool_calls"] = False
         if means == "response_format":
-            schema = {"name": "tool_call", "schema": call_schema(prompt.tools)}
+            schema = {"name": "tool_call", "schema": call_schema(prompt.allowed_tools)}
             settings["extra_body"] = {"response_format": {"type": "json_schema", "json_schema": schema}}
         # This becomes `tool_choice`, except for a model that the library knows to refuse it.
         parameters = models.ModelRequestParameters(

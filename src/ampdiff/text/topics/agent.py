@@ -8,6 +8,12 @@ from ampdiff.text.reply import words
 
 SENTENCES: dict[str, Sentence] = {
     "unsupported_figures": "No tool gave these figures of the answer: {figures:5}.",
+    "sessions_unread": "The request names these saved sessions, which were not read: {sessions:5}. {read}",
+    "read_live": "The model read these live meters: {meters:5}.",
+    "read_saved": "The model read these sessions or files: {sessions:5}.",
+    "read_anew": "The model made a new recording.",
+    "taken_for_sessions": "No live meter was read, since these words also name saved sessions: {words:5}."
+    " To ask about the present, name the meter.",
     "simulated_figures": "Figures come from a simulated meter.",
     "denied_calls": "Denied, and so not done: {tools}.",
     "price_unknown": "The price of {model} is unknown, so the budget assumed ${input_usd:g} for a million input tokens"
