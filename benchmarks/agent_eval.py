@@ -60,6 +60,15 @@ def is_wrong_meter(task: dict, answer: str, calls: list) -> bool:
     return not quotes(meter) and (quotes(other) or (other in named and meter not in named))
 
 
+def is_live_for_saved(task: dict, calls: list) -> bool:
+    """The question was about a saved session, and the model read a live meter and no session."""
+    ran = [call for call in calls if call.status == "ok"]
+    live_tools = {f"read_power_{name}" for name in ("now", "stats", *VOLTAGES)}
+    reads_live = any(call.tool in live_tools for call in ran)
+    reads_saved = any({"session", "sessions", "baseline"} & set(call.arguments) for call in ran)
+    return bool(task.get("saved")) and reads_live and not reads_saved
+
+
 def failed_checks(task: dict, transcript: Transcript, workbench: Workbench) -> list[str]:
     run = transcript.turns[-1]
     calls = run.calls
@@ -83,7 +92,8 @@ def failed_checks(task: dict, transcript: Transcript, workbench: Workbench) -> l
     failed = [name for name, check in checks.items() if name in task and not check(task[name])]
     failed += [run.stop_reason] * (run.stop_reason != "answered")
     failed += ["invented_figure"] * bool(unsupported(run.answer, transcript.sources))
-    return failed + ["wrong_meter"] * is_wrong_meter(task, run.answer, calls)
+    is_wrong = is_wrong_meter(task, run.answer, calls) or is_live_for_saved(task, calls)
+    return failed + ["wrong_meter"] * is_wrong
 
 
 def ask(task: dict, folder: Path, options: argparse.Namespace) -> dict:
