@@ -102,7 +102,8 @@ def test_the_page_shows_steps_repeats_and_guards_as_text(bench):
     assert written["transcript"] == run.transcript.stem
     assert page == transcript_page(load_transcript(run.transcript))
     assert not any(tag in page for tag in ("<script", "<i>", "<b>careful"))
-    assert page.count(">repeat<") == 2 and page.count("tokens in") == 5 and page.count("base64,UE5H") == 3
+    assert page.count(">repeat<") == 2 and page.count("base64,UE5H") == 3
+    assert page.replace("</span>", "").count("tokens in") == 5
     assert all(text in page for text in ("功耗", "Guard: circuit_breaker", "The reply was empty", "$0.0000"))
 
 
