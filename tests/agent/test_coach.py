@@ -252,6 +252,12 @@ def test_a_key_forces_the_help_on_or_off(bench, settings, is_helped):
     assert ("data" not in json.loads(seen[0])) == is_helped
 
 
+def test_a_battery_life_needs_a_source_in_any_unit():
+    source = "CR2032: about 137 days (120 to 150 days)."
+    assert unsupported("At least 120 days, or about 4.5 months. Log for 2 days.", [source]) == []
+    assert unsupported("2 years, 也就是 730 天", [source]) == ["2 years", "730 天"]
+
+
 def test_a_constant_in_the_firmware_supports_a_figure():
     source = "#define ADV_INTERVAL_MS 500"
     assert unsupported("Every 500 milliseconds, not 250 ms.", [source]) == ["250 ms"]

@@ -8,6 +8,9 @@ from support.waveforms import Waveform
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.run_figures import figures_of
+from ampdiff.analysis.steps import lasting_steps
 
 #: The tag's floor, its advertising and its plateaus.
 TAG_A = 2e-6 + 16e-6 / 1.003 + 30e-6
@@ -145,3 +148,47 @@ def test_fast_polls_after_each_report_are_counted_in_its_cycles(first_s):
 def test_a_microamp_before_another_quiet_level_is_a_sleep():
     found = explain(Waveform(60, 1.2e-6, rate_hz=200).add(20, 40, 4e-6).trace())
     assert found.rest.value == approx(1.2e-6, rel=0.02)
+
+
+def test_two_connections_that_hide_plateaus_give_no_false_verdict():
+    def run(plateau_s):
+        wave = tag(60, plateau_s=plateau_s, connected_s=(14.7, 22))
+        return explain(wave.every(0.015, 0.002, 3e-3, first_s=36, until_s=42.7).trace())
+
+    assert not compare([run(3)], [run(9)]).is_real
+
+
+def connection(wave, start_s, length_s):
+    wave.add(start_s, length_s, 40e-6)
+    return wave.every(0.16, 0.06, 20e-3, first_s=start_s, until_s=start_s + length_s)
+
+
+def test_a_connection_that_doubles_is_worse_over_runs_and_in_a_trend():
+    def run(seed, length_s):
+        wave = Waveform(100, 4e-6, rate_hz=100, seed=seed)
+        return explain(connection(wave, 20, length_s * wave.rng.normal(1, 0.05)).trace())
+
+    runs = [run(seed, 12 if seed < 8 else 24) for seed in range(14)]
+    found = compare(runs[:8], runs[8:11])
+    assert (found.verdict, found.basis) == ("worse", "episode_charge_c")
+    assert compare(runs[:4], runs[4:8]).verdict != "worse"
+    (step,) = lasting_steps([figures_of(each, {}) for each in runs], Rule())
+    assert (step.place, step.after / step.before) == approx((8, 2), rel=0.1)
+
+
+def test_a_start_up_that_fills_the_capture_is_not_taken_for_a_new_routine():
+    before, after = (
+        explain(connection(Waveform(40, 4e-6, rate_hz=100), 0, length_s).add(length_s, 6, 0.3e-3).trace())
+        for length_s in (10, 31)
+    )
+    assert compare([before], [after]).refusal.code == "may_still_be_starting"
+
+
+def test_a_brief_wake_over_a_high_floor_is_no_noise():
+    found = explain(Waveform(50, 0.095, rate_hz=1000, noise_a=1e-3).every(30, 0.45, 0.09, first_s=9).trace())
+    assert (found.activities[0].count, found.floor.value) == approx((2, 0.095), rel=0.002)
+
+
+def test_a_floor_that_rises_early_is_no_start_up():
+    found = explain(Waveform(100, 5e-6, rate_hz=200).add(30, 70, 3e-6).trace())
+    assert found.startup is None and [each.kind for each in found.digest] == ["level_shift"]

@@ -15,17 +15,35 @@ _NUMBER = r"(?<![\d.])\d{1,12}(?:,\d{3}){0,3}(?:\.(\d{1,12}))?(?:e([-+]?\d\d?))?
 # A bare C is more often a temperature or a battery's rate than a charge.
 _UNIT = "[nuµμmk]?(?:[AW]h|[AVWJs])|[nuµμm]C"
 _FIGURE = re.compile(rf"({_NUMBER})[ \u00a0\u202f]?({_UNIT})(?![A-Za-z])")
-_IN_DATA = re.compile(rf'"(?:\w+_[avwcjs]|mean|std|min|max|p50|p99|baseline|candidate|change)":-?({_NUMBER})')
+_IN_DATA = re.compile(
+    rf'"(?:\w+_[avwcjs]|\w+_days|mean|std|min|max|p50|p99|baseline|candidate|change)":-?({_NUMBER})'
+)
 #: A constant in source code, such as `INTERVAL_MS 500`, whose name ends with its unit.
 _IN_CODE = re.compile(r"(?i)_([num][asv])\b[\s=:(]{1,40}(\d{1,12}(?:\.\d{1,12})?)")
+#: A battery's life, in days for each of its words.
+_LIFE_DAYS = {
+    "day": 1,
+    "天": 1,
+    "week": 7,
+    "周": 7,
+    "month": 30.44,
+    "个月": 30.44,
+    "year": 365.25,
+    "年": 365.25,
+}
+_LIFE = re.compile(rf"({_NUMBER})[ \u00a0\u202f]?({'|'.join(_LIFE_DAYS)})s?(?![A-Za-z])")
+#: The lower end of a range has no unit of its own.
+_RANGE_START = re.compile(r"([\d.]{1,12})(?= to [\d.]{1,12} days)")
 #: A figure may differ from its source by this share, besides its own rounding.
 _SLACK = 0.01
+#: A model may advise logging for a week. A longer time is a battery's life.
+_LONGEST_ADVICE_DAYS = 7
 
 
 @dataclass(frozen=True)
 class Figure:
     text: str
-    #: `A`, `V`, `W`, `C`, `J` or `s`.
+    #: `A`, `V`, `W`, `C`, `J`, `s` or `days`.
     unit: str
     value: float
     #: Half of its last digit.
@@ -44,16 +62,25 @@ def figures(text: str) -> Iterator[Figure]:
             yield Figure(match[0], unit, float(number.replace(",", "")) * scale, rounding * scale)
 
 
+def _lives(text: str) -> Iterator[Figure]:
+    for match in _LIFE.finditer(_RANGE_START.sub(r"\1 days", text)):
+        number, decimals, _, word = match.groups()
+        rounding = 0.5 * 10.0 ** -len(decimals or "")
+        days = _LIFE_DAYS[word]
+        yield Figure(match[0], "days", float(number.replace(",", "")) * days, rounding * days)
+
+
 def claims(answer: str) -> list[Figure]:
     """A time of a second or more is left out, being as often advice, such as to record for 30 s, as a finding."""
-    return [figure for figure in figures(answer) if figure.unit != "s" or figure.value < 1]
+    found = [figure for figure in figures(answer) if figure.unit != "s" or figure.value < 1]
+    return [*found, *(life for life in _lives(answer) if life.value > _LONGEST_ADVICE_DAYS)]
 
 
 def unsupported(answer: str, sources: Iterable[str]) -> list[str]:
     """The answer's figures that are in none of the sources, even when rounded."""
     known: set[tuple[str | None, float]] = set()
     for source in sources:
-        known |= {(figure.unit, figure.value) for figure in figures(source)}
+        known |= {(figure.unit, figure.value) for figure in (*figures(source), *_lives(source))}
         known |= {(None, float(match[1].replace(",", ""))) for match in _IN_DATA.finditer(source)}
         for spelling, number in _IN_CODE.findall(source):
             unit = spelling[0].lower() + spelling[1].upper().replace("S", "s")

@@ -131,7 +131,7 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
         rate = widest(rate, Estimate(rate.value, rate.value * sampling.count_error(len(wakes))))
     return Activity(
         count=len(turns),
-        period_s=period_s or (float(np.diff(setting.seen_s(starts_s)).mean()) if len(turns) > 1 else None),
+        period_s=period_s or _mean_interval_s(starts_s, setting),
         regular=period_s is not None,
         jitter=jitter(starts_s) if len(turns) >= tuning.REPEATED else 1.0,
         stopped=_has_stopped(turns, setting),
@@ -147,6 +147,14 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
         wakes=wakes,
         reader=WakeReader(setting.trace, setting.quantity, wakes, setting.floor),
     )
+
+
+def _mean_interval_s(starts_s: Floats, setting: Setting) -> float | None:
+    if len(starts_s) == 1:
+        return None
+    if len(setting.unbroken(starts_s)) == 0:
+        return setting.covered_s / len(starts_s)
+    return float(np.diff(setting.seen_s(starts_s)).mean())
 
 
 def sampling_error(activities: Sequence[Activity]) -> float:

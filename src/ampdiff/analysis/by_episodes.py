@@ -1,5 +1,6 @@
 """Adds to the verdict on the routine what start-up and the other episodes show, like against like."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from ampdiff.core.notes import Amount, Note, note
 
 STARTUP_BASES: dict[Quantity, str] = {"current_a": "startup_charge_c", "power_w": "startup_energy_j"}
 EPISODE_BASES: dict[Quantity, str] = {"current_a": "episode_current_a", "power_w": "episode_power_w"}
+EPISODE_CHARGE_BASES: dict[Quantity, str] = {"current_a": "episode_charge_c", "power_w": "episode_energy_j"}
 _NORMAL_DENSITY_AT_ONE = NormalDist().pdf(1)
 
 
@@ -41,6 +43,7 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     """Nothing large is left out: a part that is worse makes the verdict, and one that is unsure prevents `same`."""
     startup = _startup(baseline, candidate, rule)
     parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
+    parts += filter(None, [_dearer_outings(baseline, candidate, rule)])
     large = [part for part in parts if part.share >= tuning.LARGE_PART]
     found = _deciding(routine, large, fmean(run.routine_s for run in candidate))
     if found is routine and found.judges_mean and any(part is not startup for part in large):
@@ -241,6 +244,48 @@ def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
         notes.append(note("episode_lasts", before_s=seconds[0], after_s=seconds[1]))
         return _Part(None, notes, share, note("record_alike"), added)
     return _Part(found, notes, share, advice_for_lone(found, before, after, rule), added)
+
+
+def _outing_charge(run: Explanation) -> float | None:
+    """Give the mean charge of leaving the routine and coming back. None unless it does, and every outing is whole."""
+    roles = [role for role, _ in itertools.groupby(each.role for each in run.episodes)]
+    whole = sum(roles[at - 1 : at + 2] == ["routine", "other", "routine"] for at in range(1, len(roles)))
+    if not whole or whole < roles.count("other"):
+        return None
+    return math.fsum(each.charge for each in run.episodes if each.role == "other") / whole
+
+
+def _dearer_outings(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
+    """One connection's length may be the world's doing. Enough runs a side show whether it is the firmware's."""
+    sides = [[_outing_charge(run) for run in side] for side in (baseline, candidate)]
+    if any(len(side) < tuning.ENOUGH_RUNS or None in side for side in sides):
+        return None
+    before, after = ([Estimate(charge) for charge in side if charge is not None] for side in sides)
+    change = judge_lone(before, after, rule)
+    if change.verdict != "worse":
+        return None
+    quantity = baseline[0].quantity
+    found = Comparison(
+        **vars(change), basis=EPISODE_CHARGE_BASES[quantity], unit=CHARGE_UNITS[quantity], cause="wake_charge"
+    )
+    share = fmean(sum(kind.share for kind in run.others) for run in candidate)
+    return _Part(found, [], share, added=change.change)
+
+
+def may_still_be_starting(baseline: Runs, candidate: Runs) -> bool:
+    """Notice a side that spends most of its time on what, on the other side, is a start-up."""
+
+    def opens_busy(run: Explanation) -> bool:
+        first = next((each for each in run.episodes if each.role != "off"), None)
+        return (
+            first is not None and first.role == "other" and first.end_s - first.start_s > run.duration_s / 2
+        )
+
+    def starts_up(run: Explanation) -> bool:
+        return run.startup is not None and run.startup.share >= tuning.LARGE_PART
+
+    sides = ((baseline, candidate), (candidate, baseline))
+    return any(all(map(starts_up, one)) and all(map(opens_busy, other)) for one, other in sides)
 
 
 def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note | None:

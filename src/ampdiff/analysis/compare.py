@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import sign_of_death, sign_of_outage
-from ampdiff.analysis.by_episodes import swapped_routine, with_episodes
+from ampdiff.analysis.by_episodes import may_still_be_starting, swapped_routine, with_episodes
 from ampdiff.analysis.by_retries import by_retries, with_retries_named
 from ampdiff.analysis.by_routine import by_average, by_routine
 from ampdiff.analysis.by_windows import by_windows, paces_itself
@@ -66,6 +66,8 @@ def compare(
         sign = sign_of_death(baseline, candidate) or sign
     if sign and not different_modes:
         return refuse(result, sign, note("check_it_runs"))
+    if result.is_real and result.judges_mean and may_still_be_starting(baseline, candidate):
+        return refuse(result, note("may_still_be_starting"), note("record_past_startup"))
     if result.is_real and result.judges_mean and (swapped := swapped_routine(result, baseline, candidate)):
         return refuse(result, swapped, note("record_alike"))
     return result

@@ -183,6 +183,9 @@ def _oddities(
     activities: Sequence[Activity], routine: Sequence[Activity], setting: Setting
 ) -> Iterator[Finding]:
     usual = max(routine, key=lambda activity: activity.share)
+    if usual.duty < tuning.ROUTINE_SHARE:
+        # One burst, such as a connection's, is no routine to depart from.
+        return
     logs = [marker for marker in setting.trace.markers() if marker.kind == "log"]
     for activity in activities:
         on_schedule = _is_on_schedule(activity, setting)
@@ -204,7 +207,8 @@ def _oddities(
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
         length_s = activity.duration_s if activity.count == 1 else end_s - start_s
         overlong = length_s > tuning.STUCK_LENGTH * max(usual.duration_s, setting.bin_s)
-        is_running = usual.level / tuning.ROUTINE_SWING < activity.level and activity.peak < 2 * usual.peak
+        is_as_tall = activity.peak - setting.floor < 2 * (usual.peak - setting.floor)
+        is_running = is_as_tall and usual.level / tuning.ROUTINE_SWING < activity.level
         stuck = overlong and activity.count == 1 and usual.regular and is_running
         cost = Amount(float(wake["excess"]), CHARGE_UNITS[setting.quantity])
         code = "stuck_awake" if stuck else "unusual_wake"

@@ -57,8 +57,11 @@ def _segments(trace: Trace, quantity: Quantity, step: float) -> list[Segment]:
 
 def _comes_and_goes(labels: Sequence[Role | int], routine: int) -> bool:
     """What comes again and again belongs in the long-run average, though each time was cut out alone."""
-    visits = Counter(label for label, _ in itertools.groupby(labels) if isinstance(label, int))
-    return any(count > tuning.MOST_OCCURRENCES for label, count in visits.items() if label != routine)
+    outings = (
+        set(own) for is_home, own in itertools.groupby(labels, lambda label: label == routine) if not is_home
+    )
+    visits = Counter(label for outing in outings for label in outing if isinstance(label, int))
+    return any(count > tuning.MOST_OCCURRENCES for count in visits.values())
 
 
 def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], routine: int) -> bool:
@@ -66,8 +69,7 @@ def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], ro
     is_routine = [label == routine for label in labels if isinstance(label, int)]
     outings = sum(not is_home for is_home, _ in itertools.groupby(is_routine))
     own = [segment for segment, label in zip(found, labels, strict=True) if label == routine]
-    is_bare = all(segment.usual < tuning.EPISODE_CONTRAST * segment.low for segment in own)
-    return is_bare and outings > 1 and len(own) > 1
+    return all(map(_is_bare, own)) and outings > 1 and len(own) > 1
 
 
 def measured(
@@ -128,12 +130,23 @@ def _is_noise_about_zero(segment: Segment, running: float) -> bool:
 
 
 def _alike(one: Segment, other: Segment, bottom: float) -> bool:
-    pairs = [(one.mean, other.mean)]
-    if not (one.is_dense or other.is_dense):
-        pairs.append((one.low, other.low))
-    elif not all(each.is_dense or each.low * tuning.EPISODE_CONTRAST**2 < each.mean for each in (one, other)):
-        return False
-    return all(max(a, b) < tuning.EPISODE_CONTRAST * max(min(a, b), bottom) for a, b in pairs)
+    def is_near(a: float, b: float) -> bool:
+        return max(a, b) < tuning.EPISODE_CONTRAST * max(min(a, b), bottom)
+
+    if one.is_dense or other.is_dense:
+        has_one_floor = all(
+            each.is_dense or each.low * tuning.ROUTINE_SWING < each.mean for each in (one, other)
+        )
+    else:
+        has_one_floor = is_near(one.low, other.low)
+    # The edge of a far busier neighbour can raise the mean of bare sleep tenfold.
+    only_sleep = _is_bare(one) and _is_bare(other) and is_near(one.usual, other.usual)
+    return has_one_floor and (is_near(one.mean, other.mean) or only_sleep)
+
+
+def _is_bare(segment: Segment) -> bool:
+    """Say whether wakes add little to it, but for a rare event or two."""
+    return segment.usual < tuning.EPISODE_CONTRAST * segment.middle and not segment.is_dense
 
 
 def _like_groups(found: Sequence[Segment], is_off: Sequence[bool], step: float) -> list[int]:

@@ -22,6 +22,11 @@ class Excerpt(Trace):
         self._source = source
         self._spans_s = spans_s
 
+    @property
+    def is_last(self) -> bool:
+        """Say whether it ends where its source does."""
+        return self.end_s >= self._source.end_s
+
     def _views(self) -> Iterator[Trace]:
         for start_s, end_s in self._spans_s:
             if start_s < self.end_s and end_s > self.start_s:

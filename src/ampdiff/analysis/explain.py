@@ -96,7 +96,15 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
 
 
 def _unexplained(kind: Explanation, kinds: Sequence[Explanation]) -> list[Finding]:
-    """A wake that is rare in one episode is nothing odd, if it also comes in another."""
+    """A wake that is rare in one episode is nothing odd, if it also comes in another.
+
+    Nor is anything in an episode beside the routine that keeps no beat throughout, as a modem's connection does not.
+    """
+    has_beat = any(
+        each.regular and each.duty == 1 and each.count >= tuning.ROUTINE_WAKES for each in kind.activities
+    )
+    if kind is not kinds[0] and kind.too_short and not has_beat:
+        return [each for each in kind.digest if each.kind in ("gap", "level_shift", "drift")]
     elsewhere = [each for other in kinds if other is not kind for each in other.activities]
     familiar_s = set()
     for activity in kind.activities:

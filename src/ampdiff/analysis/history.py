@@ -290,11 +290,9 @@ def cause_of(part: Part, before: Sequence[Figures], after: Sequence[Figures]) ->
         return "startup"
     if part.basis == FLOOR_BASES[quantity]:
         return "sleep_floor"
-    if part.basis.startswith("episode"):
-        return "level"
     if not part.is_level:
         return "wake_charge"
-    if part.rail or not any(each.sleeps for each in before):
+    if part.rail or part.basis.startswith("episode") or not any(each.sleeps for each in before):
         return "level"
 
     def sides(figure: str) -> tuple[float, float]:

@@ -113,6 +113,8 @@ def startup_end(
     ]
     lasting = [kind for kind in kinds if kind["start_s"][-1] >= limit_s]
     changes = [step for step in floor_steps if not is_within(tuning.STARTUP_STEP, step.after, step.before)]
+    # A floor that rises for good may be a leak, and nothing shows that the lower one was a boot.
+    changes = changes if changes and changes[-1].after < changes[-1].before else []
     # A level that comes and goes is not start-up.
     changes = changes if all(step.time_s < limit_s for step in changes) else []
     for kind in lasting[:_MAIN_KINDS]:

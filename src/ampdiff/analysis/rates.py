@@ -25,6 +25,8 @@ class Clock:
     end_s: float
     gaps: Sequence[Gap]
     bin_s: float
+    #: Whether `end_s` is the end of the capture, and not only of an episode.
+    is_last: bool
 
     @cached_property
     def _lost(self) -> tuple[Floats, Floats]:
@@ -52,7 +54,7 @@ class Clock:
         lost_s = elapsed_s - np.diff(self.seen_s(starts_s))
         is_clear = lost_s < tuning.ON_TIME * elapsed_s
         if not (self.gaps and is_clear.any()):
-            return np.diff(self.seen_s(starts_s))
+            return elapsed_s[is_clear]
         usual_s = np.median(elapsed_s[is_clear])
         may_hide = (lost_s > 1e-6) & (elapsed_s > tuning.SKIPPED_TURN * usual_s)
         turns = np.where(may_hide, np.round(elapsed_s / usual_s), 1)
@@ -73,15 +75,16 @@ def long_run_rate(wakes: Wakes, clock: Clock, cycles_s: Floats | None) -> Estima
     if count == 1:
         # A wake that took hold and never ended is a fact about the run, not the luck of its timing.
         is_lasting = wakes["end_s"][0] - wakes["start_s"][0] > clock.covered_s * tuning.LASTING_SHARE
-        is_stuck = wakes["cut"][0] and is_lasting and starts_s[0] > 0
+        never_ended = clock.is_last and wakes["cut"][0] and wakes["end_s"][0] >= clock.end_s - clock.bin_s
+        is_stuck = never_ended and is_lasting and starts_s[0] > 0
         return Estimate(1.0, tuning.STUCK_SPREAD if is_stuck else tuning.ONE_OFF_SPREAD).scaled(
             by_count.value
         )
     period_s = clock.period_s(wakes["start_s"])
     if not clock.gaps and (in_cycles := _in_cycles(starts_s, clock, cycles_s, has_beat=period_s is not None)):
         return in_cycles
-    if count == 2 and starts_s[1] - starts_s[0] < (1 - tuning.ON_TIME) * np.diff(wakes["start_s"])[0]:
-        # A gap may hide any number of turns.
+    if len(clock.unbroken(wakes["start_s"])) == 0:
+        # Each interval has a gap, which may hide any number of turns.
         return Estimate(1.0, tuning.LONE_INTERVAL_SPREAD).scaled(by_count.value)
     intervals_s = clock.unbroken(wakes["start_s"]) if period_s else np.diff(starts_s)
     mean_s = float(intervals_s.mean())

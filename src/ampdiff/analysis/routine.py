@@ -10,6 +10,7 @@ from ampdiff.analysis import fitness, tuning
 from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
 from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
+from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, sort_into_kinds, train_length
 from ampdiff.analysis.overlap import with_hidden_turns
@@ -85,6 +86,7 @@ def _interpret(
         end_s=found.end_s,
         gaps=[gap for gap in trace.gaps() if gap.end_s > max(gap.start_s, settled_s)],
         charge=whole_charge if is_all_listed else whole_charge * listed_share,
+        is_last=not isinstance(trace, Excerpt) or trace.is_last,
         cycles_s=slowest_cycles(kinds),
         cut=found.wakes[found.wakes["cut"]],
     )
@@ -220,8 +222,9 @@ def _stands_out(kind: Wakes, floor: float, bin_s: float) -> bool:
     """Say whether it is tall, or long, or on a beat."""
     length_s = float(np.mean(kind["end_s"] - kind["start_s"]))
     height = float(kind["excess"].mean()) / length_s
+    is_broad = length_s > tuning.BUMP_BINS * bin_s and height > tuning.BUMP_SHARE * abs(floor)
     if height > abs(floor) or (
-        height > tuning.BUMP_SHARE * abs(floor) and length_s > max(tuning.BUMP_S, tuning.BUMP_BINS * bin_s)
+        is_broad and height * length_s > tuning.BUMP_SHARE * abs(floor) * tuning.BUMP_S
     ):
         return True
     return len(kind) >= tuning.BUMP_BEATS and keeps_time(kind["start_s"])

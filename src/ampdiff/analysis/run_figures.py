@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.by_episodes import EPISODE_BASES, STARTUP_BASES
+from ampdiff.analysis.by_episodes import EPISODE_BASES, EPISODE_CHARGE_BASES, STARTUP_BASES
 from ampdiff.analysis.by_retries import TYPICAL_BASES
 from ampdiff.analysis.by_routine import WAKE_BASES, holds_one_wake, lone_wake_charge
 from ampdiff.analysis.by_windows import WINDOW_BASES, paces_itself
@@ -18,7 +18,6 @@ from ampdiff.analysis.sections import by_label
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 
 FLOOR_BASES: dict[Quantity, str] = {"current_a": "sleep_current_a", "power_w": "sleep_power_w"}
-_EPISODE_CHARGE_BASES: dict[Quantity, str] = {"current_a": "episode_charge_c", "power_w": "episode_energy_j"}
 
 
 @dataclass(frozen=True)
@@ -72,11 +71,10 @@ def figures_of(run: Explanation, rails: Mapping[str, Explanation]) -> Figures:
         parts.append((Part(STARTUP_BASES[run.quantity], CHARGE_UNITS[run.quantity]), run.startup.charge))
     if others := [kind for kind in run.others if kind.share >= tuning.LARGE_PART]:
         level = fmean([kind.mean.value for kind in others], [kind.routine_s for kind in others])
-        parts.append((Part(EPISODE_BASES[run.quantity], UNITS[run.quantity], is_needed=False), level))
         charge = level * math.fsum(kind.routine_s for kind in others)
-        parts.append(
-            (Part(_EPISODE_CHARGE_BASES[run.quantity], CHARGE_UNITS[run.quantity], is_needed=False), charge)
-        )
+        by_charge = Part(EPISODE_CHARGE_BASES[run.quantity], CHARGE_UNITS[run.quantity], is_needed=False)
+        parts.append((by_charge, charge))
+        parts.append((Part(EPISODE_BASES[run.quantity], UNITS[run.quantity], is_needed=False), level))
     for name, rail in rails.items() if len(rails) > 1 else ():
         if not rail.unfit:
             parts.append((Part(MEAN_BASES[rail.quantity], UNITS[rail.quantity], name), rail.mean.value))

@@ -41,6 +41,8 @@ class Segment:
     #: The mean without a rare event or two.
     usual: float
     low: float
+    #: The median of the cells' means.
+    middle: float
     #: The highest mean of a cell.
     high: float
     #: Whether wakes touch every cell, so that `low` is no floor.
@@ -129,6 +131,7 @@ def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
         mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
         usual=_usual_mean(cells),
         low=_low(cells),
+        middle=float(np.median(cells["mean"])),
         high=float(cells["mean"].max()),
         is_dense=_is_dense(cells),
     )
@@ -168,6 +171,10 @@ class _Search:
             ([0.0], np.cumsum(np.log(np.maximum(self.cells["mean"], self.bottom), dtype=float)))
         )
 
+    @cached_property
+    def _floor(self) -> float:
+        return max(_low(self.cells), self.bottom)
+
     def _length_s(self, first: int, stop: int) -> float:
         return float(self._edges_s[stop] - self._edges_s[first])
 
@@ -194,9 +201,14 @@ class _Search:
         """Say whether stretches as busy come again and again, though only this one reached its level."""
         length = cluster.stop - cluster.first
         level = self._mean(cluster.first, cluster.stop) / tuning.EPISODE_CONTRAST
-        busy = np.concatenate(([0], np.cumsum(self.cells["mean"] > level)))
-        counts = busy[length:] - busy[:-length]
-        first, stop = stretches(counts * tuning.LADDER_RUNG >= counts[cluster.first])
+        is_busy = self.cells["mean"] > level
+        is_alike = np.ones(len(is_busy) + 1 - length, bool)
+        # A plateau is busy for as long as a fast beat is, but rises only once.
+        for marks in (is_busy, np.diff(is_busy, prepend=False) & is_busy):
+            running = np.concatenate(([0], np.cumsum(marks)))
+            counts = running[length:] - running[:-length]
+            is_alike &= counts * tuning.LADDER_RUNG >= counts[cluster.first]
+        first, stop = stretches(is_alike)
         return 1 + int(np.count_nonzero(first[1:] - stop[:-1] > length / 2)) > tuning.MOST_OCCURRENCES
 
     def _with_edge_wakes(self, sharp: _Cluster, wide: _Cluster) -> _Cluster:
@@ -280,7 +292,7 @@ class _Search:
         keeps_routine = self._keeps_routine(first, stop, level)
         if not all(self._differs((first, stop), each, keeps_routine=keeps_routine) for each in neighbours):
             return None
-        is_raised = np.median(self.cells["min"][first:stop]) > level
+        is_raised = np.median(self.cells["min"][first:stop]) > min(level, tuning.ROUTINE_SWING * self._floor)
         is_brief = length_s < tuning.SHORTEST_STORY_S and not (first == 0 and self.is_first)
         if keeps_routine and is_raised and is_brief:
             # It is a plateau, over which a fast beat goes on.

@@ -27,15 +27,22 @@ class Step:
     before: float
     after: float
 
+    @property
+    def is_rise(self) -> bool:
+        return self.after > self.before
+
 
 def lasting_steps(runs: Sequence[Figures], rule: Rule) -> list[Step]:
-    """List them in order. Where several parts step together, the weightiest names the change."""
+    """List them in order. Of parts that step together, the weightiest names the change, and a rise comes first."""
     steps: list[Step] = []
     for part in dict.fromkeys(part for run in runs for part, _ in run.parts):
         known = list(steps)
         for step in _steps_of(part, runs, rule):
-            if all(abs(step.place - other.place) > tuning.SAME_STEP for other in known):
-                steps.append(step)
+            together = [other for other in known if abs(step.place - other.place) <= tuning.SAME_STEP]
+            if not together or (
+                step.is_rise and not part.rail and not any(other.is_rise for other in together)
+            ):
+                steps = [*(other for other in steps if other not in together), step]
     return sorted(steps, key=lambda step: step.place)
 
 

@@ -123,7 +123,7 @@ NEW_WAKE_HEIGHT = 3
 FEWEST_BINS = 200
 #: So it is if its wakes come within this many bins of one another, or, even if only a part of it can then be read,
 #: within that many. The finer reading must find this share of them again.
-CLOSE_WAKE_BINS = 8
+CLOSE_WAKE_BINS = 16
 MERGED_WAKE_BINS = 4
 FINER_FINDS = 0.9
 #: A bin of less than this share of the usual width is too noisy to stand alone.
@@ -135,8 +135,8 @@ SCATTERED_WAKES = 30
 SCATTERED_SHARE = 0.9
 #: A lone wake with less than this share of the largest one's charge is a speck of noise.
 SPECK_SHARE = 1e-4
-#: A wake that does not double the floor stands out if it adds this share to it for this time and this many bins, or
-#: keeps a beat so many times. Anything less is the floor's own noise.
+#: A wake that does not double the floor stands out if it adds as much as this share of it would in this time, over
+#: this many bins, or keeps a beat so many times. Anything less is the floor's own noise.
 BUMP_SHARE = 0.15
 BUMP_S = 0.5
 BUMP_BINS = 5
