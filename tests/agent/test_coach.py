@@ -254,8 +254,8 @@ def test_a_key_forces_the_help_on_or_off(bench, settings, is_helped):
 
 def test_a_battery_life_needs_a_source_in_any_unit():
     source = "CR2032: about 137 days (120 to 150 days)."
-    assert unsupported("At least 120 days, or about 4.5 months. Log for 2 days.", [source]) == []
-    assert unsupported("2 years, 也就是 730 天", [source]) == ["2 years", "730 天"]
+    assert unsupported("At least 120 days, or about 4.5 months. 2026年", [source]) == []
+    assert unsupported("3 days, 或 730 天", [source]) == ["3 days", "730 天"]
 
 
 def test_a_constant_in_the_firmware_supports_a_figure():

@@ -36,8 +36,8 @@ _LIFE = re.compile(rf"({_NUMBER})[ \u00a0\u202f]?({'|'.join(_LIFE_DAYS)})s?(?![A
 _RANGE_START = re.compile(r"([\d.]{1,12})(?= to [\d.]{1,12} days)")
 #: A figure may differ from its source by this share, besides its own rounding.
 _SLACK = 0.01
-#: A model may advise logging for a week. A longer time is a battery's life.
-_LONGEST_ADVICE_DAYS = 7
+#: From here on, a number of years is a date.
+_FIRST_YEAR = 1900
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def _lives(text: str) -> Iterator[Figure]:
 
 
 def claims(answer: str) -> list[Figure]:
-    """A time of a second or more is left out, being as often advice, such as to record for 30 s, as a finding."""
+    """Whole seconds are left out, being as often advice, such as to record for 30 s, as a finding."""
     found = [figure for figure in figures(answer) if figure.unit != "s" or figure.value < 1]
-    return [*found, *(life for life in _lives(answer) if life.value > _LONGEST_ADVICE_DAYS)]
+    return [*found, *(life for life in _lives(answer) if life.value < _FIRST_YEAR * _LIFE_DAYS["year"])]
 
 
 def unsupported(answer: str, sources: Iterable[str]) -> list[str]:
