@@ -274,7 +274,6 @@ class _Search:
         count = len(self.cells)
         length_s = self._length_s(first, stop)
         lead_s = self._length_s(0, first)
-        was_asleep = self._sleeps_at_both_ends(first, level)
         trail_s = self._length_s(stop, count)
         least_s = max(self.shortest_s, tuning.NEIGHBOUR_PAUSES * inner_s)
         # What is too short to be a neighbour, at an end of the piece, is just a pause of this episode.
@@ -299,15 +298,22 @@ class _Search:
             return None
         if not keeps_routine:
             # Otherwise it is a long wake, unless it is the way in which the device began, or mostly ran.
-            is_dense = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
-            opens = first == 0 and lead_s <= tuning.LEAD_IN * length_s and self.may_boot and not was_asleep
-            is_most = length_s > max(self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s)
-            closes = stop == count and trail_s <= tuning.LEAD_IN * length_s and is_most
-            if not (is_alone and is_dense and (opens or closes or self._is_plugged_in(first, stop))):
+            opens = first == 0 and self._opens(bounds[1], length_s, level)
+            closes = stop == count and self._closes(trail_s, length_s)
+            is_busy = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
+            if not (is_alone and is_busy and (opens or closes or self._is_plugged_in(first, stop))):
                 return None
             if opens:
                 stop = self._settling(stop, after)
         return _Cluster(first, stop, level, keeps_routine, self._gain(first, stop))
+
+    def _opens(self, first: int, length_s: float, level: float) -> bool:
+        is_prompt = self._length_s(0, first) <= tuning.LEAD_IN * length_s
+        return self.may_boot and is_prompt and not self._sleeps_at_both_ends(first, level)
+
+    def _closes(self, trail_s: float, length_s: float) -> bool:
+        is_most = length_s > max(self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s)
+        return bool(is_most and trail_s <= tuning.LEAD_IN * length_s)
 
     def _sleeps_at_both_ends(self, first: int, level: float) -> bool:
         """Say whether the cells before `first` are the bare sleep that it ends in, as around one captured wake."""
