@@ -192,3 +192,10 @@ def test_a_brief_wake_over_a_high_floor_is_no_noise():
 def test_a_floor_that_rises_early_is_no_start_up():
     found = explain(Waveform(100, 5e-6, rate_hz=200).add(30, 70, 3e-6).trace())
     assert found.startup is None and [each.kind for each in found.digest] == ["level_shift"]
+
+
+@pytest.mark.parametrize("phase", [0.01, 0.02, 0.03, -0.01, -0.02, -0.03, 0.3])
+def test_clean_hum_in_step_with_the_samples_stays_in_the_floor(phase):
+    wave = Waveform(120, 0.8e-3, rate_hz=500, noise_a=1e-5).every(8, 2, 12e-3, first_s=1)
+    wave.current_a += 0.8e-3 * np.sin(2 * np.pi * 50 * wave.times_s + phase)
+    assert explain(wave.trace()).floor.value == approx(0.8e-3, rel=0.02)

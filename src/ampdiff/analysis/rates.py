@@ -110,7 +110,9 @@ def _per_interval(intervals_s: Floats, bin_s: float) -> Estimate:
 def _in_cycles(starts_s: Floats, clock: Clock, cycles_s: Floats | None, *, has_beat: bool) -> Estimate | None:
     """Count wakes that come in bursts from head to head, or else within the cycles of a slower wake."""
     heads = burst_heads(starts_s)
-    if len(heads):
+    paused_s = float(np.sum(starts_s[heads] - starts_s[heads - 1]))
+    # Brief pauses are turns that another wake hid.
+    if paused_s > (1 - tuning.BEAT_SHARE) * (starts_s[-1] - starts_s[0]):
         # The first wake is a head too, if as long a pause comes before it.
         pause_s = tuning.ENDING_PAUSE * float(np.median(np.diff(starts_s)))
         heads = np.append(0, heads) if starts_s[0] > pause_s else heads

@@ -46,16 +46,26 @@ def awake_stretches(bins: Outline, sensitivity: Sensitivity, *, nested: bool) ->
     return _split_at_holes(bins, *_bridge_dips(first, stop, len(bins)))
 
 
+def _step_noise(values: Floats, ascending: Floats) -> float:
+    """The step that follows a low value measures noise and hum, however much of the time is spent awake."""
+    steps = np.abs(np.diff(values))
+    low = ascending[len(values) // _LOW_PART]
+    following = steps[values[:-1] <= low]
+    leading = steps[values[1:] <= low]
+    if not (len(following) and len(leading)):
+        return 0.0
+    step = float(np.median(following))
+    # At the end of a tail, what follows is the next wake. No hum leaps so far past its own middle.
+    if step > tuning.ROUTINE_SWING * (ascending[len(values) // 2] - low):
+        step = min(step, float(np.median(leading)))
+    return step / _STEP_SIGMAS
+
+
 def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:
     """The lowest level that the values dwell at, and how far above it noise reaches."""
     ascending = np.sort(values)
     level = float(ascending[int(tuning.LEAST_FLOOR_SHARE * len(values))])
-    # The step beside a low value measures noise and hum, however much of the time is spent awake. After a tail, the
-    # next step is a wake, so the smaller side counts.
-    steps = np.abs(np.diff(values))
-    is_low = values <= ascending[len(values) // _LOW_PART]
-    sides = (steps[is_low[:-1]], steps[is_low[1:]])
-    noise = min((float(np.median(side)) for side in sides if len(side)), default=0.0) / _STEP_SIGMAS
+    noise = _step_noise(values, ascending)
     # In a brief capture, hum is as slow and as skewed as a tail.
     may_tail = noise > 0 and len(values) >= tuning.DRIFT_BINS
     most_noise = tuning.SLOW_NOISE * noise if may_tail else np.inf
