@@ -76,7 +76,7 @@ def series_case(runs):
 
 def made_up_pairs(count):
     for number in range(count):
-        for shape in (*judge.TUNED_ON, *judge.HELD_OUT, *judge.UNDERSAMPLED):
+        for shape in (*judge.FIRST_SHAPES, *judge.MORE_SHAPES, *judge.UNDERSAMPLED):
             rng = np.random.default_rng([number, *shape.__name__.encode()])
             device = shape(rng)
             cause = judge.CAUSES[rng.integers(4)] if device.board.wakes else "level"
