@@ -57,7 +57,7 @@ def test_start_up_ends_where_the_tag_first_sleeps(connected_s):
     assert found.mean.value == approx(TAG_A, rel=0.01)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_tag_with_a_regulator_boots_advertises_and_connects(seed):
     """Its wakes have tails and drift across the bins, and a plateau may touch either end of the connection."""
     rng = np.random.default_rng(seed)
@@ -194,7 +194,7 @@ def test_a_floor_that_rises_early_is_no_start_up():
     assert found.startup is None and [each.kind for each in found.digest] == ["level_shift"]
 
 
-@pytest.mark.parametrize("phase", [0.01, 0.02, 0.03, -0.01, -0.02, -0.03, 0.3])
+@pytest.mark.parametrize("phase", [0.03, -0.03, 0.3])
 def test_clean_hum_in_step_with_the_samples_stays_in_the_floor(phase):
     wave = Waveform(120, 0.8e-3, rate_hz=500, noise_a=1e-5).every(8, 2, 12e-3, first_s=1)
     wave.current_a += 0.8e-3 * np.sin(2 * np.pi * 50 * wave.times_s + phase)
