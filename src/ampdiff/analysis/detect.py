@@ -10,6 +10,7 @@ from ampdiff.analysis.wakes import (
     Mask,
     Wakes,
     as_mask,
+    is_familiar,
     measure,
     stretches,
     sums,
@@ -137,11 +138,8 @@ def _riders(plateau: Outline, level: float) -> Detection:
 
 def _resembles(wakes: Wakes, ascending_excess: Floats, longest_s: float) -> Mask:
     """Which are brief, and carry the same charge as several others."""
-    low, high = (
-        np.searchsorted(ascending_excess, wakes["excess"] * factor)
-        for factor in (1 / tuning.RIDER_LIKENESS, tuning.RIDER_LIKENESS)
-    )
-    alike: Mask = (high - low >= tuning.REPEATED) & (wakes["end_s"] - wakes["start_s"] < longest_s)
+    alike = is_familiar(wakes["excess"], ascending_excess, tuning.RIDER_LIKENESS)
+    alike &= wakes["end_s"] - wakes["start_s"] < longest_s
     return alike
 
 

@@ -20,6 +20,8 @@ def mended(
     trace: Trace, quantity: Quantity, episodes: list[Episode], kinds: Mapping[int, Explanation]
 ) -> list[Episode]:
     """Give the same list if there is nothing to correct."""
+    if len(kinds) == 1:
+        return episodes
     routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
     twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
     twins = dict(_plateaus(episodes, kinds)) | twins

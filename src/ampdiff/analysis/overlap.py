@@ -6,8 +6,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.kinds import beat
-from ampdiff.analysis.wakes import Indexes, Mask, Wakes
-from ampdiff.core.blocks import Floats
+from ampdiff.analysis.wakes import Indexes, Wakes, is_familiar
 
 
 def with_hidden_turns(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> Wakes:
@@ -26,7 +25,8 @@ def with_hidden_turns(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> Wak
         turns, hosts = turns[is_hidden], hosts[is_hidden]
         taken = np.bincount(hosts, turns["excess"], len(wakes))
         # A retry in the turn's place leaves nothing that looks like another activity by itself.
-        is_sum = _is_familiar(wakes["excess"] - taken, wakes["excess"][is_other & (taken == 0)])
+        alone = np.sort(wakes["excess"][is_other & (taken == 0)])
+        is_sum = is_familiar(wakes["excess"] - taken, alone, tuning.KINDS_APART)
         wakes["excess"] -= np.where(is_sum, taken, 0)
         restored.append(turns[is_sum[hosts]])
     joined = np.concatenate([wakes, *restored])
@@ -56,11 +56,3 @@ def _hosts(wakes: Wakes, turns: Wakes, slack_s: float) -> Indexes:
     """Give the place of the wake that touches each turn, or -1."""
     latest = np.searchsorted(wakes["start_s"], turns["end_s"] + slack_s) - 1
     return np.where(wakes["end_s"][latest] > turns["start_s"] - slack_s, latest, -1)
-
-
-def _is_familiar(excess: Floats, others: Floats) -> Mask:
-    ascending = np.sort(others)
-    fewer = np.searchsorted(ascending, excess / tuning.KINDS_APART)
-    more = np.searchsorted(ascending, excess * tuning.KINDS_APART)
-    is_familiar: Mask = more - fewer >= tuning.REPEATED
-    return is_familiar

@@ -83,10 +83,11 @@ def long_run_rate(wakes: Wakes, clock: Clock, cycles_s: Floats | None) -> Estima
     period_s = clock.period_s(wakes["start_s"])
     if not clock.gaps and (in_cycles := _in_cycles(starts_s, clock, cycles_s, has_beat=period_s is not None)):
         return in_cycles
-    if len(clock.unbroken(wakes["start_s"])) == 0:
+    unbroken_s = clock.unbroken(wakes["start_s"])
+    if len(unbroken_s) == 0:
         # Each interval has a gap, which may hide any number of turns.
         return Estimate(1.0, tuning.LONE_INTERVAL_SPREAD).scaled(by_count.value)
-    intervals_s = clock.unbroken(wakes["start_s"]) if period_s else np.diff(starts_s)
+    intervals_s = unbroken_s if period_s else np.diff(starts_s)
     mean_s = float(intervals_s.mean())
     absent_s = max(starts_s[0], clock.covered_s - starts_s[-1])
     if mean_s <= 0 or absent_s > tuning.ABSENT_PERIODS * mean_s + tuning.ABSENT_SIGMAS * intervals_s.std():

@@ -77,3 +77,11 @@ def is_brief(wakes: Wakes, bin_s: float) -> Mask:
     """Too short to be a plateau, on which other wakes may ride."""
     brief: Mask = wakes["end_s"] - wakes["start_s"] < tuning.PLATEAU_BINS * bin_s
     return brief
+
+
+def is_familiar(excess: Floats, ascending: Floats, factor: float) -> Mask:
+    """Mark the charges that lie within `factor` of several of those in `ascending`."""
+    fewer = np.searchsorted(ascending, excess * (1 / factor))
+    more = np.searchsorted(ascending, excess * factor)
+    familiar: Mask = more - fewer >= tuning.REPEATED
+    return familiar

@@ -188,7 +188,7 @@ def _flagged(
     if is_real and is_news:
         return replace(row, flag="step", cause=judged.cause)
     if step and judged.standing:
-        verdict: Verdict = "worse" if step.after > step.before else "better"
+        verdict: Verdict = "worse" if step.is_rise else "better"
         earlier = line[[each.session.id for each in line].index(str(row.session)) - 1]
         return replace(
             row,

@@ -127,7 +127,7 @@ def step_row(step: Step, index: int, session: Session) -> StepRow:
         session=session.id,
         commit=session.manifest.provenance.get("commit"),
         mode=mode_of(session),
-        verdict="worse" if step.after > step.before else "better",
+        verdict="worse" if step.is_rise else "better",
         cause=step.cause,
         basis=step.part.basis,
         rail=step.part.rail or ABSENT,
