@@ -27,7 +27,7 @@ from ampdiff.project.settings.location import CONFIG_NAME
 
 _NAMED_FILES = 3
 #: No build needs to read these, so ends that differ only in them may be cleared.
-_PROSE = {".md", ".rst", ".txt"}
+_PROSE = {".md", ".rst"}
 _IF_ONLY_DOCS = "If no firmware changed between them, the cause lies elsewhere: give an earlier good commit."
 _BUILDS_ELSEWHERE = (
     f"{_IF_ONLY_DOCS} Otherwise the build reads files outside the checkout in which it"
@@ -164,8 +164,7 @@ class Builds:
 
 
 def _is_prose(name: str) -> bool:
-    path = Path(name)
-    return path.suffix.lower() in _PROSE and path.name != "CMakeLists.txt"
+    return Path(name).suffix.lower() in _PROSE
 
 
 def _hashed(products: list[Path]) -> str | None:
