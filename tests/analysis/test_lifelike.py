@@ -132,3 +132,54 @@ def test_a_wakes_length_goes_with_its_charge_where_one_lasts_twice_as_long():
     )
     wake = explain(wave.trace()).activities[0]
     assert wake.charge / wake.duration_s == approx(6e-3, rel=0.02)
+
+
+def tag(connections_s, duration_s=110, *, rate_hz=1000, interval_s=0.015, seed=0):
+    """It advertises, and reads a sensor every 10 s: 48.5 µA."""
+    wave = Waveform(duration_s, 1.5e-6, rate_hz=rate_hz, seed=seed).every(10, 1, 0.3e-3, first_s=2.9)
+    for at_s in np.arange(0.4, duration_s, 1.005):
+        if not any(start_s < at_s < end_s for start_s, end_s in connections_s):
+            wave.add(at_s, 0.003, 5.7e-3)
+    for start_s, end_s in connections_s:
+        wave.every(interval_s, 0.002, 3e-3, first_s=start_s, until_s=end_s)
+    return explain(wave.trace())
+
+
+@pytest.mark.parametrize(
+    "connections_s",
+    [[(8, 16), (35, 47), (80, 86)], [(9.7, 19.8), (42.5, 52.2), (76, 87.7), (98.2, 112.4), (136.8, 145.6)]],
+)
+def test_connections_at_no_set_time_are_episodes_however_many(connections_s):
+    found = tag(connections_s, 169)
+    others = [(each.start_s, each.end_s) for each in found.episodes if each.role == "other"]
+    assert np.array(others) == approx(np.array(connections_s), abs=1.1)
+    assert found.mean.value == approx(48.5e-6, rel=0.02)
+    assert found.digest == []
+    assert compare([tag([], seed=1)], [found]).verdict == "inconclusive"
+
+
+def test_connections_on_a_timer_are_not_worse_than_two_that_were_cut_out():
+    timed = tag([(10, 18), (45, 53), (80, 88)])
+    assert len(timed.episodes) == 1
+    found = compare([tag([(10, 18), (45, 53)], seed=1)], [timed])
+    assert found.verdict == "inconclusive" and "often enough to count in its routine" in said(found)
+    assert compare([tag([], seed=1)], [timed]).verdict == "worse"
+
+
+def test_close_wakes_are_read_finely_for_minutes():
+    wave = Waveform(200, 2e-6, rate_hz=10_000).every(0.045, 0.002, 3e-3).every(0.041, 0.0003, 90e-6)
+    (wake,) = explain(wave.trace()).activities
+    assert (wake.count, wake.duration_s) == approx((200 / 0.045, 0.002), rel=0.03)
+
+
+def test_a_step_to_a_level_that_lasts_is_no_wake():
+    found = explain(Waveform(100, 4e-6, rate_hz=100).add(70, 30, 700e-6).trace())
+    assert [each.floor for each in found.episodes] == approx([4e-6, 704e-6], rel=0.01)
+
+
+def test_a_floor_that_triples_near_the_end_is_mentioned():
+    def beacon(leak_a):
+        return explain(Waveform(100, 4e-6).every(1, 0.005, 8e-3).add(95, 5, leak_a).trace())
+
+    found = compare([beacon(0)], [beacon(8e-6)])
+    assert "in_the_candidate" in [warning.code for warning in found.warnings]

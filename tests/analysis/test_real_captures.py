@@ -113,6 +113,17 @@ def check_alarms_between_nights(nights):
     assert sum(alarms) <= 0.05 * len(alarms)
 
 
+@pytest.mark.parametrize("night", ["2025-10-15_0627", "2025-12-0", "2026-01-07_0058", "2026-01-12_1329"])
+@pytest.mark.parametrize("after_s", [8, 25])
+def test_a_night_that_ends_soon_after_its_start_up_tells_the_same_story(traces, night, after_s):
+    trace = load(min(traces.glob(f"nightly/{night}*"))).trace
+    whole = explain(trace)
+    short = explain(trace.window(end_s=whole.startup.end_s + after_s))
+    assert [each.role for each in short.episodes] == ["startup", "routine"]
+    assert short.startup.charge == approx(whole.startup.charge, rel=0.01)
+    assert short.rest.value == approx(whole.rest.value, rel=0.25)
+
+
 def test_a_node_that_was_switched_on_late(traces):
     options = {"columns": {"current": "I1"}, "units": {"current": "A", "time": "s"}}
     found = explain(load(traces / "late-power-on/lorawan-node.csv.gz", **options).trace)

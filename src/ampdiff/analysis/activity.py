@@ -8,7 +8,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, series_mean, widest
-from ampdiff.analysis.kinds import jitter, train_length
+from ampdiff.analysis.kinds import jitter
 from ampdiff.analysis.profiles import Profile, WakeReader
 from ampdiff.analysis.rates import Clock, long_run_rate
 from ampdiff.analysis.sampling import Sampling, how_sampled
@@ -121,11 +121,14 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     wakes = turns if turns["hidden"].all() else turns[~turns["hidden"]]
     excess = series_mean(wakes["excess"]).at(float(turns["excess"].mean(dtype=np.float64)))
     duration_s, beneath = _shape(wakes, setting)
-    train = train_length(starts_s)
+    train = setting.train_length(starts_s)
     period_s = setting.period_s(starts_s) if train == 1 else None
-    rate = long_run_rate(turns[::train], setting, setting.cycles_s).scaled(train)
+    partial = float(parts["excess"].sum())
+    rate = long_run_rate(turns[::train], partial / excess.value / train, setting, setting.cycles_s).scaled(
+        train
+    )
     charge = excess.value + beneath
-    spent = len(turns) * charge + float(parts["excess"].sum())
+    spent = len(turns) * charge + partial
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)
     if sampling:
         rate = widest(rate, Estimate(rate.value, rate.value * sampling.count_error(len(wakes))))

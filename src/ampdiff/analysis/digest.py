@@ -71,7 +71,9 @@ def _level_changes(tiles: Tiles, steps: Sequence[Step], sleeps: bool, setting: S
     charge = abs(setting.charge) or 1.0
     shifts = []
     for step, following in zip(steps, [*(step.time_s for step in steps[1:]), setting.end_s], strict=False):
-        weight = _NOTICE + abs(step.after - step.before) * abs(following - step.time_s) / charge
+        # A lone step lasts, and so weighs as much however late it came.
+        lasts_s = following - (step.time_s if len(steps) > 1 else setting.start_s)
+        weight = _NOTICE + abs((step.after - step.before) * lasts_s) / charge
         moved = shift_note(step, unit, sleeps)
         shifts.append(Finding("level_shift", step.time_s, (moved,), weight))
     shifts.sort(key=lambda shift: -shift.weight)

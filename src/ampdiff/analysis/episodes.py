@@ -1,15 +1,17 @@
 """Groups a trace's segments into kinds of episode, and gives each kind its role."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Role
 from ampdiff.analysis.fitness import is_unpowered, reads_nothing
-from ampdiff.analysis.segmentation import Segment, brief_lead_in, segments
+from ampdiff.analysis.segmentation import Segment, brief_lead_in, is_habit, segments
 from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
@@ -31,7 +33,7 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
     for index, group in enumerate(groups):
         labels.append("off" if is_off[index] else "startup" if index in opening else group)
     routine = _routine(found, labels)
-    if _comes_and_goes(labels, routine) or _only_parts_wakes(found, labels, routine):
+    if _comes_and_goes(found, labels, routine) or _only_parts_wakes(found, labels, routine):
         labels = [routine if isinstance(label, int) else label for label in labels]
     kinds = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
     episodes: list[Episode] = []
@@ -55,13 +57,16 @@ def _segments(trace: Trace, quantity: Quantity, step: float) -> list[Segment]:
     return segments(trace, quantity, step, sample_s)
 
 
-def _comes_and_goes(labels: Sequence[Role | int], routine: int) -> bool:
+def _comes_and_goes(found: Sequence[Segment], labels: Sequence[Role | int], routine: int) -> bool:
     """What comes again and again belongs in the long-run average, though each time was cut out alone."""
-    outings = (
-        set(own) for is_home, own in itertools.groupby(labels, lambda label: label == routine) if not is_home
-    )
-    visits = Counter(label for outing in outings for label in outing if isinstance(label, int))
-    return any(count > tuning.MOST_OCCURRENCES for count in visits.values())
+    home = found[routine]
+    at_home = [label == routine or _rests_as(each, home) for each, label in zip(found, labels, strict=True)]
+    visits_s = defaultdict(list)
+    for is_home, own in itertools.groupby(range(len(found)), at_home.__getitem__):
+        outing = [index for index in own if isinstance(labels[index], int) and not is_home]
+        for label in {labels[index] for index in outing}:
+            visits_s[label].append((found[outing[0]].start_s, found[outing[-1]].end_s))
+    return any(is_habit(*np.transpose(spans_s)) for spans_s in visits_s.values())
 
 
 def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], routine: int) -> bool:
@@ -166,11 +171,30 @@ def _rests_as(segment: Segment, later: Segment) -> bool:
     return is_within(tuning.EPISODE_CONTRAST, segment.low, later.low) and segment.mean < later.mean
 
 
+def _latest_start_s(found: Sequence[Segment]) -> float:
+    """Say by when the routine must begin: half way, or later where the device is still calming down by then."""
+    on_s = found[0].start_s
+    last = found[-1]
+    limit_s = on_s + tuning.LONGEST_STARTUP_SHARE * (last.end_s - on_s)
+    charge = 0.0
+    for segment in found[:-1]:
+        elapsed_s = segment.start_s - on_s
+        is_tail = segment.mean * elapsed_s < charge and segment.covered_s < tuning.ALIKE_LENGTH * elapsed_s
+        has_slept = segment.low < tuning.EPISODE_CONTRAST * last.low and (
+            _is_bare(segment) or not _is_bare(last)
+        )
+        is_calming = (is_tail and not has_slept) if elapsed_s else segment.dies_down
+        if is_calming and segment.start_s <= limit_s < segment.end_s:
+            limit_s = segment.end_s
+        charge += segment.mean * segment.covered_s
+    return min(limit_s, last.end_s - tuning.ROUTINE_SHARE * (last.end_s - on_s))
+
+
 def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[int]) -> range:
     """Find the segments of start-up: those from power-on that end early, and draw or rest above what follows."""
     first = is_off.index(False)
     on_s = found[first].start_s
-    limit_s = on_s + min(tuning.LONGEST_STARTUP_SHARE * (found[-1].end_s - on_s), tuning.LONGEST_STARTUP_S)
+    limit_s = min(_latest_start_s(found[first:]), on_s + tuning.LONGEST_STARTUP_S)
     lasting = {groups[index] for index in range(first, len(found)) if found[index].end_s > limit_s}
 
     def has_settled(index: int) -> bool:

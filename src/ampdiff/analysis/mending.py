@@ -1,7 +1,7 @@
 """Corrects the episodes from their activities, which show more than the cells in which the cuts were found."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +24,7 @@ def mended(
         return episodes
     routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
     twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
-    twins = dict(_plateaus(episodes, kinds)) | twins
+    twins = {kind: twins.get(host, host) for kind, host in _plateaus(episodes, kinds, twins)} | twins
     twins.pop(routine.kind, None)
     edges_s = [episodes[0].start_s, *(each.end_s for each in episodes)]
     others = {kind: each for kind, each in kinds.items() if each is not routine and kind not in twins}
@@ -39,24 +39,28 @@ def mended(
     return _joined(trace, quantity, corrected)
 
 
-def _plateaus(episodes: Sequence[Episode], kinds: Mapping[int, Explanation]) -> Iterator[tuple[int, int]]:
-    """Pair each brief kind with a longer neighbour whose beat goes on through it, as over a plateau."""
+def _plateaus(
+    episodes: Sequence[Episode], kinds: Mapping[int, Explanation], usual: Collection[int]
+) -> Iterator[tuple[int, int]]:
+    """Pair each brief kind with a longer neighbour whose beat goes on through it, as over a plateau.
+
+    One with no beat is a plateau of the routine beside it, whose kinds are `usual`.
+    """
     for pair in itertools.pairwise(episodes):
         if not all(each.kind in kinds for each in pair):
             continue
         brief, lasting = sorted((kinds[each.kind] for each in pair), key=lambda each: each.routine_s)
+        if not brief.routine_s < tuning.SHORTEST_STORY_S <= lasting.routine_s:
+            continue
         beat = _fastest_beat(brief)
-        if (
-            beat
-            and brief.routine_s < tuning.SHORTEST_STORY_S <= lasting.routine_s
-            and _goes_on(beat, lasting)
-        ):
+        is_inside = brief.kind not in (episodes[0].kind, episodes[-1].kind)
+        if _goes_on(beat, lasting) if beat else is_inside and lasting.kind in usual:
             yield brief.kind, lasting.kind
 
 
 def _fastest_beat(kind: Explanation) -> Activity | None:
     beat = max(kind.activities, key=lambda each: each.count, default=None)
-    return beat if beat and beat.regular else None
+    return beat if beat and beat.regular and beat.duty == 1 else None
 
 
 def _is_one_routine(one: Explanation, other: Explanation) -> bool:
@@ -84,13 +88,18 @@ def _trimmed(
     trimmed_s = list(edges_s)
     for at, episode in enumerate(episodes):
         beat = _fastest_beat(others[episode.kind]) if episode.kind in others else None
-        if beat is None:
+        if beat is None or any(each.code == "too_many_wakes" for each in others[episode.kind].warnings):
             continue
         spans_s = beat.spans(episode.start_s, episode.end_s)
         if len(spans_s) < 2 * tuning.ROUTINE_SLICES:
             continue
-        period_s = float(np.median(np.diff(spans_s[:, 0])))
-        ends = ((at, at - 1, spans_s[0, 0] - period_s / 2), (at + 1, at + 1, spans_s[-1, 1] + period_s / 2))
+        intervals_s = np.diff(spans_s[:, 0])
+        period_s = float(np.median(intervals_s))
+        # A wake of the routine that lies before the first or after the last may have passed for one of them.
+        on_beat = np.flatnonzero(intervals_s < tuning.ABSENT_PERIODS * period_s)
+        first_s = spans_s[on_beat[0], 0] - period_s / 2
+        last_s = spans_s[on_beat[-1] + 1, 1] + period_s / 2
+        ends = ((at, at - 1, first_s), (at + 1, at + 1, last_s))
         for edge, beside, time_s in ends:
             is_beside_routine = 0 <= beside < len(episodes) and episodes[beside].role == "routine"
             spare_s = abs(time_s - edges_s[edge])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
-from ampdiff.analysis.kinds import beat, burst_heads, irregularity
+from ampdiff.analysis.kinds import beat, burst_heads, irregularity, train_length
 from ampdiff.analysis.wakes import Wakes
 from ampdiff.core.blocks import Floats, Gap
 
@@ -64,14 +64,25 @@ class Clock:
 
     def period_s(self, starts_s: Floats) -> float | None:
         """Give the period, if the wakes keep a beat."""
-        return beat(np.cumsum(np.append(0.0, self.unbroken(starts_s)))) if len(starts_s) > 1 else None
+        return beat(self._unbroken_starts(starts_s)) if len(starts_s) > 1 else None
+
+    def train_length(self, starts_s: Floats) -> int:
+        """Count the wakes of a cycle. Turns that gaps hid may leave the others in a pattern, which is none."""
+        length = train_length(starts_s)
+        return min(length, train_length(self._unbroken_starts(starts_s))) if length > 1 else 1
+
+    def _unbroken_starts(self, starts_s: Floats) -> Floats:
+        return np.cumsum(np.append(0.0, self.unbroken(starts_s)))
 
 
-def long_run_rate(wakes: Wakes, clock: Clock, cycles_s: Floats | None) -> Estimate:
-    """`cycles_s` are the times of the routine's slowest regular wake, with which these may come."""
+def long_run_rate(wakes: Wakes, parts: float, clock: Clock, cycles_s: Floats | None) -> Estimate:
+    """`parts` is how many more wakes the cut ones add up to.
+
+    `cycles_s` are the times of the routine's slowest regular wake, with which these may come.
+    """
     starts_s = clock.seen_s(wakes["start_s"])
     count = len(wakes)
-    by_count = Estimate(count / clock.covered_s, math.sqrt(count) / clock.covered_s)
+    by_count = Estimate((count + parts) / clock.covered_s, math.sqrt(count) / clock.covered_s)
     if count == 1:
         # A wake that took hold and never ended is a fact about the run, not the luck of its timing.
         is_lasting = wakes["end_s"][0] - wakes["start_s"][0] > clock.covered_s * tuning.LASTING_SHARE

@@ -47,6 +47,8 @@ class Segment:
     high: float
     #: Whether wakes touch every cell, so that `low` is no floor.
     is_dense: bool
+    #: Whether it ends far quieter than it began, as a boot does.
+    dies_down: bool
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,16 @@ def segments(trace: Trace, quantity: Quantity, resolution: float, sample_s: floa
     bottom = max(2 * resolution, _LEAST_LEVEL)
     covered_s = float(cells["covered_s"].sum())
     shortest_s = max(tuning.SHORTEST_EPISODE_S, tuning.FEWEST_EPISODE_SAMPLES * sample_s, 2 * width_s)
-    cuts = [0, len(cells)]
-    unsearched = [(0, len(cells))] if covered_s >= tuning.SHORTEST_STORY_S else []
+    cuts = sorted({0, _settled_close(cells, bottom), len(cells)})
+    unsearched = [*itertools.pairwise(cuts)] if covered_s >= tuning.SHORTEST_STORY_S else []
+    has_visit = False
     while unsearched and len(cuts) < _MOST_CUTS:
         first, stop = unsearched.pop(0)
         may_boot = cells["start_s"][first] - trace.start_s <= tuning.LONGEST_STARTUP_SHARE * trace.duration_s
-        search = _Search(cells[first:stop], bottom, shortest_s, covered_s, may_boot, first == 0)
+        search = _Search(cells[first:stop], bottom, shortest_s, covered_s, may_boot, first == 0, has_visit)
         if cluster := search.best():
             edges = sorted({first, first + cluster.first, first + cluster.stop, stop})
+            has_visit |= cluster.keeps_routine and first + cluster.first > 0
             cuts += edges[1:-1]
             unsearched += itertools.pairwise(edges)
     cuts.sort()
@@ -100,6 +104,37 @@ def brief_lead_in(trace: Trace, quantity: Quantity) -> Segment | None:
     if not (lowest > 0 and len(risen) and risen[0]):
         return None
     return _segment(cells[: risen[0]], trace.start_s, float(cells["start_s"][risen[0]]))
+
+
+def is_habit(starts_s: Floats, ends_s: Floats, *, may_be_timed: bool = True) -> bool:
+    """Say whether like stretches are a part of the routine: they are many, or brief, or a timer brings them."""
+    if len(starts_s) <= tuning.MOST_OCCURRENCES:
+        return False
+    if len(starts_s) > tuning.MOST_VISITS or np.median(ends_s - starts_s) < tuning.SHORTEST_STORY_S:
+        return True
+    # A timer runs from one start to the next, or through each pause.
+    timings_s = (np.diff(starts_s), starts_s[1:] - ends_s[:-1])
+    return may_be_timed and any(each.std() < tuning.TIMER_SCATTER * each.mean() for each in timings_s)
+
+
+def _settled_close(cells: Outline, bottom: float) -> int:
+    """Find where a busy opening settles for good on a level above its own dips. Give 0 if it does not."""
+    means = cells["mean"]
+    level = _low(cells[int((1 - tuning.ROUTINE_SHARE) * len(cells)) :])
+    first, stop = stretches(means > level / tuning.EPISODE_CONTRAST)
+    if level < bottom or len(first) < 2 or first[0] > 0 or stop[-1] < len(cells):
+        return 0
+    opening, close = np.split(cells, first[-1:])
+    least_s = max(tuning.SHORTEST_STORY_S, tuning.ROUTINE_SHARE * cells["covered_s"].sum())
+    is_longest = len(close) > tuning.EPISODE_CONTRAST * (stop - first)[:-1].max()
+    has_settled = close["covered_s"].sum() > least_s and is_longest and _is_level(close)
+    was_busier = opening["mean"].mean() > close["mean"].mean()
+    had_dips = _low(opening) * tuning.ROUTINE_SWING < level
+    return len(opening) if has_settled and was_busier and had_dips else 0
+
+
+def _is_level(cells: Outline) -> bool:
+    return bool(cells["mean"].mean() < tuning.NEW_FLOOR * _low(cells))
 
 
 def _low(cells: Outline) -> float:
@@ -124,6 +159,7 @@ def _usual_mean(cells: Outline) -> float:
 
 
 def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
+    slices, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
     return Segment(
         start_s=start_s,
         end_s=end_s,
@@ -134,6 +170,7 @@ def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
         middle=float(np.median(cells["mean"])),
         high=float(cells["mean"].max()),
         is_dense=_is_dense(cells),
+        dies_down=bool(slices[0] > tuning.EPISODE_CONTRAST * slices[-1]),
     )
 
 
@@ -156,6 +193,8 @@ class _Search:
     may_boot: bool
     #: Whether the trace begins with this piece.
     is_first: bool
+    #: Whether a visit to another routine was cut out already. The remaining ones may then look timed by chance.
+    has_visit: bool
 
     @cached_property
     def _edges_s(self) -> Floats:
@@ -209,7 +248,11 @@ class _Search:
             counts = running[length:] - running[:-length]
             is_alike &= counts * tuning.LADDER_RUNG >= counts[cluster.first]
         first, stop = stretches(is_alike)
-        return 1 + int(np.count_nonzero(first[1:] - stop[:-1] > length / 2)) > tuning.MOST_OCCURRENCES
+        is_apart = first[1:] - stop[:-1] > length / 2
+        middles = (first[np.append(True, is_apart)] + stop[np.append(is_apart, True)] - 1) // 2
+        return is_habit(
+            self._edges_s[middles], self._edges_s[middles + length], may_be_timed=not self.has_visit
+        )
 
     def _with_edge_wakes(self, sharp: _Cluster, wide: _Cluster) -> _Cluster:
         """A wake that two cells share stays under a high level, but its peak shows that it belongs."""
@@ -248,10 +291,14 @@ class _Search:
         """Yield the longest clusters, if few others are like them. `ends` holds the last wake of all but the last."""
         heads = np.append(0, ends + 1)
         tails = np.append(ends, len(first) - 1)
-        lengths_s = self._edges_s[stop[tails]] - self._edges_s[first[heads]]
+        starts_s = self._edges_s[first[heads]]
+        ends_s = self._edges_s[stop[tails]]
+        lengths_s = ends_s - starts_s
         longest_s = float(lengths_s.max())
         peers = np.flatnonzero(lengths_s * tuning.ALIKE_LENGTH >= longest_s).tolist()
-        if longest_s < self.shortest_s or len(peers) > tuning.MOST_OCCURRENCES:
+        if longest_s < self.shortest_s or is_habit(
+            starts_s[peers], ends_s[peers], may_be_timed=not self.has_visit
+        ):
             return
         for number, peer in enumerate(peers):
             head = int(heads[peer])
@@ -299,7 +346,7 @@ class _Search:
         if not keeps_routine:
             # Otherwise it is a long wake, unless it is the way in which the device began, or mostly ran.
             opens = first == 0 and self._opens(bounds[1], length_s, level)
-            closes = stop == count and self._closes(trail_s, length_s)
+            closes = stop == count and self._closes(first, trail_s, length_s)
             is_busy = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
             if not (is_alone and is_busy and (opens or closes or self._is_plugged_in(first, stop))):
                 return None
@@ -311,9 +358,11 @@ class _Search:
         is_prompt = self._length_s(0, first) <= tuning.LEAD_IN * length_s
         return self.may_boot and is_prompt and not self._sleeps_at_both_ends(first, level)
 
-    def _closes(self, trail_s: float, length_s: float) -> bool:
-        is_most = length_s > max(self._edges_s[-1] / 2, tuning.ROUTINE_SHARE * self.whole_s)
-        return bool(is_most and trail_s <= tuning.LEAD_IN * length_s)
+    def _closes(self, first: int, trail_s: float, length_s: float) -> bool:
+        """Say whether it lasts to the end, and fills most of the piece or is a step from one level to another."""
+        is_lasting = length_s > tuning.ROUTINE_SHARE * self.whole_s and trail_s <= tuning.LEAD_IN * length_s
+        is_step = length_s > tuning.SHORTEST_STORY_S and all(map(_is_level, np.split(self.cells, [first])))
+        return bool(is_lasting and (is_step or length_s > self._edges_s[-1] / 2))
 
     def _sleeps_at_both_ends(self, first: int, level: float) -> bool:
         """Say whether the cells before `first` are the bare sleep that it ends in, as around one captured wake."""

@@ -24,11 +24,15 @@ Tiles = NDArray[Any]
 MOST_WAKES = 2_000_000
 _TILES = 16_384
 _PAGE_BINS = 200_000
-#: Raw samples read where the outline is too coarse.
-_RAW_SAMPLES = 6_000_000
+#: Where the outline is too coarse, so many raw samples are read into so many bins: for all of a trace, and else
+#: for its first part.
+_WHOLE_SAMPLES = 30_000_000
+_PART_SAMPLES = 6_000_000
+_FINE_BINS = 300_000
 _TYPICAL_V = 3.0
-#: A closer look takes bins this many times as fine.
+#: A closer look takes bins this many times as fine, or at least that many, which still part Bluetooth's events.
 _ZOOM = 50
+_LEAST_ZOOM = 10
 #: Readings are rounded to a step if so many of the lowest values lie on it, to within that share of it.
 _ON_STEP_VALUES = 5
 _ON_STEP = 0.02
@@ -101,15 +105,18 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     pieces = trace.outline(quantity) if bin_s == BIN_S else _fine_outline(trace, quantity, bin_s)
     found = _survey(pieces, trace, sensitivity, bin_s if sample_s <= FAST_INTERVAL_S else 0.0)
     fine_s = max(bin_s / _ZOOM, sample_s)
-    excerpt = trace.window(end_s=trace.start_s + min(_RAW_SAMPLES * sample_s, 1.5 * _PAGE_BINS * fine_s))
+    fitting_s = max(fine_s, stats.covered_s / _FINE_BINS)
+    can_read_all = stats.samples <= _WHOLE_SAMPLES and fitting_s <= max(bin_s / _LEAST_ZOOM, fine_s)
     # Wakes only a few bins apart run into one another, and are worth a closer look if it can take in everything.
-    close = (
-        len(found.wakes) * tuning.CLOSE_WAKE_BINS * bin_s > stats.covered_s and excerpt.end_s == trace.end_s
-    )
+    close = can_read_all and len(found.wakes) * tuning.CLOSE_WAKE_BINS * bin_s > stats.covered_s
     # Closer still, the bins cannot tell them apart at all, and a look at the first part is better than none.
     merged = len(found.wakes) * tuning.MERGED_WAKE_BINS * bin_s > stats.covered_s
     if not (can_zoom and (found.crowded or close or merged)):
         return found
+    if can_read_all:
+        excerpt, fine_s = trace, fitting_s
+    else:
+        excerpt = trace.window(end_s=trace.start_s + min(_PART_SAMPLES * sample_s, _FINE_BINS * fine_s))
     finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
     return finer if len(finer.wakes) >= max(tuning.FINER_FINDS * len(found.wakes), 1) else found
 

@@ -20,8 +20,12 @@ ENDING_PAUSE = 3.0
 NEIGHBOUR_PAUSES = 5.0
 #: Stretches within this factor of one another's length are occurrences of one thing.
 ALIKE_LENGTH = 4.0
-#: What comes more often than this is part of a routine, and belongs in its long-run average.
+#: What comes more often than this is part of a routine, and belongs in its long-run average. At no set time, as a
+#: phone connects to a tag, it may come that often.
 MOST_OCCURRENCES = 2
+MOST_VISITS = 8
+#: Visits come from a timer if their intervals, or the pauses between them, scatter by less than this share.
+TIMER_SCATTER = 0.06
 #: A stretch keeps a routine of its own if it both wakes and rests in each of this many slices. A modem's eight
 #: pagings after a connection do not count.
 ROUTINE_SLICES = 16

@@ -22,6 +22,7 @@ def whole_digest(
     for number, kind in kinds.items():
         others = [each for each in kinds.values() if each is not kind]
         findings += _unexplained(kind, others, is_routine=number == routine)
+    findings = [each for each in findings if not _is_at_an_edge(each, episodes)]
     findings += _transitions(episodes, kinds, charge)
     return sorted(findings, key=lambda finding: -finding.weight)[:MOST_FINDINGS]
 
@@ -39,11 +40,19 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
     elsewhere = [each for other in others for each in other.activities]
     familiar_s = set()
     for activity in kind.activities:
-        if not activity.is_repeated and any(_may_be_the_same(activity, each) for each in elsewhere):
+        if activity.count < tuning.ROUTINE_WAKES and any(
+            _may_be_the_same(activity, each) for each in elsewhere
+        ):
             familiar_s.update(activity.wakes["start_s"].tolist())
     return [
         each for each in kind.digest if each.kind not in ("stuck", "unusual") or each.time_s not in familiar_s
     ]
+
+
+def _is_at_an_edge(finding: Finding, episodes: Sequence[Episode]) -> bool:
+    """An edge is not known exactly, so a small oddity beside it may be a usual wake of the neighbour."""
+    is_near = any(abs(finding.time_s - each.start_s) < tuning.SHORTEST_EPISODE_S for each in episodes[1:])
+    return is_near and finding.kind in ("unusual", "missed") and finding.weight < tuning.LARGE_PART
 
 
 def _may_be_the_same(one: Activity, other: Activity) -> bool:
