@@ -4,6 +4,7 @@ python benchmarks/episodes.py [--full] [--seed N] [--traces FOLDER] [--verbose]
 """
 
 import argparse
+import itertools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,6 +78,22 @@ def connects(design, luck):
     run.every(between(design, 0.015, 0.05), run.flat(2e-3, between(design, 3e-3, 6e-3)), first_s, last_s)
     run.every(period_s, advert, last_s)
     run.edges_s = [first_s, last_s]
+    return run
+
+
+def is_visited(design, luck):
+    """Is connected three to five times, at no set time."""
+    period_s = between(design, 0.3, 2)
+    count = design.integers(3, 6)
+    pauses_s = design.permutation(np.geomspace(12, 40, count + 1))
+    edges_s = np.cumsum(np.insert(pauses_s, range(1, count + 1), design.uniform(6, 15, count)))
+    run = Run.asleep(luck, edges_s[-1], between(design, 1e-6, 1e-5), 2000)
+    advert = run.flat(between(design, 2e-3, 5e-3), between(design, 3e-3, 8e-3))
+    event = run.flat(2e-3, between(design, 3e-3, 6e-3))
+    interval_s = between(design, 0.015, 0.05)
+    for number, span_s in enumerate(itertools.pairwise([0, *edges_s])):
+        run.every(*((interval_s, event) if number % 2 else (period_s, advert)), *span_s)
+    run.edges_s = list(edges_s[:-1])
     return run
 
 
@@ -165,7 +182,7 @@ def spliced_from(folder):
     return spliced
 
 
-DEVICES = (connects, overlaps, retries, wanders, boots, sleeps_deeper)
+DEVICES = (connects, is_visited, overlaps, retries, wanders, boots, sleeps_deeper)
 
 
 def read(path, rate_hz):

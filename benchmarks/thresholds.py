@@ -1,13 +1,15 @@
-"""Which of the analysis's thresholds decide anything, on the other benchmarks' devices and on captures.
+"""Which of the analysis's thresholds decide anything, on the other benchmarks' devices, the tests' and captures.
 
-python benchmarks/thresholds.py [CAPTURE ...] [--series FOLDER] [--devices N] [--only NAME ...]
+python benchmarks/thresholds.py [CAPTURE ...] [--series FOLDER] [--devices N] [--tests] [--only NAME ...]
 
 Each threshold is made far smaller and then far larger, one of which removes its rule. It is listed if either
-leaves every answer as it was. Captures are compared in pairs. It needs POSIX alarms.
+leaves every answer as it was, to three digits. A crash counts as a change. It needs POSIX alarms.
 """
 
 import argparse
+import itertools
 import signal
+import time
 import warnings
 from contextlib import suppress
 from functools import partial
@@ -17,9 +19,12 @@ from typing import ClassVar
 from unittest.mock import patch
 
 import episodes
+import gate
 import judge
 import numpy as np
+import pytest
 import stages
+from _pytest.runner import runtestprotocol
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.compare import compare
@@ -33,10 +38,11 @@ from ampdiff.core.trace import MemoryTrace
 from ampdiff.formats.capture import ReadOptions
 from ampdiff.formats.catalog import open_capture
 
-FACTOR = 50
-#: Longer traces would make a pass over all cases too slow.
-MOST_SAMPLES = 1_200_000
-PATIENCE_S = 20
+FACTORS = {"smaller": 1e-3, "larger": 1000}
+PATIENCE_S = 5
+#: A slower case would be run too often.
+SLOWEST_CASE_S = 1.0
+TESTS = Path(__file__).parents[1] / "tests/analysis"
 
 
 def rounded(value):
@@ -49,52 +55,78 @@ def told(run):
     for _, each in run.every_activity:
         figures += [each.count, each.charge, each.duration_s, each.peak]
     notes = [*run.caveats, *filter(None, [run.unfit]), *(note for each in run.digest for note in each.notes)]
-    return [*map(rounded, figures), *(note.code for note in notes)]
+    words = [*(episode.role for episode in run.episodes), *(note.code for note in notes)]
+    return [*map(rounded, [*figures, *(each.time_s for each in run.digest)]), *words]
 
 
-def pair_case(before, after):
-    runs = [explain(before), explain(after)]
-    if runs[0].quantity != runs[1].quantity:
-        return [*map(told, runs)]
-    found = compare(runs[:1], runs[1:], retries_apart=True)
-    notes = [*found.reasons, *found.warnings, *filter(None, [found.advice])]
-    cuts = [(rounded(stage.candidate), stage.how) for wake in found.wakes for stage in wake.stages]
-    return [
-        *map(told, runs),
-        found.verdict,
-        found.cause,
-        rounded(found.margin),
-        cuts,
-        [note.code for note in notes],
-    ]
+def judged(found):
+    notes = [*found.reasons, *found.warnings, *filter(None, [found.advice, found.refusal])]
+    answers = [found.verdict, found.cause, rounded(found.margin), [note.code for note in notes]]
+    for stage in (stage for wake in found.wakes for stage in wake.stages):
+        answers += [rounded(stage.candidate), stage.how, stage.verdict]
+    return answers
+
+
+def comparison_case(baseline, candidate):
+    sides = [[*map(explain, side)] for side in (baseline, candidate)]
+    answers = [told(run) for side in sides for run in side]
+    if sides[0][0].quantity == sides[1][0].quantity:
+        answers += [judged(compare(*sides, retries_apart=apart)) for apart in (False, True)]
+    return answers
 
 
 def series_case(runs):
-    judged = [each and (each.verdict, rounded(each.deciding.band)) for each in standings(runs, Rule())]
-    return judged, [step.place for step in lasting_steps(runs, Rule())]
+    verdicts = [each and (each.verdict, rounded(each.deciding.band)) for each in standings(runs, Rule())]
+    return verdicts, [step.place for step in lasting_steps(runs, Rule())]
 
 
-def made_up_pairs(count):
-    for number in range(count):
-        for shape in (*judge.FIRST_SHAPES, *judge.MORE_SHAPES, *judge.UNDERSAMPLED):
-            rng = np.random.default_rng([number, *shape.__name__.encode()])
-            device = shape(rng)
-            cause = judge.CAUSES[rng.integers(4)] if device.board.wakes else "level"
-            yield judge.run(rng, device), judge.run(rng, judge.worsened(rng, device, cause, 0.1))
-        for device in episodes.DEVICES:
-            runs = [device(np.random.default_rng(number), np.random.default_rng([number, n])) for n in (1, 2)]
-            yield [judge.from_samples(run.current_a.astype(np.float32), run.rate_hz) for run in runs]
-        for scale in stages.SCALES.values():
-            rng = np.random.default_rng(number)
-            wake = stages.random_wake(rng, *scale)
-            dearer = stages.dearer(wake, 1, ("lengths_s", "levels_a")[number % 2])
-            yield [stages.capture(rng, each, max(4 * dearer.lengths_s.sum(), 0.1)) for each in (wake, dearer)]
+def made_up_sides(number):
+    for shape in (*judge.FIRST_SHAPES, *judge.MORE_SHAPES, *judge.UNDERSAMPLED):
+        rng = np.random.default_rng([number, *shape.__name__.encode()])
+        device = shape(rng)
+        cause = judge.CAUSES[number % 4] if device.board.wakes else "level"
+        worse = judge.worsened(rng, device, cause, (0.05, 0.3, 0)[number % 3] or 1e-4)
+        count = 3 if number % 5 == 4 else 1
+        yield [[judge.run(rng, each) for _ in range(count)] for each in (device, worse)]
+    log = judge.linux_board(np.random.default_rng(number))
+    yield [log(1)], [log(1.05)]
+    for device in episodes.DEVICES:
+        runs = [device(np.random.default_rng(number), np.random.default_rng([number, n])) for n in (1, 2)]
+        yield [[judge.from_samples(run.current_a.astype(np.float32), run.rate_hz)] for run in runs]
+    for scale in stages.SCALES.values():
+        rng = np.random.default_rng(number)
+        wake = stages.random_wake(rng, *scale)
+        dearer = stages.dearer(wake, 1, ("lengths_s", "levels_a")[number % 2])
+        yield [[stages.capture(rng, each, max(4 * dearer.lengths_s.sum(), 0.1))] for each in (wake, dearer)]
 
 
 def read(paths):
     for path in paths:
         with suppress(AmpdiffError), open_capture(path, ReadOptions()) as capture:
             yield MemoryTrace(capture.info, list(capture.blocks()), capture.markers)
+
+
+def series_cases(folder):
+    nights = list(read(sorted(folder.glob("*.gz"))))
+    runs = [figures_of(explain(night), {}) for night in nights]
+    yield partial(series_case, runs)
+    for at in range(tuning.HISTORY_RUNS, len(runs) // 2, 8):
+        for rise in ((2, 1), (1.15, 1.15), (1.15, 1), (1, 1.15)):
+            later = [gate.raised(run, *rise) for run in runs[at : at + gate.NIGHTS_ALLOWED]]
+            yield partial(series_case, [*runs[:at], *later])
+    for before, after in zip(nights[::2], nights[1::2], strict=False):
+        yield partial(comparison_case, [before], [after])
+    for at in range(0, len(nights) - 6, 12):
+        yield partial(comparison_case, nights[at : at + 3], nights[at + 3 : at + 6])
+
+
+def every_case(options):
+    for number in range(options.devices):
+        yield from (partial(comparison_case, *sides) for sides in made_up_sides(number))
+        if number == 0:
+            for before, after in itertools.pairwise(read(options.captures)):
+                yield partial(comparison_case, [before], [after])
+            yield from series_cases(options.series) if options.series else ()
 
 
 class Watched(ModuleType):
@@ -112,63 +144,102 @@ def first_run(case):
     tuning.__class__ = Watched
     answer = case()
     tuning.__class__ = ModuleType
-    return case, answer, Watched.read
+    return answer, Watched.read
 
 
 def give_up(*_):
     raise TimeoutError
 
 
-def is_moved(case, answer):
+def is_moved(case, answer, names, factor):
+    usual = {name: getattr(tuning, name) for name in names}
     signal.alarm(PATIENCE_S)
     try:
-        return case() != answer
+        with patch.multiple(tuning, **{name: type(value)(value * factor) for name, value in usual.items()}):
+            return case() != answer
     except Exception:
         return True
     finally:
         signal.alarm(0)
 
 
-def moves_any(name, cases):
-    """A case that moves goes to the front, since the next threshold is likely to be of the same rule."""
-    for place, (case, answer, names) in enumerate(cases):
-        if name in names and is_moved(case, answer):
-            cases.insert(0, cases.pop(place))
-            return True
-    return False
+def movers(case, answer, names, factor):
+    """Find them by group testing: a group that moves nothing is not looked into."""
+    if not names or not is_moved(case, answer, names, factor):
+        return []
+    if len(names) == 1:
+        return names
+    half = len(names) // 2
+    return movers(case, answer, names[:half], factor) + movers(case, answer, names[half:], factor)
+
+
+class Search:
+    """Keeps the thresholds that have moved nothing yet, for each way."""
+
+    def __init__(self, names):
+        self.idle = {way: list(names) for way in FACTORS}
+
+    @property
+    def left(self):
+        return sorted(set().union(*self.idle.values()))
+
+    def try_case(self, case):
+        began_s = time.process_time()
+        answer, names = first_run(case)
+        if time.process_time() - began_s > SLOWEST_CASE_S:
+            return
+        for way, factor in FACTORS.items():
+            moved = movers(case, answer, [name for name in self.idle[way] if name in names], factor)
+            self.idle[way] = [name for name in self.idle[way] if name not in moved]
+
+    def pytest_runtestloop(self, session):
+        for item in session.items:
+            self.try_case(partial(case_of_test, item))
+        return True
+
+
+def case_of_test(item):
+    """Give whether it passed, and all that it was told."""
+    answers = []
+
+    def noting(function, describe):
+        def call(*arguments, **options):
+            found = function(*arguments, **options)
+            answers.append(describe(found))
+            return found
+
+        return call
+
+    item._initrequest()
+    with patch.dict(vars(item.module), explain=noting(explain, told), compare=noting(compare, judged)):
+        return [report.outcome for report in runtestprotocol(item, log=False)], answers
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("captures", nargs="*", type=Path)
+    parser.add_argument("captures", nargs="*", type=Path, help="each is compared with the next")
     parser.add_argument("--devices", type=int, default=2, help="of each shape")
     parser.add_argument("--series", type=Path, help="a folder of nightly captures")
+    parser.add_argument("--tests", action="store_true", help="go on with the devices of the analysis's tests")
     parser.add_argument("--only", nargs="+", default=[name for name in vars(tuning) if name.isupper()])
     options = parser.parse_args()
     signal.signal(signal.SIGALRM, give_up)
     warnings.simplefilter("ignore")
-    real = list(read(options.captures))
-    pairs = [*zip(real[::2], [*real[1::2], *real[:1]], strict=False), *made_up_pairs(options.devices)]
-    cases = [
-        partial(pair_case, *pair) for pair in pairs if pair[1].stats(pair[1].quantity).samples <= MOST_SAMPLES
-    ]
-    if options.series:
-        nights = read(sorted(options.series.glob("*.gz")))
-        cases.append(partial(series_case, [figures_of(explain(night), {}) for night in nights]))
-    cases = [*map(first_run, cases)]
-    idle = 0
-    for name in options.only:
-        value = getattr(tuning, name)
-        for way, other in (("smaller", type(value)(value / FACTOR)), ("larger", value * FACTOR)):
-            with patch.object(tuning, name, other):
-                if not moves_any(name, cases):
-                    readers = sum(name in names for *_, names in cases)
-                    print(f"{name} moves none of {readers} cases when it is {way}", flush=True)
-                    idle += 1
-                    break
+    search = Search(options.only)
+    for case in every_case(options):
+        search.try_case(case)
     print(
-        f"{len(options.only) - idle} of {len(options.only)} thresholds move an answer both ways, in {len(cases)} cases"
+        f"{len(search.left)} of {len(options.only)} are idle on the benchmarks' devices and the captures.",
+        flush=True,
     )
+    if options.tests:
+        quiet = ["-qq", "--tb=no", "-W", "ignore", "--timeout=0", "-k", "not real and not invariants"]
+        pytest.main([str(TESTS), *quiet], plugins=[search])
+        print(f"{len(search.left)} are idle on the tests' devices too.")
+    for name in search.left:
+        print(
+            f"{name} moves nothing when it is {' or '.join(way for way in FACTORS if name in search.idle[way])}"
+        )
 
 
 if __name__ == "__main__":

@@ -74,3 +74,18 @@ def test_odd_runs_are_no_step():
     series = runs(lambda n: 1.0 * (n in (0, 12, 30, 31, 49)), 0.01)
     assert lasting_steps(series, Rule()) == []
     assert list(odd_runs(series, {MEAN: 0.05})) == [0, 12, 30, 31]
+
+
+def test_a_regression_that_stays_does_not_pass_on_a_lucky_night():
+    found = verdicts(runs(lambda n: 0.12 * (n >= 20) - 0.05 * (n == 23), seed=1, count=24))
+    assert found[20:] == ["worse"] * 4
+
+
+def test_runs_of_changing_firmware_show_no_scatter():
+    levels = [0, 0, 0.3, 0.3, 0, 0.6, 0.3, 0, 0.6, 0.6]
+    assert set(verdicts(runs(lambda n: levels[n], 0.001, count=10))) == {None}
+
+
+def test_replays_of_one_file_do_not_make_a_slight_rise_a_sure_one():
+    judged = standings(runs(lambda n: 0.003 * (n == 11), 0, count=12), Rule(min_effect=0))
+    assert judged[-1].verdict == "same"

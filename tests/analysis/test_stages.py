@@ -145,3 +145,23 @@ def test_the_stages_of_real_wakes(traces):
 def test_a_wake_that_begins_on_a_bins_edge_keeps_its_lower_stages(seed):
     (wake,) = explain(staged(changed(NODE, 2, length=1.6), seed=seed).trace()).activities
     assert wake.duration_s == approx(0.1666, rel=0.01)
+
+
+def test_like_bursts_at_uneven_times_are_no_ripple():
+    waits_s = (0.02, 0.07, 0.012, 0.04)
+    bursts = [stage for wait_s in waits_s for stage in ((0.01, 0.1), (wait_s, 0.01))]
+    assert len(stages_of(staged(bursts).trace())) == 8
+
+
+def test_a_label_goes_to_the_stage_that_its_line_announces_or_fills():
+    wave = staged(((0.015, 20e-3), (0.2, 8e-3), (0.05, 0.1)))
+    digital = np.zeros(len(wave.current_a), np.uint8)
+    markers = []
+    for number in range(10):
+        digital[wave.span(number + 0.4, number + 0.45)] = 1
+        markers += [Marker(number + 0.309, "boot", "log"), Marker(number + 0.511, "send", "log")]
+    assert [stage.label for stage in stages_of(wave.trace(markers=markers, digital=digital))] == [
+        "boot",
+        None,
+        "send",
+    ]

@@ -181,7 +181,7 @@ def _has_stopped(wakes: Wakes, setting: Setting) -> bool:
         return False
     pauses_s = np.diff(setting.seen_s(np.append(wakes["start_s"], setting.end_s)))
     latest = pauses_s[-_LATEST_WAKES:-1]
-    overdue_s = tuning.STOPPED_PERIODS * latest.mean() + tuning.STOPPED_SIGMAS * latest.std()
+    overdue_s = tuning.STOPPED_PERIODS * latest.mean()
     # It has come back from a pause as long before, as between trains.
     return bool(pauses_s[-1] > max(overdue_s, tuning.SKIPPED_TURN * pauses_s[:-1].max()))
 

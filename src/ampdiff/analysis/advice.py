@@ -48,7 +48,7 @@ def sign_of_death(baseline: Runs, candidate: Runs) -> Note | None:
         if all(map(_keeps_waking, baseline)) or (all(map(_wakes, baseline)) and not run.activities):
             return note("hardly_wakes")
         rest = (run.floor or run.mean).value
-        clearly_alive = rest > max(tuning.ALIVE_STEPS * run.resolution, tuning.ALIVE_A) and run.resolution > 0
+        clearly_alive = run.resolution > 0 and rest > 2 * run.resolution + tuning.OFF_A
         if not clearly_alive and all(
             not each.activities and rest < each.mean.value / tuning.DEATH_FACTOR for each in baseline
         ):

@@ -46,7 +46,7 @@ def _open_plateaus(
         plateau = bins[inside]
         is_short = lengths[index] < plateau_bins
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
-        peers = np.count_nonzero(lengths > lengths[index] * tuning.LONE_LENGTH)
+        peers = np.count_nonzero(lengths * tuning.ALIKE_LENGTH > lengths[index])
         is_rare = not is_short and _may_be_floor(bins, inside, int(peers))
         lone = lasting and is_rare
         level = np.median(plateau["mean"])
@@ -97,7 +97,7 @@ def _may_be_floor(bins: Outline, inside: slice, peers: int) -> bool:
     is_at_an_end = inside.start == 0 or inside.stop == len(bins)
     least_s = tuning.SHORTEST_STORY_S
     if peers == 1 and is_at_an_end:
-        least_s = min(tuning.SHORTEST_EPISODE_S, tuning.LONE_LENGTH * float(bins["covered_s"].sum()))
+        least_s = min(tuning.SHORTEST_EPISODE_S, float(bins["covered_s"].sum()) / tuning.ALIKE_LENGTH)
     return bool(bins["covered_s"][inside].sum() > least_s)
 
 
@@ -145,16 +145,12 @@ def _resembles(wakes: Wakes, ascending_excess: Floats, longest_s: float) -> Mask
 
 def _is_risen_floor(bins: Outline, inside: slice, inner: Detection, usual: int, outer: Detection) -> bool:
     """Whether a long, lone wake is rather the same routine going on over a higher floor."""
-    if not (inner.quiet.any() and outer.quiet.any()):
+    is_passing = inside.start > 0 and inside.stop < len(bins)
+    if is_passing or not (inner.quiet.any() and outer.quiet.any()):
         return False
     level, below = bins["mean"][inside][inner.quiet].mean(), bins["mean"][outer.quiet].mean()
-    passing = inside.start > 0 and inside.stop < len(bins)
     if usual >= tuning.RISEN_FLOOR_WAKES:
         # As high as the wakes themselves, it is one that stuck, or work of another kind.
-        most = tuning.PASSING_FLOOR_HEIGHT if passing else tuning.LASTING_FLOOR_HEIGHT
-        return bool(level - below < most * np.median(outer.wakes["peak"] - below))
-    sleeps_there = (
-        np.count_nonzero(inner.wakes["peak"] > tuning.NEW_WAKE_HEIGHT * level) >= tuning.RISEN_FLOOR_WAKES
-    )
+        return bool(level - below < tuning.RISEN_FLOOR_HEIGHT * np.median(outer.wakes["peak"] - below))
     all_there_is = len(outer.wakes) == 1 and inner.quiet.sum() > 2 * tuning.DRIFT_BINS
-    return not passing and bool(sleeps_there or level < 2 * below or all_there_is)
+    return bool(level < 2 * below or all_there_is)

@@ -85,9 +85,6 @@ def _unlikeness(a: Activity, b: Activity) -> float:
     charge, rate, peak = np.abs(np.log(ours / theirs)).tolist()
     if min(a.count, b.count) < tuning.REPEATED and rate > tuning.STRAY_RATE:
         return math.inf
-    same_work = charge < tuning.LIKE_CHARGE and peak < tuning.LIKE_PEAK
     same_beat = rate < tuning.LIKE_RATE and a.regular and b.regular
-    same_height = peak < tuning.SAME_HEIGHT and (
-        min(a.count, b.count) >= tuning.REPEATED or charge < tuning.ROUGH_CHARGE
-    )
-    return float(charge + rate + peak) if same_work or same_beat or same_height else math.inf
+    is_alike = charge < tuning.LIKE_CHARGE or same_beat or peak < tuning.SAME_HEIGHT
+    return float(charge + rate + peak) if is_alike else math.inf

@@ -260,11 +260,9 @@ def least_change(part: Part, level: float, run: Figures, rule: Rule) -> float:
 
 
 def _parts_to_judge(run: Figures, usual: Sequence[Figures]) -> list[Part]:
-    """Take the run's own, and those that it lacks and nearly every usual run has."""
+    """Take the run's own, and those that it lacks and most usual runs have."""
     counts = {part: sum(each.value(part) is not None for each in usual) for part, _ in usual[-1].parts}
-    missing = [
-        part for part, count in counts.items() if part.is_needed and count > tuning.USUAL_PART * len(usual)
-    ]
+    missing = [part for part, count in counts.items() if part.is_needed and count > len(usual) / 2]
     own = [
         part for part, _ in run.parts if part.is_needed or part in counts or part.basis.startswith("episode")
     ]

@@ -43,19 +43,9 @@ def parts_left_out(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> list[W
 
 def _could_be_part(cut: Wakes, kind: Wakes, bin_s: float) -> Mask:
     longest_s = float((kind["end_s"] - kind["start_s"]).max())
-    # A plateau's peak may be that of a wake that rides on it.
-    is_as_high = ~is_brief(cut, bin_s) & (
-        _mean_heights(cut) <= tuning.KINDS_APART * _mean_heights(kind).max()
-    )
-    fits: Mask = is_as_high | (cut["peak"] <= tuning.PART_PEAK * kind["peak"].max())
-    fits &= cut["excess"] <= tuning.KINDS_APART * kind["excess"].max()
+    fits: Mask = cut["excess"] <= tuning.KINDS_APART * kind["excess"].max()
     fits &= cut["end_s"] - cut["start_s"] <= tuning.KINDS_APART * longest_s + 2 * bin_s
     return fits
-
-
-def _mean_heights(wakes: Wakes) -> Floats:
-    heights: Floats = wakes["excess"] / (wakes["end_s"] - wakes["start_s"])
-    return heights
 
 
 def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
@@ -63,7 +53,7 @@ def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
     if len(wakes) == 0:
         return []
     lengths = wakes["end_s"] - wakes["start_s"]
-    heights = np.where(is_brief(wakes, bin_s), wakes["peak"], _mean_heights(wakes))
+    heights = np.where(is_brief(wakes, bin_s), wakes["peak"], wakes["excess"] / lengths)
     groups: list[Indexes] = [np.arange(len(wakes))]
     # Where a wake falls among the bins changes its length by one or two.
     for feature, apart in (

@@ -175,8 +175,7 @@ def _rest_of(error: float, part: float) -> float:
 
 def _without_shared_course(runs: list[Explanation]) -> list[Explanation]:
     """Ups and downs that every run of a steady load goes through alike are its workload, not noise."""
-    lengths_s = [run.routine_s for run in runs]
-    if max(lengths_s) > tuning.LIKE_RUN_LENGTH * min(lengths_s) or not all(map(_never_sleeps, runs)):
+    if not all(map(_never_sleeps, runs)):
         return runs
     levels = [run.mean.value for run in runs]
     courses = np.array([run.profile for run in runs]) / np.array(levels)[:, None] - 1

@@ -103,20 +103,14 @@ def _is_periodic_around(starts_s: Floats, step: Step) -> bool:
     )
 
 
-def startup_end(
-    kinds: list[Wakes], floor_steps: list[Step], start_s: float, end_s: float, bin_s: float, charge: float
-) -> float:
+def startup_end(kinds: list[Wakes], start_s: float, end_s: float, bin_s: float, charge: float) -> float:
     """Where the device settles into what it does for the rest of the trace; `start_s` if it always had."""
     limit_s = start_s + min((end_s - start_s) * tuning.BRIEF_STARTUP_TIME, tuning.LONGEST_STARTUP_S)
     early = [
         kind for kind in kinds if kind["start_s"][-1] < limit_s and kind["end_s"][-1] < (start_s + end_s) / 2
     ]
     lasting = [kind for kind in kinds if kind["start_s"][-1] >= limit_s]
-    changes = [step for step in floor_steps if not is_within(tuning.STARTUP_STEP, step.after, step.before)]
-    # A floor that rises for good may be a leak, and nothing shows that the lower one was a boot.
-    changes = changes if changes and changes[-1].after < changes[-1].before else []
-    # A level that comes and goes is not start-up.
-    changes = changes if all(step.time_s < limit_s for step in changes) else []
+    changes: list[Step] = []
     for kind in lasting[:_MAIN_KINDS]:
         found = period_steps(kind, bin_s)
         changes += found if all(step.time_s < limit_s for step in found) else []

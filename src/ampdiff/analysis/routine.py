@@ -57,9 +57,7 @@ def _interpret(
     floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
     settled_s = trace.start_s
     if may_start_up and trace.duration_s >= tuning.SHORTEST_STORY_S:
-        settled_s = startup_end(
-            kinds, floor_steps, trace.start_s, found.end_s, found.bin_s, float(tiles["charge"].sum())
-        )
+        settled_s = startup_end(kinds, trace.start_s, found.end_s, found.bin_s, float(tiles["charge"].sum()))
     startup = None
     if settled_s > trace.start_s:
         opening = tiles["start_s"] < settled_s
@@ -206,7 +204,7 @@ def _merge_noise_into_floor(kinds: list[Wakes], found: Survey) -> tuple[list[Wak
     largest = float(found.wakes["excess"].max(initial=0))
     for kind in kinds:
         speck = len(kind) < tuning.REPEATED and kind["excess"].sum() < largest * tuning.SPECK_SHARE
-        if _stands_out(kind, floor, found.bin_s) and not speck:
+        if _stands_out(kind, floor) and not speck:
             kept.append(kind)
         else:
             at = np.searchsorted(tiles["start_s"], kind["start_s"], side="right") - 1
@@ -218,13 +216,9 @@ def _merge_noise_into_floor(kinds: list[Wakes], found: Survey) -> tuple[list[Wak
     return kept, tiles
 
 
-def _stands_out(kind: Wakes, floor: float, bin_s: float) -> bool:
+def _stands_out(kind: Wakes, floor: float) -> bool:
     """Say whether it is tall, or long, or on a beat."""
     length_s = float(np.mean(kind["end_s"] - kind["start_s"]))
     height = float(kind["excess"].mean()) / length_s
-    is_broad = length_s > tuning.BUMP_BINS * bin_s and height > tuning.BUMP_SHARE * abs(floor)
-    if height > abs(floor) or (
-        is_broad and height * length_s > tuning.BUMP_SHARE * abs(floor) * tuning.BUMP_S
-    ):
-        return True
-    return len(kind) >= tuning.BUMP_BEATS and keeps_time(kind["start_s"])
+    is_broad = height * min(length_s / tuning.BUMP_S, 1.0) > tuning.BUMP_SHARE * abs(floor)
+    return height > abs(floor) or is_broad or keeps_time(kind["start_s"])

@@ -16,6 +16,9 @@ from ampdiff.core.trace import Trace
 #: A wake that the samples always meet alike is known only to a whole sample. This error's 95% margin is that.
 ONE_SAMPLE = 0.52
 _RAW_SAMPLES = 200_000
+#: A period of a whole number of samples holds the phase still, and one of halves or thirds nearly so. The bound on
+#: finer fractions is too small to count.
+_MOST_PHASES = 12
 #: Of a running average with a time constant of one sample: an impulse reads as this many samples of its peak,
 #: which is 1 / (1 - 1/e).
 _IMPULSE_SAMPLES = 1.58
@@ -44,7 +47,7 @@ class Sampling:
     @property
     def misses(self) -> bool:
         """Whether the wakes look shorter than a sample, so that only some are caught."""
-        return self.missed > tuning.MISSED_SHARE
+        return self.missed > 0
 
     def count_error(self, count: int) -> float:
         """As a share of the count."""
@@ -88,7 +91,7 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
     )
     # Wakes that the samples meet in different ways, and that still keep their charge, lose nothing between them.
     jump = 1.0 if missed else min(float(np.ptp(charges[alone])), 1.0)
-    reshaped = np.ptp(peaks[found][alone]) > tuning.RESHAPED_PEAK or np.ptp((last - first)[alone]) > 0
+    reshaped = np.ptp((last - first)[alone]) > 0
     doubts = [
         (jump if slid > 0 or reshaped else 1.0) / (phases * max(2 * slid - 1, 1))
         for phases, slid in _slides(intervals, period)
@@ -174,6 +177,6 @@ def _slides(intervals: Floats, period: float) -> Iterator[tuple[int, float]]:
         return
     intervals, cycles = intervals[on_time], _cycles(intervals[on_time], period)
     period = float(intervals.sum() / cycles.sum())
-    for phases in range(1, tuning.MOST_PHASES + 1):
+    for phases in range(1, _MOST_PHASES + 1):
         offsets = np.cumsum(np.append(0, phases * intervals - cycles * round(phases * period)))
         yield phases, float(np.ptp(offsets)) - phases + 1

@@ -345,8 +345,8 @@ class _Search:
             return None
         if not keeps_routine:
             # Otherwise it is a long wake, unless it is the way in which the device began, or mostly ran.
-            opens = first == 0 and self._opens(bounds[1], length_s, level)
-            closes = stop == count and self._closes(first, trail_s, length_s)
+            opens = first == 0 and self.may_boot and not self._sleeps_at_both_ends(bounds[1], level)
+            closes = stop == count and self._closes(first, length_s)
             is_busy = float(np.mean(self.cells["mean"][first:stop] > level)) >= tuning.DENSE_SHARE
             if not (is_alone and is_busy and (opens or closes or self._is_plugged_in(first, stop))):
                 return None
@@ -354,13 +354,9 @@ class _Search:
                 stop = self._settling(stop, after)
         return _Cluster(first, stop, level, keeps_routine, self._gain(first, stop))
 
-    def _opens(self, first: int, length_s: float, level: float) -> bool:
-        is_prompt = self._length_s(0, first) <= tuning.LEAD_IN * length_s
-        return self.may_boot and is_prompt and not self._sleeps_at_both_ends(first, level)
-
-    def _closes(self, first: int, trail_s: float, length_s: float) -> bool:
-        """Say whether it lasts to the end, and fills most of the piece or is a step from one level to another."""
-        is_lasting = length_s > tuning.ROUTINE_SHARE * self.whole_s and trail_s <= tuning.LEAD_IN * length_s
+    def _closes(self, first: int, length_s: float) -> bool:
+        """Say whether the last stretch fills most of the piece, or is a step from one level to another."""
+        is_lasting = length_s > tuning.ROUTINE_SHARE * self.whole_s
         is_step = length_s > tuning.SHORTEST_STORY_S and all(map(_is_level, np.split(self.cells, [first])))
         return bool(is_lasting and (is_step or length_s > self._edges_s[-1] / 2))
 

@@ -16,6 +16,8 @@ from ampdiff.core.blocks import Floats
 
 #: A wake is searched in at most this many cells.
 CELLS = 512
+#: Nobody draws more.
+_MOST_STAGES = 14
 #: The median difference of two normal values, in standard deviations.
 _MEDIAN_STEP = 0.954
 #: Each piece costs this share of the whole sum of squares at least, so that a clean ramp is not cut at every cell.
@@ -51,7 +53,7 @@ def find_stages(levels: Floats) -> list[Piece]:
     pieces = _join_ramps(levels, _join_ripple(levels, pieces))
     pieces = _join_weak(levels, pieces)
     pieces = _join_ringing(levels, _join_ripple(levels, pieces))
-    return _join_weak(levels, pieces, most=tuning.MOST_STAGES)
+    return _join_weak(levels, pieces, most=_MOST_STAGES)
 
 
 def _piece(levels: Floats, first: int, stop: int, *, is_shaped: bool = False) -> Piece:
@@ -211,8 +213,7 @@ def _join_ringing(levels: Floats, pieces: list[Piece]) -> list[Piece]:
 
 
 def _rings_into(earlier: Piece, later: Piece, level: float, cells: int) -> bool:
-    lengths = [float(len(earlier)), float(len(later))]
     swing = earlier.level - level
     rebound = later.level - level
-    is_brief = max(lengths) <= tuning.RINGING_SHARE * cells and _within(tuning.RINGING_BEAT, lengths)
+    is_brief = max(len(earlier), len(later)) <= tuning.RINGING_SHARE * cells
     return is_brief and swing * rebound < 0 and abs(rebound) < abs(swing)

@@ -109,13 +109,12 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     can_read_all = stats.samples <= _WHOLE_SAMPLES and fitting_s <= max(bin_s / _LEAST_ZOOM, fine_s)
     # Wakes only a few bins apart run into one another, and are worth a closer look if it can take in everything.
     close = can_read_all and len(found.wakes) * tuning.CLOSE_WAKE_BINS * bin_s > stats.covered_s
-    # Closer still, the bins cannot tell them apart at all, and a look at the first part is better than none.
-    merged = len(found.wakes) * tuning.MERGED_WAKE_BINS * bin_s > stats.covered_s
-    if not (can_zoom and (found.crowded or close or merged)):
+    if not (can_zoom and (found.crowded or close)):
         return found
     if can_read_all:
         excerpt, fine_s = trace, fitting_s
     else:
+        # The bins cannot tell the wakes apart at all, and a look at the first part is better than none.
         excerpt = trace.window(end_s=trace.start_s + min(_PART_SAMPLES * sample_s, _FINE_BINS * fine_s))
     finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
     return finer if len(finer.wakes) >= max(tuning.FINER_FINDS * len(found.wakes), 1) else found

@@ -54,8 +54,6 @@ NOISE_REACH = 3.0
 USUAL_SLICES = 5
 #: Two clusters that overlap by this share are one episode, seen at two levels.
 SAME_OVERLAP = 0.85
-#: A boot may begin this share of its length after the capture does.
-LEAD_IN = 0.1
 #: With no power, no cell's noise reaches this many times the most that the meter's offset may be.
 OFF_NOISE = 3.0
 #: A stretch like the later ones ends start-up if it lasts this share of the time that has passed since power-on.
@@ -64,8 +62,6 @@ SETTLED_SHARE = 0.5
 #: than that share of the charge.
 BRIEF_STARTUP_TIME = 1 / 3
 BRIEF_STARTUP_CHARGE = 0.25
-#: An early step of the floor ends start-up from this factor on. A capacitor settling does less.
-STARTUP_STEP = 1.25
 
 # Floor and wakes
 
@@ -113,22 +109,17 @@ PLATEAU_BINS = 20
 RIDER_HEIGHT = 1.5
 RIDER_LIKENESS = 4 / 3
 PLATEAU_KEEPS = 0.1
-#: A wake may be a risen floor if it fills this share of the time, and no more than one other lasts that share of its
-#: length.
+#: A lone wake at an end of the data may be a risen floor if it fills this share of the time.
 LASTING_SHARE = 0.1
-LONE_LENGTH = 1 / 3
-#: It is one if this many wakes go on over it, and it stays under these shares of their height: as it passes, and at
-#: an end of the data. Higher, it is a wake that stuck. Unfamiliar wakes must stand that many times above it.
+#: It is one if this many wakes go on over it, and it stays under that share of their height. Higher, it is a wake
+#: that stuck.
 RISEN_FLOOR_WAKES = 5
-PASSING_FLOOR_HEIGHT = 0.25
-LASTING_FLOOR_HEIGHT = 0.7
-NEW_WAKE_HEIGHT = 3
+RISEN_FLOOR_HEIGHT = 0.7
 #: With fewer bins than this, a capture is read in finer ones.
 FEWEST_BINS = 200
-#: So it is if its wakes come within this many bins of one another, or, even if only a part of it can then be read,
-#: within that many. The finer reading must find this share of them again.
+#: So it is if its wakes come within this many bins of one another. The finer reading must find that share of them
+#: again.
 CLOSE_WAKE_BINS = 16
-MERGED_WAKE_BINS = 4
 FINER_FINDS = 0.9
 #: A bin of less than this share of the usual width is too noisy to stand alone.
 STUB_BIN = 0.7
@@ -139,12 +130,10 @@ SCATTERED_WAKES = 30
 SCATTERED_SHARE = 0.9
 #: A lone wake with less than this share of the largest one's charge is a speck of noise.
 SPECK_SHARE = 1e-4
-#: A wake that does not double the floor stands out if it adds as much as this share of it would in this time, over
-#: this many bins, or keeps a beat so many times. Anything less is the floor's own noise.
+#: A wake that does not double the floor stands out if it adds as much as this share of it would in that time, or
+#: keeps a beat. Anything less is the floor's own noise.
 BUMP_SHARE = 0.15
 BUMP_S = 0.5
-BUMP_BINS = 5
-BUMP_BEATS = 5
 #: Floors within this share of one another are one level that wanders.
 ONE_LEVEL = 0.2
 #: A lasting step of the floor may come earlier or later in the next run, by this share of the shorter side.
@@ -167,10 +156,8 @@ VALLEY_DEPTH = 15
 PEAK_SPREAD = 1.3
 LENGTH_SPREAD = 1.5
 LENGTH_BLUR_BINS = 4
-#: A wake that an end of the data cuts is whole if it has this share of its kind's least charge. It may be a part of
-#: one if its peak is within that factor.
+#: A wake that an end of the data cuts is whole if it has this share of its kind's least charge.
 WHOLE_WAKE = 0.97
-PART_PEAK = 1.5
 #: Groups within this factor in charge may be one kind, if they keep one beat between them.
 ONE_KIND_CHARGE = 3
 #: A group with less jitter than this has a clock of its own, and is a kind of its own if its charge differs by that
@@ -188,10 +175,8 @@ CLOCKLIKE = 0.12
 #: and makes the beat as many times as regular.
 LONGEST_TRAIN = 8
 TRAIN_EVIDENCE = 4
-#: A kind has stopped once it is silent for this many of its latest intervals, and that many of their standard
-#: deviations.
+#: A kind has stopped once it is silent for this many of its latest intervals.
 STOPPED_PERIODS = 3.5
-STOPPED_SIGMAS = 6
 #: It came for only a part of the time if it is absent from an end for this many periods, and that many standard
 #: deviations.
 ABSENT_PERIODS = 2.2
@@ -250,15 +235,9 @@ SINGLE_SAMPLE = 1.5
 #: Wakes of more samples are not looked at. A fast meter seldom reads an instant, or stays in step for long.
 FEW_SAMPLES = 200
 FEW_FAST_SAMPLES = 9.5
-#: A period of a whole number of samples holds the phase still, and one of halves or thirds nearly so.
-MOST_PHASES = 12
-#: Wakes look shorter than a sample if this share of their turns show nothing.
-MISSED_SHARE = 0.2
 #: Counted in samples, a wake is on time, or has no rider, within this many: one for luck, and a half for rounding.
 SAMPLE_SLACK = 1.5
-#: The samples met the wakes in different ways if their peaks span this share of the height. Edges blur if they
-#: scatter by that share more than the sleep beside them.
-RESHAPED_PEAK = 0.2
+#: A wake's edges blur if they scatter by this share of its height more than the sleep beside them.
 BLURRED_EDGE = 0.1
 #: A period may be this many times shorter than any interval that was seen, if that share of them fit it.
 MOST_UNSEEN_TURNS = 4
@@ -286,8 +265,6 @@ STAGE_TIME = 0.015
 RIPPLE_CRESTS = 4
 #: With fewer samples in a wake, a longer stage cannot be told from a higher one.
 STAGE_SAMPLES = 5
-#: Nobody draws more.
-MOST_STAGES = 14
 #: A wake is a variant if its charge is this share from the usual, and far outside the others' scatter.
 VARIANT_CHARGE = 0.15
 #: With more variants than this share, another run may have another typical wake.
@@ -300,8 +277,7 @@ FALSE_BLAME = 0.01
 #: The crests of ripple keep their spacing and their height to within these factors.
 RIPPLE_BEAT = 1.4
 RIPPLE_HEIGHT = 1.3
-#: The swings of ringing last alike to within this factor, and fill no more than this share of the wake each.
-RINGING_BEAT = 3.0
+#: The swings of ringing fill no more than this share of the wake each.
 RINGING_SHARE = 0.02
 #: A step is part of a slope if the cells beside it bridge less than this share of its height.
 ABRUPT_STEP = 0.5
@@ -365,17 +341,14 @@ RETRY_SHARE = 0.45
 SAME_WORK = 0.2
 #: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
 AKIN = 0.9
-#: Two runs' activities are one if they agree in one of three ways, each to within these natural logarithms. In work:
-#: both charge and peak. In beat: the rate of a clock. In height: the peak, and, for a rare one, roughly its charge.
+#: Two runs' activities are one if they agree in charge, in the rate of a clock or in peak, to within these natural
+#: logarithms. A change seldom alters all three.
 LIKE_CHARGE = 0.5
-LIKE_PEAK = 0.7
 LIKE_RATE = 0.15
 SAME_HEIGHT = 0.2
-ROUGH_CHARGE = 1.2
 #: A rare wake, as where two others met, is not a routine that comes over seven times as often.
 STRAY_RATE = 2.0
-#: Runs within this factor in length share a workload, if that explains this share of their ups and downs.
-LIKE_RUN_LENGTH = 1.25
+#: Runs share a workload if that explains this share of their ups and downs.
 SHARED_COURSE = 0.5
 #: A run is sure to catch a regular wake in this many periods. One that comes by chance is missed one time in twenty
 #: in that many.
@@ -400,11 +373,8 @@ UNCHANGED_PEAK = 0.02
 UNLIKE_RATES = 3
 UNLIKE_VOLTAGE = 0.02
 UNLIKE_MAINS = 0.1
-#: A steady load that falls by this factor may be dead, unless it still reads this many of the meter's steps, and
-#: that current.
+#: A steady load that falls by this factor may be dead, unless the meter still shows more than its offset.
 DEATH_FACTOR = 200
-ALIVE_STEPS = 5
-ALIVE_A = 1e-06
 #: A wake that comes within this share of a period after another belongs to that one's cycle.
 SAME_CYCLE = 0.7
 #: A retry does what the wake does, so its peak is within this factor of that one's.
@@ -449,8 +419,6 @@ FAR_BANDS = 2.5
 FAILING_STREAK = 2
 #: A run is noisier than the history, as a shorter one is, if its own error is this many times theirs.
 NOISIER_RUN = 2.0
-#: A run lacks a part if this share of the usual runs have it.
-USUAL_PART = 0.75
 #: A value counts for no more than this many standard deviations from its neighbours, as in Huber's estimator.
 ODD_SIGMAS = 2.5
 #: Two small steps may be a regression and its fix.
