@@ -183,3 +183,17 @@ def test_a_floor_that_triples_near_the_end_is_mentioned():
 
     found = compare([beacon(0)], [beacon(8e-6)])
     assert "in_the_candidate" in [warning.code for warning in found.warnings]
+
+
+@pytest.mark.parametrize("first_s", [-0.1, 0.3])
+def test_a_capture_that_begins_with_a_usual_plateau_has_no_start_up(first_s):
+    wave = Waveform(60, 1.5e-6, rate_hz=1000).every(10, 1.2, 0.3e-3, first_s=first_s).every(0.5, 0.003, 5e-3)
+    found = explain(wave.every(0.03, 0.002, 6e-3, first_s=9, until_s=20).trace())
+    assert [each.role for each in found.episodes] == ["routine", "other", "routine"]
+
+
+def test_the_tails_of_a_connections_events_are_no_higher_floor():
+    wave = Waveform(50, 1.5e-6).every(1, 0.003, 5e-3).every(0.015, 0.002, 3e-3, first_s=20, until_s=30)
+    wave.current_a = np.convolve(wave.current_a, np.exp(-np.arange(80) / 4) / 4.52, "valid")
+    found = explain(wave.trace())
+    assert len(found.episodes) == 3 and found.digest == []

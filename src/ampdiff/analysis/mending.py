@@ -1,6 +1,7 @@
 """Corrects the episodes from their activities, which show more than the cells in which the cuts were found."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -20,12 +21,14 @@ def mended(
     trace: Trace, quantity: Quantity, episodes: list[Episode], kinds: Mapping[int, Explanation]
 ) -> list[Episode]:
     """Give the same list if there is nothing to correct."""
-    if len(kinds) == 1:
-        return episodes
     routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
     twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
+    opening = episodes[0]
+    has_no_boot = opening.role == "startup" and any(_is_usual_wake(opening, kinds[kind]) for kind in twins)
     twins = {kind: twins.get(host, host) for kind, host in _plateaus(episodes, kinds, twins)} | twins
     twins.pop(routine.kind, None)
+    if has_no_boot:
+        twins[opening.kind] = routine.kind
     edges_s = [episodes[0].start_s, *(each.end_s for each in episodes)]
     others = {kind: each for kind, each in kinds.items() if each is not routine and kind not in twins}
     trimmed_s = _trimmed(edges_s, episodes, others)
@@ -56,6 +59,17 @@ def _plateaus(
         is_inside = brief.kind not in (episodes[0].kind, episodes[-1].kind)
         if _goes_on(beat, lasting) if beat else is_inside and lasting.kind in usual:
             yield brief.kind, lasting.kind
+
+
+def _is_usual_wake(opening: Episode, routine: Explanation) -> bool:
+    """Say whether the capture only began in one of the routine's long wakes, or just before it."""
+    length_s = opening.end_s - opening.start_s
+    for each in routine.activities:
+        is_as_long = each.count > 1 and length_s < each.duration_s + tuning.SHORTEST_EPISODE_S
+        charge = each.level * min(length_s, each.duration_s)
+        if is_as_long and math.isclose(opening.charge, charge, rel_tol=tuning.SAME_WORK):
+            return True
+    return False
 
 
 def _fastest_beat(kind: Explanation) -> Activity | None:

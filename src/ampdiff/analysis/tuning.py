@@ -208,6 +208,8 @@ LEAST_PERIOD_SHIFT = 0.25
 STEADY_PERIOD = 0.15
 #: Two episodes' floors differ from this factor on. Under dense wakes a floor is known less well than a step needs.
 NEW_FLOOR = 1.3
+#: Between wakes that come this close, a board's capacitors may still be charging, and pass for a higher floor.
+SETTLING_S = 0.1
 #: In less time than this, a moving level is the meter or a capacitor settling.
 SHORTEST_DRIFT_S = 10.0
 #: A drift has begun once it has come this share of its way.

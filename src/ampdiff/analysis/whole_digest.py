@@ -37,6 +37,9 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
     )
     if kind.too_short and not (is_routine or has_beat):
         return [each for each in kind.digest if each.kind in ("gap", "level_shift", "drift")]
+    found = kind.digest
+    if _never_settles(kind) and not is_routine:
+        found = [each for each in found if each.kind in ("gap", "stopped") or each.weight > tuning.LARGE_PART]
     elsewhere = [each for other in others for each in other.activities]
     familiar_s = set()
     for activity in kind.activities:
@@ -44,9 +47,15 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
             _may_be_the_same(activity, each) for each in elsewhere
         ):
             familiar_s.update(activity.wakes["start_s"].tolist())
-    return [
-        each for each in kind.digest if each.kind not in ("stuck", "unusual") or each.time_s not in familiar_s
-    ]
+    return [each for each in found if each.kind not in ("stuck", "unusual") or each.time_s not in familiar_s]
+
+
+def _never_settles(kind: Explanation) -> bool:
+    """Say whether its wakes follow so closely that their tails may run together, and be most of its floor."""
+    is_close = any(
+        each.regular and (each.period_s or math.inf) < tuning.SETTLING_S for each in kind.activities
+    )
+    return is_close and kind.rest.value < tuning.LARGE_PART * kind.mean.value
 
 
 def _is_at_an_edge(finding: Finding, episodes: Sequence[Episode]) -> bool:
@@ -76,7 +85,8 @@ def _transitions(
         length_s = later.end_s - later.start_s
         weight = abs(later.mean - earlier.mean) * length_s / (abs(charge) or 1.0)
         low, high = sorted((before.rest.value, after.rest.value))
-        if high >= tuning.NEW_FLOOR * max(low, before.resolution):
+        higher = max(before, after, key=lambda kind: kind.rest.value)
+        if high >= tuning.NEW_FLOOR * max(low, before.resolution) and not _never_settles(higher):
             step = Step(later.start_s, before.rest.value, after.rest.value)
             sleeps = bool(before.floor or after.floor)
             yield Finding("level_shift", later.start_s, (shift_note(step, unit, sleeps),), weight)
