@@ -147,6 +147,12 @@ def test_retries_fail_only_beyond_luck(count, verdict):
     assert judged(uploads([11]), candidate, retries_apart=True).verdict == verdict
 
 
+def test_retries_that_may_have_risen_prevent_a_pass_where_the_average_cannot_tell():
+    before, after = uploads([7, 9, 30]), uploads([0, 1, 2, 3, 4, 20, 21, 22, 23, 39])
+    assert judged(before, after).verdict == "inconclusive"
+    assert judged(before, after, retries_apart=True).reasons[0].code == "retries_may_have_risen"
+
+
 def test_faint_bumps_are_sleep_and_a_weak_wake_that_adds_much_is_not():
     def only_sleeps(period_s):
         return shows_only_sleep(explain(Waveform(60, 5e-6).every(period_s, 0.02, 1e-4).trace()))

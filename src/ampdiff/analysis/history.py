@@ -3,7 +3,6 @@
 A run that fails never joins the usual ones, so a regression cannot become the norm unless somebody pins it.
 """
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -93,7 +92,7 @@ class History:
         self._gains: list[int] = []
         #: The runs that show the bench's noise: all but those far from the usual level.
         self._near: list[int] = []
-        #: The runs that were beyond each part's band, or stayed with those that were.
+        #: The runs that were beyond each part's band.
         self._high: dict[Part, set[int]] = defaultdict(set)
 
     def add(self, run: Figures, *, is_pinned: bool = False) -> Standing | None:
@@ -181,23 +180,12 @@ class History:
             if value == run.mean and _may_be_its_own_noise(run, usual, abs(change) - band):
                 return replace(found, verdict="inconclusive", doubt="noisy_run")
             return replace(found, verdict="worse" if change > 0 else "better")
-        if places and self._stays_high(found):
-            return replace(found, verdict="worse")
         shifts = (each for each in self._shifts(found, places, scatter) if each[2] >= least)
         errors, runs, size = max(shifts, default=(0.0, 0, 0.0))
         if errors < tuning.SUSPECT_SHIFT:
             return _as_stated(found, least) if self._rule.is_stated and part.is_level else found
         verdict: Verdict = "worse" if errors >= tuning.SURE_SHIFT else "inconclusive"
         return replace(found, verdict=verdict, shift=(runs, math.expm1(size)))
-
-    def _stays_high(self, standing: PartStanding) -> bool:
-        """After runs that failed, one that is nearer to them than to the usual level fails too."""
-        earlier = reversed(range(len(self._runs) - 1))
-        streak = list(itertools.takewhile(self._high[standing.part].__contains__, earlier))
-        if len(streak) < tuning.FAILING_STREAK:
-            return False
-        high = float(np.median(_logs(standing.part, [self._runs[at] for at in streak])))
-        return math.log(standing.value) > (high + math.log(standing.usual)) / 2
 
     def _scatter(self, part: Part) -> Scatter | None:
         def earlier(places: list[int]) -> list[int]:

@@ -417,8 +417,6 @@ SUSPECT_SHIFT = 3.5
 SURE_SHIFT = 4.2
 #: A run this many bands high is a regression of its own, and no evidence of a small shift.
 FAR_BANDS = 2.5
-#: So many failures in a row are no odd night.
-FAILING_STREAK = 2
 #: A run is noisier than the history, as a shorter one is, if its own error is this many times theirs.
 NOISIER_RUN = 2.0
 #: A value counts for no more than this many standard deviations from its neighbours, as in Huber's estimator.
