@@ -162,7 +162,7 @@ def test_connections_on_a_timer_are_not_worse_than_two_that_were_cut_out():
     timed = tag([(10, 18), (45, 53), (80, 88)])
     assert len(timed.episodes) == 1
     found = compare([tag([(10, 18), (45, 53)], seed=1)], [timed])
-    assert found.verdict == "inconclusive" and "often enough to count in its routine" in said(found)
+    assert found.verdict == "inconclusive" and "to count in its routine" in said(found)
     assert compare([tag([], seed=1)], [timed]).verdict == "worse"
 
 
@@ -197,3 +197,46 @@ def test_the_tails_of_a_connections_events_are_no_higher_floor():
     wave.current_a = np.convolve(wave.current_a, np.exp(-np.arange(80) / 4) / 4.52, "valid")
     found = explain(wave.trace())
     assert len(found.episodes) == 3 and found.digest == []
+
+
+def bursting(starts_s, lengths_s, current_a=2e-3, seed=0):
+    wave = Waveform(600, 5e-6, rate_hz=200, seed=seed).every(4, 0.02, 2e-3 / 1.5)
+    for start_s, length_s in np.broadcast(starts_s, lengths_s):
+        wave.every(0.1, 0.02, current_a, first_s=start_s, until_s=start_s + length_s)
+    return explain(wave.trace())
+
+
+def test_a_burst_at_no_set_time_counts_as_one_event():
+    def by_chance(seed):
+        rng = np.random.default_rng(seed)
+        starts_s = np.cumsum(rng.uniform(25, 75, 11))
+        return bursting(starts_s[starts_s < 580], rng.uniform(3, 15, 11)[starts_s < 580], seed=seed)
+
+    runs = [by_chance(seed) for seed in range(4)]
+    assert not any(compare([one], [other]).is_real for one in runs for other in runs)
+    assert not any(finding.kind == "missed" for run in runs for finding in run.digest)
+
+
+def test_cheap_bursts_on_a_timer_are_not_worse_than_dear_ones_that_were_cut_out():
+    dear = bursting([40, 150, 190, 330, 390, 540], 15, 8e-3)
+    found = compare([dear], [bursting(np.arange(40, 600, 120), 8)])
+    assert dear.others and found.verdict == "inconclusive"
+
+
+def test_a_device_that_hangs_was_not_starting_up():
+    wave = Waveform(300, 5e-6, rate_hz=200).every(10, 1, 0.05, first_s=3, until_s=140).add(141, 159, 1e-3)
+    found = explain(wave.trace())
+    assert [each.role for each in found.episodes] == ["routine", "other"]
+    assert found.floor.value == approx(5e-6, rel=0.01)
+    assert {finding.kind for finding in found.digest} == {"level_shift", "stopped"}
+
+
+@pytest.mark.parametrize("leak_s", [40, 100])
+def test_a_leak_after_a_first_sleep_is_a_higher_floor(leak_s):
+    def modem(leak_a):
+        wave = Waveform(170, 5e-6, rate_hz=100, noise_a=2e-6).add(0, 15, 0.01).add(leak_s, 170, leak_a)
+        return explain(wave.trace())
+
+    assert modem(2e-3).startup.end_s == approx(15, abs=0.1)
+    found = compare([modem(0)], [modem(2e-3)])
+    assert (found.verdict, found.cause) == ("worse", "sleep_floor")

@@ -11,7 +11,6 @@ from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
-from ampdiff.analysis.families import is_same_wake
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
@@ -290,7 +289,7 @@ def may_still_be_starting(baseline: Runs, candidate: Runs) -> bool:
 
 
 def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note | None:
-    """Notice a side that does what the other does, and looks better only for what its routine leaves out."""
+    """Notice a side that does what the other does, and looks better only for a quieter episode besides."""
     is_worse = found.verdict == "worse"
     if is_worse and found.cause == "sleep_floor":
         return None
@@ -300,23 +299,27 @@ def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note 
             return note(
                 "quieter_episode", in_baseline=is_worse, mean=Amount(run.mean.value, UNITS[run.quantity])
             )
-        if kind := next((kind for kind in run.others if _is_folded_in(kind, busier[0], run)), None):
-            mean = Amount(kind.mean.value, UNITS[run.quantity])
-            return note("episode_in_the_routine", in_baseline=not is_worse, mean=mean)
     return None
 
 
-def _is_folded_in(kind: Explanation, busier: Explanation, run: Explanation) -> bool:
-    """Say whether what is an episode of `run` comes often enough in the busier one to be a part of its routine."""
-    if busier.others or kind.share < tuning.LARGE_PART:
-        return False
-    for each in busier.activities:
-        is_as_one_wake = each.duration_s >= tuning.SHORTEST_STORY_S and math.isclose(
-            each.level, kind.mean.value, rel_tol=tuning.SAME_WORK
-        )
-        is_its_own = any(is_same_wake(each, own) for own in kind.activities if own.is_repeated) and not any(
-            is_same_wake(each, own) for own in run.activities
-        )
-        if is_as_one_wake or is_its_own:
-            return True
-    return False
+def folded_in(routine: Comparison, baseline: Runs, candidate: Runs) -> Note | None:
+    """Notice busy stretches that are episodes of one side, and come often enough in the other to be its routine."""
+    is_worse = routine.verdict == "worse"
+    busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
+    has_visits = any(_running_mean(run) > (1 + tuning.LARGE_PART) * run.mean.value for run in quieter)
+    folded = fmean(_load_in_stretches(run) for run in busier) - fmean(map(_load_in_stretches, quieter))
+    if not has_visits or folded < abs(routine.change) / 2:
+        return None
+    before, after = (Amount(fmean(map(_running_mean, side)), routine.unit) for side in (baseline, candidate))
+    return note("episode_in_the_routine", in_baseline=not is_worse, before=before, after=after)
+
+
+def _load_in_stretches(run: Explanation) -> float:
+    """Add up the wakes that come in bursts, or last as long as an episode."""
+    chosen = (each for each in run.activities if each.duty < 1 or each.duration_s >= tuning.SHORTEST_STORY_S)
+    return math.fsum(each.load.value for each in chosen)
+
+
+def _running_mean(run: Explanation) -> float:
+    kinds = [run, *run.others]
+    return fmean([kind.mean.value for kind in kinds], [kind.routine_s for kind in kinds])

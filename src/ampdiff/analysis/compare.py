@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import sign_of_death, sign_of_outage
-from ampdiff.analysis.by_episodes import may_still_be_starting, swapped_routine, with_episodes
+from ampdiff.analysis.by_episodes import folded_in, may_still_be_starting, swapped_routine, with_episodes
 from ampdiff.analysis.by_retries import by_retries, with_retries_named
 from ampdiff.analysis.by_routine import by_average, by_routine
 from ampdiff.analysis.by_windows import by_windows, paces_itself
@@ -50,6 +50,8 @@ def compare(
         result = with_episodes(
             with_retries_named(routine, baseline, candidate, rule), baseline, candidate, rule
         )
+        if routine.is_real and routine.judges_mean and (folded := folded_in(routine, baseline, candidate)):
+            result = refuse(replace(result, reasons=()), folded, note("record_alike"))
         if any(run.windows for run in (*baseline, *candidate)):
             result = replace(result, warnings=[note("windows_differ"), *result.warnings])
     warnings = [*_mismatches(baseline, candidate), *result.warnings]

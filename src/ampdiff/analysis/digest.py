@@ -144,7 +144,7 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     if changes:
         return
     missed = _missed(activity, activities, setting)
-    if (count := int(missed.sum())) and len(burst_heads(starts)) == 0:
+    if (count := int(missed.sum())) and activity.duty == 1 and len(burst_heads(starts)) == 0:
         worst = int(missed.argmax())
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:

@@ -171,6 +171,15 @@ def _rests_as(segment: Segment, later: Segment) -> bool:
     return is_within(tuning.EPISODE_CONTRAST, segment.low, later.low) and segment.mean < later.mean
 
 
+def _dies_down(segment: Segment) -> bool:
+    """Say whether it ends far quieter than it began, as a boot does and a routine does not."""
+    return segment.head > tuning.EPISODE_CONTRAST * segment.tail
+
+
+def _rests_far_below(segment: Segment, later: Segment) -> bool:
+    return abs(segment.low) * tuning.DEEP_DIP < later.low
+
+
 def _latest_start_s(found: Sequence[Segment]) -> float:
     """Say by when the routine must begin: half way, or later where the device is still calming down by then."""
     on_s = found[0].start_s
@@ -183,7 +192,7 @@ def _latest_start_s(found: Sequence[Segment]) -> float:
         has_slept = segment.low < tuning.EPISODE_CONTRAST * last.low and (
             _is_bare(segment) or not _is_bare(last)
         )
-        is_calming = (is_tail and not has_slept) if elapsed_s else segment.dies_down
+        is_calming = (is_tail and not has_slept) if elapsed_s else _dies_down(segment)
         if is_calming and segment.start_s <= limit_s < segment.end_s:
             limit_s = segment.end_s
         charge += segment.mean * segment.covered_s
@@ -202,7 +211,8 @@ def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[
         # A moment of start-up may resemble what follows it.
         is_brief = segment.covered_s < tuning.SETTLED_SHARE * (segment.start_s - on_s)
         is_familiar = groups[index] in lasting or any(_rests_as(segment, found[at]) for at in lasting)
-        return segment.end_s > limit_s or (is_familiar and not is_brief)
+        sleeps = index > first and abs(segment.mean) * tuning.DEEP_DIP < found[-1].low
+        return segment.end_s > limit_s or ((is_familiar or sleeps) and not is_brief)
 
     stop = next(index for index in range(first, len(found)) if is_off[index] or has_settled(index))
     charge = sum(segment.mean * segment.covered_s for segment in found[first:stop])
@@ -211,7 +221,10 @@ def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[
     has_not_slept = all(
         each.low >= tuning.EPISODE_CONTRAST * abs(found[stop].low) for each in found[first:stop]
     )
-    return range(first, stop) if (draws_more or has_not_slept) and not is_off[stop] else range(0)
+    # A device that woke and slept as usual, and then hung, was not starting up.
+    fills_it = found[first].covered_s > seconds / 2
+    has_run = fills_it and _rests_far_below(found[first], found[stop]) and not _dies_down(found[first])
+    return range(first, stop) if (draws_more or has_not_slept) and not (has_run or is_off[stop]) else range(0)
 
 
 def _routine(found: Sequence[Segment], labels: Sequence[Role | int]) -> int:
@@ -223,6 +236,8 @@ def _routine(found: Sequence[Segment], labels: Sequence[Role | int]) -> int:
             seconds[label] += segment.covered_s
             charges[label] += segment.usual * segment.covered_s
     least_s = min(tuning.ROUTINE_SHARE * sum(seconds.values()), max(seconds.values()))
-    return min(
-        (group for group in seconds if seconds[group] >= least_s), key=lambda at: charges[at] / seconds[at]
-    )
+    groups = [group for group in seconds if seconds[group] >= least_s]
+    # A level on which it hung may well draw less than its work did.
+    if _is_bare(found[-1]) and any(_rests_far_below(found[group], found[-1]) for group in groups):
+        groups = [group for group in groups if group != labels[-1]] or groups
+    return min(groups, key=lambda at: charges[at] / seconds[at])

@@ -94,6 +94,8 @@ def long_run_rate(wakes: Wakes, parts: float, clock: Clock, cycles_s: Floats | N
     period_s = clock.period_s(wakes["start_s"])
     if not clock.gaps and (in_cycles := _in_cycles(starts_s, clock, cycles_s, has_beat=period_s is not None)):
         return in_cycles
+    if period_s and (share := _error_of_bursts(starts_s, period_s)):
+        return Estimate(by_count.value, share * by_count.value)
     unbroken_s = clock.unbroken(wakes["start_s"])
     if len(unbroken_s) == 0:
         # Each interval has a gap, which may hide any number of turns.
@@ -111,6 +113,18 @@ def long_run_rate(wakes: Wakes, parts: float, clock: Clock, cycles_s: Floats | N
         # Where the capture happens to begin and end adds a wake, or takes one away.
         rate = rate.scaled(by_count.value * mean_s).widened(_ROUNDED_ENDS / clock.covered_s)
     return narrowest(rate, Estimate(rate.value, rate.value * chance))
+
+
+def _error_of_bursts(starts_s: Floats, period_s: float) -> float:
+    """Where bursts come at no set time, each is one event. Give the compound Poisson error as a share, or else 0."""
+    intervals_s = np.diff(starts_s)
+    is_pause = intervals_s > tuning.ENDING_PAUSE * period_s
+    if intervals_s[is_pause].sum() <= (1 - tuning.BEAT_SHARE) * intervals_s.sum() or len(
+        burst_heads(starts_s)
+    ):
+        return 0.0
+    sizes = np.bincount(np.cumsum(np.append(False, is_pause)))
+    return float(np.linalg.norm(sizes) / sizes.sum())
 
 
 def _per_interval(intervals_s: Floats, bin_s: float) -> Estimate:

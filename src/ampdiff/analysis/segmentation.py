@@ -47,8 +47,9 @@ class Segment:
     high: float
     #: Whether wakes touch every cell, so that `low` is no floor.
     is_dense: bool
-    #: Whether it ends far quieter than it began, as a boot does.
-    dies_down: bool
+    #: The means of its first and last slice.
+    head: float
+    tail: float
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,8 @@ def _settled_close(cells: Outline, bottom: float) -> int:
 
 
 def _is_level(cells: Outline) -> bool:
-    return bool(cells["mean"].mean() < tuning.NEW_FLOOR * _low(cells))
+    """Say whether it holds one level, but for noise and a rare event or two."""
+    return is_within(tuning.NEW_FLOOR, _usual_mean(cells), float(np.median(cells["mean"])))
 
 
 def _low(cells: Outline) -> float:
@@ -165,12 +167,13 @@ def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
         end_s=end_s,
         covered_s=float(cells["covered_s"].sum()),
         mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
-        usual=_usual_mean(cells),
+        usual=float(np.median(slices)),
         low=_low(cells),
         middle=float(np.median(cells["mean"])),
         high=float(cells["mean"].max()),
         is_dense=_is_dense(cells),
-        dies_down=bool(slices[0] > tuning.EPISODE_CONTRAST * slices[-1]),
+        head=float(slices[0]),
+        tail=float(slices[-1]),
     )
 
 

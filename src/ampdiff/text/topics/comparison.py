@@ -215,9 +215,10 @@ SENTENCES: dict[str, Sentence] = {
         f"both sides do the same, and the {'baseline' if in_baseline else 'candidate'} has a quieter episode at"
         f" {amount(mean)} besides."
     ),
-    "episode_in_the_routine": lambda in_baseline, mean: (
-        f"both sides have stretches at {amount(mean)}, but only the {'baseline' if in_baseline else 'candidate'}"
-        " has them often enough to count in its routine."
+    "episode_in_the_routine": lambda in_baseline, before, after: (
+        f"both sides have busier stretches, but only the {'baseline' if in_baseline else 'candidate'} has them often"
+        f" enough to count in its routine. With them all, the baseline averages {amount(before)} and the candidate"
+        f" {amount(after)}."
     ),
     "like_slow_start": "A slower network join, retries, or more work at boot looks like this.",
     "may_still_be_starting": "one side is busy for most of its run, where the other has a start-up, so it may never"
