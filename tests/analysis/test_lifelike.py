@@ -240,3 +240,7 @@ def test_a_leak_after_a_first_sleep_is_a_higher_floor(leak_s):
     assert modem(2e-3).startup.end_s == approx(15, abs=0.1)
     found = compare([modem(0)], [modem(2e-3)])
     assert (found.verdict, found.cause) == ("worse", "sleep_floor")
+
+
+def test_a_brief_connection_in_the_baseline_does_not_excuse_a_far_dearer_task():
+    assert compare([bursting([150], 6)], [bursting(np.arange(40, 600, 60), 20, 8e-3)]).verdict == "worse"

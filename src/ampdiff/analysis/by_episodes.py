@@ -295,7 +295,8 @@ def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note 
         return None
     busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
     for run in quieter:
-        if any(_unlikeness(busier[0], kind) < _unlikeness(busier[0], run) for kind in run.others):
+        lasting = (kind for kind in run.others if kind.routine_s > tuning.ROUTINE_SHARE * run.duration_s)
+        if any(_unlikeness(busier[0], kind) < _unlikeness(busier[0], run) for kind in lasting):
             return note(
                 "quieter_episode", in_baseline=is_worse, mean=Amount(run.mean.value, UNITS[run.quantity])
             )
@@ -306,9 +307,10 @@ def folded_in(routine: Comparison, baseline: Runs, candidate: Runs) -> Note | No
     """Notice busy stretches that are episodes of one side, and come often enough in the other to be its routine."""
     is_worse = routine.verdict == "worse"
     busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
-    has_visits = any(_running_mean(run) > (1 + tuning.LARGE_PART) * run.mean.value for run in quieter)
-    folded = fmean(_load_in_stretches(run) for run in busier) - fmean(map(_load_in_stretches, quieter))
-    if not has_visits or folded < abs(routine.change) / 2:
+    cut_out = fmean(map(_load_of_others, quieter)) - fmean(map(_load_of_others, busier))
+    folded = fmean(map(_load_in_stretches, busier)) - fmean(map(_load_in_stretches, quieter))
+    # They must make most of the change, and be no more than a few more visits would add.
+    if not abs(routine.change) / 2 < folded < tuning.MOST_VISITS * cut_out:
         return None
     before, after = (Amount(fmean(map(_running_mean, side)), routine.unit) for side in (baseline, candidate))
     return note("episode_in_the_routine", in_baseline=not is_worse, before=before, after=after)
@@ -318,6 +320,10 @@ def _load_in_stretches(run: Explanation) -> float:
     """Add up the wakes that come in bursts, or last as long as an episode."""
     chosen = (each for each in run.activities if each.duty < 1 or each.duration_s >= tuning.SHORTEST_STORY_S)
     return math.fsum(each.load.value for each in chosen)
+
+
+def _load_of_others(run: Explanation) -> float:
+    return _running_mean(run) - run.mean.value
 
 
 def _running_mean(run: Explanation) -> float:

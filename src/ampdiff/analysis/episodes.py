@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Role
 from ampdiff.analysis.fitness import is_unpowered, reads_nothing
-from ampdiff.analysis.segmentation import Segment, brief_lead_in, is_habit, segments
+from ampdiff.analysis.segment import Segment, is_habit
+from ampdiff.analysis.segmentation import brief_lead_in, segments
+from ampdiff.analysis.startup import startup_segments
 from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
@@ -28,7 +29,7 @@ def find_episodes(trace: Trace, quantity: Quantity) -> list[Episode]:
     if all(is_off):
         is_off = [False] * len(found)
     groups = _like_groups(found, is_off, step)
-    opening = _opening(found, is_off, groups)
+    opening = startup_segments(found, is_off, groups)
     labels: list[Role | int] = []
     for index, group in enumerate(groups):
         labels.append("off" if is_off[index] else "startup" if index in opening else group)
@@ -60,7 +61,7 @@ def _segments(trace: Trace, quantity: Quantity, step: float) -> list[Segment]:
 def _comes_and_goes(found: Sequence[Segment], labels: Sequence[Role | int], routine: int) -> bool:
     """What comes again and again belongs in the long-run average, though each time was cut out alone."""
     home = found[routine]
-    at_home = [label == routine or _rests_as(each, home) for each, label in zip(found, labels, strict=True)]
+    at_home = [label == routine or each.rests_as(home) for each, label in zip(found, labels, strict=True)]
     visits_s = defaultdict(list)
     for is_home, own in itertools.groupby(range(len(found)), at_home.__getitem__):
         outing = [index for index in own if isinstance(labels[index], int) and not is_home]
@@ -74,7 +75,7 @@ def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], ro
     is_routine = [label == routine for label in labels if isinstance(label, int)]
     outings = sum(not is_home for is_home, _ in itertools.groupby(is_routine))
     own = [segment for segment, label in zip(found, labels, strict=True) if label == routine]
-    return all(map(_is_bare, own)) and outings > 1 and len(own) > 1
+    return all(each.is_bare for each in own) and outings > 1 and len(own) > 1
 
 
 def measured(
@@ -145,13 +146,8 @@ def _alike(one: Segment, other: Segment, bottom: float) -> bool:
     else:
         has_one_floor = is_near(one.low, other.low)
     # The edge of a far busier neighbour can raise the mean of bare sleep tenfold.
-    only_sleep = _is_bare(one) and _is_bare(other) and is_near(one.usual, other.usual)
+    only_sleep = one.is_bare and other.is_bare and is_near(one.usual, other.usual)
     return has_one_floor and (is_near(one.mean, other.mean) or only_sleep)
-
-
-def _is_bare(segment: Segment) -> bool:
-    """Say whether wakes add little to it, but for a rare event or two."""
-    return segment.usual < tuning.EPISODE_CONTRAST * segment.middle and not segment.is_dense
 
 
 def _like_groups(found: Sequence[Segment], is_off: Sequence[bool], step: float) -> list[int]:
@@ -166,67 +162,6 @@ def _like_groups(found: Sequence[Segment], is_off: Sequence[bool], step: float) 
     return groups
 
 
-def _rests_as(segment: Segment, later: Segment) -> bool:
-    """It has the later floor, and draws no more. It may have been too short to hold that one's rarer wakes."""
-    return is_within(tuning.EPISODE_CONTRAST, segment.low, later.low) and segment.mean < later.mean
-
-
-def _dies_down(segment: Segment) -> bool:
-    """Say whether it ends far quieter than it began, as a boot does and a routine does not."""
-    return segment.head > tuning.EPISODE_CONTRAST * segment.tail
-
-
-def _rests_far_below(segment: Segment, later: Segment) -> bool:
-    return abs(segment.low) * tuning.DEEP_DIP < later.low
-
-
-def _latest_start_s(found: Sequence[Segment]) -> float:
-    """Say by when the routine must begin: half way, or later where the device is still calming down by then."""
-    on_s = found[0].start_s
-    last = found[-1]
-    limit_s = on_s + tuning.LONGEST_STARTUP_SHARE * (last.end_s - on_s)
-    charge = 0.0
-    for segment in found[:-1]:
-        elapsed_s = segment.start_s - on_s
-        is_tail = segment.mean * elapsed_s < charge and segment.covered_s < tuning.ALIKE_LENGTH * elapsed_s
-        has_slept = segment.low < tuning.EPISODE_CONTRAST * last.low and (
-            _is_bare(segment) or not _is_bare(last)
-        )
-        is_calming = (is_tail and not has_slept) if elapsed_s else _dies_down(segment)
-        if is_calming and segment.start_s <= limit_s < segment.end_s:
-            limit_s = segment.end_s
-        charge += segment.mean * segment.covered_s
-    return min(limit_s, last.end_s - tuning.ROUTINE_SHARE * (last.end_s - on_s))
-
-
-def _opening(found: Sequence[Segment], is_off: Sequence[bool], groups: Sequence[int]) -> range:
-    """Find the segments of start-up: those from power-on that end early, and draw or rest above what follows."""
-    first = is_off.index(False)
-    on_s = found[first].start_s
-    limit_s = min(_latest_start_s(found[first:]), on_s + tuning.LONGEST_STARTUP_S)
-    lasting = {groups[index] for index in range(first, len(found)) if found[index].end_s > limit_s}
-
-    def has_settled(index: int) -> bool:
-        segment = found[index]
-        # A moment of start-up may resemble what follows it.
-        is_brief = segment.covered_s < tuning.SETTLED_SHARE * (segment.start_s - on_s)
-        is_familiar = groups[index] in lasting or any(_rests_as(segment, found[at]) for at in lasting)
-        sleeps = index > first and abs(segment.mean) * tuning.DEEP_DIP < found[-1].low
-        return segment.end_s > limit_s or ((is_familiar or sleeps) and not is_brief)
-
-    stop = next(index for index in range(first, len(found)) if is_off[index] or has_settled(index))
-    charge = sum(segment.mean * segment.covered_s for segment in found[first:stop])
-    seconds = sum(segment.covered_s for segment in found[first:stop])
-    draws_more = charge > found[stop].mean * seconds
-    has_not_slept = all(
-        each.low >= tuning.EPISODE_CONTRAST * abs(found[stop].low) for each in found[first:stop]
-    )
-    # A device that woke and slept as usual, and then hung, was not starting up.
-    fills_it = found[first].covered_s > seconds / 2
-    has_run = fills_it and _rests_far_below(found[first], found[stop]) and not _dies_down(found[first])
-    return range(first, stop) if (draws_more or has_not_slept) and not (has_run or is_off[stop]) else range(0)
-
-
 def _routine(found: Sequence[Segment], labels: Sequence[Role | int]) -> int:
     """Choose the group with the lowest usual average, among those that fill enough of the time."""
     seconds: dict[int, float] = defaultdict(float)
@@ -238,6 +173,6 @@ def _routine(found: Sequence[Segment], labels: Sequence[Role | int]) -> int:
     least_s = min(tuning.ROUTINE_SHARE * sum(seconds.values()), max(seconds.values()))
     groups = [group for group in seconds if seconds[group] >= least_s]
     # A level on which it hung may well draw less than its work did.
-    if _is_bare(found[-1]) and any(_rests_far_below(found[group], found[-1]) for group in groups):
+    if found[-1].is_bare and any(found[group].rests_far_below(found[-1]) for group in groups):
         groups = [group for group in groups if group != labels[-1]] or groups
     return min(groups, key=lambda at: charges[at] / seconds[at])

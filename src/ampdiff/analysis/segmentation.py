@@ -14,7 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.estimate import batch_means, is_within
+from ampdiff.analysis.estimate import is_within
+from ampdiff.analysis.segment import Segment, is_dense, is_habit, is_level, low_level, segment_of, usual_mean
 from ampdiff.analysis.wakes import Indexes, stretches
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import Quantity
@@ -28,28 +29,6 @@ _MOST_CUTS = 40
 _LEAST_LEVEL = 1e-8
 #: A level also clears the median by this share, which leaves one rung below the least contrast.
 _LEAST_CLEARANCE = tuning.EPISODE_CONTRAST / tuning.LADDER_RUNG - 1
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A stretch between two cuts."""
-
-    start_s: float
-    end_s: float
-    covered_s: float
-    mean: float
-    #: The mean without a rare event or two.
-    usual: float
-    low: float
-    #: The median of the cells' means.
-    middle: float
-    #: The highest mean of a cell.
-    high: float
-    #: Whether wakes touch every cell, so that `low` is no floor.
-    is_dense: bool
-    #: The means of its first and last slice.
-    head: float
-    tail: float
 
 
 @dataclass(frozen=True)
@@ -89,7 +68,7 @@ def segments(trace: Trace, quantity: Quantity, resolution: float, sample_s: floa
     cuts.sort()
     times_s = [trace.start_s, *cells["start_s"][cuts[1:-1]].tolist(), trace.end_s]
     return [
-        _segment(cells[cuts[number] : cuts[number + 1]], times_s[number], times_s[number + 1])
+        segment_of(cells[cuts[number] : cuts[number + 1]], times_s[number], times_s[number + 1])
         for number in range(len(cuts) - 1)
     ]
 
@@ -104,77 +83,23 @@ def brief_lead_in(trace: Trace, quantity: Quantity) -> Segment | None:
     risen = np.flatnonzero(cells["mean"] > lowest / tuning.EPISODE_CONTRAST)
     if not (lowest > 0 and len(risen) and risen[0]):
         return None
-    return _segment(cells[: risen[0]], trace.start_s, float(cells["start_s"][risen[0]]))
-
-
-def is_habit(starts_s: Floats, ends_s: Floats, *, may_be_timed: bool = True) -> bool:
-    """Say whether like stretches are a part of the routine: they are many, or brief, or a timer brings them."""
-    if len(starts_s) <= tuning.MOST_OCCURRENCES:
-        return False
-    if len(starts_s) > tuning.MOST_VISITS or np.median(ends_s - starts_s) < tuning.SHORTEST_STORY_S:
-        return True
-    # A timer runs from one start to the next, or through each pause.
-    timings_s = (np.diff(starts_s), starts_s[1:] - ends_s[:-1])
-    return may_be_timed and any(each.std() < tuning.TIMER_SCATTER * each.mean() for each in timings_s)
+    return segment_of(cells[: risen[0]], trace.start_s, float(cells["start_s"][risen[0]]))
 
 
 def _settled_close(cells: Outline, bottom: float) -> int:
     """Find where a busy opening settles for good on a level above its own dips. Give 0 if it does not."""
     means = cells["mean"]
-    level = _low(cells[int((1 - tuning.ROUTINE_SHARE) * len(cells)) :])
+    level = low_level(cells[int((1 - tuning.ROUTINE_SHARE) * len(cells)) :])
     first, stop = stretches(means > level / tuning.EPISODE_CONTRAST)
     if level < bottom or len(first) < 2 or first[0] > 0 or stop[-1] < len(cells):
         return 0
     opening, close = np.split(cells, first[-1:])
     least_s = max(tuning.SHORTEST_STORY_S, tuning.ROUTINE_SHARE * cells["covered_s"].sum())
     is_longest = len(close) > tuning.EPISODE_CONTRAST * (stop - first)[:-1].max()
-    has_settled = close["covered_s"].sum() > least_s and is_longest and _is_level(close)
+    has_settled = close["covered_s"].sum() > least_s and is_longest and is_level(close)
     was_busier = opening["mean"].mean() > close["mean"].mean()
-    had_dips = _low(opening) * tuning.ROUTINE_SWING < level
+    had_dips = low_level(opening) * tuning.ROUTINE_SWING < level
     return len(opening) if has_settled and was_busier and had_dips else 0
-
-
-def _is_level(cells: Outline) -> bool:
-    """Say whether it holds one level, but for noise and a rare event or two."""
-    return is_within(tuning.NEW_FLOOR, _usual_mean(cells), float(np.median(cells["mean"])))
-
-
-def _low(cells: Outline) -> float:
-    return float(np.percentile(cells["mean"], tuning.LOW_PERCENTILE))
-
-
-def _is_dense(cells: Outline) -> bool:
-    """Wakes as close together as the cells may touch every one, though the floor between them has not risen."""
-    low = _low(cells)
-    means = cells["mean"]
-    lower = cells[
-        (means >= np.percentile(means, tuning.LOW_PERCENTILE, method="lower")) & (means <= np.median(means))
-    ]
-    wakes_in_each = np.median(lower["max"]) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low)
-    falls_in_each = np.median(lower["min"]) * tuning.ROUTINE_SWING < low
-    return bool(wakes_in_each and falls_in_each)
-
-
-def _usual_mean(cells: Outline) -> float:
-    means, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
-    return float(np.median(means))
-
-
-def _segment(cells: Outline, start_s: float, end_s: float) -> Segment:
-    slices, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
-    return Segment(
-        start_s=start_s,
-        end_s=end_s,
-        covered_s=float(cells["covered_s"].sum()),
-        mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
-        usual=float(np.median(slices)),
-        low=_low(cells),
-        middle=float(np.median(cells["mean"])),
-        high=float(cells["mean"].max()),
-        is_dense=_is_dense(cells),
-        head=float(slices[0]),
-        tail=float(slices[-1]),
-    )
 
 
 def _ladder(low: float, high: float) -> Floats:
@@ -215,7 +140,7 @@ class _Search:
 
     @cached_property
     def _floor(self) -> float:
-        return max(_low(self.cells), self.bottom)
+        return max(low_level(self.cells), self.bottom)
 
     def _length_s(self, first: int, stop: int) -> float:
         return float(self._edges_s[stop] - self._edges_s[first])
@@ -229,7 +154,7 @@ class _Search:
         if best is None:
             return None
         # One that never falls below its level has its floor for an edge.
-        if not best.keeps_routine or _low(self.cells[best.first : best.stop]) > best.level:
+        if not best.keeps_routine or low_level(self.cells[best.first : best.stop]) > best.level:
             return best
         # At a higher level, a plateau of the neighbouring episode that touches its edge is no longer part of it.
         alike = [
@@ -360,7 +285,7 @@ class _Search:
     def _closes(self, first: int, length_s: float) -> bool:
         """Say whether the last stretch fills most of the piece, or is a step from one level to another."""
         is_lasting = length_s > tuning.ROUTINE_SHARE * self.whole_s
-        is_step = length_s > tuning.SHORTEST_STORY_S and all(map(_is_level, np.split(self.cells, [first])))
+        is_step = length_s > tuning.SHORTEST_STORY_S and all(map(is_level, np.split(self.cells, [first])))
         return bool(is_lasting and (is_step or length_s > self._edges_s[-1] / 2))
 
     def _sleeps_at_both_ends(self, first: int, level: float) -> bool:
@@ -407,12 +332,12 @@ class _Search:
         usual = self._mean(*beside)
         if keeps_routine:
             # One costly wake does not set a routine apart from its like, nor does a boot hide a quieter one.
-            mean = _usual_mean(cells)
-            usual = min(usual, _usual_mean(neighbour))
+            mean = usual_mean(cells)
+            usual = min(usual, usual_mean(neighbour))
         if mean >= tuning.EPISODE_CONTRAST * max(usual, self.bottom):
             return True
-        is_higher = _low(cells) >= tuning.EPISODE_CONTRAST * max(_low(neighbour), self.bottom)
-        return is_higher and not _is_dense(cells)
+        is_higher = low_level(cells) >= tuning.EPISODE_CONTRAST * max(low_level(neighbour), self.bottom)
+        return is_higher and not is_dense(cells)
 
     def _keeps_routine(self, first: int, stop: int, level: float) -> bool:
         cells = self.cells[first:stop]

@@ -112,7 +112,7 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     if not (can_zoom and (found.crowded or close)):
         return found
     if can_read_all:
-        excerpt, fine_s = trace, fitting_s
+        excerpt, fine_s = trace, round(fitting_s / sample_s) * sample_s
     else:
         # The bins cannot tell the wakes apart at all, and a look at the first part is better than none.
         excerpt = trace.window(end_s=trace.start_s + min(_PART_SAMPLES * sample_s, _FINE_BINS * fine_s))
