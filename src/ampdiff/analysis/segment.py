@@ -27,6 +27,8 @@ class Segment:
     high: float
     #: Whether wakes touch every cell, so that `low` is no floor.
     is_dense: bool
+    #: Whether a processor runs in each of its slices.
+    keeps_waking: bool
     #: The means of its first and last slice.
     head: float
     tail: float
@@ -51,6 +53,7 @@ class Segment:
 
 def segment_of(cells: Outline, start_s: float, end_s: float) -> Segment:
     slices, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
+    peaks = [each["max"].max(initial=0.0) for each in np.array_split(cells, tuning.USUAL_SLICES)]
     return Segment(
         start_s=start_s,
         end_s=end_s,
@@ -61,6 +64,7 @@ def segment_of(cells: Outline, start_s: float, end_s: float) -> Segment:
         middle=float(np.median(cells["mean"])),
         high=float(cells["mean"].max()),
         is_dense=is_dense(cells),
+        keeps_waking=bool(min(peaks) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low_level(cells))),
         head=float(slices[0]),
         tail=float(slices[-1]),
     )

@@ -231,7 +231,9 @@ class _Search:
         for number, peer in enumerate(peers):
             head = int(heads[peer])
             tail = int(tails[peer])
-            inner_s = float(pauses_s[head:tail].max(initial=0.0))
+            # A neighbour's wake may have come just before a long train, or just after it.
+            stray = int(tail - head > 2 * tuning.ROUTINE_SLICES)
+            inner_s = float(pauses_s[head + stray : tail - stray].max(initial=0.0))
             beside = [pauses_s[at] for at in (head - 1, tail) if 0 <= at < len(pauses_s)]
             if min(beside, default=math.inf) < tuning.ENDING_PAUSE * inner_s:
                 continue
