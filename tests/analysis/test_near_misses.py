@@ -71,6 +71,13 @@ def test_a_wake_on_the_same_timer_is_the_same_wake_whatever_it_draws():
     assert judged(node(1, 5e-3), node(0.95, 15e-3)).cause == "wake_charge"
 
 
+def test_a_far_taller_wake_of_the_same_charge_is_another_one():
+    def node(period_s, length_s, peak_a):
+        return beacon(60).every(period_s, length_s, peak_a, first_s=0.1)
+
+    assert judged(node(7.3, 0.2, 1e-3), node(2.1, 0.01, 20e-3)).cause == "new_activity"
+
+
 def test_a_new_peak_is_told_only_if_the_peak_moved():
     def told(start_a, rest_a):
         before, after = (

@@ -86,5 +86,6 @@ def _unlikeness(a: Activity, b: Activity) -> float:
     if min(a.count, b.count) < tuning.REPEATED and rate > tuning.STRAY_RATE:
         return math.inf
     same_beat = rate < tuning.LIKE_RATE and a.regular and b.regular
-    is_alike = charge < tuning.LIKE_CHARGE or same_beat or peak < tuning.SAME_HEIGHT
+    same_work = charge < tuning.LIKE_CHARGE and peak < tuning.LIKE_PEAK
+    is_alike = same_work or same_beat or peak < tuning.SAME_HEIGHT
     return float(charge + rate + peak) if is_alike else math.inf

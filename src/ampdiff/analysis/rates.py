@@ -124,7 +124,8 @@ def _error_of_bursts(starts_s: Floats, period_s: float) -> float:
     ):
         return 0.0
     sizes = np.bincount(np.cumsum(np.append(False, is_pause)))
-    return float(np.linalg.norm(sizes) / sizes.sum())
+    # One pause may be a time in which a slower wake hid every turn.
+    return float(np.linalg.norm(sizes) / sizes.sum()) if len(sizes) >= tuning.REPEATED else 0.0
 
 
 def _per_interval(intervals_s: Floats, bin_s: float) -> Estimate:

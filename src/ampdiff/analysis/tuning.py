@@ -343,9 +343,10 @@ RETRY_SHARE = 0.45
 SAME_WORK = 0.2
 #: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
 AKIN = 0.9
-#: Two runs' activities are one if they agree in charge, in the rate of a clock or in peak, to within these natural
-#: logarithms. A change seldom alters all three.
+#: Two runs' activities are one if they agree in one of three ways, each to within these natural logarithms: in charge
+#: and roughly in peak, in the rate of a clock, or closely in peak.
 LIKE_CHARGE = 0.5
+LIKE_PEAK = 0.7
 LIKE_RATE = 0.15
 SAME_HEIGHT = 0.2
 #: A rare wake, as where two others met, is not a routine that comes over seven times as often.
