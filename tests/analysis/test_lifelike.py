@@ -8,6 +8,9 @@ from support.waveforms import Waveform
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.history import standings
+from ampdiff.analysis.judgement import Rule
+from ampdiff.analysis.run_figures import figures_of
 
 
 def modem(duration_s, pagings=32):
@@ -238,8 +241,9 @@ def test_a_leak_after_a_first_sleep_is_a_higher_floor(leak_s):
         return explain(wave.trace())
 
     assert modem(2e-3).startup.end_s == approx(15, abs=0.1)
-    found = compare([modem(0)], [modem(2e-3)])
-    assert (found.verdict, found.cause) == ("worse", "sleep_floor")
+    history = [figures_of(run, {}) for run in [modem(0)] * 8 + [modem(2e-3)]]
+    for found in (compare([modem(0)], [modem(2e-3)]), standings(history, Rule())[-1]):
+        assert (found.verdict, found.cause) == ("worse", "sleep_floor")
 
 
 def test_a_brief_connection_in_the_baseline_does_not_excuse_a_far_dearer_task():

@@ -182,7 +182,7 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
         if before and after:
             yield _shared_kind(before, after, rule)
         elif len(after) == len(candidate) and all(
-            _ends_in(runs[number], kind) for number, kind in group.items()
+            runs[number].raised_ending is kind for number, kind in group.items()
         ):
             yield _lasting_kind(baseline, after, rule)
         else:
@@ -206,12 +206,6 @@ def _named(kind: Explanation, *, in_baseline: bool) -> Note:
         wake_s=beat.duration_s if beat else None,
         period_s=beat.period_s if beat else None,
     )
-
-
-def _ends_in(run: Explanation, kind: Explanation) -> bool:
-    """Say whether the device left its routine for a higher floor, and never came back."""
-    is_last = bool(run.episodes) and run.episodes[-1].kind == kind.kind and run.episodes[-1].role == "other"
-    return is_last and kind.rest.value >= tuning.EPISODE_CONTRAST * abs(run.rest.value)
 
 
 def _as_episode(found: Comparison, quantity: Quantity, opening: Note) -> Comparison:

@@ -98,6 +98,15 @@ class Explanation:
         return self.floor is not None or len(self.episodes) > 1
 
     @property
+    def raised_ending(self) -> "Explanation | None":
+        """Give the kind in which it ends, if it left its routine for a higher floor and never came back."""
+        if not self.episodes or self.episodes[-1].role != "other":
+            return None
+        least = tuning.EPISODE_CONTRAST * abs(self.rest.value)
+        last = (each for each in self.others if each.kind == self.episodes[-1].kind)
+        return next((each for each in last if each.rest.value >= least), None)
+
+    @property
     def has_several_floors(self) -> bool:
         """Say whether the floor steps so far that its mean is no level at which the device rests."""
         if self.floor is None or not any(finding.kind == "level_shift" for finding in self.digest):

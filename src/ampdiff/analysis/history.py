@@ -97,6 +97,9 @@ class History:
 
     def add(self, run: Figures, *, is_pinned: bool = False) -> Standing | None:
         """Judge the next run. Give None until those before it show the bench's scatter."""
+        if run.ending and self._runs and not any(self._runs[each].ending for each in self._levels[-1]):
+            # The usual runs keep their routine to the end.
+            run = run.ending
         self._runs.append(run)
         place = len(self._runs) - 1
         if not self._has_begun and self._shows_scatter():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from ampdiff.analysis import tuning
@@ -59,6 +59,8 @@ class Figures:
     keeps_waking: bool
     #: No verdict may rest on it.
     is_unfit: bool
+    #: The same, as if its routine were the higher floor on which it ends.
+    ending: "Figures | None" = None
 
     def value(self, part: Part) -> float | None:
         return next((value for own, value in self.parts if own == part), None)
@@ -97,7 +99,15 @@ def figures_of(run: Explanation, rails: Mapping[str, Explanation]) -> Figures:
         only_sleeps=shows_only_sleep(run),
         keeps_waking=slowest_cycle_s(run) is not None and not all(each.stopped for each in run.activities),
         is_unfit=bool(run.unfit or run.blackout_s),
+        ending=_ending(run, rails),
     )
+
+
+def _ending(run: Explanation, rails: Mapping[str, Explanation]) -> Figures | None:
+    last = run.raised_ending
+    if last is None or last.mean.value <= run.mean.value or len(rails) > 1:
+        return None
+    return figures_of(replace(last, startup=run.startup, unfit=run.unfit), rails)
 
 
 def _main_parts(run: Explanation) -> list[tuple[Part, float]]:
