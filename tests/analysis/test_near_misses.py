@@ -108,6 +108,14 @@ def test_start_ups_that_vary_too_much_ask_for_no_more_runs():
 
     found = compare([*map(booting, (5, 7, 9))], [*map(booting, (6, 7, 10))])
     assert found.advice.code == "varies_too_much"
+    found = compare([*map(booting, (6.8, 7, 7.2))], [*map(booting, (6.9, 7, 7.3))])
+    assert found.advice.code == "measure_more_runs"
+
+
+@pytest.mark.parametrize(("longer_s", "kind"), [(0.15, "unusual"), (2, "stuck")])
+def test_a_wake_that_lasts_a_few_times_as_long_is_not_stuck(longer_s, kind):
+    wave = Waveform(90, 3e-6).every(3, 0.05, 8e-3, first_s=1).add(40.05, longer_s, 8e-3)
+    assert [finding.kind for finding in explain(wave.trace()).digest] == [kind]
 
 
 @pytest.mark.parametrize(

@@ -149,8 +149,5 @@ def _is_risen_floor(bins: Outline, inside: slice, inner: Detection, usual: int, 
     if is_passing or not (inner.quiet.any() and outer.quiet.any()):
         return False
     level, below = bins["mean"][inside][inner.quiet].mean(), bins["mean"][outer.quiet].mean()
-    if usual >= tuning.RISEN_FLOOR_WAKES:
-        # As high as the wakes themselves, it is one that stuck, or work of another kind.
-        return bool(level - below < tuning.RISEN_FLOOR_HEIGHT * np.median(outer.wakes["peak"] - below))
     all_there_is = len(outer.wakes) == 1 and inner.quiet.sum() > 2 * tuning.DRIFT_BINS
-    return bool(level < 2 * below or all_there_is)
+    return bool(usual >= tuning.RISEN_FLOOR_WAKES or level < 2 * below or all_there_is)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, sampling_error
-from ampdiff.analysis.estimate import mean_interval, series_mean, total, widest
+from ampdiff.analysis.estimate import is_within, mean_interval, series_mean, total, widest
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.profiles import usual_wakes
 from ampdiff.analysis.wakes import Wakes
@@ -26,7 +26,7 @@ class Retries:
 
 
 def set_retries_apart(run: Explanation) -> Retries | None:
-    """Give None where the costliest repeated wake keeps no beat, or its dear cycles are too many or too dear."""
+    """Give None where the costliest repeated wake keeps no beat, or its dear cycles are too dear."""
     repeated = [each for each in run.activities if each.is_repeated and len(each.wakes)]
     if run.floor is None or not repeated:
         return None
@@ -38,8 +38,6 @@ def set_retries_apart(run: Explanation) -> Retries | None:
     usual = series_mean(cycles["excess"][is_usual])
     dear = cycles["excess"][~is_usual]
     if (dear < usual.value).any() or (dear > tuning.RETRY_COST * usual.value).any():
-        return None
-    if len(dear) > tuning.RETRY_SHARE * len(cycles):
         return None
     period = mean_interval(np.diff(cycles["start_s"]))
     rate = period.scaled(1 / period.value**2)
@@ -61,8 +59,7 @@ def set_retries_apart(run: Explanation) -> Retries | None:
 
 
 def _may_be_retry(other: Activity, main: Activity) -> bool:
-    is_alike = main.peak / tuning.RETRY_LIKE_PEAK <= other.peak <= main.peak * tuning.RETRY_LIKE_PEAK
-    return is_alike and other.count <= tuning.RETRY_SHARE * (main.count + other.count)
+    return is_within(tuning.RETRY_LIKE_PEAK, other.peak, main.peak) and other.count < main.count
 
 
 def _cycles(pooled: list[Activity], main: Activity) -> Wakes | None:

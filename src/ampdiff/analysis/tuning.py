@@ -111,10 +111,8 @@ RIDER_LIKENESS = 4 / 3
 PLATEAU_KEEPS = 0.1
 #: A lone wake at an end of the data may be a risen floor if it fills this share of the time.
 LASTING_SHARE = 0.1
-#: It is one if this many wakes go on over it, and it stays under that share of their height. Higher, it is a wake
-#: that stuck.
+#: It is one if this many of the usual wakes go on over it.
 RISEN_FLOOR_WAKES = 5
-RISEN_FLOOR_HEIGHT = 0.7
 #: With fewer bins than this, a capture is read in finer ones.
 FEWEST_BINS = 200
 #: So it is if its wakes come within this many bins of one another. The finer reading must find that share of them
@@ -336,9 +334,8 @@ BATCHES = 16
 WANDERING = 0.3
 #: A steady current below this is a device asleep, whose wakes may not have come yet. A running processor takes more.
 ASLEEP_A = 0.4e-3
-#: A retry costs at most this many typical wakes, and comes with at most this share of them.
+#: A retry costs at most this many typical wakes.
 RETRY_COST = 5.0
-RETRY_SHARE = 0.45
 #: Two wakes whose charge and peak agree within this share are the same code running.
 SAME_WORK = 0.2
 #: Wakes that differ by more than this share, tenfold, in both peak and charge, have nothing in common.
