@@ -227,7 +227,7 @@ def test_a_wake_that_comes_in_bursts_keeps_them_in_a_what_if(bench):
         wave.every(0.2, 0.008, 6e-3, first_s=start_s, until_s=start_s + 5)
     store(bench.configure('[battery]\ncell = "cr2032"\n').project, "a", wave.trace(volts=3.0))
     found = bench.call("analyze_power_session", session="a")
-    assert "every 200 ms for 10% of the time" in found["summary"] and "went from" not in found["summary"]
+    assert "every 200 ms for 9.7% of the time" in found["summary"] and "went from" not in found["summary"]
 
     def days(period):
         return bench.ok("estimate_battery_life", session="a", what_if=[f"A1 every {period}"])["life_days"]
