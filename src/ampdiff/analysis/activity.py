@@ -124,9 +124,8 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     train = setting.train_length(starts_s)
     period_s = setting.period_s(starts_s) if train == 1 else None
     partial = float(parts["excess"].sum())
-    rate = long_run_rate(turns[::train], partial / excess.value / train, setting, setting.cycles_s).scaled(
-        train
-    )
+    cut_turns = partial / excess.value / train
+    rate = long_run_rate(turns[::train], cut_turns, setting, setting.cycles_s).scaled(train)
     charge = excess.value + beneath
     spent = len(turns) * charge + partial
     sampling = how_sampled(wakes, setting.trace, setting.quantity, setting.floor)

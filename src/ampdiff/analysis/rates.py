@@ -119,9 +119,8 @@ def _error_of_bursts(starts_s: Floats, period_s: float) -> float:
     """Where bursts come at no set time, each is one event. Give the compound Poisson error as a share, or else 0."""
     intervals_s = np.diff(starts_s)
     is_pause = intervals_s > tuning.ENDING_PAUSE * period_s
-    if intervals_s[is_pause].sum() <= (1 - tuning.BEAT_SHARE) * intervals_s.sum() or len(
-        burst_heads(starts_s)
-    ):
+    pauses_often = intervals_s[is_pause].sum() > (1 - tuning.BEAT_SHARE) * intervals_s.sum()
+    if not pauses_often or len(burst_heads(starts_s)):
         return 0.0
     sizes = np.bincount(np.cumsum(np.append(False, is_pause)))
     # One pause may be a time in which a slower wake hid every turn.

@@ -178,9 +178,10 @@ class _Search:
         first, stop = stretches(is_alike)
         is_apart = first[1:] - stop[:-1] > length / 2
         middles = (first[np.append(True, is_apart)] + stop[np.append(is_apart, True)] - 1) // 2
-        return is_habit(
-            self._edges_s[middles], self._edges_s[middles + length], may_be_timed=not self.has_visit
-        )
+        return self._is_habit(self._edges_s[middles], self._edges_s[middles + length])
+
+    def _is_habit(self, starts_s: Floats, ends_s: Floats) -> bool:
+        return is_habit(starts_s, ends_s, may_be_timed=not self.has_visit)
 
     def _with_edge_wakes(self, sharp: _Cluster, wide: _Cluster) -> _Cluster:
         """A wake that two cells share stays under a high level, but its peak shows that it belongs."""
@@ -224,9 +225,7 @@ class _Search:
         lengths_s = ends_s - starts_s
         longest_s = float(lengths_s.max())
         peers = np.flatnonzero(lengths_s * tuning.ALIKE_LENGTH >= longest_s).tolist()
-        if longest_s < self.shortest_s or is_habit(
-            starts_s[peers], ends_s[peers], may_be_timed=not self.has_visit
-        ):
+        if longest_s < self.shortest_s or self._is_habit(starts_s[peers], ends_s[peers]):
             return
         for number, peer in enumerate(peers):
             head = int(heads[peer])
