@@ -84,6 +84,8 @@ def test_the_page_follows_a_session_to_its_end_whatever_becomes_of_the_configura
 
         page.get_by_label("Session name").fill("long")
         press(page, "Start logging")
+        # The meter's state alone may still be that of the brief session.
+        expect(page.get_by_label("Marker label")).to_be_visible()
         expect(state(page)).to_have_text("logging")
         bench.configure("[meter.main")
         expect(page.get_by_role("alert")).to_contain_text("ampdiff.toml")
