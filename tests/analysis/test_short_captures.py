@@ -184,6 +184,29 @@ def test_a_start_up_that_fills_the_capture_is_not_taken_for_a_new_routine():
     assert compare([before], [after]).refusal.code == "may_still_be_starting"
 
 
+def attaching(duration_s, *, idle_a=40e-6, pages_until_s=18):
+    wave = Waveform(duration_s, 4e-6, rate_hz=100).add(0, pages_until_s, idle_a)
+    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=7)
+    return explain(wave.every(0.64, 0.02, 12e-3, first_s=7.3, until_s=pages_until_s).trace())
+
+
+@pytest.mark.parametrize("duration_s", [5, 11, 17])
+def test_a_capture_that_ends_before_the_modem_sleeps_gets_no_verdict(duration_s):
+    assert compare([attaching(90)], [attaching(duration_s)]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("duration_s", [11, 17])
+def test_nor_is_its_idle_level_a_sleep_current(duration_s):
+    found = attaching(duration_s)
+    assert (found.sleep, found.too_short) == (None, True)
+    assert compare([found], [attaching(duration_s)]).refusal.code == "ends_soon_after_startup"
+
+
+def test_pagings_that_go_on_or_rest_in_deep_sleep_are_the_routine():
+    assert attaching(60, pages_until_s=60).sleep.value == approx(44e-6, rel=0.02)
+    assert attaching(17, idle_a=0).sleep.value == approx(4e-6, rel=0.02)
+
+
 def test_a_brief_wake_over_a_high_floor_is_no_noise():
     found = explain(Waveform(50, 0.095, rate_hz=1000, noise_a=1e-3).every(30, 0.45, 0.09, first_s=9).trace())
     assert (found.activities[0].count, found.floor.value) == approx((2, 0.095), rel=0.002)

@@ -10,7 +10,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
-from ampdiff.analysis.explanation import Explanation, Runs
+from ampdiff.analysis.explanation import Episode, Explanation, Runs
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
@@ -275,11 +275,18 @@ def may_still_be_starting(baseline: Runs, candidate: Runs) -> bool:
             first is not None and first.role == "other" and first.end_s - first.start_s > run.duration_s / 2
         )
 
-    def starts_up(run: Explanation) -> bool:
-        return run.startup is not None and run.startup.share >= tuning.LARGE_PART
+    def may_be_in(run: Explanation, startup: Episode) -> bool:
+        charge = math.fsum(each.charge for each in run.episodes)
+        is_as_busy = charge * tuning.LIKE_EPISODES > startup.mean * run.duration_s
+        return opens_busy(run) or (is_as_busy and run.duration_s < startup.end_s - startup.start_s)
 
-    sides = ((baseline, candidate), (candidate, baseline))
-    return any(all(map(starts_up, one)) and all(map(opens_busy, other)) for one, other in sides)
+    for one, other in ((baseline, candidate), (candidate, baseline)):
+        started = [run for run in one if run.startup and run.startup.share >= tuning.LARGE_PART]
+        startups = (each for run in started for each in run.episodes if each.role == "startup")
+        longest = max(startups, key=lambda each: each.end_s - each.start_s, default=None)
+        if longest and len(started) == len(one) and all(may_be_in(run, longest) for run in other):
+            return True
+    return False
 
 
 def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note | None:

@@ -68,6 +68,10 @@ def compare(
         sign = sign_of_death(baseline, candidate) or sign
     if sign and not different_modes:
         return refuse(result, sign, note("check_it_runs"))
+    if not marked and any(run.is_unsettled for run in (*baseline, *candidate)):
+        return refuse(
+            replace(result, reasons=()), note("ends_soon_after_startup"), note("record_past_startup")
+        )
     if result.is_real and result.judges_mean and may_still_be_starting(baseline, candidate):
         return refuse(result, note("may_still_be_starting"), note("record_past_startup"))
     if result.is_real and result.judges_mean and (swapped := swapped_routine(result, baseline, candidate)):

@@ -1,9 +1,13 @@
 """Whether a run was long enough to show the device's wakes, and whether it ever settled."""
 
+from collections.abc import Sequence
+
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.explanation import Explanation
+from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.survey import per_ampere
 from ampdiff.core.notes import Note, note
+from ampdiff.core.trace import Trace
 
 #: A run holds this many cycles at least, so that wherever it begins it repeats each wake.
 LEAST_CYCLES = tuning.REPEATED + 0.2
@@ -48,8 +52,36 @@ def missed_wakes(
     return None
 
 
+def may_be_a_tail(routine: Explanation, episodes: Sequence[Episode], trace: Trace) -> bool:
+    """Say whether the routine may be only the end of a busy opening, as a modem's last pagings are.
+
+    It is brief beside that opening, rests no lower than that did between its bursts, and is mostly wakes.
+    """
+    *opening, last = (each for each in episodes if each.role != "off")
+    if not opening or any(each.role == "routine" for each in opening):
+        return False
+    on_s = opening[0].start_s
+    rest = routine.rest.value
+    wakes = _real_wakes(routine)
+    is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * (last.start_s - on_s)
+    is_busy = bool(wakes) and routine.mean.value > tuning.EPISODE_CONTRAST * rest
+    may_sleep_deeper = rest > tuning.DEEP_SLEEP_A * per_ampere(routine.quantity)
+    if not (is_brief and is_busy and may_sleep_deeper):
+        return False
+    if routine.routine_s > tuning.SHORTEST_SETTLED_S and _keeps_its_beat(wakes[0]):
+        return False
+    lowest = trace.window(on_s, last.start_s).stats(routine.quantity).percentile(tuning.LOW_PERCENTILE)
+    return lowest < tuning.EPISODE_CONTRAST * rest
+
+
+def _keeps_its_beat(activity: Activity) -> bool:
+    return activity.is_repeated and activity.regular and activity.duty == 1 and not activity.stopped
+
+
 def settles_late(run: Explanation) -> bool:
-    """Say whether most of it went on something busier, which gave way to the routine only towards its end."""
+    """Say whether most of it went on something busier, which gave way to the routine only late, if at all."""
+    if run.is_unsettled:
+        return True
     powered = [episode for episode in run.episodes if episode.role != "off"]
     routine = [episode for episode in powered if episode.role == "routine"]
     return (

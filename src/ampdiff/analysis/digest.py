@@ -12,7 +12,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity, Setting
 from ampdiff.analysis.estimate import batch_means
 from ampdiff.analysis.excerpt import ELSEWHERE
-from ampdiff.analysis.kinds import burst_heads
+from ampdiff.analysis.kinds import bursts_of
 from ampdiff.analysis.phases import Step, floor_series, period_steps
 from ampdiff.analysis.survey import Tiles
 from ampdiff.core.blocks import Floats, Marker
@@ -144,7 +144,8 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     if changes:
         return
     missed = _missed(activity, activities, setting)
-    if (count := int(missed.sum())) and activity.duty == 1 and len(burst_heads(starts)) == 0:
+    bursts = bursts_of(starts)
+    if (count := int(missed.sum())) and activity.duty == 1 and not (bursts and bursts.is_pattern):
         worst = int(missed.argmax())
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:

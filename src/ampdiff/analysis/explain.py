@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ampdiff.analysis import fitness, plausibility
+from ampdiff.analysis.cycles import may_be_a_tail
 from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
@@ -14,6 +15,7 @@ from ampdiff.analysis.sections import marked_windows
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
 from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import note
 from ampdiff.core.trace import Trace
 
 
@@ -36,6 +38,8 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     episodes, kinds = _explain_episodes(bare, trace)
     routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
     others = [each for each in kinds.values() if each is not routine]
+    if may_be_a_tail(routine, episodes, trace):
+        routine = replace(routine, is_unsettled=True, too_short=True, shortfalls=[note("ends_in_startup")])
     flat = (
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
     )

@@ -74,6 +74,10 @@ class Explanation:
     #: After start-up it read next to nothing for this long, as it does at no other time.
     blackout_s: float = 0.0
     too_short: bool = False
+    #: The routine may be only the tail of its start-up, so that its floor is no sleep current.
+    is_unsettled: bool = False
+    #: The wakes were too many, and the activities are those of its first part.
+    is_partly_listed: bool = False
     warnings: Sequence[Note] = ()
     #: Why it is too short. A comparison leaves this out, since its advice says how long to measure.
     shortfalls: Sequence[Note] = ()
@@ -96,6 +100,11 @@ class Explanation:
     def sleeps(self) -> bool:
         """Say whether `rest` is a floor. A steady routine is one, where the device also does something else."""
         return self.floor is not None or len(self.episodes) > 1
+
+    @property
+    def sleep(self) -> Estimate | None:
+        """Give the sleep current, if it shows one."""
+        return self.rest if self.sleeps and not self.is_unsettled else None
 
     @property
     def raised_ending(self) -> "Explanation | None":

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -165,21 +166,30 @@ def slowest_cycles(kinds: Sequence[Wakes]) -> Floats | None:
     return min((each for each in starts if irregularity(each) < tuning.OWN_CLOCK), key=len, default=None)
 
 
-def burst_heads(starts_s: Floats) -> Indexes:
-    """Give the place of the first wake after each pause, where pauses of one length part bursts on a beat.
+@dataclass(frozen=True)
+class Bursts:
+    """How the pauses in a beat part its wakes."""
 
-    Such pauses keep a beat themselves, or fill most of the time, as between a modem's pagings.
-    """
-    none = np.empty(0, np.intp)
+    #: The place of the first wake after each pause.
+    heads: Indexes
+    #: The share of the time that the pauses fill.
+    paused: float
+    #: Whether they have one length, and keep a beat themselves or fill most of the time, as between a modem's pagings.
+    is_pattern: bool
+
+
+def bursts_of(starts_s: Floats) -> Bursts | None:
+    """Give None unless the wakes keep a beat that pauses."""
     if (period_s := beat(starts_s)) is None:
-        return none
+        return None
     intervals_s = np.diff(starts_s)
     heads = np.flatnonzero(intervals_s > (1 + tuning.SKIPPED_TURN) * period_s) + 1
+    if len(heads) == 0:
+        return None
     pauses_s = intervals_s[heads - 1]
-    if len(heads) == 0 or _near_median(pauses_s).mean() < tuning.BEAT_SHARE:
-        return none
-    is_pattern = beat(starts_s[heads]) is not None or pauses_s.sum() > intervals_s.sum() / 2
-    return heads if is_pattern else none
+    paused = float(pauses_s.sum() / intervals_s.sum())
+    has_one_length = bool(_near_median(pauses_s).mean() >= tuning.BEAT_SHARE)
+    return Bursts(heads, paused, has_one_length and (beat(starts_s[heads]) is not None or paused > 0.5))
 
 
 def train_length(starts_s: Floats) -> int:

@@ -21,6 +21,8 @@ def mended(
     trace: Trace, quantity: Quantity, episodes: list[Episode], kinds: Mapping[int, Explanation]
 ) -> list[Episode]:
     """Give the same list if there is nothing to correct."""
+    if len(episodes) == 1:
+        return episodes
     routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
     twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
     opening = episodes[0]
@@ -102,7 +104,7 @@ def _trimmed(
     trimmed_s = list(edges_s)
     for at, episode in enumerate(episodes):
         beat = _fastest_beat(others[episode.kind]) if episode.kind in others else None
-        if beat is None or any(each.code == "too_many_wakes" for each in others[episode.kind].warnings):
+        if beat is None or others[episode.kind].is_partly_listed:
             continue
         spans_s = beat.spans(episode.start_s, episode.end_s)
         if len(spans_s) < 2 * tuning.ROUTINE_SLICES:

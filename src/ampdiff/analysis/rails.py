@@ -45,6 +45,7 @@ def combined(rails: Sequence[Explanation]) -> Explanation:
         windows=_summed_windows(rails),
         unfit=unfit[0] if unfit else rails[0].unfit if all(rail.flat for rail in rails) else None,
         too_short=any(rail.too_short for rail in rails),
+        is_unsettled=any(rail.is_unsettled for rail in rails),
         warnings=[warning for rail in rails for warning in rail.warnings],
         shortfalls=[shortfall for rail in rails for shortfall in rail.shortfalls],
         voltage_v=rails[0].voltage_v,

@@ -9,8 +9,8 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, mean_interval, narrowest, series_mean, widest
-from ampdiff.analysis.kinds import beat, burst_heads, irregularity, train_length
-from ampdiff.analysis.wakes import Wakes
+from ampdiff.analysis.kinds import beat, bursts_of, irregularity, train_length
+from ampdiff.analysis.wakes import Indexes, Wakes
 from ampdiff.core.blocks import Floats, Gap
 
 #: The standard error of a span whose two ends are each known to a step, in steps: the root of 2/12.
@@ -92,10 +92,21 @@ def long_run_rate(wakes: Wakes, parts: float, clock: Clock, cycles_s: Floats | N
             by_count.value
         )
     period_s = clock.period_s(wakes["start_s"])
-    if not clock.gaps and (in_cycles := _in_cycles(starts_s, clock, cycles_s, has_beat=period_s is not None)):
-        return in_cycles
-    if period_s and (share := _error_of_bursts(starts_s, period_s)):
-        return Estimate(by_count.value, share * by_count.value)
+    bursts = bursts_of(starts_s)
+    # Brief pauses are turns that another wake hid.
+    bursts = bursts if bursts and bursts.paused > 1 - tuning.BEAT_SHARE else None
+    if not clock.gaps:
+        if bursts and bursts.is_pattern:
+            counted = _from_head_to_head(starts_s, bursts.heads, clock)
+        else:
+            counted = _in_cycles(starts_s, clock, cycles_s, has_beat=period_s is not None)
+        if counted:
+            return counted
+    # One pause may be a time in which a slower wake hid every turn.
+    if period_s and bursts and not bursts.is_pattern and len(bursts.heads) > 1:
+        # Each burst is one event, so that the count is compound Poisson.
+        sizes = np.diff(bursts.heads, prepend=0, append=count)
+        return Estimate(1.0, float(np.linalg.norm(sizes)) / count).scaled(by_count.value)
     unbroken_s = clock.unbroken(wakes["start_s"])
     if len(unbroken_s) == 0:
         # Each interval has a gap, which may hide any number of turns.
@@ -115,39 +126,26 @@ def long_run_rate(wakes: Wakes, parts: float, clock: Clock, cycles_s: Floats | N
     return narrowest(rate, Estimate(rate.value, rate.value * chance))
 
 
-def _error_of_bursts(starts_s: Floats, period_s: float) -> float:
-    """Where bursts come at no set time, each is one event. Give the compound Poisson error as a share, or else 0."""
-    intervals_s = np.diff(starts_s)
-    is_pause = intervals_s > tuning.ENDING_PAUSE * period_s
-    pauses_often = intervals_s[is_pause].sum() > (1 - tuning.BEAT_SHARE) * intervals_s.sum()
-    if not pauses_often or len(burst_heads(starts_s)):
-        return 0.0
-    sizes = np.bincount(np.cumsum(np.append(False, is_pause)))
-    # One pause may be a time in which a slower wake hid every turn.
-    return float(np.linalg.norm(sizes) / sizes.sum()) if len(sizes) >= tuning.REPEATED else 0.0
-
-
 def _per_interval(intervals_s: Floats, bin_s: float) -> Estimate:
     interval = mean_interval(intervals_s)
     interval = widest(interval, Estimate(interval.value, _ROUNDED_ENDS * bin_s / len(intervals_s)))
     return interval.scaled(1 / interval.value**2)
 
 
+def _from_head_to_head(starts_s: Floats, heads: Indexes, clock: Clock) -> Estimate | None:
+    # The first wake is a head too, if as long a pause comes before it.
+    pause_s = tuning.ENDING_PAUSE * float(np.median(np.diff(starts_s)))
+    heads = np.append(0, heads) if starts_s[0] > pause_s else heads
+    if len(heads) == 1:
+        return Estimate(1.0, tuning.ONE_OFF_SPREAD).scaled(len(starts_s) / clock.covered_s)
+    absent_s = max(starts_s[0], clock.covered_s - starts_s[-1])
+    if absent_s > tuning.ABSENT_PERIODS * np.diff(starts_s[heads]).mean():
+        return None
+    return _counted(np.diff(heads).astype(np.float64), starts_s[heads], clock.bin_s)
+
+
 def _in_cycles(starts_s: Floats, clock: Clock, cycles_s: Floats | None, *, has_beat: bool) -> Estimate | None:
-    """Count wakes that come in bursts from head to head, or else within the cycles of a slower wake."""
-    heads = burst_heads(starts_s)
-    paused_s = float(np.sum(starts_s[heads] - starts_s[heads - 1]))
-    # Brief pauses are turns that another wake hid.
-    if paused_s > (1 - tuning.BEAT_SHARE) * (starts_s[-1] - starts_s[0]):
-        # The first wake is a head too, if as long a pause comes before it.
-        pause_s = tuning.ENDING_PAUSE * float(np.median(np.diff(starts_s)))
-        heads = np.append(0, heads) if starts_s[0] > pause_s else heads
-        if len(heads) == 1:
-            return Estimate(1.0, tuning.ONE_OFF_SPREAD).scaled(len(starts_s) / clock.covered_s)
-        absent_s = max(starts_s[0], clock.covered_s - starts_s[-1])
-        if absent_s > tuning.ABSENT_PERIODS * np.diff(starts_s[heads]).mean():
-            return None
-        return _counted(np.diff(heads).astype(np.float64), starts_s[heads], clock.bin_s)
+    """Count the wakes within the cycles of a slower one, if their number there holds steady."""
     if cycles_s is None or (has_beat and irregularity(starts_s) < tuning.ON_TIME):
         return None
     edges_s = clock.seen_s(cycles_s)

@@ -12,9 +12,10 @@ from ampdiff.analysis.digest import digest
 from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Explanation, Startup
-from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, sort_into_kinds, train_length
+from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, sort_into_kinds
 from ampdiff.analysis.overlap import with_hidden_turns
 from ampdiff.analysis.phases import Step, floor_series, startup_end, steps_of_floor
+from ampdiff.analysis.rates import Clock
 from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
 from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats
@@ -93,7 +94,7 @@ def _interpret(
         describe(kind, own_parts, setting) for kind, own_parts in zip(kinds, parts, strict=True) if has_floor
     ]
     activities.sort(key=lambda kind: -kind.share)
-    mean = _long_run(rest, activities, plain_mean.at(own.mean)) if has_floor else rest
+    mean = _long_run(rest, activities, plain_mean.at(own.mean), setting) if has_floor else rest
     warnings = []
     if not is_all_listed:
         warnings.append(note("too_many_wakes", listed_s=found.end_s - trace.start_s))
@@ -112,6 +113,7 @@ def _interpret(
         profile=batch_means(levels, tiles["covered_s"], tuning.BATCHES)[0].tolist(),
         blackout_s=fitness.blackout_s(levels, tiles["covered_s"], bare.resolution),
         digest=digest(activities, tiles, floor_steps, setting),
+        is_partly_listed=not is_all_listed,
         warnings=warnings,
     )
 
@@ -139,10 +141,10 @@ def _follow_the_wakes(floor_steps: Sequence[Step], kinds: Sequence[Wakes]) -> bo
     return bool(kinds) and is_small and len(floor_steps) > max(tuning.REPEATED, len(kinds[0]) / 2)
 
 
-def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate) -> Estimate:
+def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate, clock: Clock) -> Estimate:
     """Take each activity at its own rate, over whole cycles. Where there are no cycles, take what was measured."""
     mean = total([rest, *(activity.load for activity in activities)])
-    scattered = sum(each.share for each in activities if _is_scattered(each))
+    scattered = sum(each.share for each in activities if _is_scattered(each, clock))
     if scattered > tuning.SCATTERED_SHARE * sum(activity.share for activity in activities):
         surest = narrowest(plain_mean, mean)
         # They differ by more only where the wakes were counted in another's cycles.
@@ -151,8 +153,8 @@ def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estima
     return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
 
 
-def _is_scattered(activity: Activity) -> bool:
-    has_cycles = activity.regular or train_length(activity.wakes["start_s"]) > 1
+def _is_scattered(activity: Activity, clock: Clock) -> bool:
+    has_cycles = activity.regular or clock.train_length(activity.wakes["start_s"]) > 1
     return activity.count >= tuning.SCATTERED_WAKES and not has_cycles
 
 

@@ -52,7 +52,8 @@ class Segment:
 
 
 def segment_of(cells: Outline, start_s: float, end_s: float) -> Segment:
-    slices, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
+    slices = _slice_means(cells)
+    low = low_level(cells)
     peaks = [each["max"].max(initial=0.0) for each in np.array_split(cells, tuning.USUAL_SLICES)]
     return Segment(
         start_s=start_s,
@@ -60,11 +61,11 @@ def segment_of(cells: Outline, start_s: float, end_s: float) -> Segment:
         covered_s=float(cells["covered_s"].sum()),
         mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
         usual=float(np.median(slices)),
-        low=low_level(cells),
+        low=low,
         middle=float(np.median(cells["mean"])),
         high=float(cells["mean"].max()),
         is_dense=is_dense(cells),
-        keeps_waking=bool(min(peaks) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low_level(cells))),
+        keeps_waking=bool(min(peaks) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low)),
         head=float(slices[0]),
         tail=float(slices[-1]),
     )
@@ -75,8 +76,11 @@ def low_level(cells: Outline) -> float:
 
 
 def usual_mean(cells: Outline) -> float:
-    means, _ = batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)
-    return float(np.median(means))
+    return float(np.median(_slice_means(cells)))
+
+
+def _slice_means(cells: Outline) -> Floats:
+    return batch_means(cells["mean"], cells["covered_s"], tuning.USUAL_SLICES)[0]
 
 
 def is_dense(cells: Outline) -> bool:

@@ -58,6 +58,13 @@ SAME_OVERLAP = 0.85
 OFF_NOISE = 3.0
 #: A stretch like the later ones ends start-up if it lasts this share of the time that has passed since power-on.
 SETTLED_SHARE = 0.5
+#: A start-up may still be dying down until it has been followed for this many times its own length. A modem pages
+#: for longer than it took to connect.
+SETTLING_STARTUPS = 2.0
+#: A steady beat shows sooner that it has settled, but not in less time than a modem stays connected after a packet.
+SHORTEST_SETTLED_S = 15.0
+#: A floor below this has nothing left to switch off, and is no stage of a start-up.
+DEEP_SLEEP_A = 10e-6
 #: A start-up too brief to be an episode ends within this share of the capture, and with nothing after it takes less
 #: than that share of the charge.
 BRIEF_STARTUP_TIME = 1 / 3

@@ -154,7 +154,7 @@ def _mean(evidence: Evidence) -> Amount:
 
 
 def _floor_level(found: Explanation | None) -> float | None:
-    return found.rest.value if found and found.sleeps else None
+    return found.sleep.value if found and found.sleep else None
 
 
 def _episode(episode: Episode, evidence: Evidence, total: Explanation) -> EpisodeRow:
@@ -242,7 +242,7 @@ def _breakdown(total: Explanation) -> Breakdown:
     differs_from_mean = bool(total.activities) or len(total.episodes) > 1
     return Breakdown(
         mains=total.info.mains,
-        floor=Amount(total.rest.value, unit, total.rest.error) if total.sleeps else None,
+        floor=Amount(total.sleep.value, unit, total.sleep.error) if total.sleep else None,
         floor_margin=total.rest.margin(),
         floor_share=total.floor_share,
         floor_steps=total.has_several_floors,

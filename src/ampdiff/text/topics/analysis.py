@@ -76,6 +76,8 @@ SENTENCES: dict[str, Sentence] = {
         other="The capture is too short for a long-run average: {count} wakes took {share:percent} of it."
         " Record ten cycles or more.",
     ),
+    "ends_in_startup": "The capture ends while the device may still be starting up, so it shows no sleep current or"
+    " long-run average. Record for over three times as long as start-up lasts.",
     "too_few_samples": "The capture is too short for a long-run average: too few samples."
     " Record ten cycles or more.",
     "too_many_wakes": "The wakes are too many to list: activities are those of the first {listed_s:duration}.",

@@ -223,7 +223,8 @@ SENTENCES: dict[str, Sentence] = {
     "like_slow_start": "A slower network join, retries, or more work at boot looks like this.",
     "may_still_be_starting": "one side is busy for most of its run, where the other has a start-up, so it may never"
     " have reached its routine.",
-    "record_past_startup": "Record for over twice as long as start-up lasts.",
+    "ends_soon_after_startup": "a run ends while the device may still be starting up.",
+    "record_past_startup": "Record for over three times as long as start-up lasts.",
     "record_alike": "Record both sides doing the same, or compare windows of them.",
     "measure_runs": "Measure {runs} runs a side, in alternation.",
     "varies_too_much": "That varies too much from run to run to be called the same. To judge the rest alone, compare"
