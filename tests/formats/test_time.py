@@ -196,3 +196,14 @@ def test_energy_is_a_total_or_an_amount_by_its_values_or_by_a_flag(file):
     assert "--column counter=energy_wh" in refusal(unclear).hint
     assert load(unclear, columns={"energy": "energy_wh"}).stats.mean == approx(5)
     assert load(unclear, columns={"counter": "energy_wh"}).stats.mean == 0
+
+
+def test_dates_whose_parts_change_in_width_keep_their_spacing(file):
+    stamps = [
+        "9/30/2024 11:59:59.5 PM",
+        "10/1/2024 12:00:00 AM",
+        "10/1/2024 12:00:00.25 AM",
+        "10/1/2024 12:00:01 AM",
+    ]
+    loaded = load(file(table("time,current_mA", stamps, [1, 2, 3, 4])))
+    assert loaded.times == approx([0, 0.5, 0.75, 1.5])

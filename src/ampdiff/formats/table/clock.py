@@ -4,20 +4,18 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ampdiff.formats.capture import plausible_start, quoted
 from ampdiff.formats.questions import DATE_ORDER, Need, ambiguous
-from ampdiff.formats.table.arrays import flags, to_numpy
 from ampdiff.formats.table.cells import Batch
 from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.dates import DATE_TIME, DOTTED, ELAPSED, date_parts, day_s
+from ampdiff.formats.table.fields import Fields
 from ampdiff.formats.table.headings import Unit, parse_unit
-from ampdiff.formats.table.numbers import Doubles, as_text, distinct
+from ampdiff.formats.table.numbers import Doubles, as_text
 
 _DAY_S = 86400
 #: 1970, as a spreadsheet counts days.
@@ -83,29 +81,6 @@ class Ends(Clock):
         return np.where(lengths < 0, lengths + _DAY_S, lengths) if is_undated else lengths
 
 
-class _Fields:
-    """The named parts of a pattern, for every cell at once."""
-
-    def __init__(self, text: Any, pattern: str) -> None:
-        self._parts = pc.extract_regex(text, pattern)
-        self.matched = flags(self._parts.is_valid())
-
-    def text(self, name: str) -> Any:
-        return pc.fill_null(pc.struct_field(self._parts, name), "")
-
-    def number(self, name: str, prefix: str = "0") -> Doubles:
-        return to_numpy(pc.binary_join_element_wise(prefix, pc.utf8_rtrim(self.text(name), ":.-时"), ""))
-
-    def has(self, name: str, pattern: str = ".") -> Any:
-        return flags(pc.match_substring_regex(self.text(name), pattern))
-
-    def hours(self, name: str, *halves: str) -> Doubles:
-        hours = self.number(name)
-        for half in halves:
-            hours = np.where(self.has(half), hours % 12 + 12 * self.has(half, "[Pp下]"), hours)
-        return hours
-
-
 class Elapsed(Clock):
     """`H:MM:SS.ffffff`, or a spreadsheet's `MM:SS.f`."""
 
@@ -127,7 +102,7 @@ class Elapsed(Clock):
 
     def seconds(self, batch: Batch) -> Doubles:
         text = pc.utf8_trim(as_text(batch[self.columns[0]]), "[]")
-        fields = _Fields(
+        fields = Fields(
             pc.replace_substring_regex(text, DOTTED, r"\1:\2:\3") if self._dotted else text, ELAPSED
         )
         first, minute = fields.hours("first", "after"), fields.number("minute")
@@ -136,7 +111,7 @@ class Elapsed(Clock):
             first * 3600 + minute * 60 + fields.number("second"),
             first * 60 + minute,
         )
-        seconds += fields.number("part", "0.") + fields.number("days") * _DAY_S
+        seconds += fields.number("part", is_fraction=True) + fields.number("days") * _DAY_S
         return np.where(fields.matched, np.where(fields.has("minus"), -seconds, seconds), np.nan)
 
 
@@ -168,23 +143,18 @@ class Dates(Clock):
         self._order, self._order_known = order or "dmy", order is not None
         self.is_zoned = bool(re.search(r"(?i)utc|gmt", self._name))
 
-    def _text(self, batch: Batch) -> Any:
+    def _fields(self, batch: Batch) -> Fields:
         columns = self.columns[:-1] if self._fraction else self.columns
         parts = [pc.utf8_trim(as_text(batch[at]), "[]") for at in columns]
         if len(parts) > 1:  # A spreadsheet's date cell comes with a midnight.
             parts[0] = pc.replace_substring_regex(parts[0], "[T ]00:00:00$", "")
-        return pc.binary_join_element_wise(*parts, " ")
-
-    def _days(self, batch: Batch) -> tuple[_Fields, list[str], np.ndarray]:
-        """Take the cells apart. Also give the different dates, and which of them each cell has."""
-        fields = _Fields(self._text(batch), DATE_TIME)
-        return fields, *distinct(pc.binary_join_element_wise(fields.text("date"), fields.text("year"), " "))
+        return Fields(pc.binary_join_element_wise(*parts, " ") if len(parts) > 1 else parts[0], DATE_TIME)
 
     def settle_order(self, batches: Iterable[Batch]) -> None:
         """Read on until a date shows whether day or month comes first."""
         seen: set[str] = set()
         for batch in () if self._order_known else batches:
-            seen.update(filter(None, self._days(batch)[1]))
+            seen.update(filter(None, self._fields(batch).dates()[0]))
             orders = {date_parts(date)[1] for date in seen} - {None}
             if len(orders - {"ymd"}) == 1 or (orders == {"ymd"} and all(date_parts(d)[1] for d in seen)):
                 self._order, self._order_known = min(orders, key=str) or "", True
@@ -197,7 +167,9 @@ class Dates(Clock):
             )
 
     def seconds(self, batch: Batch) -> Doubles:
-        whole, part = self._standard(batch) or self._spelled(batch)
+        fields = self._fields(batch)
+        whole = self._whole_seconds(fields)
+        part = fields.number("part", is_fraction=True)
         if self._fraction:
             part = part + self._fraction.parse(batch[self.columns[-1]])
         if self.origin_s is None and np.isfinite(whole).any():
@@ -205,28 +177,14 @@ class Dates(Clock):
         # Counting from the first row keeps the microseconds that Unix time in a double would blur.
         return whole - (self.origin_s or 0) + part
 
-    def _standard(self, batch: Batch) -> tuple[Doubles, Doubles] | None:
-        """ISO 8601, which Arrow parses many times faster."""
-        text = self._text(batch)
-        for zone in (None, "UTC"):
-            try:
-                pc.cast(text[:1], kind := pa.timestamp("ns", zone))
-                nanoseconds = pc.cast(text, kind).cast(pa.int64()).to_numpy()
-            except pa.ArrowException:
-                continue
-            self.is_zoned |= zone is not None and len(text) > 0
-            whole, part = np.divmod(nanoseconds, 10**9)
-            return whole.astype(np.float64), part / 1e9
-        return None
-
-    def _spelled(self, batch: Batch) -> tuple[Doubles, Doubles]:
-        fields, dates, which = self._days(batch)
-        whole = np.array([day_s(date, self._order) for date in dates], np.float64)[which]
+    def _whole_seconds(self, fields: Fields) -> Doubles:
+        dates, which = fields.dates()
+        whole: Doubles = np.array([day_s(date, self._order) for date in dates], np.float64)[which]
         whole += fields.hours("hour", "before", "after") * 3600 + fields.number("minute") * 60
         ahead_s = fields.number("ahead") * 3600 + fields.number("ahead_minute") * 60
         whole += fields.number("second") - np.where(fields.has("sign", "-"), -ahead_s, ahead_s)
         self.is_zoned |= bool((fields.has("sign") | fields.has("zone", "^(Z|UTC|GMT)$")).any())
-        return whole, fields.number("part", "0.")
+        return whole
 
     def start(self, first_s: float) -> tuple[float | None, list[str]]:
         stamp, assumed = super().start(first_s)

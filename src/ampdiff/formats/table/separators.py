@@ -27,7 +27,10 @@ def tabbed(text: str) -> str:
 
 
 def find_separator(head: str) -> str:
-    """The one that leaves the most text in cells that are numbers or times."""
+    """Take the one that leaves the most text in cells that are numbers or times.
+
+    `csv.Sniffer` only counts characters, and fails on short files with notes, on ragged rows and on `a;b` in a cell.
+    """
     lines = [line[:4000] for line in _first_lines(head)[-100:]]
     masked = [re.sub(r'"[^"]*"', lambda found: re.sub("[,;\t|]", ".", found[0]), line) for line in lines]
 
