@@ -1,6 +1,6 @@
-"""Which of the analysis's thresholds decide anything, on the other benchmarks' devices, the tests' and captures.
+"""Which of the analysis's thresholds decide anything, on the other benchmarks' devices and on captures.
 
-python benchmarks/thresholds.py [CAPTURE ...] [--series FOLDER] [--devices N] [--tests] [--only NAME ...]
+python benchmarks/thresholds.py [CAPTURE ...] [--series FOLDER] [--devices N] [--faults N] [--only NAME ...]
 
 Each threshold is made far smaller and then far larger, one of which removes its rule. It is listed if either
 leaves every answer as it was, to three digits. A crash counts as a change. It needs POSIX alarms.
@@ -19,12 +19,11 @@ from typing import ClassVar
 from unittest.mock import patch
 
 import episodes
+import faults
 import gate
 import judge
 import numpy as np
-import pytest
 import stages
-from _pytest.runner import runtestprotocol
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.compare import compare
@@ -42,7 +41,6 @@ FACTORS = {"smaller": 1e-3, "larger": 1000}
 PATIENCE_S = 5
 #: A slower case would be run too often.
 SLOWEST_CASE_S = 1.0
-TESTS = Path(__file__).parents[1] / "tests/analysis"
 
 
 def rounded(value):
@@ -121,6 +119,9 @@ def series_cases(folder):
 
 
 def every_case(options):
+    scenarios = [each for group in faults.GROUPS for each in faults.scenarios_of(group)]
+    for number in range(options.faults):
+        yield from (partial(faults.trial, each, 0, number) for each in scenarios)
     for number in range(options.devices):
         yield from (partial(comparison_case, *sides) for sides in made_up_sides(number))
         if number == 0:
@@ -192,35 +193,13 @@ class Search:
             moved = movers(case, answer, [name for name in self.idle[way] if name in names], factor)
             self.idle[way] = [name for name in self.idle[way] if name not in moved]
 
-    def pytest_runtestloop(self, session):
-        for item in session.items:
-            self.try_case(partial(case_of_test, item))
-        return True
-
-
-def case_of_test(item):
-    """Give whether it passed, and all that it was told."""
-    answers = []
-
-    def noting(function, describe):
-        def call(*arguments, **options):
-            found = function(*arguments, **options)
-            answers.append(describe(found))
-            return found
-
-        return call
-
-    item._initrequest()
-    with patch.dict(vars(item.module), explain=noting(explain, told), compare=noting(compare, judged)):
-        return [report.outcome for report in runtestprotocol(item, log=False)], answers
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captures", nargs="*", type=Path, help="each is compared with the next")
     parser.add_argument("--devices", type=int, default=2, help="of each shape")
     parser.add_argument("--series", type=Path, help="a folder of nightly captures")
-    parser.add_argument("--tests", action="store_true", help="go on with the devices of the analysis's tests")
+    parser.add_argument("--faults", type=int, default=2, help="devices of each of that benchmark's scenarios")
     parser.add_argument("--only", nargs="+", default=[name for name in vars(tuning) if name.isupper()])
     options = parser.parse_args()
     signal.signal(signal.SIGALRM, give_up)
@@ -232,10 +211,6 @@ def main():
         f"{len(search.left)} of {len(options.only)} are idle on the benchmarks' devices and the captures.",
         flush=True,
     )
-    if options.tests:
-        quiet = ["-qq", "--tb=no", "-W", "ignore", "--timeout=0", "-k", "not real and not invariants"]
-        pytest.main([str(TESTS), *quiet], plugins=[search])
-        print(f"{len(search.left)} are idle on the tests' devices too.")
     for name in search.left:
         print(
             f"{name} moves nothing when it is {' or '.join(way for way in FACTORS if name in search.idle[way])}"

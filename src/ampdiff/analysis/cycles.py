@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Explanation
 from ampdiff.analysis.survey import per_ampere
 from ampdiff.core.notes import Note, note
@@ -55,7 +56,7 @@ def missed_wakes(
 def may_be_a_tail(routine: Explanation, episodes: Sequence[Episode], trace: Trace) -> bool:
     """Say whether the routine may be only the end of a busy opening, as a modem's last pagings are.
 
-    It is brief beside that opening, rests no lower than that did between its bursts, and is mostly wakes.
+    It is brief beside that opening, rests where that did between its bursts, and still wakes much.
     """
     *opening, last = (each for each in episodes if each.role != "off")
     if not opening or any(each.role == "routine" for each in opening):
@@ -64,14 +65,15 @@ def may_be_a_tail(routine: Explanation, episodes: Sequence[Episode], trace: Trac
     rest = routine.rest.value
     wakes = _real_wakes(routine)
     is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * (last.start_s - on_s)
-    is_busy = bool(wakes) and routine.mean.value > tuning.EPISODE_CONTRAST * rest
+    tall = sum(each.count for each in wakes if each.peak > tuning.ROUTINE_SWING * rest)
+    is_busy = tall >= tuning.ROUTINE_WAKES or (tall and routine.mean.value > tuning.EPISODE_CONTRAST * rest)
     may_sleep_deeper = rest > tuning.DEEP_SLEEP_A * per_ampere(routine.quantity)
     if not (is_brief and is_busy and may_sleep_deeper):
         return False
     if routine.routine_s > tuning.SHORTEST_SETTLED_S and _keeps_its_beat(wakes[0]):
         return False
     lowest = trace.window(on_s, last.start_s).stats(routine.quantity).percentile(tuning.LOW_PERCENTILE)
-    return lowest < tuning.EPISODE_CONTRAST * rest
+    return is_within(tuning.EPISODE_CONTRAST, lowest, rest)
 
 
 def _keeps_its_beat(activity: Activity) -> bool:

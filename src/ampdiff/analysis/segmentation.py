@@ -8,7 +8,7 @@ pieces are searched again. Both ladders come from the data, so no level or time 
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -150,19 +150,7 @@ class _Search:
 
     def best(self) -> _Cluster | None:
         clusters = sorted(self._clusters(), key=lambda cluster: -cluster.gain)
-        best = next((each for each in clusters if not (each.keeps_routine and self._recurs(each))), None)
-        if best is None:
-            return None
-        # One that never falls below its level has its floor for an edge.
-        if not best.keeps_routine or low_level(self.cells[best.first : best.stop]) > best.level:
-            return best
-        # At a higher level, a plateau of the neighbouring episode that touches its edge is no longer part of it.
-        alike = [
-            each for each in clusters if each.keeps_routine and _overlap(each, best) >= tuning.SAME_OVERLAP
-        ]
-        sharpest = min(alike, key=lambda each: each.stop - each.first)
-        is_inside = best.first > 0 and best.stop < len(self.cells)
-        return self._with_edge_wakes(sharpest, best) if is_inside else best
+        return next((each for each in clusters if not (each.keeps_routine and self._recurs(each))), None)
 
     def _recurs(self, cluster: _Cluster) -> bool:
         """Say whether stretches as busy come again and again, though only this one reached its level."""
@@ -182,20 +170,6 @@ class _Search:
 
     def _is_habit(self, starts_s: Floats, ends_s: Floats) -> bool:
         return is_habit(starts_s, ends_s, may_be_timed=not self.has_visit)
-
-    def _with_edge_wakes(self, sharp: _Cluster, wide: _Cluster) -> _Cluster:
-        """A wake that two cells share stays under a high level, but its peak shows that it belongs."""
-        own = self.cells[sharp.first : sharp.stop]
-        peak = float(np.median(own["max"][own["mean"] > sharp.level]))
-        tall = wide.first + np.flatnonzero(
-            self.cells["max"][wide.first : wide.stop] > peak / tuning.KINDS_APART
-        )
-        inner = tall[(tall >= sharp.first) & (tall < sharp.stop)]
-        if len(inner) < 2:
-            return sharp
-        trains = np.split(tall, np.flatnonzero(np.diff(tall) > np.diff(inner).max() + 1) + 1)
-        train = next(each for each in trains if each[-1] >= inner[0])
-        return replace(sharp, first=min(int(train[0]), sharp.first), stop=max(int(train[-1]) + 1, sharp.stop))
 
     def _clusters(self) -> Iterator[_Cluster]:
         means = self.cells["mean"]
@@ -356,8 +330,3 @@ class _Search:
         logs = float(self._logs[stop] - self._logs[first])
         difference = logs / inside - (float(self._logs[-1]) - logs) / (count - inside)
         return inside * (count - inside) / count * difference**2
-
-
-def _overlap(one: _Cluster, other: _Cluster) -> float:
-    shared = min(one.stop, other.stop) - max(one.first, other.first)
-    return shared / (max(one.stop, other.stop) - min(one.first, other.first))

@@ -117,7 +117,7 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
         # The bins cannot tell the wakes apart at all, and a look at the first part is better than none.
         excerpt = trace.window(end_s=trace.start_s + min(_PART_SAMPLES * sample_s, _FINE_BINS * fine_s))
     finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
-    return finer if len(finer.wakes) >= max(tuning.FINER_FINDS * len(found.wakes), 1) else found
+    return finer if len(finer.wakes) else found
 
 
 def _even_out(bins: Outline, width_s: float) -> Outline:
@@ -190,7 +190,10 @@ def _late_sleep(quiet: Mask) -> int:
 def _is_crowded(quiet: Outline, refresh: float) -> bool:
     if len(quiet) == 0:
         return False
-    mean, low, high = quiet["mean"].mean(), np.median(quiet["min"]), np.percentile(quiet["max"], 75)
+    mean = quiet["mean"].mean()
+    # Quartiles, since mains hum has its crests in every other bin and its troughs in the rest.
+    low = np.percentile(quiet["min"], 25)
+    high = np.percentile(quiet["max"], 75)
     # The swing must lie within bins: a floor that steps, or a coarse meter's flicker, has none there.
     swings = np.percentile(quiet["max"] - quiet["min"], 75) > mean / 2
     return bool(

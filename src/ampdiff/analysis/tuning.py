@@ -52,8 +52,6 @@ LOW_PERCENTILE = 10
 NOISE_REACH = 3.0
 #: The median of this many slices' means leaves out a rare event or two.
 USUAL_SLICES = 5
-#: Two clusters that overlap by this share are one episode, seen at two levels.
-SAME_OVERLAP = 0.85
 #: With no power, no cell's noise reaches this many times the most that the meter's offset may be.
 OFF_NOISE = 3.0
 #: A stretch like the later ones ends start-up if it lasts this share of the time that has passed since power-on.
@@ -122,10 +120,8 @@ LASTING_SHARE = 0.1
 RISEN_FLOOR_WAKES = 5
 #: With fewer bins than this, a capture is read in finer ones.
 FEWEST_BINS = 200
-#: So it is if its wakes come within this many bins of one another. The finer reading must find that share of them
-#: again.
+#: So it is if its wakes come within this many bins of one another.
 CLOSE_WAKE_BINS = 16
-FINER_FINDS = 0.9
 #: A bin of less than this share of the usual width is too noisy to stand alone.
 STUB_BIN = 0.7
 #: A floor is full of wakes if its bins reach this many times as far up as down.

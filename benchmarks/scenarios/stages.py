@@ -1,0 +1,73 @@
+"""The shapes and labels of stages."""
+
+import numpy as np
+from judge import between
+from support.waveforms import staged
+
+from ampdiff.analysis.anatomy import dissect
+from ampdiff.core.blocks import Marker
+from scenarios import judged, level, told
+
+
+def _stages(wave, **info):
+    return dissect(told(wave, **info).activities[0].profiles).stages
+
+
+def _three_stages(rng, middle_a):
+    """Give five wakes at 10 kS/s, whose middle stage has these samples."""
+    wave = level(rng, 6, 5e-6, rate_hz=10_000)
+    middle_s = len(middle_a) / 1e4
+    for start_s in np.arange(0.5, 5, 1):
+        wave.add(start_s, 0.03, 2e-3).add(start_s + 0.03, middle_s, middle_a)
+        wave.add(start_s + 0.03 + middle_s, 0.04, 1e-3)
+    return wave
+
+
+def ripple_is_one_stage(rng):
+    crests = np.sin(2 * np.pi * rng.integers(6, 14) * np.arange(1000) / 1000)
+    ripple_a = between(rng, 3e-3, 6e-3) * (np.sign(crests) if rng.integers(2) else crests)
+    return len(_stages(_three_stages(rng, 12e-3 + ripple_a))) == 3
+
+
+def like_bursts_at_uneven_times_are_no_ripple(rng):
+    waits_s = rng.permutation([0.012, 0.025, 0.045, 0.08]) * rng.uniform(0.8, 1.3)
+    stages = [stage for wait_s in waits_s for stage in ((0.01, 0.1), (wait_s, 0.01))]
+    return len(_stages(staged(stages, seed=rng.integers(2**31)))) == 8
+
+
+def a_noisy_stage_is_not_cut_up(rng):
+    course = np.repeat(rng.normal(1, rng.uniform(0.08, 0.12), 200), 5)
+    return len(_stages(_three_stages(rng, 12e-3 * course))) == 3
+
+
+def a_log_line_labels_the_stage_that_it_announces(rng):
+    lengths_s = (between(rng, 0.015, 0.05), between(rng, 0.15, 0.3), between(rng, 0.03, 0.08))
+    wave = staged([*zip(lengths_s, (20e-3, 8e-3, 0.1), strict=True)], seed=rng.integers(2**31))
+    boot_s = 0.3 + lengths_s[0] * rng.uniform(0.4, 0.7)
+    send_s = 0.3 + sum(lengths_s[:2]) - rng.uniform(0.003, 0.006)
+    lines = [(boot_s, "boot"), (send_s, "send")]
+    markers = [Marker(number + time_s, text, "log") for number in range(10) for time_s, text in lines]
+    return [stage.label for stage in _stages(wave, markers=markers)] == ["boot", None, "send"]
+
+
+def a_digital_line_labels_only_a_stage_that_it_fills(rng):
+    wave = staged(((0.03, 20e-3), (0.2, 8e-3), (0.05, 0.1)), seed=rng.integers(2**31))
+    digital = np.zeros(len(wave.current_a), np.uint8)
+    early_s = rng.uniform(0.01, 0.1)
+    for number in range(10):
+        digital[wave.span(number + 0.53 - early_s, number + 0.58)] = 1
+    return [stage.label for stage in _stages(wave, digital=digital)] == [None, None, "D0"]
+
+
+def between_lone_wakes_only_a_marked_change_is_pointed_out(rng):
+    is_marked = rng.integers(2)
+    longer = rng.uniform(1.3, 1.6) if is_marked else rng.uniform(1.04, 1.12)
+    sides = (
+        staged(((0.03, 20e-3), (0.1, 8e-3), (0.02 * each, 0.1)), wakes=1, seed=rng.integers(2**31))
+        for each in (1, longer)
+    )
+    return [stage.how for stage in judged(*sides).wakes[0].stages] == [
+        None,
+        None,
+        "longer" if is_marked else None,
+    ]

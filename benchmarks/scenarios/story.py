@@ -1,0 +1,125 @@
+"""Start-up, the routine and the floor."""
+
+import numpy as np
+from judge import between
+
+from ampdiff.analysis.compare import compare
+from ampdiff.analysis.cycles import shows_only_sleep
+from scenarios import Node, level, roles, told
+
+
+def _is_near(found, truth, share=0.1):
+    return abs(found / truth - 1) < share
+
+
+def _attaching(rng, design, duration_s):
+    """A modem's bursts, then its pagings over an idle level, then its sleep."""
+    bursts_s, idle_s, idle_a = design
+    wave = level(rng, duration_s, 4e-6, rate_hz=100).add(0, bursts_s + idle_s, idle_a)
+    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=bursts_s)
+    return wave.every(0.64, 0.02, 12e-3, first_s=bursts_s + 0.3, until_s=bursts_s + idle_s)
+
+
+def a_capture_that_ends_before_the_modem_sleeps_has_no_sleep_current(rng):
+    design = (rng.uniform(6, 12), rng.uniform(8, 11), between(rng, 3e-5, 8e-4))
+    cut = told(_attaching(rng, design, design[0] + design[1] * rng.uniform(0.5, 1)))
+    whole = told(_attaching(rng, design, 120))
+    return cut.sleep is None and not compare([whole], [cut]).is_real and _is_near(whole.sleep.value, 4e-6)
+
+
+def pagings_that_go_on_or_rest_in_deep_sleep_are_the_routine(rng):
+    bursts_s = rng.uniform(12, 15)
+    idle_a, idle_s = ((between(rng, 3e-5, 1e-4), rng.uniform(17, 22)), (0, rng.uniform(8, 12)))[
+        rng.integers(2)
+    ]
+    found = told(_attaching(rng, (bursts_s, idle_s, idle_a), bursts_s + idle_s))
+    return found.sleep is not None and _is_near(found.sleep.value, 4e-6 + idle_a)
+
+
+def a_brief_inrush_is_start_up_and_a_lone_job_is_not(rng):
+    if rng.integers(2):
+        wave = level(rng, 30, 0.1).add(0, between(rng, 0.1, 0.6), between(rng, 0.1, 0.5))
+        return roles(told(wave)) == ["startup", "routine"]
+    wave = level(rng, 30, 1e-5).add(0, between(rng, 0.1, 0.6), between(rng, 0.01, 0.1))
+    return roles(told(wave)) == ["routine"]
+
+
+def twenty_busy_minutes_are_no_start_up(rng):
+    wave = level(rng, 3600, 5e-6, rate_hz=5).add(0, rng.uniform(600, 1500), between(rng, 1e-3, 1e-2))
+    return roles(told(wave)) == ["other", "routine"]
+
+
+def start_up_ends_where_a_tag_first_sleeps(rng):
+    boot_s = rng.uniform(1.5, 3)
+    first_s = boot_s + rng.uniform(5, 10)
+    wave = level(rng, 70, 2e-6, rate_hz=2000).add(0, boot_s, 3e-3).every(1, 0.004, 4e-3, first_s=boot_s + 0.4)
+    wave.every(between(rng, 0.015, 0.05), 0.002, 3e-3, first_s=first_s, until_s=first_s + rng.uniform(8, 14))
+    found = told(wave)
+    return (
+        roles(found) == ["startup", "routine", "other", "routine"] and abs(found.startup.end_s - boot_s) < 0.5
+    )
+
+
+def a_plateau_beside_a_connection_is_no_part_of_it(rng):
+    first_s = rng.uniform(20, 24)
+    last_s = first_s + rng.uniform(10, 14)
+    wave = level(rng, 60, 2e-6, rate_hz=2000).every(1, 0.004, 4e-3)
+    wave.every(10, 1, 3e-4, first_s=(first_s - rng.uniform(0.7, 1)) % 10)
+    found = told(wave.every(between(rng, 0.015, 0.05), 0.002, 3e-3, first_s=first_s, until_s=last_s))
+    edges_s = [episode.start_s for episode in found.episodes[1:]]
+    return len(edges_s) == 2 and np.allclose(edges_s, (first_s, last_s), rtol=0, atol=0.3)
+
+
+def bursts_that_are_many_or_on_a_timer_belong_in_the_average(rng):
+    many_s = rng.uniform(14, 36, rng.integers(10, 14))
+    timed_s = rng.normal(30, 0.5, rng.integers(4, 7))
+    pauses_s = many_s if rng.integers(2) else timed_s
+    starts_s = np.cumsum(pauses_s) - pauses_s[0] / 2
+    wave = level(rng, pauses_s.sum(), 2e-6, rate_hz=400).every(1, 0.005, 4e-3)
+    for start_s in starts_s:
+        wave.every(0.1, 0.01, 8e-3, first_s=start_s, until_s=start_s + 6)
+    found = told(wave)
+    return roles(found) == ["routine"] and _is_near(found.mean.value, wave.current_a.mean(), 0.15)
+
+
+def a_short_lull_is_not_the_routine(rng):
+    node = Node.drawn(rng, (0.2, 0.5), (400, 600))
+    wave = node.run(rng)
+    high_a = node.floor_a * between(rng, 5, 50)
+    at_s = node.part_way(rng)
+    wave.add(0, at_s, high_a).add(at_s + node.part_way(rng, 0.04, 0.07), node.duration_s, high_a)
+    return _is_near(told(wave).rest.value, node.floor_a + high_a)
+
+
+def the_level_on_which_it_hung_is_no_sleep_current(rng):
+    node = Node.drawn(rng, (2, 5), (20, 30))
+    at_s = node.part_way(rng, 0.2, 0.7)
+    wave = node.run(rng, until_s=at_s).add(at_s, node.duration_s, node.floor_a * between(rng, 30, 300))
+    found = told(wave)
+    is_told = any(abs(each.time_s - at_s) < node.period_s for each in found.digest)
+    return is_told and found.startup is None and _is_near(found.rest.value, node.floor_a)
+
+
+def a_floor_that_is_rarely_reached_is_still_found(rng):
+    period_s = between(rng, 3, 8)
+    sleep_a = between(rng, 5e-6, 5e-5)
+    wave = level(rng, 20 * period_s, sleep_a)
+    wave.every(period_s, period_s * rng.uniform(0.965, 0.98), between(rng, 5e-3, 3e-2), first_s=-1)
+    return _is_near(told(wave).rest.value, sleep_a, 0.25)
+
+
+def a_plateau_lower_than_the_hum(rng):
+    floor_a = between(rng, 3e-4, 1e-3)
+    period_s = between(rng, 4, 8)
+    wave = level(rng, 12 * period_s, floor_a, rate_hz=1000).hum(floor_a, rng.choice([50, 60]))
+    found = told(wave.every(period_s, period_s / 5, floor_a * rng.uniform(0.4, 0.8)))
+    return _is_near(found.rest.value, floor_a, 0.03) and _is_near(
+        found.activities[0].period_s, period_s, 0.05
+    )
+
+
+def faint_bumps_are_sleep_and_weak_wakes_that_add_much_are_not(rng):
+    is_faint = rng.integers(2)
+    period_s = between(rng, 5, 15) if is_faint else between(rng, 0.45, 0.9)
+    wave = level(rng, 60, 5e-6).every(period_s, 0.02, between(rng, 8e-5, 2e-4))
+    return shows_only_sleep(told(wave)) == is_faint
