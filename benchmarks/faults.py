@@ -48,7 +48,8 @@ def main():
                 f"| {scenario.__name__.replace('_', ' ')} | {count - len(missed)}/{count} |{listed}",
                 flush=True,
             )
-        print(f"| **{group.__doc__.rstrip('.')}** | {right}/{count * len(chosen)} |")
+        if chosen:
+            print(f"| **{group.__doc__.rstrip('.')}** | {right}/{count * len(chosen)} |")
 
 
 if __name__ == "__main__":

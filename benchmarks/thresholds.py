@@ -41,6 +41,8 @@ FACTORS = {"smaller": 1e-3, "larger": 1000}
 PATIENCE_S = 5
 #: A slower case would be run too often.
 SLOWEST_CASE_S = 1.0
+#: So few are tried one by one, since two changes in a group may undo each other.
+FEW = 3
 
 
 def rounded(value):
@@ -119,15 +121,15 @@ def series_cases(folder):
 
 
 def every_case(options):
-    scenarios = [each for group in faults.GROUPS for each in faults.scenarios_of(group)]
-    for number in range(options.faults):
-        yield from (partial(faults.trial, each, 0, number) for each in scenarios)
     for number in range(options.devices):
         yield from (partial(comparison_case, *sides) for sides in made_up_sides(number))
         if number == 0:
             for before, after in itertools.pairwise(read(options.captures)):
                 yield partial(comparison_case, [before], [after])
             yield from series_cases(options.series) if options.series else ()
+    scenarios = [each for group in faults.GROUPS for each in faults.scenarios_of(group)]
+    for number in range(options.faults):
+        yield from (partial(faults.trial, each, 0, number) for each in scenarios)
 
 
 class Watched(ModuleType):
@@ -166,10 +168,10 @@ def is_moved(case, answer, names, factor):
 
 def movers(case, answer, names, factor):
     """Find them by group testing: a group that moves nothing is not looked into."""
-    if not names or not is_moved(case, answer, names, factor):
+    if len(names) <= FEW:
+        return [name for name in names if is_moved(case, answer, [name], factor)]
+    if not is_moved(case, answer, names, factor):
         return []
-    if len(names) == 1:
-        return names
     half = len(names) // 2
     return movers(case, answer, names[:half], factor) + movers(case, answer, names[half:], factor)
 

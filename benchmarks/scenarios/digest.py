@@ -32,7 +32,7 @@ def a_floor_that_begins_to_drift(rng):
 def a_leak_that_sets_in_late(rng):
     node = Node.drawn(rng)
     at_s = node.part_way(rng, 0.6, 0.88)
-    wave = node.run(rng).add(at_s, node.duration_s, between(rng, 1e-4, 1.5e-3))
+    wave = node.run(rng).add(at_s, node.duration_s, node.floor_a * between(rng, 3, 100))
     return _finds_only(wave, "level_shift", at_s, node.period_s)
 
 
@@ -75,12 +75,20 @@ def one_wake_in_twenty_costs_three_times_as_much(rng):
     return [each.kind for each in digest] == ["unusual"] and np.abs(times_s - digest[0].time_s).min() < 0.1
 
 
-def a_longer_wake_at_every_third_turn_is_nothing(rng):
+def a_longer_wake_at_every_fifth_turn_is_nothing(rng):
     node = Node.drawn(rng)
     wave = node.run(rng, first_s=0.1)
     wave.every(
-        3 * node.period_s, between(rng, 1.3, 3) * node.length_s, node.wake_a, first_s=0.1 + node.length_s
+        5 * node.period_s, between(rng, 1.3, 3) * node.length_s, node.wake_a, first_s=0.1 + node.length_s
     )
+    return not told(wave).digest
+
+
+def wakes_that_always_vary_widely_are_nothing(rng):
+    node = Node.drawn(rng, cycles=(150, 200))
+    wave = node.asleep(rng)
+    for start_s in np.arange(0.5, node.duration_s - 1, node.period_s):
+        wave.add(start_s, node.length_s * between(rng, 1, 10), node.wake_a)
     return not told(wave).digest
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from judge import between
+from scipy import signal
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.cycles import shows_only_sleep
@@ -36,6 +37,17 @@ def pagings_that_go_on_or_rest_in_deep_sleep_are_the_routine(rng):
     return found.sleep is not None and _is_near(found.sleep.value, 4e-6 + idle_a)
 
 
+def so_are_wakes_at_no_set_time_long_after_it(rng):
+    bursts_s = rng.uniform(6, 12)
+    idle_a = between(rng, 3e-5, 8e-4)
+    wave = level(rng, bursts_s * rng.uniform(5, 10), idle_a, rate_hz=100)
+    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=bursts_s)
+    for start_s in rng.uniform(bursts_s + 2, wave.duration_s, 12):
+        wave.add(start_s, 0.03, 12e-3)
+    found = told(wave)
+    return found.sleep is not None and _is_near(found.sleep.value, idle_a)
+
+
 def a_brief_inrush_is_start_up_and_a_lone_job_is_not(rng):
     if rng.integers(2):
         wave = level(rng, 30, 0.1).add(0, between(rng, 0.1, 0.6), between(rng, 0.1, 0.5))
@@ -60,14 +72,23 @@ def start_up_ends_where_a_tag_first_sleeps(rng):
     )
 
 
-def a_plateau_beside_a_connection_is_no_part_of_it(rng):
-    first_s = rng.uniform(20, 24)
-    last_s = first_s + rng.uniform(10, 14)
-    wave = level(rng, 60, 2e-6, rate_hz=2000).every(1, 0.004, 4e-3)
-    wave.every(10, 1, 3e-4, first_s=(first_s - rng.uniform(0.7, 1)) % 10)
-    found = told(wave.every(between(rng, 0.015, 0.05), 0.002, 3e-3, first_s=first_s, until_s=last_s))
-    edges_s = [episode.start_s for episode in found.episodes[1:]]
-    return len(edges_s) == 2 and np.allclose(edges_s, (first_s, last_s), rtol=0, atol=0.3)
+def a_tag_with_plateaus_and_a_regulator_connects(rng):
+    """A plateau often touches an end of the connection, and is no part of it."""
+    edges_s = np.cumsum(rng.uniform((12, 8), (24, 20)))
+    advert_s = between(rng, 0.3, 2)
+    plateau_s, plateau_a = between(rng, 4, 10), between(rng, 1e-4, 5e-4)
+    wave = level(rng, edges_s[1] + rng.uniform(15, 30), 2e-6, rate_hz=5000).every(0.0471, 0.0004, 7e-5)
+    wave.every(advert_s, 0.004, 4e-3, until_s=edges_s[0]).every(
+        advert_s, 0.004, 4e-3, first_s=edges_s[1] + 0.2
+    )
+    wave.every(plateau_s, 1, plateau_a, first_s=(rng.choice(edges_s) - rng.uniform(-0.3, 1.3)) % plateau_s)
+    wave.every(between(rng, 0.0075, 0.04), 0.002, 3e-3, first_s=edges_s[0], until_s=edges_s[1])
+    wave.current_a[1:] = signal.lfilter([0.5], [1, -0.5], wave.current_a)[1:]
+    found = told(wave)
+    if roles(found) != ["routine", "other", "routine"] or found.digest:
+        return False
+    has_edges = np.allclose([each.start_s for each in found.episodes[1:]], edges_s, rtol=0, atol=0.3)
+    return has_edges and _is_near(found.mean.value, 2.6e-6 + 16e-6 / advert_s + plateau_a / plateau_s, 0.05)
 
 
 def bursts_that_are_many_or_on_a_timer_belong_in_the_average(rng):
@@ -116,6 +137,31 @@ def a_plateau_lower_than_the_hum(rng):
     return _is_near(found.rest.value, floor_a, 0.03) and _is_near(
         found.activities[0].period_s, period_s, 0.05
     )
+
+
+def a_frequent_low_wake_over_a_high_floor_is_an_activity(rng):
+    floor_a = between(rng, 5e-3, 5e-2)
+    period_s = between(rng, 0.2, 0.35)
+    found = told(level(rng, 30, floor_a).every(period_s, period_s / 4, floor_a * rng.uniform(0.4, 0.7)))
+    return _is_near(found.rest.value, floor_a, 0.03)
+
+
+def a_sleep_below_one_step_of_the_meter_is_no_activity(rng):
+    step_a = 1e-4
+    wave = level(
+        rng, 120, step_a * rng.uniform(0.2, 0.3), rate_hz=20, noise_a=step_a * rng.uniform(0.1, 0.15)
+    )
+    wave.every(between(rng, 3, 8), 0.6, between(rng, 5e-3, 5e-2))
+    wave.current_a = np.round(wave.current_a / step_a) * step_a
+    return len(told(wave, resolution_a=step_a).activities) == 1
+
+
+def a_wake_caught_with_one_sample_more_or_fewer_is_one_activity(rng):
+    period_s = rng.integers(50, 200) / 10 * (1 + between(rng, 1e-5, 3e-4))
+    length_s = (rng.integers(1, 4) + rng.uniform(0.3, 0.7)) / 5
+    wave = level(rng, 150 * period_s, 1e-4, rate_hz=5)
+    wave.current_a[(wave.times_s + rng.uniform(0, period_s)) % period_s < length_s] += 0.02
+    return len(told(wave).activities) == 1
 
 
 def faint_bumps_are_sleep_and_weak_wakes_that_add_much_are_not(rng):

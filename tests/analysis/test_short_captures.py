@@ -222,3 +222,17 @@ def test_clean_hum_in_step_with_the_samples_stays_in_the_floor(phase):
     wave = Waveform(120, 0.8e-3, rate_hz=500, noise_a=1e-5).every(8, 2, 12e-3, first_s=1)
     wave.current_a += 0.8e-3 * np.sin(2 * np.pi * 50 * wave.times_s + phase)
     assert explain(wave.trace()).floor.value == approx(0.8e-3, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_hum_with_its_crests_in_every_other_bin_is_no_crowd_of_wakes(seed):
+    wave = Waveform(50, 1e-3, rate_hz=1000, seed=seed).every(6, 1.2, 6e-4, first_s=2)
+    wave.current_a += 1e-3 * np.sin(2 * np.pi * 50 * wave.times_s + 0.03 * seed)
+    assert explain(wave.trace()).floor.value == approx(1e-3, rel=0.03)
+
+
+def test_a_connection_whose_wakes_meet_the_adverts_keeps_its_last_second():
+    wave = Waveform(60, 2e-6, rate_hz=400).every(1, 0.005, 4e-3, first_s=0.0025)
+    found = explain(wave.every(0.1, 0.01, 5e-3, first_s=20, until_s=35).trace())
+    assert story(found) == [("routine", 20), ("other", 35), ("routine", 60)]
+    assert found.mean.value == approx(22e-6, rel=0.01)

@@ -16,6 +16,8 @@ from ampdiff.core.trace import Trace
 #: A wake that the samples always meet alike is known only to a whole sample. This error's 95% margin is that.
 ONE_SAMPLE = 0.52
 _RAW_SAMPLES = 200_000
+#: One sample is under half a percent of a longer wake, which is not worth reading.
+_FEW_SAMPLES = 200
 #: A period of a whole number of samples holds the phase still, and one of halves or thirds nearly so. The bound on
 #: finer fractions is too small to count.
 _MOST_PHASES = 12
@@ -58,10 +60,10 @@ def how_sampled(wakes: Wakes, trace: Trace, quantity: Quantity, floor: float) ->
     """None where one sample is too small a part of the wakes to matter, or they are too few to tell."""
     sample_s = sample_interval(trace, quantity)
     height = float(np.median(wakes["peak"])) - floor
-    most = tuning.FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else tuning.FEW_SAMPLES
+    most = tuning.FEW_FAST_SAMPLES if sample_s <= 1.001 * FAST_INTERVAL_S else _FEW_SAMPLES
     usual = float(np.median(wakes["excess"])) / (sample_s * max(height, 1e-15))
     if trace.info.details.get("running_average"):
-        return _how_smoothed(wakes, usual, sample_s) if usual <= tuning.FEW_SAMPLES else None
+        return _how_smoothed(wakes, usual, sample_s) if usual <= _FEW_SAMPLES else None
     if len(wakes) < tuning.REPEATED:
         # A stray sample may be all that shows of a wake that is mostly missed.
         return Sampling(usual, ONE_SAMPLE, 0.0) if usual < tuning.SINGLE_SAMPLE else None

@@ -164,11 +164,8 @@ def _strength(left: Piece, right: Piece, levels: Floats, charge: float) -> float
     step = abs(left.level - right.level)
     contrast = step / max(abs(left.level), abs(right.level), 1e-15)
     moved = step * len(left) * len(right) / (len(left) + len(right)) / charge
-    is_clean = contrast >= 2 * tuning.STAGE_CONTRAST and step >= tuning.PLAINLY_APART * max(
-        left.scatter, right.scatter
-    )
     shorter = min(len(left), len(right)) / len(levels)
-    lasting = shorter / tuning.STAGE_TIME if is_clean or contrast >= 1 - 1 / tuning.EPISODE_CONTRAST else 0.0
+    lasting = shorter / tuning.STAGE_TIME if contrast >= 2 * tuning.STAGE_CONTRAST else 0.0
     return min(contrast / tuning.STAGE_CONTRAST, max(moved / tuning.STAGE_CHARGE, lasting))
 
 

@@ -235,8 +235,7 @@ STUCK_LENGTH = 10
 STREAKS = 1.5
 #: Under this many samples, most wakes have only one.
 SINGLE_SAMPLE = 1.5
-#: Wakes of more samples are not looked at. A fast meter seldom reads an instant, or stays in step for long.
-FEW_SAMPLES = 200
+#: A fast meter seldom reads an instant, or stays in step for long, so its wakes of more samples are not looked at.
 FEW_FAST_SAMPLES = 9.5
 #: Counted in samples, a wake is on time, or has no rider, within this many: one for luck, and a half for rounding.
 SAMPLE_SLACK = 1.5
@@ -262,7 +261,7 @@ NOTABLE_ALIASING = 0.03
 STAGE_CONTRAST = 0.12
 #: A cut between stages moves this share of the wake's charge. Noise, spikes and ripple's crests move less.
 STAGE_CHARGE = 0.005
-#: Stages that move less still catch the eye if they are plainly apart, and last this share of the wake.
+#: Stages that move less still catch the eye if they have twice that contrast, and last this share of the wake.
 STAGE_TIME = 0.015
 #: From this many like crests on a beat it is ripple. Three are Bluetooth's advertising channels.
 RIPPLE_CRESTS = 4
@@ -288,8 +287,6 @@ ABRUPT_STEP = 0.5
 #: and itself covers that share of the way.
 EDGE_TIME = 0.04
 EDGE_RISE = 0.3
-#: Two levels are plainly apart at twice the least contrast and this many standard deviations, or at twofold.
-PLAINLY_APART = 4.0
 #: A piece at the end of a slope is a plateau if it is this many times as long as the next.
 RAMP_PLATEAU = 3.0
 #: A stray pulse holds less than this share of the wake's charge, and a rest as brief and as low parts it off.
