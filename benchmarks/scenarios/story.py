@@ -42,10 +42,30 @@ def so_are_wakes_at_no_set_time_long_after_it(rng):
     idle_a = between(rng, 3e-5, 8e-4)
     wave = level(rng, bursts_s * rng.uniform(5, 10), idle_a, rate_hz=100)
     wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=bursts_s)
-    for start_s in rng.uniform(bursts_s + 2, wave.duration_s, 12):
-        wave.add(start_s, 0.03, 12e-3)
+    for start_s in np.arange(bursts_s + 2, wave.duration_s, 2):
+        wave.add(start_s + rng.uniform(-0.9, 0.9), 0.03, 12e-3)
     found = told(wave)
     return found.sleep is not None and _is_near(found.sleep.value, idle_a)
+
+
+def so_are_a_few_pagings_between_long_rests(rng):
+    bursts_s = rng.uniform(20, 40)
+    idle_a = between(rng, 1.5e-5, 1e-4)
+    wave = level(rng, bursts_s + rng.uniform(30, 39), idle_a, rate_hz=200)
+    wave.every(0.32, 0.1, 0.04, first_s=0, until_s=bursts_s)
+    for later_s in (10, 11.28):
+        wave.every(20.48, 0.03, 0.06, first_s=bursts_s + later_s)
+    found = told(wave)
+    return found.sleep is not None and _is_near(found.sleep.value, idle_a)
+
+
+def a_capture_that_begins_in_a_connection_shows_its_sleep(rng):
+    floor_a = between(rng, 1.2e-5, 1e-4)
+    connected_s = rng.uniform(8, 30)
+    wave = level(rng, connected_s + rng.uniform(8, 14), floor_a, rate_hz=2000)
+    wave.every(between(rng, 0.015, 0.04), 0.003, 5e-3, until_s=connected_s)
+    found = told(wave.every(between(rng, 0.2, 0.7), 0.003, 6e-3, first_s=connected_s + 0.1))
+    return found.sleep is not None and _is_near(found.sleep.value, floor_a)
 
 
 def a_brief_inrush_is_start_up_and_a_lone_job_is_not(rng):

@@ -124,6 +124,11 @@ def test_a_night_that_ends_soon_after_its_start_up_tells_the_same_story(traces, 
     assert short.rest.value == approx(whole.rest.value, rel=0.25)
 
 
+def test_a_night_is_not_worse_than_its_own_start_up(traces):
+    trace = load(traces / "nightly/2026-01-07_0716.csv.gz").trace
+    assert not compare([explain(trace)], [explain(trace.window(end_s=30))]).is_real
+
+
 def test_a_node_that_was_switched_on_late(traces):
     options = {"columns": {"current": "I1"}, "units": {"current": "A", "time": "s"}}
     found = explain(load(traces / "late-power-on/lorawan-node.csv.gz", **options).trace)

@@ -195,7 +195,7 @@ def test_a_capture_that_ends_before_the_modem_sleeps_gets_no_verdict(duration_s)
     assert compare([attaching(90)], [attaching(duration_s)]).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize("duration_s", [11, 17])
+@pytest.mark.parametrize("duration_s", [11, 17, 19.05])
 def test_nor_is_its_idle_level_a_sleep_current(duration_s):
     found = attaching(duration_s)
     assert (found.sleep, found.too_short) == (None, True)
@@ -236,3 +236,47 @@ def test_a_connection_whose_wakes_meet_the_adverts_keeps_its_last_second():
     found = explain(wave.every(0.1, 0.01, 5e-3, first_s=20, until_s=35).trace())
     assert story(found) == [("routine", 20), ("other", 35), ("routine", 60)]
     assert found.mean.value == approx(22e-6, rel=0.01)
+
+
+def test_a_connection_that_opens_the_capture_is_no_modems_attach():
+    wave = Waveform(32, 2e-5).every(0.015, 0.003, 5e-3, until_s=22).every(0.6, 0.003, 6e-3, first_s=22.1)
+    assert explain(wave.trace()).sleep.value == approx(2e-5, rel=0.02)
+
+
+def test_two_refreshes_of_a_display_are_wakes_though_a_clock_ticks_between():
+    wave = Waveform(125, 13e-6, rate_hz=1000).every(1, 0.001, 1e-3)
+    for start_s in (20, 75):
+        wave.add(start_s, 8, 3e-3).every(0.25, 0.04, 0.017, first_s=start_s, until_s=start_s + 8)
+    found = explain(wave.trace())
+    assert (len(found.episodes), found.too_short) == (1, True)
+
+
+def test_one_spell_of_a_fast_beat_is_one_event():
+    wave = Waveform(87, 1e-5).every(0.3, 0.003, 4e-3, first_s=0.15)
+    wave.every(0.1, 0.002, 1.5e-3, first_s=52, until_s=62)
+    found = explain(wave.trace())
+    assert len(found.episodes) == 1 and found.mean.value - found.mean.margin() < 5e-5
+
+
+def test_the_tails_of_a_regulators_pulses_stay_in_the_floor():
+    wave = Waveform(5, 4e-7, rate_hz=10_000, noise_a=3e-7).every(0.08, 0.0002, 4e-4).every(0.12, 0.003, 5e-3)
+    wave.current_a = lfilter([0.04], [1, -0.96], wave.current_a)
+    assert explain(wave.trace()).floor.value == approx(1.4e-6, rel=0.2)
+
+
+def test_a_report_on_its_own_timer_is_no_retry_of_the_polls():
+    wave = Waveform(150, 2e-6).every(1, 0.004, 0.012, first_s=0.2).every(10, 0.012, 0.012, first_s=0.7)
+    assert explain(wave.trace()).digest == []
+
+
+def test_a_boot_before_fast_advertising_is_not_stuck():
+    wave = Waveform(56, 7e-6).add(0, 0.5, 3e-3).every(0.05, 0.003, 5e-3, first_s=0.52, until_s=30)
+    found = explain(wave.every(1, 0.003, 5e-3, first_s=30.5).trace())
+    assert "stuck" not in [each.kind for each in found.digest]
+
+
+def test_wakes_a_few_samples_apart_are_found_though_each_tail_reaches_the_next():
+    wave = Waveform(10, 2e-6, rate_hz=2000).every(0.0075, 0.002, 6e-3, first_s=0)
+    wave.current_a = lfilter([0.35], [1, -0.65], wave.current_a).reshape(-1, 2).mean(axis=1)
+    wave.rate_hz = 1000
+    assert explain(wave.trace()).activities[0].period_s == approx(0.0075, rel=0.01)

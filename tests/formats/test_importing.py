@@ -150,8 +150,8 @@ def test_mlperf_pairs_compare_on_energy_per_inference(bench, traces, pair, verdi
         (
             "compare 'my log.csv' 'my log.csv' --min-effect 3 --json",
             table("CH 1 (mV),CH 2 (mV)", [10, 30] * 45, [5.5] * 90),
-            "--shunt OHMS --column 'voltage=CH 1 (mV)' --rate HZ",
-            {"OHMS": "10", "HZ": "100"},
+            "--shunt OHMS --column voltage=NAME --rate HZ",
+            {"OHMS": "10ohm", "voltage=NAME": "voltage=CH 1 (mV)", "HZ": "100"},
         ),
     ],
     ids=["bare numbers", "volts"],

@@ -1,11 +1,13 @@
 """Tables that mean something other than they seem to at first."""
 
 from datetime import datetime
+from itertools import accumulate
 
 import pytest
 from pytest import approx
 from support.captures import load, refusal, table
 
+from ampdiff.analysis.explain import explain
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import ReadOptions
 
@@ -118,6 +120,21 @@ def test_a_mark_that_could_be_a_reading_is_a_question(file, mark, usual, count):
     assert load(path, units={"outliers": "keep"}).stats.mean == approx(sum(values) / len(values) / 1e6)
 
 
+@pytest.mark.parametrize("further", [65535, 2147483647, 9.9e37])
+def test_a_mark_is_found_behind_a_larger_one(file, further):
+    path = file(table("time_s,current_mA", range(12), [5, 5, 9999, 5, further, 5, 9999, 5, 5, 5, 5, 5]))
+    assert "--unit outliers=gap" in refusal(path).hint
+    assert load(path, units={"outliers": "gap"}).stats.mean == approx(5e-3)
+
+
+def test_a_last_burst_is_not_held_for_as_long_as_the_sleep_before_it(file):
+    starts_s = [hour * 7260 + later_s for hour in range(10) for later_s in (0, 7200)]
+    loaded = load(file(table("time_s,power_W", starts_s, [1, 2000] * 10)))
+    assert loaded.stats.mean == approx((7200 + 60 * 2000) / 7260)
+    found = explain(loaded.trace)
+    assert (found.floor.value, found.activities[0].period_s) == approx((1, 7260))
+
+
 def test_nines_among_like_readings_are_readings(file):
     loaded = load(file(table("time_s,current_uA", range(4), [9000, 9999, 9999, 2])))
     assert (loaded.stats.mean, loaded.warnings) == (approx(7250e-6), "")
@@ -152,8 +169,9 @@ def test_points_that_may_mark_thousands_are_reported(file):
 
 def test_what_goes_up_and_down_is_not_taken_for_a_counter(file):
     history = file(log("entity_id,state,last_changed", "sensor.washer,{ma},2024-01-01T00:00:{t:02}Z"))
-    assert "--column power=state --unit power=W" in refusal(history).hint
-    assert load(history, columns={"power": "state"}, units={"power": "W"}).stats.mean == approx(20)
+    assert "--unit power=UNIT" in refusal(history).hint
+    assert load(history, units={"power": "W"}).stats.mean == approx(20)
+    assert "--column power=state --unit power=W" in refusal(history, units={"energy": "Wh"}).hint
     assert "running total" in refusal(file(log("time_s,Total energy (J)", "{t},{ma}"))).message
 
 
@@ -189,6 +207,11 @@ def test_a_counter_that_leaps_for_good_is_a_question(file):
     assert "leaps 1 time" in refusal(path).message
     assert load(path, units={"outliers": "gap"}).stats.mean == approx(5)
     assert load(path, units={"outliers": "keep"}).stats.integral == approx(1e5 + 95)
+
+
+def test_so_is_a_leap_among_steps_that_vary(file):
+    steps = [15_000 if t == 30 else 50 if t % 7 == 0 else 10 for t in range(60)]
+    assert "leaps 1 time" in refusal(file(table("time_s,energy_J", range(60), accumulate(steps)))).message
 
 
 def test_a_counter_that_is_set_back_counts_on(file):
@@ -233,6 +256,10 @@ def test_mw_is_a_question_that_offers_milliwatts(file):
             "2024-03-14 23:59:58,2024-03-15 00:00:01",
         ),
         ("Date,From,To", "2024-03-14,23:59:54,23:59:55", "2024-03-14,23:59:58,00:00:01"),
+        ("time_s,end_s", "0,1", "4,7"),
+        ("timestamp_s,end_time_s", "0,1", "4,7"),
+        ("tstart_s,tend_s", "0,1", "4,7"),
+        ("t0_s,t1_s", "0,1", "4,7"),
         ("End (s),Begin (ms)", "1,0", "7,4000"),
     ],
 )
@@ -281,7 +308,7 @@ def test_a_daily_counter_that_restarts_at_a_thousandth_keeps_its_unit(file):
     assert load(file(table("time_s,energy_kWh", range(0, 180_000, 60), totals))).stats.mean == approx(60)
 
 
-@pytest.mark.parametrize("mark", [6553.5, 655.35, 3276.7])
+@pytest.mark.parametrize("mark", [6553.5, 655.35, 65.535, 3276.7, 999.9])
 def test_a_registers_end_in_tenths_is_a_question(file, mark):
     path = file(table("time_s,power_W", range(100), [mark if t % 25 == 3 else 5.0 for t in range(100)]))
     assert "far from all others" in refusal(path).message

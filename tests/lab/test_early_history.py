@@ -36,6 +36,11 @@ def test_the_history_is_used_once_most_runs_agree(bench):
     assert runs[-1].data["against_previous"]["usual"] and runs[-1].data["passed"]
 
 
+def test_a_trend_says_by_which_rule_an_early_run_failed(bench):
+    outcomes(bench.configure(SIM), *levels((1, 1, 1.2, *[1] * 9)))
+    assert "compared with the one before" in " ".join(ampdiff.Bench(bench.config).trend().warnings)
+
+
 def test_a_rise_that_the_user_cares_about_is_not_the_same_within_the_band(bench):
     bench.configure(SIM + '[check]\nmin_effect = "0.05 mA"\n')
     outcomes(bench, *levels([1] * 8, scatter=0.004))

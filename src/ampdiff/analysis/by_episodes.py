@@ -278,7 +278,8 @@ def may_still_be_starting(baseline: Runs, candidate: Runs) -> bool:
     def may_be_in(run: Explanation, startup: Episode) -> bool:
         charge = math.fsum(each.charge for each in run.episodes)
         is_as_busy = charge * tuning.LIKE_EPISODES > startup.mean * run.duration_s
-        return opens_busy(run) or (is_as_busy and run.duration_s < startup.end_s - startup.start_s)
+        is_brief = run.duration_s < tuning.SETTLING_STARTUPS * (startup.end_s - startup.start_s)
+        return opens_busy(run) or (is_as_busy and is_brief)
 
     for one, other in ((baseline, candidate), (candidate, baseline)):
         started = [run for run in one if run.startup and run.startup.share >= tuning.LARGE_PART]

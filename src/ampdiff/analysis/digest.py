@@ -182,6 +182,28 @@ def _is_on_schedule(activity: Activity, setting: Setting) -> bool:
     return activity.regular and (activity.count > tuning.REPEATED or activity.jitter < tuning.OWN_CLOCK)
 
 
+def _is_odd(activity: Activity, usual: Activity, setting: Setting) -> bool:
+    """Say whether it is a costly wake that is rare, or a retry."""
+    may_be_boot = activity.first_s < setting.bin_s and activity.duration_s < tuning.SHORTEST_STORY_S
+    if activity.charge < tuning.COSTLY_WAKE * usual.charge or (may_be_boot and activity.count == 1):
+        return False
+    # A retry is the usual wake, at its usual height, going on for longer.
+    is_as_tall = math.isclose(activity.peak, usual.peak, rel_tol=tuning.RETRY_PEAK)
+    is_retry = is_as_tall and activity.count <= tuning.COSTLY_SHARE * usual.count
+    if not _is_on_schedule(activity, setting):
+        return is_retry or activity.count <= max(2, usual.count // 100)
+    # With a schedule of its own it is a task, unless it is cheap and comes in a usual wake's place.
+    return is_retry and activity.charge < tuning.RETRY_COST * usual.charge and _takes_turns(activity, usual)
+
+
+def _takes_turns(activity: Activity, usual: Activity) -> bool:
+    if not (usual.regular and usual.period_s and usual.duty == 1):
+        return False
+    starts_s = usual.wakes["start_s"]
+    after = np.clip(np.searchsorted(starts_s, activity.wakes["start_s"]), 1, len(starts_s) - 1)
+    return bool(np.median(starts_s[after] - starts_s[after - 1]) > tuning.SKIPPED_TURN * usual.period_s)
+
+
 def _oddities(
     activities: Sequence[Activity], routine: Sequence[Activity], setting: Setting
 ) -> Iterator[Finding]:
@@ -191,20 +213,7 @@ def _oddities(
         return
     logs = [marker for marker in setting.trace.markers() if marker.kind == "log"]
     for activity in activities:
-        on_schedule = _is_on_schedule(activity, setting)
-        is_rare = activity.count <= max(2, usual.count // 100) and not on_schedule
-        # A retry is the usual wake, at its usual height, going on for longer.
-        is_retry = activity.count <= tuning.COSTLY_SHARE * usual.count and math.isclose(
-            activity.peak, usual.peak, rel_tol=tuning.RETRY_PEAK
-        )
-        # With a schedule of its own it is a task, if it is too dear for a retry or the usual wakes keep no beat.
-        is_cheap = activity.charge < tuning.RETRY_COST * usual.charge
-        is_retry = is_retry and (not on_schedule or (is_cheap and usual.regular and usual.duty == 1))
-        if (
-            activity is usual
-            or not (is_rare or is_retry)
-            or activity.charge < tuning.COSTLY_WAKE * usual.charge
-        ):
+        if activity is usual or not _is_odd(activity, usual, setting):
             continue
         wake = activity.wakes[activity.wakes["excess"].argmax()]
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])

@@ -75,8 +75,7 @@ def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], ro
     is_routine = [label == routine for label in labels if isinstance(label, int)]
     outings = sum(not is_home for is_home, _ in itertools.groupby(is_routine))
     own = [segment for segment, label in zip(found, labels, strict=True) if label == routine]
-    only_sleeps = all(each.is_bare for each in own) and not any(each.keeps_waking for each in own)
-    return only_sleeps and outings > 1 and len(own) > 1
+    return all(each.is_bare for each in own) and outings > 1 and len(own) > 1
 
 
 def measured(

@@ -33,7 +33,7 @@ def mended(
         twins[opening.kind] = routine.kind
     edges_s = [episodes[0].start_s, *(each.end_s for each in episodes)]
     others = {kind: each for kind, each in kinds.items() if each is not routine and kind not in twins}
-    trimmed_s = _trimmed(edges_s, episodes, others)
+    trimmed_s = _trimmed(trace, edges_s, episodes, others)
     if not twins and trimmed_s == edges_s:
         return episodes
     corrected = []
@@ -98,7 +98,7 @@ def _goes_on(activity: Activity, kind: Explanation) -> bool:
 
 
 def _trimmed(
-    edges_s: Sequence[float], episodes: Sequence[Episode], others: Mapping[int, Explanation]
+    trace: Trace, edges_s: Sequence[float], episodes: Sequence[Episode], others: Mapping[int, Explanation]
 ) -> list[float]:
     """Give the routine back what lies before a fast beat's first wake, and after its last, such as a plateau."""
     trimmed_s = list(edges_s)
@@ -119,9 +119,21 @@ def _trimmed(
         for edge, beside, time_s in ends:
             is_beside_routine = 0 <= beside < len(episodes) and episodes[beside].role == "routine"
             spare_s = abs(time_s - edges_s[edge])
-            if is_beside_routine and tuning.ABSENT_PERIODS * period_s < spare_s < tuning.SHORTEST_STORY_S:
+            if not (
+                is_beside_routine and tuning.ABSENT_PERIODS * period_s < spare_s < tuning.SHORTEST_STORY_S
+            ):
+                continue
+            spare = trace.window(*sorted((float(time_s), edges_s[edge])))
+            if not _shows_beat(spare, others[episode.kind].quantity, beat.peak, period_s):
                 trimmed_s[edge] = float(time_s)
     return trimmed_s
+
+
+def _shows_beat(trace: Trace, quantity: Quantity, peak: float, period_s: float) -> bool:
+    """Look for its peaks, since a beat is not listed over a plateau that the episode's edge cuts."""
+    peaks = np.concatenate([np.empty(0), *(bins["max"] for bins in trace.outline(quantity))])
+    turns = min(len(peaks), trace.duration_s / period_s)
+    return bool(np.count_nonzero(peaks > peak / 2) >= max(tuning.REPEATED, turns * tuning.DENSE_SHARE))
 
 
 def _joined(trace: Trace, quantity: Quantity, episodes: Sequence[Episode]) -> list[Episode]:

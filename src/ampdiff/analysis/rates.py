@@ -115,8 +115,10 @@ def long_run_rate(wakes: Wakes, parts: float, clock: Clock, cycles_s: Floats | N
     mean_s = float(intervals_s.mean())
     absent_s = max(starts_s[0], clock.covered_s - starts_s[-1])
     if mean_s <= 0 or absent_s > tuning.ABSENT_PERIODS * mean_s + tuning.ABSENT_SIGMAS * intervals_s.std():
-        # It came for only a part of the time.
-        return by_count
+        # It came for only a part of the time. A beat that both began and stopped is one event, however long.
+        least_absent_s = min(starts_s[0], clock.covered_s - starts_s[-1])
+        is_one_spell = period_s and least_absent_s > tuning.ABSENT_PERIODS * mean_s
+        return Estimate(1.0, tuning.ONE_OFF_SPREAD).scaled(by_count.value) if is_one_spell else by_count
     # A few intervals say little of their own spread, but it is seldom worse than chance.
     chance = max(1.0, float(intervals_s.std()) / mean_s) * tuning.CHANCE_BOUND / math.sqrt(count)
     rate = _per_interval(intervals_s, clock.bin_s)

@@ -88,7 +88,7 @@ def figures_of(run: Explanation, rails: Mapping[str, Explanation]) -> Figures:
         mean_error=run.mean.error,
         wander=run.mean.wander / abs(run.mean.value or 1.0),
         rest=run.rest.value,
-        sleeps=run.sleeps,
+        sleeps=run.sleep is not None,
         startup=run.startup.charge if run.startup else None,
         startup_share=run.startup.share if run.startup else 0.0,
         wake_rate=main.rate.value if main else 0.0,

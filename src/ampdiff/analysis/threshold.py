@@ -55,10 +55,12 @@ def _step_noise(values: Floats, ascending: Floats) -> float:
     if not (len(following) and len(leading)):
         return 0.0
     step = float(np.median(following))
-    # At the end of a tail, what follows is the next wake. No hum leaps so far past its own middle.
-    if step > tuning.ROUTINE_SWING * (ascending[len(values) // 2] - low):
-        step = min(step, float(np.median(leading)))
-    return step / _STEP_SIGMAS
+    # Noise and hum look the same backwards. At the end of a tail, what follows is the next wake.
+    if step > tuning.ROUTINE_SWING * (fall := float(np.median(leading))):
+        step = fall
+    spread = float(ascending[len(values) // 3] - low)
+    # A log of changes has one row for each sleep. No noise leaves its low values so close together, and so far down.
+    return spread if step > tuning.DEEP_DIP * max(spread, abs(low)) else step / _STEP_SIGMAS
 
 
 def _lowest_level(values: Floats, resolution: float) -> tuple[float, float]:
@@ -117,7 +119,12 @@ def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
         return ~asleep
     awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
-    awake |= _faint_plateaus(values, awake, sensitivity.resolution)
+    first, stop = stretches(_faint_plateaus(values, awake, sensitivity.resolution))
+    # In fine bins, the tail of a regulator's pulse fills as many as a plateau.
+    counts = (sums(bins["covered_s"], first, stop) >= tuning.WEAK_PULSE_S) | (
+        sums(awake * 1.0, first, stop) > 0
+    )
+    awake |= as_mask(first[counts], stop[counts], len(bins))
     # Ringing and dips beside a wake are its doing, and would pull the floor down.
     first, stop = stretches(awake | (values < level - reach))
     with_wake = sums(awake * 1.0, first, stop) > 0

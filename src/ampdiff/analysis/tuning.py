@@ -61,6 +61,10 @@ SETTLED_SHARE = 0.5
 SETTLING_STARTUPS = 2.0
 #: A steady beat shows sooner that it has settled, but not in less time than a modem stays connected after a packet.
 SHORTEST_SETTLED_S = 15.0
+#: So does a rest longer than this, since a connected modem is paged at least every 2.56 s.
+LONGEST_PAGING_S = 4.0
+#: Joining a network takes more than this on average, and a Bluetooth connection less.
+ATTACH_A = 2e-3
 #: A floor below this has nothing left to switch off, and is no stage of a start-up.
 DEEP_SLEEP_A = 10e-6
 #: A start-up too brief to be an episode ends within this share of the capture, and with nothing after it takes less

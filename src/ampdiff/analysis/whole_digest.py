@@ -40,6 +40,7 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
     found = kind.digest
     if _never_settles(kind) and not is_routine:
         found = [each for each in found if each.kind in ("gap", "stopped") or each.weight > tuning.LARGE_PART]
+        found = [each for each in found if each.kind != "level_shift"]
     elsewhere = [each for other in others for each in other.activities]
     familiar_s = set()
     for activity in kind.activities:
@@ -53,9 +54,9 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
 def _never_settles(kind: Explanation) -> bool:
     """Say whether its wakes follow so closely that their tails may run together, and be most of its floor."""
     is_close = any(
-        each.regular and (each.period_s or math.inf) < tuning.SETTLING_S for each in kind.activities
+        each.is_repeated and (each.period_s or math.inf) < tuning.SETTLING_S for each in kind.activities
     )
-    return is_close and kind.rest.value < tuning.LARGE_PART * kind.mean.value
+    return is_close and kind.rest.value * tuning.EPISODE_CONTRAST < kind.mean.value
 
 
 def _is_at_an_edge(finding: Finding, episodes: Sequence[Episode]) -> bool:

@@ -85,7 +85,10 @@ def _for_typer(parameter: Parameter) -> inspect.Parameter:
     if flag.unit == "s" or parameter.has(DURATION):
         settings |= {"parser": parse_duration, "metavar": "DURATION"}
     elif flag.unit:
-        settings |= {"parser": partial(typed_quantity, unit=flag.unit), "metavar": flag.unit.upper()}
+        settings |= {
+            "parser": partial(typed_quantity, unit=flag.unit),
+            "metavar": flag.metavar or flag.unit.upper(),
+        }
     annotation = parameter.type
     default = parameter.default
     if parameter.is_positional and not flag.names:

@@ -3,7 +3,6 @@
 A field is `column:ROLE`, `unit:ROLE`, `rate`, `voltage` or `shunt`, after the flag that it stands for.
 """
 
-import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -21,7 +20,6 @@ _NUMBERS = {
     "voltage": ("V", "a voltage", "3.3 V"),
     "shunt": ("Ω", "a resistance", "0.1 or 100 mΩ"),
 }
-_OHMS = re.compile(r"(?i)\s*(Ω|ohms?|r)?\s*$")
 #: A trial reads a file up to this size to its end, and a larger one only for as long as a page waits.
 _SMALL_BYTES = 4 << 20
 #: Enough to tell the columns apart, and little enough for a dialog.
@@ -52,8 +50,7 @@ def read_options(fields: Mapping[str, str]) -> ReadOptions:
 def _number(field: str, text: str) -> float:
     unit, noun, example = _NUMBERS[field]
     try:
-        # Ohms take the same prefixes as volts, and are no unit of ours.
-        return typed_quantity(_OHMS.sub("", text), "V") if unit == "Ω" else typed_quantity(text, unit)
+        return typed_quantity(text, unit)
     except InputError:
         raise InputError(f"{text[:64]!r} is not {noun}.", hint=f"Write it as {example}.") from None
 

@@ -27,7 +27,7 @@ MOST_MARKERS = 10_000
 MOST_LABEL_CHARACTERS = 200
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 1e-7, 1e10
 #: Instruments write 9.9E37 for an overload. No real current, voltage or power comes near this.
-_OVERLOAD = 1e12
+OVERLOAD = 1e12
 
 EXPORT_AS_CSV = "Export it as CSV from the program that wrote it."
 LAST_SAMPLE_CUT = "The last sample is cut short and was left out."
@@ -191,7 +191,7 @@ def as_samples(values: Floats, scale: float = 1.0) -> Floats:
     with np.errstate(all="ignore"):
         scaled = values if scale == 1 else np.multiply(values, scale, dtype=np.float64)
         samples = scaled.astype(np.float32)
-        samples[~(np.abs(samples) < _OVERLOAD)] = np.nan
+        samples[~(np.abs(samples) < OVERLOAD)] = np.nan
     return samples
 
 

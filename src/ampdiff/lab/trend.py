@@ -105,7 +105,7 @@ def _trend(project: Project, sessions: Sequence[Session], groups: list[list[int]
         steps += [step_row(step, places[at], sessions[places[at]]) for at, step in series.steps.items()]
         if standing := next((each.standing for each in reversed(judged) if each.standing), None):
             sensitivities += [each.about(mode_of(series.sessions[0]) or "") for each in sensitivity(standing)]
-        else:
+        if standing is None or any(each.passed is False and not each.standing for each in judged):
             caveats.append(note("little_history", needed=tuning.HISTORY_RUNS))
         if number and mode_of(sessions[0]) == mode_of(series.sessions[0]):
             why = why_incomparable(sessions[0], series.sessions[0])

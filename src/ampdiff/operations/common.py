@@ -82,5 +82,5 @@ Shunt = Annotated[
     float | None,
     "If its volts are across a shunt",
     Gt(0),
-    Flag(("--shunt",), "The resistance that a file's voltage column is across.", "OHMS"),
+    Flag(("--shunt",), "The resistance that a file's voltage column is across.", "OHMS", unit="Ω"),
 ]

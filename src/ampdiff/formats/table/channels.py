@@ -102,13 +102,9 @@ def _choose(layout: Layout, role: str, main: Channel | None) -> Column | None:
     found = filled or [column for column in found if column.heading.unit or column.has_numbers]
     found = [column for column in found if column.heading.named] or found
     found = [column for column in found if re.search(_PREFERRED, column.words)] or found
-    return _only(found, role, f"the {role}")
-
-
-def _only(columns: list[Column], role: str, what: str) -> Column | None:
-    if len(columns) > 1:
-        raise which_one(f"Several columns could be {what}: {listing(columns)}.", role, columns[0].typed_name)
-    return columns[0] if columns else None
+    if len(found) > 1:
+        raise which_one(f"Several columns could be the {role}: {listing(found)}.", role, found[0].typed_name)
+    return found[0] if found else None
 
 
 def _of_rail(layout: Layout, columns: list[Column], main: Channel | None) -> list[Column]:
@@ -204,8 +200,19 @@ def _across_shunt(layout: Layout) -> Column | None:
     measured = layout.candidates(*MEASURED)
     if measured and not any(ACROSS_SHUNT.search(column.words) for column in found):
         is_unstated = all(_may_hold_volts(layout, column) for column in measured)
-        return _only(measured, "voltage", "across the shunt") if is_unstated else None
-    return _only(found or _unknown_numbers(layout), "voltage", "across the shunt")
+        return _only_drop(measured) if is_unstated else None
+    return _only_drop(found or _unknown_numbers(layout))
+
+
+def _only_drop(columns: list[Column]) -> Column | None:
+    """The first channel is as likely the supply, so the command to copy does not name it."""
+    if len(columns) > 1:
+        raise ambiguous(
+            f"Several columns could be across the shunt: {listing(columns)}.",
+            "Choose one with --column voltage=NAME.",
+            Need("--column", "voltage=NAME", f"voltage={columns[0].typed_name}"),
+        )
+    return columns[0] if columns else None
 
 
 def _may_hold_volts(layout: Layout, column: Column) -> bool:

@@ -69,6 +69,11 @@ class Column:
         steps = np.diff(self.sample)
         return bool((steps >= 0).all() and (steps > 0).any())
 
+    def often_falls(self) -> bool:
+        """Tell whether its first numbers go down more often than a counter is reset."""
+        steps = np.diff(self.sample)
+        return bool(np.count_nonzero(steps < 0) > max(2, np.count_nonzero(steps > 0) / 3))
+
     def shared_words(self, other: "Column") -> int:
         ours, theirs = (set(re.findall(r"[^\W\d_]+|\d+", each.name.lower())) for each in (self, other))
         return len(ours & theirs)

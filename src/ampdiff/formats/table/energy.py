@@ -29,8 +29,10 @@ _LARGE_STEP = 10
 _MOST_LEAPS = 3
 #: A glitch comes or goes with at least this share of its height in one step.
 _AT_ONCE = 0.8
-#: A rise this many times the others may not be energy at all.
+#: Rises this many times as fast as the busiest other may not be energy at all.
 _LEAP = 1000
+#: Nor may a single one, from this factor on.
+_LONE_LEAP = 100
 #: So many jumps of that size are looked at. A counter with more is being reset.
 _MOST_UNIT_CHANGES = 1000
 
@@ -148,7 +150,8 @@ def _settle_leaps(amounts: Doubles, rates: Doubles, outliers: str | None) -> lis
     rising = np.flatnonzero(rates > 0)
     # At least three ordinary steps must be left to compare with.
     fastest = rising[np.argsort(-rates[rising])][: min(_MOST_LEAPS + 1, max(len(rising) - 2, 0))]
-    cliffs = np.flatnonzero(rates[fastest[:-1]] >= _LEAP * rates[fastest[1:]])
+    factors = np.where(np.arange(len(fastest[1:])) == 0, _LONE_LEAP, _LEAP)
+    cliffs = np.flatnonzero(rates[fastest[:-1]] >= factors * rates[fastest[1:]])
     if not cliffs.size:
         return []
     leaps = fastest[: cliffs[-1] + 1]
@@ -158,7 +161,7 @@ def _settle_leaps(amounts: Doubles, rates: Doubles, outliers: str | None) -> lis
         return []
     share = amounts[leaps].sum() / amounts[rising].sum()
     found = (
-        f"The energy counter leaps {counted(len(leaps), 'time')}, at over {_LEAP:,} times any other rate, "
+        f"The energy counter leaps {counted(len(leaps), 'time')}, at over {_LONE_LEAP} times any other rate, "
         f"by {share:.0%} of its whole rise."
     )
     if outliers is None:

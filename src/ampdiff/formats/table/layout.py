@@ -60,6 +60,9 @@ class Layout:
         role = typed[0] if len(typed) == 1 else label.role if label.role in BASES else None
         if role in (None, "time") and self.dialect.counter and not _NOT_ELECTRIC.search(label.words):
             role = "energy"
+        if role == "energy" and self.dialect.counter and not (typed or label.unit) and column.often_falls():
+            # A name such as `current_consumption` is given to powers too.
+            role = "power"
         if role != "time":
             unit = label.unit if label.role == role else None
             column.heading = replace(column.heading, role=role, unit=unit, aside=False)

@@ -1,13 +1,14 @@
 """Columns that belong together: a channel and its clock, a start and an end."""
 
 import re
+from itertools import pairwise
 
 from ampdiff.formats.table.cells import is_moment
 from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.headings import BASES, qualifiers
 
-_START = re.compile(r"\b(start\w*|begin\w*|from|von)\b|开始|起始")
-_END = re.compile(r"\b(end|ende|ended|stop\w*|finish\w*|to|until|bis)\b|结束")
+_START = re.compile(r"\b(t?start\w*|t?begin\w*|from|von)\b|开始|起始")
+_END = re.compile(r"\b(t?end|ende|ended|t?stop\w*|finish\w*|to|until|bis)\b|结束")
 
 
 def own_clocks(columns: list[Column]) -> dict[Column, Column]:
@@ -34,6 +35,12 @@ def own_clocks(columns: list[Column]) -> dict[Column, Column]:
 def start_and_end(columns: list[Column]) -> tuple[Column, Column] | None:
     """Find the columns of the times at which each row starts and ends."""
     start, end = _last_time(columns, _START), _last_time(columns, _END)
+    clocks = [column for column in columns if column.role == "time" and column is not end]
+    if start is None and end and len(clocks) == 1 and len(set(end.cells)) > 1:
+        start = clocks[0]
+    for first, second in pairwise(columns):
+        if first in clocks and [first.words.split()[:1], second.words.split()[:1]] == [["t0"], ["t1"]]:
+            return first, second
     if start is None or end is None or start is end:
         return None
     # `time_from_boot` and `time_to_empty` are no pair.

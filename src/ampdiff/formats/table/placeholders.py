@@ -6,11 +6,12 @@ from collections import Counter
 import numpy as np
 
 from ampdiff.core.units import counted
+from ampdiff.formats.capture import OVERLOAD
 from ampdiff.formats.questions import OUTLIERS, ambiguous
 from ampdiff.formats.table.numbers import Doubles
 
-#: Nines, and the ends of 16- and 32-bit integers. A 16-bit register may count tenths or hundredths.
-_SUSPECT = re.compile(r"-9{3,}(\.9+)?|9{4,}(\.9+)?|655\.?3\.?5|-?327\.?6\.?[78]|-?214748364[78]|4294967295")
+#: Nines, and the ends of 16- and 32-bit integers, without their point: a register may count thousandths.
+_SUSPECT = re.compile(r"-9{3,}|9{4,}|65535|-?3276[78]|-?214748364[78]|4294967295")
 #: Only the end of a 32-bit integer is written this large.
 _HUGE = 2e9
 #: A value is far from the others if none of them reaches this share of it.
@@ -34,11 +35,12 @@ class Placeholders:
 
     def blank(self, values: Doubles) -> Doubles:
         """Give them with NaN for those that are no readings."""
-        others = values
-        extremes = {float(np.fmin.reduce(values)), float(np.fmax.reduce(values))}
-        suspects = [value for value in extremes if _SUSPECT.fullmatch(self._written(value))]
-        if suspects or not np.isfinite(values.sum()):
-            others = values[np.isfinite(values) & ~np.isin(values, suspects)]
+        others = values if np.abs(values).sum() < OVERLOAD else values[np.abs(values) < OVERLOAD]
+        suspects = []
+        # One mark may lie behind another.
+        while found := self._suspect_extremes(others):
+            suspects += found
+            others = others[~np.isin(others, found)]
         self._lowest = min(self._lowest, others.min(initial=np.inf))
         self._highest = max(self._highest, others.max(initial=-np.inf))
         self._sum += abs(float(others.sum()))
@@ -52,6 +54,10 @@ class Placeholders:
             else:
                 self._kept[value] += int(same.sum())
         return values
+
+    def _suspect_extremes(self, values: Doubles) -> list[float]:
+        extremes = {float(values.min()), float(values.max())} if values.size else ()
+        return [value for value in extremes if _SUSPECT.fullmatch(self._written(value).replace(".", ""))]
 
     def _is_far(self, value: float) -> bool:
         return (self._highest if value > 0 else self._lowest) / value <= _NEAR

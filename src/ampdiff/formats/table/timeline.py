@@ -1,8 +1,8 @@
 """How long each row stands, and where the holes are.
 
-Each row stands until the next. The last stands as long as the one before, or as most do if that is shorter. At an even
-rate, any missing row is a hole. Otherwise a hole is a step of over 50 ms, and ten times longer than nearly all the
-eight around it.
+Each row stands until the next. The last stands as long as the one before, or as most do if that is shorter, or as one
+of the last four did if that is ten times shorter still. At an even rate, any missing row is a hole. Otherwise a hole is
+a step of over 50 ms, and ten times longer than nearly all the eight around it.
 """
 
 from collections.abc import Iterator
@@ -118,6 +118,9 @@ class Timeline:
         # Before a hole, and at the end, a row stands as long as the one before it, or as most rows do.
         usual = np.minimum(np.append(typical_s, around), typical_s)[len(before) :]
         lengths = np.where(np.append(is_hole, True), usual, np.append(steps, np.inf))
+        # In a log of changes, a last burst must not be held for as long as the sleep before it.
+        if is_last and (shortest_s := around[-_NEIGHBOURS:].min(initial=np.inf)) * _HOLE_FACTOR < lengths[-1]:
+            lengths[-1] = shortest_s
         if is_last and len(counts) > 1 and counts[-1] < counts[-2]:
             lengths[-1] *= counts[-1] / counts[-2]
         # The last few stamps wait for the next span, which knows the steps after them.
