@@ -255,7 +255,8 @@ def test_one_spell_of_a_fast_beat_is_one_event():
     wave = Waveform(87, 1e-5).every(0.3, 0.003, 4e-3, first_s=0.15)
     wave.every(0.1, 0.002, 1.5e-3, first_s=52, until_s=62)
     found = explain(wave.trace())
-    assert len(found.episodes) == 1 and found.mean.value - found.mean.margin() < 5e-5
+    spell = found.activities[1]
+    assert spell.count == 100 and spell.rate.margin() > spell.rate.value
 
 
 def test_the_tails_of_a_regulators_pulses_stay_in_the_floor():

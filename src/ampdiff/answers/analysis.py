@@ -167,7 +167,9 @@ class Analysis(Answer):
         float | Absent | None, "The routine's. Null if the capture is too short"
     ] = ABSENT
     long_run_power_w: Annotated[float | Absent | None, "In its place, by power"] = ABSENT
-    sleep_current_a: Annotated[float | None, "The routine's. Null for one steady level, or while it may be starting"]
+    sleep_current_a: Annotated[
+        float | None, "The routine's. Null for one steady level, or while it may be starting"
+    ]
     sleep_power_w: Annotated[float | Absent, "By power"] = ABSENT
     episodes: Annotated[tuple[EpisodeRow, ...], "In time order. They tile the session"]
     activities: Annotated[tuple[ActivityRow, ...], "Of all episodes, the costliest first"]
