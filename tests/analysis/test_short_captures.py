@@ -251,6 +251,13 @@ def test_two_refreshes_of_a_display_are_wakes_though_a_clock_ticks_between():
     assert (len(found.episodes), found.too_short) == (1, True)
 
 
+def test_two_connections_are_episodes_though_the_adverts_add_little():
+    wave = Waveform(90, 1e-5).every(1.5, 0.002, 3e-3)
+    for start_s in (20, 60):
+        wave.every(0.03, 0.002, 4e-3, first_s=start_s, until_s=start_s + 9)
+    assert [each.role for each in explain(wave.trace()).episodes] == ["routine", "other"] * 2 + ["routine"]
+
+
 def test_one_spell_of_a_fast_beat_is_one_event():
     wave = Waveform(87, 1e-5).every(0.3, 0.003, 4e-3, first_s=0.15)
     wave.every(0.1, 0.002, 1.5e-3, first_s=52, until_s=62)

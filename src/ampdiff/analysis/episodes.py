@@ -75,7 +75,14 @@ def _only_parts_wakes(found: Sequence[Segment], labels: Sequence[Role | int], ro
     is_routine = [label == routine for label in labels if isinstance(label, int)]
     outings = sum(not is_home for is_home, _ in itertools.groupby(is_routine))
     own = [segment for segment, label in zip(found, labels, strict=True) if label == routine]
-    return all(each.is_bare for each in own) and outings > 1 and len(own) > 1
+    if outings < 2 or len(own) < 2 or not all(each.is_bare for each in own):
+        return False
+    # Beside a faint routine, connections are episodes. Stretches that never sleep are still wakes.
+    away = (
+        each for each, label in zip(found, labels, strict=True) if isinstance(label, int) and label != routine
+    )
+    stay_awake = all(own[0].rests_far_below(each) and not each.is_dense for each in away)
+    return stay_awake or not any(each.keeps_waking for each in own)
 
 
 def measured(

@@ -27,6 +27,8 @@ class Segment:
     high: float
     #: Whether wakes touch every cell, so that `low` is no floor.
     is_dense: bool
+    #: Whether a processor runs in each of its slices.
+    keeps_waking: bool
     #: The means of its first and last slice.
     head: float
     tail: float
@@ -51,16 +53,19 @@ class Segment:
 
 def segment_of(cells: Outline, start_s: float, end_s: float) -> Segment:
     slices = _slice_means(cells)
+    low = low_level(cells)
+    peaks = [each["max"].max(initial=0.0) for each in np.array_split(cells, tuning.USUAL_SLICES)]
     return Segment(
         start_s=start_s,
         end_s=end_s,
         covered_s=float(cells["covered_s"].sum()),
         mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
         usual=float(np.median(slices)),
-        low=low_level(cells),
+        low=low,
         middle=float(np.median(cells["mean"])),
         high=float(cells["mean"].max()),
         is_dense=is_dense(cells),
+        keeps_waking=bool(min(peaks) > max(tuning.ASLEEP_A, tuning.ROUTINE_SWING * low)),
         head=float(slices[0]),
         tail=float(slices[-1]),
     )

@@ -21,8 +21,8 @@ def whole_digest(
     findings = []
     for number, kind in kinds.items():
         others = [each for each in kinds.values() if each is not kind]
-        findings += _unexplained(kind, others, is_routine=number == routine)
-    findings = [each for each in findings if not _is_at_an_edge(each, episodes)]
+        own = _unexplained(kind, others, is_routine=number == routine)
+        findings += [each for each in own if not _is_at_an_edge(each, episodes, is_routine=number == routine)]
     findings += _transitions(episodes, kinds, charge)
     return sorted(findings, key=lambda finding: -finding.weight)[:MOST_FINDINGS]
 
@@ -59,10 +59,12 @@ def _never_settles(kind: Explanation) -> bool:
     return is_close and kind.rest.value * tuning.EPISODE_CONTRAST < kind.mean.value
 
 
-def _is_at_an_edge(finding: Finding, episodes: Sequence[Episode]) -> bool:
+def _is_at_an_edge(finding: Finding, episodes: Sequence[Episode], *, is_routine: bool) -> bool:
     """An edge is not known exactly, so a small oddity beside it may be a usual wake of the neighbour."""
     is_near = any(abs(finding.time_s - each.start_s) < tuning.SHORTEST_EPISODE_S for each in episodes[1:])
-    return is_near and finding.kind in ("unusual", "missed") and finding.weight < tuning.LARGE_PART
+    is_small = finding.kind in ("unusual", "missed") and finding.weight < tuning.LARGE_PART
+    # Another episode's beat begins and stops with it.
+    return is_near and (is_small or (finding.kind in ("began", "stopped") and not is_routine))
 
 
 def _may_be_the_same(one: Activity, other: Activity) -> bool:
