@@ -258,6 +258,11 @@ def test_two_connections_are_episodes_though_the_adverts_add_little():
     assert [each.role for each in explain(wave.trace()).episodes] == ["routine", "other"] * 2 + ["routine"]
 
 
+def test_a_leak_under_a_fast_beat_is_no_tail_of_its_wakes():
+    wave = Waveform(60, 3e-6).every(0.05, 0.003, 5e-3).add(35, 25, 2e-4)
+    assert [(each.kind, round(each.time_s)) for each in explain(wave.trace()).digest] == [("level_shift", 35)]
+
+
 def test_one_spell_of_a_fast_beat_is_one_event():
     wave = Waveform(87, 1e-5).every(0.3, 0.003, 4e-3, first_s=0.15)
     wave.every(0.1, 0.002, 1.5e-3, first_s=52, until_s=62)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ampdiff.analysis import fitness, plausibility
-from ampdiff.analysis.cycles import may_be_a_tail
 from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
@@ -12,6 +11,7 @@ from ampdiff.analysis.explanation import Episode, Explanation, Startup
 from ampdiff.analysis.mending import mended
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
+from ampdiff.analysis.settling import may_be_a_tail
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
 from ampdiff.core.meter import Quantity

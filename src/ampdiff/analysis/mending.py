@@ -119,9 +119,8 @@ def _trimmed(
         for edge, beside, time_s in ends:
             is_beside_routine = 0 <= beside < len(episodes) and episodes[beside].role == "routine"
             spare_s = abs(time_s - edges_s[edge])
-            if not (
-                is_beside_routine and tuning.ABSENT_PERIODS * period_s < spare_s < tuning.SHORTEST_STORY_S
-            ):
+            is_loose = tuning.ABSENT_PERIODS * period_s < spare_s < tuning.SHORTEST_STORY_S
+            if not (is_beside_routine and is_loose):
                 continue
             spare = trace.window(*sorted((float(time_s), edges_s[edge])))
             if not _shows_beat(spare, others[episode.kind].quantity, beat.peak, period_s):

@@ -121,10 +121,9 @@ def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
     first, stop = stretches(_faint_plateaus(values, awake, sensitivity.resolution))
     # In fine bins, the tail of a regulator's pulse fills as many as a plateau.
-    counts = (sums(bins["covered_s"], first, stop) >= tuning.WEAK_PULSE_S) | (
-        sums(awake * 1.0, first, stop) > 0
-    )
-    awake |= as_mask(first[counts], stop[counts], len(bins))
+    lasts = sums(bins["covered_s"], first, stop) >= tuning.WEAK_PULSE_S
+    kept = lasts | (sums(awake * 1.0, first, stop) > 0)
+    awake |= as_mask(first[kept], stop[kept], len(bins))
     # Ringing and dips beside a wake are its doing, and would pull the floor down.
     first, stop = stretches(awake | (values < level - reach))
     with_wake = sums(awake * 1.0, first, stop) > 0

@@ -39,8 +39,7 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
         return [each for each in kind.digest if each.kind in ("gap", "level_shift", "drift")]
     found = kind.digest
     if _never_settles(kind) and not is_routine:
-        found = [each for each in found if each.kind in ("gap", "stopped") or each.weight > tuning.LARGE_PART]
-        found = [each for each in found if each.kind != "level_shift"]
+        found = [each for each in found if each.kind in ("gap", "stopped") or _is_large_event(each)]
     elsewhere = [each for other in others for each in other.activities]
     familiar_s = set()
     for activity in kind.activities:
@@ -51,12 +50,18 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
     return [each for each in found if each.kind not in ("stuck", "unusual") or each.time_s not in familiar_s]
 
 
+def _is_large_event(finding: Finding) -> bool:
+    return finding.kind != "level_shift" and finding.weight > tuning.LARGE_PART
+
+
+def _has_close_wakes(kind: Explanation) -> bool:
+    many = (each for each in kind.activities if each.count >= tuning.ROUTINE_WAKES)
+    return any((each.period_s or math.inf) < tuning.SETTLING_S for each in many)
+
+
 def _never_settles(kind: Explanation) -> bool:
     """Say whether its wakes follow so closely that their tails may run together, and be most of its floor."""
-    is_close = any(
-        each.is_repeated and (each.period_s or math.inf) < tuning.SETTLING_S for each in kind.activities
-    )
-    return is_close and kind.rest.value * tuning.EPISODE_CONTRAST < kind.mean.value
+    return _has_close_wakes(kind) and kind.rest.value * tuning.EPISODE_CONTRAST < kind.mean.value
 
 
 def _is_at_an_edge(finding: Finding, episodes: Sequence[Episode], *, is_routine: bool) -> bool:
@@ -87,9 +92,10 @@ def _transitions(
         unit = UNITS[before.quantity]
         length_s = later.end_s - later.start_s
         weight = abs(later.mean - earlier.mean) * length_s / (abs(charge) or 1.0)
-        low, high = sorted((before.rest.value, after.rest.value))
-        higher = max(before, after, key=lambda kind: kind.rest.value)
-        if high >= tuning.NEW_FLOOR * max(low, before.resolution) and not _never_settles(higher):
+        lower, higher = sorted((before, after), key=lambda kind: kind.rest.value)
+        may_be_tails = _never_settles(higher) and not _has_close_wakes(lower)
+        least = tuning.NEW_FLOOR * max(lower.rest.value, before.resolution)
+        if higher.rest.value >= least and not may_be_tails:
             step = Step(later.start_s, before.rest.value, after.rest.value)
             sleeps = bool(before.floor or after.floor)
             yield Finding("level_shift", later.start_s, (shift_note(step, unit, sleeps),), weight)

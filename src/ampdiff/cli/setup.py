@@ -108,8 +108,8 @@ def _ask_number(question: "Question", unit: str) -> float | None:
         span = f"{question.lowest:g} {unit} up"
     while typed := _typed(f"{question.prompt} (from {span}; Enter skips)"):
         try:
-            # A unit that has no known prefixes, such as Ω, takes a plain number.
-            value = typed_quantity(typed, unit) if unit_scale(unit) else float(typed.removesuffix(unit))
+            has_prefixes = unit == "Ω" or unit_scale(unit)
+            value = typed_quantity(typed, unit) if has_prefixes else float(typed.removesuffix(unit))
         except (InputError, ValueError):
             value = math.nan
         if math.isfinite(value) and question.lowest <= value <= question.highest:

@@ -157,11 +157,9 @@ def _judge(
     outcome = replace(outcome, value=measured.value, margin=max(measured.margin(confidence), blind))
     if found.too_short and outcome.quantity.startswith("mean"):
         return replace(outcome, doubt=note("too_short_for_budget"))
-    # A tail has already shown the peak, and a start-up that is over its limit stays over.
-    is_over_for_good = (
-        outcome.quantity in ("peak_current", "startup_charge") and measured.value > outcome.limit
-    )
-    if found.is_unsettled and not is_over_for_good:
+    # A longer run could not lower these.
+    only_grows = outcome.quantity in ("peak_current", "startup_charge")
+    if found.is_unsettled and not (only_grows and measured.value > outcome.limit):
         return replace(outcome, doubt=note("ends_in_startup"))
     if outcome.quantity == "wake_charge" and measured.value <= outcome.limit and _has_no_whole_wake(found):
         return replace(outcome, doubt=note("wake_is_cut"))

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ampdiff.analysis.comparison import Comparison
-from ampdiff.analysis.cycles import settles_late
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.history import History
 from ampdiff.analysis.judgement import Rule
 from ampdiff.analysis.run_figures import Figures
+from ampdiff.analysis.settling import settles_late
 from ampdiff.core.errors import InputError
 from ampdiff.core.notes import Note, UnanswerableError, note
 from ampdiff.findings.against_usual import as_comparison

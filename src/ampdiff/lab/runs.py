@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.cycles import settles_late
 from ampdiff.analysis.plausibility import spoils_figures
+from ampdiff.analysis.settling import settles_late
 from ampdiff.core.errors import AmpdiffError, UnavailableError
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import note

@@ -27,9 +27,8 @@ class Fields:
         self._bytes = np.frombuffer(written, np.uint8)
         self._starts = np.frombuffer(offsets, np.int32, len(text), 4 * text.offset).astype(np.intp)
         zeroed = pa.py_buffer(written.translate(_DIGITS_AS_ZERO))
-        shapes = pa.StringArray.from_buffers(
-            len(text), offsets, zeroed, offset=text.offset
-        ).dictionary_encode()
+        cells = pa.StringArray.from_buffers(len(text), offsets, zeroed, offset=text.offset)
+        shapes = cells.dictionary_encode()
         self._matches = [self._pattern.match(shape) for shape in shapes.dictionary.to_pylist()]
         # Most columns have one shape, which then stands for every row.
         self._shape = indices(shapes)[: 1 if len(self._matches) == 1 else None]
@@ -51,9 +50,9 @@ class Fields:
             weights = np.array([10.0 ** (len(own) - 1 - at) if at < len(own) else 0.0 for own in places])
             digits = self._bytes.take(self._starts + offsets[self._shape], mode="clip") - ord("0")
             numbers += digits * weights[self._shape]
-        return (
-            numbers / 10.0 ** np.array([len(own) for own in places])[self._shape] if is_fraction else numbers
-        )
+        if is_fraction:
+            numbers /= 10.0 ** np.array([len(own) for own in places])[self._shape]
+        return numbers
 
     def hours(self, name: str, *halves: str) -> Doubles:
         """`halves` name the parts that may say AM or PM."""

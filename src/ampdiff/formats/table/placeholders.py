@@ -35,7 +35,8 @@ class Placeholders:
 
     def blank(self, values: Doubles) -> Doubles:
         """Give them with NaN for those that are no readings."""
-        others = values if np.abs(values).sum() < OVERLOAD else values[np.abs(values) < OVERLOAD]
+        is_valid = np.abs(values) < OVERLOAD
+        others = values if is_valid.all() else values[is_valid]
         suspects = []
         # One mark may lie behind another.
         while found := self._suspect_extremes(others):
