@@ -40,6 +40,19 @@ def test_a_stated_cycle_says_whether_wakes_are_missing(bench, cycle, passed):
     assert outcomes(bench.configure(f"{SIM}[device]\n{cycle}"), node(), node(seed=1)) == [passed] * 2
 
 
+@pytest.mark.parametrize(
+    ("budget", "passed"),
+    [('sleep_current = "10 uA"', None), ('sleep_current = "1 mA"', None), ('peak_current = "20 mA"', False)],
+)
+def test_a_run_that_ends_during_a_modems_pagings_settles_no_sleep_budget(bench, budget, passed):
+    wave = Waveform(16, 40e-6, rate_hz=100).every(0.16, 0.06, 35e-3, first_s=0, until_s=7)
+    found = checked(
+        bench.configure(f"{SIM}[[budgets]]\n{budget}"), wave.every(0.64, 0.02, 12e-3, first_s=7.3).trace()
+    )
+    assert (found.data["passed"], found.data["budgets"][0]["passed"]) == (passed, passed)
+    assert found.data["sleep_current_a"] is None
+
+
 def test_pytests_assertions_follow(bench):
     project = bench.configure(SIM).project
     before, after = (Run(project, store(project, None, node(seed=seed)).id) for seed in (0, 1))
