@@ -35,6 +35,12 @@ def like_bursts_at_uneven_times_are_no_ripple(rng):
     return len(_stages(staged(stages, seed=rng.integers(2**31)))) == 8
 
 
+def nor_are_bursts_of_unlike_heights_on_a_beat(rng):
+    levels_a = rng.permutation([0.04, 0.07, 0.11, 0.18]) * rng.uniform(0.7, 1.4)
+    stages = [stage for level_a in levels_a for stage in ((0.01, level_a), (0.03, 0.01))]
+    return len(_stages(staged(stages, seed=rng.integers(2**31)))) == 8
+
+
 def a_noisy_stage_is_not_cut_up(rng):
     course = np.repeat(rng.normal(1, rng.uniform(0.08, 0.12), 200), 5)
     return len(_stages(_three_stages(rng, 12e-3 * course))) == 3

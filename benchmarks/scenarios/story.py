@@ -123,6 +123,14 @@ def bursts_that_are_many_or_on_a_timer_belong_in_the_average(rng):
     return roles(found) == ["routine"] and _is_near(found.mean.value, wave.current_a.mean(), 0.15)
 
 
+def a_few_at_no_set_time_are_episodes(rng):
+    pauses_s = rng.permutation([15, 25, 40, 60]) * rng.uniform(0.9, 1.3)
+    wave = level(rng, pauses_s.sum(), 2e-6, rate_hz=400).every(1, 0.005, 4e-3)
+    for start_s in np.cumsum(pauses_s)[:-1]:
+        wave.every(0.1, 0.01, 8e-3, first_s=start_s, until_s=start_s + 6)
+    return roles(told(wave)) == ["routine", "other"] * 3 + ["routine"]
+
+
 def a_short_lull_is_not_the_routine(rng):
     node = Node.drawn(rng, (0.2, 0.5), (400, 600))
     wave = node.run(rng)
