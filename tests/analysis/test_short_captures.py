@@ -263,6 +263,19 @@ def test_a_leak_under_a_fast_beat_is_no_tail_of_its_wakes():
     assert [(each.kind, round(each.time_s)) for each in explain(wave.trace()).digest] == [("level_shift", 35)]
 
 
+def test_of_two_ways_of_running_that_average_alike_the_deeper_sleep_is_the_routine():
+    wave = Waveform(100, 5e-6).add(0, 70, 4e-5).every(1, 0.03, 0.015, first_s=0.4, until_s=70)
+    found = explain(wave.every(1, 0.034, 0.015, first_s=70.4).trace())
+    assert len(found.episodes) == 2 and found.rest.value == approx(5e-6, rel=0.02)
+
+
+def test_retries_that_fall_together_early_are_no_start_up():
+    wave = Waveform(90, 5e-6, rate_hz=500).every(1, 0.03, 0.02, first_s=0.5)
+    for number in (11, 13, 15, 17):
+        wave.add(number + 0.53, 0.08, 0.02)
+    assert explain(wave.trace()).startup is None
+
+
 def test_one_spell_of_a_fast_beat_is_one_event():
     wave = Waveform(87, 1e-5).every(0.3, 0.003, 4e-3, first_s=0.15)
     wave.every(0.1, 0.002, 1.5e-3, first_s=52, until_s=62)

@@ -1,6 +1,7 @@
 """Groups a trace's segments into kinds of episode, and gives each kind its role."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -182,4 +183,8 @@ def _routine(found: Sequence[Segment], labels: Sequence[Role | int]) -> int:
     # A level on which it hung may well draw less than its work did.
     if found[-1].is_bare and any(found[group].rests_far_below(found[-1]) for group in groups):
         groups = [group for group in groups if group != labels[-1]] or groups
-    return min(groups, key=lambda at: charges[at] / seconds[at])
+    # Where wakes take most of the charge, their count in each slice can outweigh a far lower floor.
+    means = {group: charges[group] / seconds[group] for group in groups}
+    lowest = min(means.values())
+    quietest = (group for group in groups if math.isclose(means[group], lowest, rel_tol=tuning.ONE_LEVEL))
+    return min(quietest, key=lambda group: found[group].low)

@@ -103,6 +103,12 @@ def _is_periodic_around(starts_s: Floats, step: Step) -> bool:
     )
 
 
+def _began_faster(starts_s: Floats, found: list[Step]) -> bool:
+    """A device starts on a faster beat. One that was slower for a while only lost some turns, as to retries."""
+    later_s = np.median(np.diff(starts_s[starts_s >= found[-1].time_s]))
+    return bool(found[0].before * (1 + tuning.LEAST_PERIOD_SHIFT) < later_s)
+
+
 def startup_end(kinds: list[Wakes], start_s: float, end_s: float, bin_s: float, charge: float) -> float:
     """Where the device settles into what it does for the rest of the trace; `start_s` if it always had."""
     limit_s = start_s + min((end_s - start_s) * tuning.BRIEF_STARTUP_TIME, tuning.LONGEST_STARTUP_S)
@@ -113,7 +119,8 @@ def startup_end(kinds: list[Wakes], start_s: float, end_s: float, bin_s: float, 
     changes: list[Step] = []
     for kind in lasting[:_MAIN_KINDS]:
         found = period_steps(kind, bin_s)
-        changes += found if all(step.time_s < limit_s for step in found) else []
+        if found and found[-1].time_s < limit_s and _began_faster(kind["start_s"], found):
+            changes += found
     settled_s = max((step.time_s for step in changes), default=start_s)
     repeated = [kind["start_s"] for kind in lasting if len(kind) >= tuning.REPEATED]
     routine_s = min((float(starts_s[0]) for starts_s in repeated), default=start_s)
