@@ -4,7 +4,7 @@ import numpy as np
 from judge import between
 from scipy import signal
 
-from scenarios import Node, level, told
+from scenarios import Node, codes, level, told
 
 
 def _finds_only(wave, kind, time_s, slack_s):
@@ -126,6 +126,4 @@ def a_coarse_meters_flicker_is_a_steady_load(rng):
     wave = level(rng, 120, step_a * rng.integers(3, 9), rate_hz=10, noise_a=step_a * rng.uniform(0.18, 0.3))
     wave.current_a = np.round(wave.current_a / step_a) * step_a
     found = told(wave, resolution_a=step_a)
-    return not (found.digest or found.activities) and "coarse_for_load" in [
-        each.code for each in found.warnings
-    ]
+    return not (found.digest or found.activities) and "coarse_for_load" in codes(found.warnings)

@@ -28,6 +28,28 @@ def a_capture_that_ends_before_the_modem_sleeps_has_no_sleep_current(rng):
     return cut.sleep is None and not compare([whole], [cut]).is_real and _is_near(whole.sleep.value, 4e-6)
 
 
+def nor_has_one_that_ends_amid_its_first_bursts(rng):
+    idle_a = between(rng, 3e-5, 3e-4)
+    wave = _attaching(rng, (12, 10, idle_a), rng.uniform(4, 8))
+    return told(wave.add(rng.uniform(1, 2), rng.uniform(1, 1.5), 35e-3)).sleep is None
+
+
+def a_few_tasks_at_power_on_are_followed_by_the_sleep_current(rng):
+    floor_a = between(rng, 1.5e-5, 2e-4)
+    wave = level(rng, rng.uniform(4.2, 4.9), floor_a).add(0, 0.8, 0.04)
+    found = told(wave.every(0.4, 0.05, 0.1, first_s=1.1, until_s=3))
+    return found.sleep is not None and _is_near(found.sleep.value, floor_a)
+
+
+def a_connection_that_adds_little_is_an_episode(rng):
+    first_s = rng.uniform(12, 25)
+    last_s = first_s + rng.uniform(12, 20)
+    interval_s = between(rng, 0.08, 0.25)
+    wave = level(rng, 60, 3e-6, rate_hz=2000).every(2, 0.004, 6e-3).every(3.3, 0.7, 3e-4)
+    found = told(wave.every(interval_s, 0.002, 3e-3, first_s=first_s, until_s=last_s))
+    return roles(found) == ["routine", "other", "routine"] and abs(found.episodes[1].end_s - last_s) < 1
+
+
 def pagings_that_go_on_or_rest_in_deep_sleep_are_the_routine(rng):
     bursts_s = rng.uniform(12, 15)
     idle_a, idle_s = ((between(rng, 3e-5, 1e-4), rng.uniform(17, 22)), (0, rng.uniform(8, 12)))[

@@ -65,6 +65,12 @@ def test_a_busy_node_has_a_floor_and_several_kinds_of_wake(files, traces):
     assert max(wake["peak_a"] for wake in found["activities"]) == approx(0.063, rel=0.01)
 
 
+def test_inferences_between_busy_pauses_are_wakes(traces):
+    found = explain(load(traces / "mlperf-json/l4r5-kws-results.json").trace)
+    work = found.activities[0]
+    assert (work.count, work.charge) == approx((5, found.windows[0].energy_j), rel=0.01)
+
+
 def test_a_radio_event_of_three_milliseconds(files, traces):
     (event,) = files.analyze(traces / "jls/ble-advertising-event.jls").data["activities"]
     assert (event["charge_c"], event["duration_s"]) == approx((10.37e-6, 2.8e-3), rel=0.03)
@@ -122,6 +128,13 @@ def test_a_night_that_ends_soon_after_its_start_up_tells_the_same_story(traces, 
     assert [each.role for each in short.episodes] == ["startup", "routine"]
     assert short.startup.charge == approx(whole.startup.charge, rel=0.01)
     assert short.rest.value == approx(whole.rest.value, rel=0.25)
+
+
+@pytest.mark.parametrize("night", ["2025-10-15_0627", "2025-12-0", "2026-01-07_0058", "2026-01-12_1329"])
+def test_a_night_that_ends_amid_its_start_up_has_no_sleep_current(traces, night):
+    trace = load(min(traces.glob(f"nightly/{night}*"))).trace
+    ends_s = (6, 11, explain(trace).startup.end_s - 1)
+    assert [explain(trace.window(end_s=end_s)).sleep for end_s in ends_s] == [None] * 3
 
 
 def test_a_night_is_not_worse_than_its_own_start_up(traces):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy.signal import lfilter
+from support.answers import said
 from support.waveforms import Waveform
 
 from ampdiff.analysis.compare import compare
@@ -186,7 +187,7 @@ def test_a_start_up_that_fills_the_capture_is_not_taken_for_a_new_routine():
 
 def attaching(duration_s, *, idle_a=40e-6, pages_until_s=18):
     wave = Waveform(duration_s, 4e-6, rate_hz=100).add(0, pages_until_s, idle_a)
-    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=7)
+    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=7).add(1.5, 1.2, 30e-3)
     return explain(wave.every(0.64, 0.02, 12e-3, first_s=7.3, until_s=pages_until_s).trace())
 
 
@@ -195,7 +196,7 @@ def test_a_capture_that_ends_before_the_modem_sleeps_gets_no_verdict(duration_s)
     assert compare([attaching(90)], [attaching(duration_s)]).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize("duration_s", [11, 17, 19.05])
+@pytest.mark.parametrize("duration_s", [3, 6, 11, 17, 19.05])
 def test_nor_is_its_idle_level_a_sleep_current(duration_s):
     found = attaching(duration_s)
     assert (found.sleep, found.too_short) == (None, True)
@@ -205,6 +206,53 @@ def test_nor_is_its_idle_level_a_sleep_current(duration_s):
 def test_pagings_that_go_on_or_rest_in_deep_sleep_are_the_routine():
     assert attaching(60, pages_until_s=60).sleep.value == approx(44e-6, rel=0.02)
     assert attaching(17, idle_a=0).sleep.value == approx(4e-6, rel=0.02)
+
+
+@pytest.mark.parametrize("asleep_s", [1, 3])
+def test_a_wake_that_opens_the_capture_is_followed_by_its_sleep_current(asleep_s):
+    wave = Waveform(4 + asleep_s, 2e-5, rate_hz=1000).add(0, 4, 0.04).every(0.3, 0.02, 0.15, until_s=3.9)
+    assert explain(wave.trace()).sleep.value == approx(2e-5, rel=0.02)
+
+
+def test_bare_sleep_that_steps_after_start_up_is_not_blended():
+    found = explain(Waveform(100, 5e-6, rate_hz=200).add(0, 8, 20e-3).add(45, 55, 3.5e-6).trace())
+    assert (found.sleep.value, found.episodes[-1].floor) == approx((8.5e-6, 8.5e-6), rel=0.01)
+    assert found.mean.value == approx(7.09e-6, rel=0.01)
+
+
+def test_two_low_levels_before_the_work_begins_do_not_hide_its_wakes():
+    wave = Waveform(66, 0.006, rate_hz=1000, noise_a=2e-5).add(0, 1, -0.002).add(1, 1, -0.0035)
+    for start_s in np.arange(2, 60, 12.8):
+        wave.every(0.11, 0.09, 0.003, first_s=start_s + 0.1, until_s=start_s + 1.7)
+        wave.add(start_s + 1.9, 10.9, 0.005)
+    work = explain(wave.trace()).activities[0]
+    assert (work.period_s, work.level) == approx((12.8, 0.011), rel=0.03)
+
+
+@pytest.mark.parametrize("interval_s", [0.1, 0.2])
+def test_a_connection_that_does_not_double_the_average_is_an_episode_too(interval_s):
+    wave = tag(60, boot_s=2).every(interval_s, 0.001, 2e-3, first_s=20, until_s=40)
+    found = explain(wave.trace())
+    assert story(found) == [("startup", 2), ("routine", 20), ("other", 40), ("routine", 60)]
+    assert found.mean.value == approx(TAG_A, rel=0.02)
+    reasons = compare([explain(tag(60, boot_s=2).trace())], [found]).reasons
+    assert "only_one_side_has" in [each.code for each in reasons]
+
+
+def booting(first_s, *, boot_s=12.0, extra_s=None):
+    wave = Waveform(300, 1e-5, rate_hz=100).add(0, boot_s, 0.06).every(20, 2, 0.05, first_s=first_s)
+    return explain((wave if extra_s is None else wave.add(extra_s, 2, 0.05)).trace())
+
+
+def test_a_timed_wake_that_falls_within_one_start_up_does_not_prevent_same():
+    found = compare([booting(15)], [booting(5)])
+    assert found.verdict == "same" and "Without them it takes 720 mC and 720 mC" in said(found)
+    assert found.parts["startup"].candidate == approx(0.82, rel=0.01)
+
+
+@pytest.mark.parametrize("changes", [{"first_s": 15, "extra_s": 5}, {"first_s": 5, "boot_s": 13}])
+def test_work_of_the_start_up_itself_does(changes):
+    assert compare([booting(15)], [booting(**changes)]).verdict == "inconclusive"
 
 
 def test_a_brief_wake_over_a_high_floor_is_no_noise():

@@ -79,6 +79,10 @@ class Activity:
         return share if share < tuning.BEAT_SHARE else 1.0
 
     @property
+    def beats_throughout(self) -> bool:
+        return self.regular and self.duty == 1
+
+    @property
     def is_repeated(self) -> bool:
         return self.count >= tuning.REPEATED
 

@@ -10,7 +10,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
-from ampdiff.analysis.explanation import Episode, Explanation, Runs
+from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
@@ -33,9 +33,13 @@ class _Part:
     advice: Note | None = None
     #: The charge that its change adds to one run.
     added: float = 0.0
+    #: It differs only by what the verdict on the routine covers.
+    is_explained: bool = False
 
     @property
     def verdict(self) -> str:
+        if self.is_explained:
+            return "same"
         return self.comparison.verdict if self.comparison else "inconclusive"
 
 
@@ -104,7 +108,7 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
         cost = Amount(fmean(startup.charge for startup in before or after), unit)
         named = note("only_baseline_starts" if before else "only_candidate_starts", cost=cost, share=share)
         return _Part(None, [named], share, note("record_alike"), 0.0 if before else cost.value or 0.0)
-    change = _judge_startups(baseline, candidate, rule)
+    change = _judge_startups(_startup_charges(baseline), _startup_charges(candidate), rule)
     times_s = {
         "before_s": fmean(each.end_s for each in before),
         "after_s": fmean(each.end_s for each in after),
@@ -118,18 +122,31 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
         advice=note("like_slow_start") if change.verdict == "worse" else None,
         reasons=[note("startup_changed", factor=change.candidate / (change.baseline or math.inf), **times_s)],
     )
+    if change.verdict == "inconclusive" and (apart := _apart_from_the_routine(baseline, candidate, rule)):
+        costs = {"before": Amount(apart.baseline, unit), "after": Amount(apart.candidate, unit)}
+        return _Part(comparison, [note("startup_apart", share=share, **costs)], share, is_explained=True)
     named = note("in_the_startup", share=share, verdict=comparison.headline)
     return _Part(
         comparison, [named], share, advice_for_lone(change, baseline, candidate, rule), change.change
     )
 
 
-def _judge_startups(baseline: Runs, candidate: Runs, rule: Rule) -> Change:
+def _apart_from_the_routine(baseline: Runs, candidate: Runs, rule: Rule) -> Change | None:
+    """Give the start-ups without the routine's wakes that fell within them, if they are then the same."""
+    sides = [[run.startup for run in side if run.startup] for side in (baseline, candidate)]
+    if not any(each.routine_charge for side in sides for each in side):
+        return None
+    before, after = ([Estimate(each.charge - each.routine_charge) for each in side] for side in sides)
+    change = _judge_startups(before, after, rule)
+    return change if change.verdict == "same" else None
+
+
+def _judge_startups(baseline: Sequence[Estimate], candidate: Sequence[Estimate], rule: Rule) -> Change:
     """Start-ups that vary much seldom agree closely, so one close pair does bound the change.
 
     Whatever their scatter, the change lies within a multiple of the difference seen (Abbott and Rosenblatt, 1963).
     """
-    sides = _startup_charges(baseline), _startup_charges(candidate)
+    sides = baseline, candidate
     allowed = judge_lone(*sides, rule)
     if allowed.verdict != "inconclusive" or max(map(len, sides)) >= tuning.ENOUGH_RUNS:
         return allowed
@@ -264,30 +281,6 @@ def _dearer_outings(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None
     )
     share = fmean(sum(kind.share for kind in run.others) for run in candidate)
     return _Part(found, [], share, added=change.change)
-
-
-def may_still_be_starting(baseline: Runs, candidate: Runs) -> bool:
-    """Notice a side that spends most of its time on what, on the other side, is a start-up."""
-
-    def opens_busy(run: Explanation) -> bool:
-        first = next((each for each in run.episodes if each.role != "off"), None)
-        return (
-            first is not None and first.role == "other" and first.end_s - first.start_s > run.duration_s / 2
-        )
-
-    def may_be_in(run: Explanation, startup: Episode) -> bool:
-        charge = math.fsum(each.charge for each in run.episodes)
-        is_as_busy = charge * tuning.LIKE_EPISODES > startup.mean * run.duration_s
-        is_brief = run.duration_s < tuning.SETTLING_STARTUPS * (startup.end_s - startup.start_s)
-        return opens_busy(run) or (is_as_busy and is_brief)
-
-    for one, other in ((baseline, candidate), (candidate, baseline)):
-        started = [run for run in one if run.startup and run.startup.share >= tuning.LARGE_PART]
-        startups = (each for run in started for each in run.episodes if each.role == "startup")
-        longest = max(startups, key=lambda each: each.end_s - each.start_s, default=None)
-        if longest and len(started) == len(one) and all(may_be_in(run, longest) for run in other):
-            return True
-    return False
 
 
 def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note | None:

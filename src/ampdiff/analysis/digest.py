@@ -144,14 +144,19 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     if changes:
         return
     missed = _missed(activity, activities, setting)
-    bursts = bursts_of(starts)
-    if (count := int(missed.sum())) and activity.duty == 1 and not (bursts and bursts.is_pattern):
+    count = int(missed.sum())
+    if count and activity.beats_throughout and not _comes_in_trains(starts):
         worst = int(missed.argmax())
         notes = [note("wake_missed", peak=peak, count=int(missed[worst]))]
         if count > missed[worst]:
             notes.append(note("missed_elsewhere", count=count, places=int(np.count_nonzero(missed))))
         weight = _NOTICE / 2 + count / activity.count / 2
         yield Finding("missed", float(starts[worst]) + period_s, tuple(notes), weight)
+
+
+def _comes_in_trains(starts_s: Floats) -> bool:
+    bursts = bursts_of(starts_s)
+    return bool(bursts and bursts.is_pattern)
 
 
 def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting) -> Floats:
@@ -197,7 +202,7 @@ def _is_odd(activity: Activity, usual: Activity, setting: Setting) -> bool:
 
 
 def _takes_turns(activity: Activity, usual: Activity) -> bool:
-    if not (usual.regular and usual.period_s and usual.duty == 1):
+    if not (usual.beats_throughout and usual.period_s):
         return False
     starts_s = usual.wakes["start_s"]
     after = np.clip(np.searchsorted(starts_s, activity.wakes["start_s"]), 1, len(starts_s) - 1)

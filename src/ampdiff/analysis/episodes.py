@@ -95,6 +95,16 @@ def measured(
     return Episode(start_s=start_s, end_s=end_s, kind=kind, role=role, charge=charge, mean=stats.mean)
 
 
+def remeasured(trace: Trace, quantity: Quantity, episodes: Sequence[Episode]) -> list[Episode]:
+    """Join neighbours of one kind, and measure and number all the episodes again."""
+    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(each.kind for each in episodes), 1)}
+    found = []
+    for kind, neighbours in itertools.groupby(episodes, key=lambda each: each.kind):
+        own = list(neighbours)
+        found.append(measured(trace, quantity, own[0].start_s, own[-1].end_s, numbers[kind], own[0].role))
+    return found
+
+
 def with_startup(
     trace: Trace, quantity: Quantity, episodes: Sequence[Episode], end_s: float
 ) -> list[Episode]:

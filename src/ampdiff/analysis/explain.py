@@ -7,11 +7,13 @@ from ampdiff.analysis import fitness, plausibility
 from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
-from ampdiff.analysis.explanation import Episode, Explanation, Startup
+from ampdiff.analysis.explanation import Episode, Explanation, routine_of
 from ampdiff.analysis.mending import mended
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
-from ampdiff.analysis.settling import may_be_a_tail
+from ampdiff.analysis.settling import may_be_unsettled
+from ampdiff.analysis.spells import with_spells
+from ampdiff.analysis.startup_charge import measured_startup
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
 from ampdiff.core.meter import Quantity
@@ -36,9 +38,9 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     if not stats:
         return replace(bare, unfit=fitness.why_unfit(trace, quantity, flat=False))
     episodes, kinds = _explain_episodes(bare, trace)
-    routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
+    routine = routine_of(episodes, kinds)
     others = [each for each in kinds.values() if each is not routine]
-    if may_be_a_tail(routine, episodes, trace):
+    if may_be_unsettled(routine, episodes, trace):
         routine = replace(routine, is_unsettled=True, too_short=True, shortfalls=[note("ends_in_startup")])
     flat = (
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
@@ -47,7 +49,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     return replace(
         routine,
         episodes=[_with_floor(episode, kinds) for episode in episodes],
-        startup=_startup(episodes, stats.integral),
+        startup=measured_startup(trace, episodes, routine),
         others=others,
         digest=whole_digest(episodes, kinds, stats.integral),
         windows=marked_windows(trace),
@@ -75,6 +77,9 @@ def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], d
     if first_on.kind in kinds and (brief := kinds[first_on.kind].startup):
         episodes = with_startup(trace, bare.quantity, episodes, brief.end_s)
         kinds = {kind + 1: replace(each, kind=kind + 1) for kind, each in kinds.items()}
+    if (parted := with_spells(trace, episodes, routine_of(episodes, kinds))) is not episodes:
+        episodes = parted
+        kinds = _explain_kinds(bare, trace, episodes)
     return episodes, kinds
 
 
@@ -93,13 +98,6 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
 
 def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:
     return replace(episode, floor=kinds[episode.kind].rest.value) if episode.kind in kinds else episode
-
-
-def _startup(episodes: Sequence[Episode], charge: float) -> Startup | None:
-    episode = next((episode for episode in episodes if episode.role == "startup"), None)
-    if episode is None:
-        return None
-    return Startup(episode.end_s, episode.charge, episode.charge / charge if charge > 0 else 0.0)
 
 
 def _outage_s(episodes: Sequence[Episode]) -> float:

@@ -1,6 +1,6 @@
 """What is known about one trace: its episodes, and the floor and activities of each kind of episode."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,6 +38,8 @@ class Startup:
     end_s: float
     charge: float
     share: float
+    #: The part of that charge that the routine's wakes added, by coming on time within it.
+    routine_charge: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,6 +60,8 @@ class Explanation:
     mean: Estimate
     #: The level at which it rests. None for a steady load.
     floor: Estimate | None = None
+    #: The level that a steady episode holds longest, if it steps.
+    held: Estimate | None = None
     activities: Sequence[Activity] = ()
     episodes: Sequence[Episode] = ()
     startup: Startup | None = None
@@ -94,7 +98,7 @@ class Explanation:
     @property
     def rest(self) -> Estimate:
         """Give the floor, or the level of a steady load."""
-        return self.floor or self.mean
+        return self.floor or self.held or self.mean
 
     @property
     def sleeps(self) -> bool:
@@ -118,10 +122,10 @@ class Explanation:
     @property
     def has_several_floors(self) -> bool:
         """Say whether the floor steps so far that its mean is no level at which the device rests."""
-        if self.floor is None or not any(finding.kind == "level_shift" for finding in self.digest):
+        if not self.sleeps or not any(finding.kind == "level_shift" for finding in self.digest):
             return False
         between = self.mean.value - sum(activity.load.value for activity in self.activities)
-        return abs(between - self.floor.value) > tuning.ONE_LEVEL * abs(self.floor.value)
+        return abs(between - self.rest.value) > tuning.ONE_LEVEL * abs(self.rest.value)
 
     @property
     def sampling_error(self) -> float:
@@ -145,3 +149,7 @@ class Explanation:
 
 
 Runs = Sequence[Explanation]
+
+
+def routine_of(episodes: Sequence[Episode], kinds: Mapping[int, Explanation]) -> Explanation:
+    return next(kinds[episode.kind] for episode in episodes if episode.role == "routine")

@@ -9,9 +9,9 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.episodes import measured
+from ampdiff.analysis.episodes import remeasured
 from ampdiff.analysis.estimate import is_within
-from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.explanation import Episode, Explanation, routine_of
 from ampdiff.analysis.families import beats_differ, is_same_wake
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
@@ -23,7 +23,7 @@ def mended(
     """Give the same list if there is nothing to correct."""
     if len(episodes) == 1:
         return episodes
-    routine = next(kinds[episode.kind] for episode in episodes if episode.role == "routine")
+    routine = routine_of(episodes, kinds)
     twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
     opening = episodes[0]
     has_no_boot = opening.role == "startup" and any(_is_usual_wake(opening, kinds[kind]) for kind in twins)
@@ -41,7 +41,7 @@ def mended(
         kind = twins.get(each.kind, each.kind)
         role = "routine" if kind == routine.kind else each.role
         corrected.append(replace(each, start_s=start_s, end_s=end_s, kind=kind, role=role))
-    return _joined(trace, quantity, corrected)
+    return remeasured(trace, quantity, corrected)
 
 
 def _plateaus(
@@ -76,7 +76,7 @@ def _is_usual_wake(opening: Episode, routine: Explanation) -> bool:
 
 def _fastest_beat(kind: Explanation) -> Activity | None:
     beat = max(kind.activities, key=lambda each: each.count, default=None)
-    return beat if beat and beat.regular and beat.duty == 1 else None
+    return beat if beat and beat.beats_throughout else None
 
 
 def _is_one_routine(one: Explanation, other: Explanation) -> bool:
@@ -133,13 +133,3 @@ def _shows_beat(trace: Trace, quantity: Quantity, peak: float, period_s: float) 
     peaks = np.concatenate([np.empty(0), *(bins["max"] for bins in trace.outline(quantity))])
     turns = min(len(peaks), trace.duration_s / period_s)
     return bool(np.count_nonzero(peaks > peak / 2) >= max(tuning.REPEATED, turns * tuning.DENSE_SHARE))
-
-
-def _joined(trace: Trace, quantity: Quantity, episodes: Sequence[Episode]) -> list[Episode]:
-    """Join neighbours of one kind, and measure and number all the episodes again."""
-    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(each.kind for each in episodes), 1)}
-    found = []
-    for kind, neighbours in itertools.groupby(episodes, key=lambda each: each.kind):
-        own = list(neighbours)
-        found.append(measured(trace, quantity, own[0].start_s, own[-1].end_s, numbers[kind], own[0].role))
-    return found

@@ -14,6 +14,7 @@ def combined(rails: Sequence[Explanation]) -> Explanation:
     if len(rails) == 1:
         return rails[0]
     mean = total(rail.mean for rail in rails)
+    rest = total(rail.rest for rail in rails)
     # A rail that is switched off may be meant to be; the device is dead only if every rail is.
     unfit = [rail.unfit for rail in rails if rail.unfit and not rail.flat]
     # The story is told by the rail that has one, or else by the largest.
@@ -39,7 +40,8 @@ def combined(rails: Sequence[Explanation]) -> Explanation:
         ],
         blackout_s=max(rail.blackout_s for rail in rails),
         mean=mean,
-        floor=total(rail.floor or rail.mean for rail in rails) if activities else None,
+        floor=rest if activities else None,
+        held=rest if any(rail.held for rail in rails) else None,
         activities=sorted(activities, key=lambda activity: -activity.share),
         profile=(),
         windows=_summed_windows(rails),

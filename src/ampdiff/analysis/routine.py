@@ -95,6 +95,7 @@ def _interpret(
     ]
     activities.sort(key=lambda kind: -kind.share)
     mean = _long_run(rest, activities, plain_mean.at(own.mean), setting) if has_floor else rest
+    is_episode = isinstance(trace, Excerpt) or startup is not None
     warnings = []
     if not is_all_listed:
         warnings.append(note("too_many_wakes", listed_s=found.end_s - trace.start_s))
@@ -108,6 +109,7 @@ def _interpret(
         share=own.integral / whole_charge if whole_charge > 0 else 0.0,
         mean=mean.widened(wander=drift, aliasing=sampling_error(activities)),
         floor=floor.widened(wander=drift) if has_floor else None,
+        held=floor.widened(wander=drift) if floor_steps and is_episode and not has_floor else None,
         activities=activities,
         startup=startup,
         profile=batch_means(levels, tiles["covered_s"], tuning.BATCHES)[0].tolist(),

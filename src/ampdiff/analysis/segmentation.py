@@ -289,8 +289,11 @@ class _Search:
 
     def _rests_below(self, level: float, first: int, stop: int) -> bool:
         """Say whether a level is clear of a stretch's noise, in which clusters come by chance."""
-        low, median = np.percentile(self.cells["mean"][first:stop], (tuning.LOW_PERCENTILE, 50))
-        return bool(level >= median + max(tuning.NOISE_REACH * (median - low), _LEAST_CLEARANCE * median))
+        means = self.cells["mean"][first:stop]
+        low, median = np.percentile(means, (tuning.LOW_PERCENTILE, 50))
+        # A stretch that steps from one level to another is wider than its noise, but has a top.
+        reach = min(tuning.NOISE_REACH * (median - low), means.max() - median)
+        return bool(level >= median + max(reach, _LEAST_CLEARANCE * median))
 
     def _settling(self, stop: int, after: int) -> int:
         """Move a start-up's end back over what already looks like the cells after it, such as its first wake."""

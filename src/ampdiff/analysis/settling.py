@@ -1,5 +1,6 @@
 """Whether a run got past its start-up."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,45 +8,80 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.cycles import real_wakes
-from ampdiff.analysis.estimate import is_within
-from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.explanation import Episode, Explanation, Runs
 from ampdiff.analysis.survey import per_ampere
+from ampdiff.core.outline import BIN_S
+from ampdiff.core.stats import Stats
 from ampdiff.core.trace import Trace
 
 
-def may_be_a_tail(routine: Explanation, episodes: Sequence[Episode], trace: Trace) -> bool:
-    """Say whether the routine may be only the end of a busy opening, as a modem's last pagings are."""
-    *opening, last = (each for each in episodes if each.role != "off")
-    roles = [each.role for each in opening]
-    if roles == ["startup", "routine"]:
-        has_just_slept = last.mean * tuning.EPISODE_CONTRAST < routine.rest.value
-        return has_just_slept and routine.routine_s < tuning.SHORTEST_SETTLED_S
-    if not opening or "routine" in roles:
+def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: Trace) -> bool:
+    """Say whether the routine may be only a part of start-up, such as a modem's first bursts or last pagings."""
+    powered = [each for each in episodes if each.role != "off"]
+    roles = [each.role for each in powered]
+    if roles.count("routine") > 1:
         return False
-    before = trace.window(opening[0].start_s, last.start_s).stats(routine.quantity)
-    is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * before.covered_s
+    own = powered[roles.index("routine")]
+    has_just_slept = powered[-1].mean * tuning.EPISODE_CONTRAST < routine.rest.value
+    if roles == ["startup", "routine", "other"] and has_just_slept:
+        return routine.routine_s < tuning.SHORTEST_SETTLED_S
+    if not _is_restless(routine, own):
+        return False
+    if own is powered[0]:
+        # A window that the user chose may begin in any wake.
+        may_be_power_on = own.start_s == 0 or own is not episodes[0]
+        return may_be_power_on and _may_be_attaching(routine, own) and _opens_awake(routine, own, trace)
+    before = trace.window(powered[0].start_s, own.start_s).stats(routine.quantity)
     may_have_attached = before.mean > tuning.ATTACH_A * per_ampere(routine.quantity)
-    lowest = before.percentile(tuning.LOW_PERCENTILE)
-    rests_as_it_did = is_within(tuning.EPISODE_CONTRAST, lowest, routine.rest.value)
-    return is_brief and may_have_attached and rests_as_it_did and _is_restless(routine, last)
+    is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * before.covered_s
+    is_tail = is_brief and _rested_at(routine.rest.value, before)
+    return may_have_attached and (is_tail or _may_be_attaching(routine, own))
+
+
+def _rested_at(floor: float, opening: Stats) -> bool:
+    """Say whether the opening came down to this floor between its bursts, and seldom went further."""
+    reaches_it = opening.percentile(100 * tuning.LEAST_FLOOR_SHARE) < tuning.EPISODE_CONTRAST * floor
+    return reaches_it and opening.percentile(tuning.LOW_PERCENTILE) * tuning.EPISODE_CONTRAST > floor
+
+
+def _may_be_attaching(routine: Explanation, episode: Episode) -> bool:
+    """Say whether it draws as a modem does while it joins: many bursts with no cycle, and an idle level between."""
+    unit = per_ampere(routine.quantity)
+    is_as_busy = episode.mean > tuning.ATTACH_A * unit and routine.rest.value < tuning.ASLEEP_A * unit
+    bursts = _tall(routine)
+    is_dense = _longest_rest_s(bursts, episode) < tuning.ATTACH_REST_SHARE * routine.routine_s
+    is_frequent = sum(each.count for each in bursts) > tuning.REPEATED
+    is_early = routine.routine_s < tuning.LONGEST_STARTUP_S
+    return routine.too_short and is_as_busy and is_dense and is_frequent and is_early
+
+
+def _opens_awake(routine: Explanation, episode: Episode, trace: Trace) -> bool:
+    """A processor runs from the moment at which it gets power."""
+    opening = trace.window(episode.start_s, episode.start_s + max(BIN_S, routine.sample_s))
+    return opening.stats(routine.quantity).mean > tuning.ROUTINE_SWING * routine.rest.value
+
+
+def _tall(routine: Explanation) -> list[Activity]:
+    return [each for each in real_wakes(routine) if each.peak > tuning.ROUTINE_SWING * routine.rest.value]
 
 
 def _is_restless(routine: Explanation, episode: Episode) -> bool:
     """Say whether it still wakes much, over a floor that may yet fall, with no lasting beat or long rest."""
     rest = routine.rest.value
-    tall = [each for each in real_wakes(routine) if each.peak > tuning.ROUTINE_SWING * rest]
+    tall = _tall(routine)
     if not tall or rest < tuning.DEEP_SLEEP_A * per_ampere(routine.quantity):
         return False
     is_frequent = sum(each.count for each in tall) >= tuning.ROUTINE_WAKES
     is_busy = is_frequent or routine.mean.value > tuning.EPISODE_CONTRAST * rest
-    has_settled = routine.routine_s > tuning.SHORTEST_SETTLED_S and _keeps_its_beat(tall[0])
-    starts_s = np.sort(np.concatenate([each.wakes["start_s"] for each in tall]))
-    has_rested = np.diff(starts_s, append=episode.end_s).max() > tuning.LONGEST_PAGING_S
-    return is_busy and not (has_settled or has_rested)
+    beat = next((each for each in tall if each.is_repeated), None)
+    keeps_its_beat = beat is not None and beat.beats_throughout and not beat.stopped
+    has_settled = routine.routine_s > tuning.SHORTEST_SETTLED_S and keeps_its_beat
+    return is_busy and not has_settled and _longest_rest_s(tall, episode) <= tuning.LONGEST_PAGING_S
 
 
-def _keeps_its_beat(activity: Activity) -> bool:
-    return activity.is_repeated and activity.regular and activity.duty == 1 and not activity.stopped
+def _longest_rest_s(activities: Sequence[Activity], episode: Episode) -> float:
+    starts_s, ends_s = np.sort(np.concatenate([each.spans() for each in activities]), axis=0).T
+    return float(np.max(np.append(starts_s[1:], episode.end_s) - ends_s))
 
 
 def settles_late(run: Explanation) -> bool:
@@ -60,3 +96,27 @@ def settles_late(run: Explanation) -> bool:
         and run.routine_s < run.duration_s / 2
         and bool(run.others)
     )
+
+
+def may_still_be_starting(baseline: Runs, candidate: Runs) -> bool:
+    """Notice a side that spends most of its time on what, on the other side, is a start-up."""
+
+    def opens_busy(run: Explanation) -> bool:
+        first = next((each for each in run.episodes if each.role != "off"), None)
+        return (
+            first is not None and first.role == "other" and first.end_s - first.start_s > run.duration_s / 2
+        )
+
+    def may_be_in(run: Explanation, startup: Episode) -> bool:
+        charge = math.fsum(each.charge for each in run.episodes)
+        is_as_busy = charge * tuning.LIKE_EPISODES > startup.mean * run.duration_s
+        is_brief = run.duration_s < tuning.SETTLING_STARTUPS * (startup.end_s - startup.start_s)
+        return opens_busy(run) or (is_as_busy and is_brief)
+
+    for one, other in ((baseline, candidate), (candidate, baseline)):
+        started = [run for run in one if run.startup and run.startup.share >= tuning.LARGE_PART]
+        startups = (each for run in started for each in run.episodes if each.role == "startup")
+        longest = max(startups, key=lambda each: each.end_s - each.start_s, default=None)
+        if longest and len(started) == len(one) and all(may_be_in(run, longest) for run in other):
+            return True
+    return False

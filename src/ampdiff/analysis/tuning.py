@@ -33,6 +33,8 @@ ROUTINE_SLICES = 16
 ROUTINE_SWING = 4.0
 #: Without such a routine, it is awake for this share of the time at least, unlike two wakes that fell together.
 DENSE_SHARE = 0.2
+#: A beat comes in spells if they hold this share of its wakes. The rest may be others that look like it.
+SPELL_SHARE = 0.9
 #: The routine fills this share of the time after start-up, so that a short lull is not taken for it.
 ROUTINE_SHARE = 0.1
 #: Joining a network can take minutes. What lasts longer, or for most of the capture, is a way of running.
@@ -65,6 +67,8 @@ SHORTEST_SETTLED_S = 15.0
 LONGEST_PAGING_S = 4.0
 #: Joining a network takes more than this on average, and a Bluetooth connection less.
 ATTACH_A = 2e-3
+#: No rest fills this share of it. One that does is the sleep after a single wake.
+ATTACH_REST_SHARE = 0.2
 #: A floor below this has nothing left to switch off, and is no stage of a start-up.
 DEEP_SLEEP_A = 10e-6
 #: A start-up too brief to be an episode ends within this share of the capture, and with nothing after it takes less

@@ -32,9 +32,7 @@ def _unexplained(kind: Explanation, others: Sequence[Explanation], *, is_routine
 
     Nor is anything in an episode beside the routine that keeps no beat throughout, as a modem's connection does not.
     """
-    has_beat = any(
-        each.regular and each.duty == 1 and each.count >= tuning.ROUTINE_WAKES for each in kind.activities
-    )
+    has_beat = any(each.beats_throughout and each.count >= tuning.ROUTINE_WAKES for each in kind.activities)
     if kind.too_short and not (is_routine or has_beat):
         return [each for each in kind.digest if each.kind in ("gap", "level_shift", "drift")]
     found = kind.digest

@@ -203,6 +203,8 @@ SENTENCES: dict[str, Sentence] = {
     "routine_gains": "Those figures are the routine's, which gains less than the rest of the run may have lost.",
     "in_the_routine": "In the routine: {verdict}",
     "in_the_startup": "In start-up, which takes up to {share:percent} of the charge: {verdict}",
+    "startup_apart": "Start-up, which takes up to {share:percent} of the charge, differs only by the routine's wakes"
+    " that fell within it. Without them it takes {before} and {after}.",
     "in_another_episode": "In another episode, which takes up to {share:percent} of the charge: {verdict}",
     "startup_changed": "Start-up takes {factor:.2g} times the charge, and ends at {after_s:duration} instead of"
     " {before_s:duration}.",
