@@ -96,7 +96,7 @@ def a_wake_is_stuck_only_if_it_lasts_many_times_as_long(rng):
     node = Node.drawn(rng)
     is_stuck = rng.integers(2)
     at_s = node.period_s * (0.5 + rng.integers(15, 30))
-    longer = between(rng, 15, 60) if is_stuck else between(rng, 2, 5)
+    longer = max(between(rng, 15, 60), 1.2 / node.length_s) if is_stuck else between(rng, 2, 5)
     wave = node.run(rng, first_s=node.period_s / 2).add(
         at_s + node.length_s, longer * node.length_s, node.wake_a
     )
@@ -127,3 +127,9 @@ def a_coarse_meters_flicker_is_a_steady_load(rng):
     wave.current_a = np.round(wave.current_a / step_a) * step_a
     found = told(wave, resolution_a=step_a)
     return not (found.digest or found.activities) and "coarse_for_load" in codes(found.warnings)
+
+
+def one_message_among_beacons_is_not_stuck(rng):
+    start_s = rng.uniform(10, 50)
+    wave = level(rng, 60, between(rng, 1e-4, 1e-3), rate_hz=2000).every(0.3072, 0.006, 0.08)
+    return _finds_only(wave.add(start_s, between(rng, 0.15, 0.9), 0.08), "unusual", start_s, 0.1)

@@ -98,6 +98,15 @@ def a_brief_inrush_is_start_up_and_a_lone_job_is_not(rng):
     return roles(told(wave)) == ["routine"]
 
 
+def minutes_with_power_are_no_wake_and_seconds_are(rng):
+    is_switched = bool(rng.integers(2))
+    on_s = rng.uniform(70, 200) if is_switched else rng.uniform(3, 8)
+    wave = level(rng, on_s * rng.uniform(1.3, 1.8), 7e-7, rate_hz=100, noise_a=2e-7)
+    on = wave.span(0.15 * on_s + 1, 1.15 * on_s + 1)
+    wave.current_a[on] = between(rng, 0.02, 0.1) * rng.normal(1, 0.02, on.stop - on.start)
+    return (roles(told(wave)) == ["off", "routine", "off"]) == is_switched
+
+
 def twenty_busy_minutes_are_no_start_up(rng):
     wave = level(rng, 3600, 5e-6, rate_hz=5).add(0, rng.uniform(600, 1500), between(rng, 1e-3, 1e-2))
     return roles(told(wave)) == ["other", "routine"]

@@ -250,7 +250,9 @@ def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
     notes = [note("in_another_episode", share=share, verdict=found.headline)]
     seconds = [fmean(kind.routine_s for kind in side) for side in (before, after)]
     added = _charge(after) - _charge(before)
-    if found.verdict in ("same", "better") and _ratio(*seconds) > 1 + tuning.LONE_SPREAD:
+    moves_the_run = found.verdict == "same" and share * (_ratio(*seconds) - 1) > rule.tolerance
+    lasts_unalike = moves_the_run or _ratio(*seconds) > 1 + tuning.LONE_SPREAD
+    if found.verdict in ("same", "better") and lasts_unalike:
         # Whether the firmware or the world outside decided its length, these runs cannot show.
         notes.append(note("episode_lasts", before_s=seconds[0], after_s=seconds[1]))
         return _Part(None, notes, share, note("record_alike"), added)

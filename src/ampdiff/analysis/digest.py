@@ -15,6 +15,7 @@ from ampdiff.analysis.excerpt import ELSEWHERE
 from ampdiff.analysis.kinds import bursts_of
 from ampdiff.analysis.phases import Step, floor_series, period_steps
 from ampdiff.analysis.survey import Tiles
+from ampdiff.analysis.wakes import Mask
 from ampdiff.core.blocks import Floats, Marker
 from ampdiff.core.meter import CHARGE_UNITS, UNITS
 from ampdiff.core.notes import Amount, Note, note
@@ -119,6 +120,7 @@ def _broken_beat(activity: Activity, activities: Sequence[Activity], setting: Se
     peak = Amount(activity.peak, UNITS[setting.quantity])
     span_s = setting.end_s - setting.start_s
     changes = period_steps(activity.wakes, setting.bin_s)
+    changes = [step for step in changes if not _is_masking(step, activity, activities, setting)]
     if len(changes) > 2 * tuning.MOST_OCCURRENCES:
         # It goes to and fro as a routine, as a node polls faster after each report.
         return
@@ -169,12 +171,31 @@ def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting
     late = (intervals > max(tuning.MISSED_PERIODS * period_s, period_s + slack_s)) & (
         intervals - np.diff(setting.seen_s(starts)) < period_s / 100
     )
-    due = starts[:-1] + period_s
+    late &= ~_is_hidden(starts[:-1] + period_s, slack_s, activity, activities, setting)
+    return np.where(late, np.round(intervals / period_s) - 1, 0)
+
+
+def _is_hidden(
+    due_s: Floats, slack_s: float, activity: Activity, activities: Sequence[Activity], setting: Setting
+) -> Mask:
+    """Mark the turns of an activity that fall within another's wake."""
+    is_hidden = np.zeros(len(due_s), bool)
     for spans in (setting.cut, *(other.wakes for other in activities if other is not activity)):
         if len(spans):
-            before = np.searchsorted(spans["start_s"], due + slack_s) - 1
-            late &= (before < 0) | (spans["end_s"][before] < due - slack_s)
-    return np.where(late, np.round(intervals / period_s) - 1, 0)
+            before = np.searchsorted(spans["start_s"], due_s + slack_s) - 1
+            is_hidden |= (before >= 0) & (spans["end_s"][before] >= due_s - slack_s)
+    return is_hidden
+
+
+def _is_masking(step: Step, activity: Activity, activities: Sequence[Activity], setting: Setting) -> bool:
+    """Say whether the slower beat is only the faster one, while another wake hides every other turn."""
+    period_s, slower_s = sorted((step.before, step.after))
+    if not math.isclose(slower_s, 2 * period_s, rel_tol=tuning.OWN_CLOCK):
+        return False
+    starts_s = activity.wakes["start_s"]
+    due_s = starts_s[:-1][np.diff(starts_s) > tuning.SKIPPED_TURN * period_s] + period_s
+    is_hidden = _is_hidden(due_s, tuning.MISSED_BINS * setting.bin_s, activity, activities, setting)
+    return bool(is_hidden.mean() >= tuning.BEAT_SHARE)
 
 
 def _is_on_schedule(activity: Activity, setting: Setting) -> bool:
@@ -209,6 +230,20 @@ def _takes_turns(activity: Activity, usual: Activity) -> bool:
     return bool(np.median(starts_s[after] - starts_s[after - 1]) > tuning.SKIPPED_TURN * usual.period_s)
 
 
+def _is_prolonged(activity: Activity, usual: Activity, setting: Setting) -> bool:
+    """Say whether it is one wake, at the level of the usual ones and many times their length."""
+    is_overlong = activity.duration_s > tuning.STUCK_LENGTH * max(usual.duration_s, setting.bin_s)
+    is_as_tall = activity.peak - setting.floor < 2 * (usual.peak - setting.floor)
+    is_running = is_as_tall and usual.level / tuning.ROUTINE_SWING < activity.level
+    return activity.count == 1 and usual.regular and is_overlong and is_running
+
+
+def _outlasts_any_job(activity: Activity, activities: Sequence[Activity]) -> bool:
+    """A message takes a moment, and a device that handles events at no set time has long ones among them."""
+    jobs_s = [each.duration_s for each in activities if each is not activity and not each.regular]
+    return activity.duration_s > max(tuning.STUCK_S, tuning.ALIKE_LENGTH * max(jobs_s, default=0.0))
+
+
 def _oddities(
     activities: Sequence[Activity], routine: Sequence[Activity], setting: Setting
 ) -> Iterator[Finding]:
@@ -223,14 +258,14 @@ def _oddities(
         wake = activity.wakes[activity.wakes["excess"].argmax()]
         start_s, end_s = float(wake["start_s"]), float(wake["end_s"])
         length_s = activity.duration_s if activity.count == 1 else end_s - start_s
-        overlong = length_s > tuning.STUCK_LENGTH * max(usual.duration_s, setting.bin_s)
-        is_as_tall = activity.peak - setting.floor < 2 * (usual.peak - setting.floor)
-        is_running = is_as_tall and usual.level / tuning.ROUTINE_SWING < activity.level
-        stuck = overlong and activity.count == 1 and usual.regular and is_running
+        never_ends = end_s >= setting.end_s - setting.bin_s
+        stuck = _is_prolonged(activity, usual, setting) and (
+            never_ends or _outlasts_any_job(activity, activities)
+        )
         cost = Amount(float(wake["excess"]), CHARGE_UNITS[setting.quantity])
         code = "stuck_awake" if stuck else "unusual_wake"
         notes = [note(code, duration_s=length_s, cost=cost, share=activity.share)]
-        if end_s >= setting.end_s - setting.bin_s:
+        if never_ends:
             notes.append(note("lasts_to_the_end"))
         if activity.count > 1:
             notes.append(note("worst_of", count=activity.count))

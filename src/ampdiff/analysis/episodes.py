@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Role
 from ampdiff.analysis.fitness import is_unpowered, reads_nothing
 from ampdiff.analysis.segment import Segment, is_habit
@@ -132,17 +133,25 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
     if lowest_other < tuning.EPISODE_CONTRAST * abs(segment.mean) or lowest_other <= 0:
         return False
     if index > 0:
-        # Once it has run, a low level may be a deeper sleep. Only next to nothing is no power.
+        # Once it has run, a low level may be a deeper sleep. No power reads next to nothing, or as it did at first.
         step = resolution(trace, quantity)
-        return (
-            step < offset and reads_nothing(segment.mean, step) and segment.high < tuning.OFF_NOISE * offset
-        )
+        is_nothing = step < offset and reads_nothing(segment.mean, step)
+        if is_nothing and segment.high < tuning.OFF_NOISE * offset:
+            return True
+        return _reads_as_at_first(segment, found[0]) and _is_off(trace, quantity, found, 0)
     most = max(offset, tuning.OFF_SHARE * lowest_other)
     is_quiet = abs(segment.mean) < most and segment.high < tuning.OFF_NOISE * most
     # A microamp before a level as quiet is as likely a sleep: whatever is switched on runs for a while.
     boots = found[index + 1].high > tuning.REFRESH_A * per_ampere(quantity)
     is_quiet = is_quiet and (boots or reads_nothing(segment.mean, 0.0))
     return is_quiet or (not has_supply and _is_noise_about_zero(segment, lowest_other))
+
+
+def _reads_as_at_first(segment: Segment, first: Segment) -> bool:
+    """Say whether it is back at the opening's level and noise, after more than one wake's time."""
+    has_run = segment.start_s - first.end_s > max(tuning.SHORTEST_STORY_S, segment.covered_s)
+    is_as_low = is_within(tuning.NEW_FLOOR, abs(segment.middle), abs(first.middle))
+    return has_run and is_as_low and segment.is_bare and not segment.keeps_waking
 
 
 def _is_noise_about_zero(segment: Segment, running: float) -> bool:
@@ -165,7 +174,8 @@ def _alike(one: Segment, other: Segment, bottom: float) -> bool:
         has_one_floor = is_near(one.low, other.low)
     # The edge of a far busier neighbour can raise the mean of bare sleep tenfold.
     only_sleep = one.is_bare and other.is_bare and is_near(one.usual, other.usual)
-    return has_one_floor and (is_near(one.mean, other.mean) or only_sleep)
+    draws_alike = is_near(one.mean, other.mean) or is_near(one.body, other.body)
+    return has_one_floor and (draws_alike or only_sleep)
 
 
 def _like_groups(found: Sequence[Segment], is_off: Sequence[bool], step: float) -> list[int]:

@@ -91,8 +91,9 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
         spans_s = [(episode.start_s, episode.end_s) for episode in episodes if episode.kind == kind]
         view = trace if len(episodes) == 1 else Excerpt(trace, spans_s)
         # A start-up too brief to be cut out as an episode shows as a first wake that is unlike the rest.
-        may_start_up = kind == first_on.kind and first_on.role == "routine" and len(spans_s) == 1
-        kinds[kind] = explain_routine(replace(bare, kind=kind), view, charge, may_start_up=may_start_up)
+        may_start_up = kind == first_on.kind and first_on.role == "routine"
+        settles_by_s = first_on.end_s if may_start_up else None
+        kinds[kind] = explain_routine(replace(bare, kind=kind), view, charge, settles_by_s)
     return kinds
 
 

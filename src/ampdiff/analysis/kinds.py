@@ -197,9 +197,11 @@ def train_length(starts_s: Floats) -> int:
     if len(starts_s) < tuning.REPEATED or irregularity(starts_s) < tuning.CLOCKLIKE:
         return 1
     for length in range(2, tuning.LONGEST_TRAIN + 1):
-        if (
-            len(starts_s) > tuning.TRAIN_EVIDENCE * length
-            and irregularity(starts_s[::length]) * length < irregularity(starts_s) / tuning.TRAIN_EVIDENCE
-        ):
+        if len(starts_s) <= tuning.TRAIN_EVIDENCE * length:
+            break
+        heads_s = starts_s[::length]
+        # A pause after the last whole train would count against the single wakes alone.
+        spanned_s = starts_s[starts_s <= heads_s[-1]]
+        if irregularity(heads_s) * length < irregularity(spanned_s) / tuning.TRAIN_EVIDENCE:
             return length
     return 1

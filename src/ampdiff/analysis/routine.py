@@ -9,7 +9,16 @@ import numpy as np
 from ampdiff.analysis import fitness, tuning
 from ampdiff.analysis.activity import Activity, Setting, describe, sampling_error
 from ampdiff.analysis.digest import digest
-from ampdiff.analysis.estimate import Estimate, batch_means, is_within, narrowest, series_mean, total, wander
+from ampdiff.analysis.estimate import (
+    Estimate,
+    batch_means,
+    is_within,
+    narrowest,
+    series_mean,
+    total,
+    wander,
+    widest,
+)
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, sort_into_kinds
@@ -25,14 +34,14 @@ from ampdiff.core.trace import Trace
 
 
 def explain_routine(
-    bare: Explanation, trace: Trace, whole_charge: float, *, may_start_up: bool
+    bare: Explanation, trace: Trace, whole_charge: float, settles_by_s: float | None
 ) -> Explanation:
-    """Fill in `bare`. Shares are of `whole_charge`. If it `may_start_up`, a brief start-up is set apart."""
+    """Fill in `bare`. Shares are of `whole_charge`. A brief start-up that ends before `settles_by_s` is set apart."""
     stats = trace.stats(bare.quantity)
     found = survey(trace, bare.quantity)
     result = replace(bare, mean=Estimate(stats.mean), routine_s=stats.covered_s)
     if len(found.tiles):
-        result = _interpret(result, trace, found, whole_charge, may_start_up)
+        result = _interpret(result, trace, found, whole_charge, settles_by_s)
     if fitness.is_too_short(trace, result.activities, result.mean):
         return replace(result, too_short=True, shortfalls=[_shortfall(result)])
     return result
@@ -51,14 +60,15 @@ def _shortfall(result: Explanation) -> Note:
 
 
 def _interpret(
-    bare: Explanation, trace: Trace, found: Survey, whole_charge: float, may_start_up: bool
+    bare: Explanation, trace: Trace, found: Survey, whole_charge: float, settles_by_s: float | None
 ) -> Explanation:
     kinds, tiles = _merge_noise_into_floor(_kinds(found, bare.sample_s), found)
     floor_steps = steps_of_floor(tiles, bare.resolution)
     floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
     settled_s = trace.start_s
-    if may_start_up and trace.duration_s >= tuning.SHORTEST_STORY_S:
-        settled_s = startup_end(kinds, trace.start_s, found.end_s, found.bin_s, float(tiles["charge"].sum()))
+    if settles_by_s is not None and trace.duration_s >= tuning.SHORTEST_STORY_S:
+        end_s = startup_end(kinds, trace.start_s, found.end_s, found.bin_s, float(tiles["charge"].sum()))
+        settled_s = end_s if end_s < settles_by_s else settled_s
     startup = None
     if settled_s > trace.start_s:
         opening = tiles["start_s"] < settled_s
@@ -146,6 +156,7 @@ def _follow_the_wakes(floor_steps: Sequence[Step], kinds: Sequence[Wakes]) -> bo
 def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate, clock: Clock) -> Estimate:
     """Take each activity at its own rate, over whole cycles. Where there are no cycles, take what was measured."""
     mean = total([rest, *(activity.load for activity in activities)])
+    mean = widest(mean, Estimate(mean.value, _chance_error(activities, clock)))
     scattered = sum(each.share for each in activities if _is_scattered(each, clock))
     if scattered > tuning.SCATTERED_SHARE * sum(activity.share for activity in activities):
         surest = narrowest(plain_mean, mean)
@@ -155,9 +166,24 @@ def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estima
     return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
 
 
+def _chance_error(activities: Sequence[Activity], clock: Clock) -> float:
+    """Give the error of a compound Poisson count, where events of any size were sorted into several kinds."""
+    kinds = [each.wakes for each in activities if not _has_cycles(each, clock)]
+    # Kinds that come equally often may be the parts of one cycle.
+    if len({len(kind) for kind in kinds}) < 2:
+        return 0.0
+    events = np.concatenate(kinds)
+    if keeps_time(np.sort(events["start_s"])):
+        return 0.0
+    return float(np.linalg.norm(events["excess"])) / clock.covered_s
+
+
+def _has_cycles(activity: Activity, clock: Clock) -> bool:
+    return activity.regular or clock.train_length(activity.wakes["start_s"]) > 1
+
+
 def _is_scattered(activity: Activity, clock: Clock) -> bool:
-    has_cycles = activity.regular or clock.train_length(activity.wakes["start_s"]) > 1
-    return activity.count >= tuning.SCATTERED_WAKES and not has_cycles
+    return activity.count >= tuning.SCATTERED_WAKES and not _has_cycles(activity, clock)
 
 
 def _steady(levels: Floats, tiles: Tiles) -> tuple[Estimate, Estimate, float]:

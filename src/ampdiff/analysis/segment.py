@@ -18,6 +18,8 @@ class Segment:
     end_s: float
     covered_s: float
     mean: float
+    #: The mean without its first moment, in which a boot too brief to be cut out may lie.
+    body: float
     #: The mean without a rare event or two.
     usual: float
     low: float
@@ -55,11 +57,15 @@ def segment_of(cells: Outline, start_s: float, end_s: float) -> Segment:
     slices = _slice_means(cells)
     low = low_level(cells)
     peaks = [each["max"].max(initial=0.0) for each in np.array_split(cells, tuning.USUAL_SLICES)]
+    is_long = end_s - start_s > 2 * tuning.SHORTEST_EPISODE_S
+    later = cells[cells["start_s"] >= start_s + tuning.SHORTEST_EPISODE_S]
+    body = later if is_long and len(later) else cells
     return Segment(
         start_s=start_s,
         end_s=end_s,
         covered_s=float(cells["covered_s"].sum()),
         mean=float(np.average(cells["mean"], weights=cells["covered_s"])),
+        body=float(np.average(body["mean"], weights=body["covered_s"])),
         usual=float(np.median(slices)),
         low=low,
         middle=float(np.median(cells["mean"])),

@@ -73,9 +73,8 @@ def _is_restless(routine: Explanation, episode: Episode) -> bool:
         return False
     is_frequent = sum(each.count for each in tall) >= tuning.ROUTINE_WAKES
     is_busy = is_frequent or routine.mean.value > tuning.EPISODE_CONTRAST * rest
-    beat = next((each for each in tall if each.is_repeated), None)
-    keeps_its_beat = beat is not None and beat.beats_throughout and not beat.stopped
-    has_settled = routine.routine_s > tuning.SHORTEST_SETTLED_S and keeps_its_beat
+    keeps_a_beat = any(each.is_repeated and each.beats_throughout and not each.stopped for each in tall)
+    has_settled = routine.routine_s > tuning.SHORTEST_SETTLED_S and keeps_a_beat
     return is_busy and not has_settled and _longest_rest_s(tall, episode) <= tuning.LONGEST_PAGING_S
 
 

@@ -1,5 +1,6 @@
 """Cuts out a spell of a fast beat that adds too little to stand out by its level, as a slow connection does."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,18 +21,17 @@ def with_spells(trace: Trace, episodes: list[Episode], routine: Explanation) -> 
     if beat is None or routine.is_partly_listed or not _is_a_guest(beat, routine):
         return episodes
     spells_s = _spells_s(beat)
-    homes = [_home(start_s, end_s, episodes) for start_s, end_s in spells_s]
-    if not homes or None in homes or is_habit(*spells_s.T):
+    if not len(spells_s) or is_habit(*spells_s.T):
+        return episodes
+    if not all(_lies_in_the_routine(start_s, end_s, episodes) for start_s, end_s in spells_s):
         return episodes
     kind = max(each.kind for each in episodes) + 1
+    edges_s = sorted({*spells_s.ravel().tolist(), *(each.start_s for each in episodes), episodes[-1].end_s})
     pieces = []
-    for episode in episodes:
-        rest = episode
-        for start_s, end_s in spells_s[[home is episode for home in homes]].tolist():
-            pieces.append(replace(rest, end_s=start_s))
-            pieces.append(replace(rest, start_s=start_s, end_s=end_s, kind=kind, role="other"))
-            rest = replace(rest, start_s=end_s)
-        pieces.append(rest)
+    for start_s, end_s in itertools.pairwise(edges_s):
+        piece = replace(_episode_at(start_s, episodes), start_s=start_s, end_s=end_s)
+        is_spell = np.any((spells_s[:, 0] <= start_s) & (end_s <= spells_s[:, 1]))
+        pieces.append(replace(piece, kind=kind, role="other") if is_spell else piece)
     return remeasured(trace, routine.quantity, pieces)
 
 
@@ -59,9 +59,13 @@ def _spells_s(beat: Activity) -> Floats:
     return np.array([(run[0, 0] - period_s / 2, run[-1, 1] + period_s / 2) for run in spells])
 
 
-def _home(start_s: float, end_s: float, episodes: Sequence[Episode]) -> Episode | None:
-    """Find the episode that a spell lies well within. A beat that lasts to an end has begun or stopped instead."""
-    room_s = tuning.SHORTEST_STORY_S
-    return next(
-        (each for each in episodes if each.start_s + room_s < start_s < end_s < each.end_s - room_s), None
-    )
+def _episode_at(time_s: float, episodes: Sequence[Episode]) -> Episode:
+    return next((each for each in episodes if time_s < each.end_s), episodes[-1])
+
+
+def _lies_in_the_routine(start_s: float, end_s: float, episodes: Sequence[Episode]) -> bool:
+    """A beat that lasts to an end has begun or stopped instead. Plateaus within it may have passed for episodes."""
+    first = _episode_at(start_s, episodes)
+    last = _episode_at(end_s, episodes)
+    room_s = min(start_s - first.start_s, last.end_s - end_s)
+    return first.role == last.role == "routine" and room_s > tuning.SHORTEST_STORY_S

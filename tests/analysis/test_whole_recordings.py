@@ -1,0 +1,97 @@
+"""Recordings as people make them: a brief boot, a phone that connects, and power that is cut before the end."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from support.answers import said
+from support.waveforms import Waveform
+
+from ampdiff.analysis.compare import compare
+from ampdiff.analysis.explain import explain
+
+
+def story(found):
+    return [(each.role, round(each.end_s)) for each in found.episodes]
+
+
+def tag(connects_s, *, boot_s=0.0, connected_s=15.0):
+    wave = Waveform(90, 2.5e-6, rate_hz=10_000).add(0, boot_s, 5e-3).every(3.3, 0.7, 3e-4, first_s=2)
+    wave.every(1, 0.004, 6e-3, first_s=1.2, until_s=connects_s)
+    wave.every(0.0301, 0.002, 4e-3, first_s=connects_s, until_s=connects_s + connected_s)
+    return explain(wave.every(1, 0.004, 6e-3, first_s=connects_s + connected_s + 0.5).trace())
+
+
+@pytest.mark.parametrize("boot_s", [0.4, 0.9])
+@pytest.mark.parametrize("connects_s", [8, 45])
+def test_a_boot_of_under_a_second_is_all_of_start_up(boot_s, connects_s):
+    found = tag(connects_s, boot_s=boot_s)
+    assert [each.role for each in found.episodes] == ["startup", "routine", "other", "routine"]
+    assert found.startup.charge == approx(boot_s * 5e-3, rel=0.01)
+    assert found.mean.value == approx(2.5e-6 + 24e-6 + 210e-6 / 3.3, rel=0.01)
+
+
+def test_a_connection_that_lasts_a_sixth_longer_is_not_the_same():
+    found = compare([tag(30, connected_s=20)], [tag(30, connected_s=23.5)])
+    assert found.verdict == "inconclusive" and "That episode lasts 23." in said(found)
+    assert compare([tag(30, connected_s=20)], [tag(40, connected_s=20)]).verdict == "same"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_plateaus_within_a_slow_connection_do_not_part_it(seed):
+    wave = Waveform(120, 3e-6, rate_hz=1000, seed=seed).every(5, 0.5, 1e-3)
+    found = explain(wave.every(0.10003, 0.003, 2e-3, first_s=44, until_s=74).trace())
+    assert story(found) == [("routine", 44), ("other", 74), ("routine", 120)]
+
+
+def switched(wave, before_s, after_s):
+    """The meter reads its offset before and after."""
+    offsets = [wave.rng.normal(7e-7, 2e-7, length_s * wave.rate_hz) for length_s in (before_s, after_s)]
+    wave.current_a = np.concatenate([offsets[0], wave.current_a, offsets[1]])
+    return explain(wave.trace())
+
+
+def test_the_offset_after_power_off_is_no_sleep_current():
+    found = switched(Waveform(30, 8e-6).add(0, 2, 3e-3).every(1, 0.005, 6e-3, first_s=2.5), 4, 8)
+    assert story(found) == [("off", 4), ("startup", 6), ("routine", 34), ("off", 42)]
+    assert (found.sleep.value, found.mean.value) == approx((8e-6, 38e-6), rel=0.01)
+
+
+def test_nor_is_a_minute_with_power_one_wake():
+    found = switched(Waveform(70, 0.095, rate_hz=200, noise_a=1e-3).every(30, 0.4, 0.1, first_s=5), 12, 9)
+    assert story(found) == [("off", 12), ("routine", 82), ("off", 91)]
+    assert found.sleep.value == approx(0.095, rel=0.01)
+
+
+def test_a_wake_of_some_seconds_keeps_the_deep_sleep_after_it():
+    assert switched(Waveform(6, 0.02, rate_hz=200), 3, 20).sleep.value == approx(7e-7, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_beacons_on_their_beat_show_that_a_join_is_over_whatever_the_traffic(seed):
+    wave = Waveform(40, 2.5e-4, seed=seed).add(0, 3, 0.09).every(0.3072, 0.004, 0.08, first_s=3.1)
+    for start_s in wave.rng.uniform(3, 40, 20):
+        wave.add(start_s, 0.01 * 40 ** wave.rng.random(), 0.08)
+    assert explain(wave.trace()).sleep.value == approx(2.5e-4, rel=0.02)
+
+
+@pytest.mark.parametrize(("length_s", "kind"), [(0.15, "unusual"), (4, "stuck")])
+def test_one_message_among_beacons_is_not_stuck(length_s, kind):
+    wave = Waveform(60, 3e-4).every(0.3072, 0.006, 0.08).add(22, length_s, 0.08)
+    assert [each.kind for each in explain(wave.trace()).digest] == [kind]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_beat_whose_every_other_turn_is_hidden_for_a_while_has_not_changed(seed):
+    wave = Waveform(120, 2.6e-4, seed=seed).every(1.024, 0.005, 0.08, spread=0.15)
+    found = explain(wave.every(2, 0.07, 0.09, spread=0.1).trace())
+    assert "period_shift" not in [each.kind for each in found.digest]
+
+
+def test_events_of_many_sizes_at_no_set_time_share_one_count():
+    events = {7: 1.9, 21: 0.12, 26: 0.45, 58: 0.13, 63: 1.0, 101: 0.25}
+    wave = Waveform(120, 3e-6, rate_hz=1000).every(1, 0.012, 2e-3, first_s=0.95)
+    for start_s, length_s in events.items():
+        wave.add(start_s, length_s, 2e-3)
+    found = explain(wave.trace())
+    assert found.mean.error == approx(2e-3 * np.linalg.norm([*events.values()]) / 120, rel=0.05)
+    assert "stuck" not in [each.kind for each in found.digest]
