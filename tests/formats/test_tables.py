@@ -308,9 +308,16 @@ def test_a_last_line_cut_short_is_left_out(file, tail):
     assert "cut short" in loaded.warnings
 
 
-def test_a_cut_exponent_is_not_a_million_times_the_current(file):
-    loaded = load(file("t_s,i_a\n0,5e-06\n1,4.96e-06\n2,0.0002\n3,4.9670"))
+@pytest.mark.parametrize("second", ["4.96e-06", "", "ovf"])
+def test_a_cut_exponent_is_not_a_million_times_the_current(file, second):
+    loaded = load(file(f"t_s,i_a\n0,5e-06\n1,{second}\n2,0.0002\n3,4.9670"))
     assert loaded.stats.max == approx(2e-4) and "cut short" in loaded.warnings
+
+
+@pytest.mark.parametrize("last", ["rpm", "u_v"])
+def test_a_last_line_is_whole_if_what_is_read_of_it_is(file, last):
+    cells = [400, 401, 402, 4] if last == "rpm" else [3.3, "", 3.3, ""]
+    assert_right(load(file(table(f"t_s,i_ma,{last}", SECONDS, MILLIAMPS, cells).rstrip())))
 
 
 def test_a_gzip_that_stops_early_keeps_what_it_holds(file):

@@ -237,6 +237,12 @@ def test_rows_of_several_lengths_keep_their_order(file):
     assert_right(load(file(text), rate_hz=1))
 
 
+@pytest.mark.parametrize("row", [",21", ",21,x"])
+def test_a_row_with_no_reading_keeps_its_time_where_there_is_no_clock(file, row):
+    loaded = load(file(f"i_ma,temp,more\n1.5,20\n{row}\n\n2.5,22\n3.5,23\n"), rate_hz=1)
+    assert (loaded.capture.duration_s, loaded.trace.coverage) == (4, 0.75)
+
+
 def test_points_for_thousands_among_whole_numbers_need_a_flag(file):
     path = file(table("t_ms\ti_ua", [0, 500, "1.000", "1.500"], [5] * 4, separator="\t"))
     assert "--unit decimal=comma" in refusal(path).hint

@@ -1,4 +1,4 @@
-"""Between Arrow, NumPy and lists, by way of their buffers.
+"""Between Arrow, NumPy and lists, by way of DLPack and buffers.
 
 pyarrow's own conversions import pandas where it is installed, which takes longer than reading most files.
 """
@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-#: By a byte's value.
-_BEGINS_NUMBER = np.isin(np.arange(256), list(b"0123456789+-."))
 
 
 def strings(texts: Sequence[str]) -> Any:
@@ -20,41 +18,29 @@ def strings(texts: Sequence[str]) -> Any:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
-def _values(array: Any, kind: type[Any]) -> NDArray[Any]:
-    """What stands in a null's place is undefined."""
-    data = np.frombuffer(array.buffers()[1] or b"", kind, array.offset + len(array))
-    return data[array.offset :]
-
-
-def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
-    packed = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)
-    return np.unpackbits(packed, count=array.offset + len(array), bitorder="little")[array.offset :].view(
-        bool
-    )
+def from_numpy(values: NDArray[Any]) -> Any:
+    """Share an array of numbers with Arrow."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
 def to_numpy(array: Any) -> NDArray[np.float64]:
     """With NaN for a null."""
     doubles = array.cast(pa.float64(), safe=False)
-    values = _values(doubles, np.float64)
-    return np.where(_bits(doubles, 0), values, np.nan) if doubles.null_count else values
+    if doubles.null_count:
+        doubles = doubles.fill_null(from_numpy(np.array([np.nan]))[0])
+    return np.from_dlpack(doubles)
 
 
 def flags(array: Any) -> NDArray[np.bool_]:
     """With False for a null."""
-    return _bits(array, 1) & _bits(array, 0) if array.null_count else _bits(array, 1)
-
-
-def indices(encoded: Any) -> NDArray[np.int32]:
-    """Give each cell's place in the dictionary, of an array with no nulls."""
-    return _values(encoded.indices, np.int32)
+    known = pc.and_kleene(array, array.is_valid())
+    return np.from_dlpack(known.cast(pa.uint8())).astype(bool)
 
 
 def filtered(batch: dict[int, Any], keep: NDArray[np.bool_]) -> dict[int, Any]:
     if keep.all():
         return batch
-    bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
-    mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
+    mask = from_numpy(keep.view(np.uint8)).cast(pa.bool_())
     return {at: cells.filter(mask) for at, cells in batch.items()}
 
 
@@ -62,7 +48,5 @@ def has_words(cells: Any) -> bool:
     """Tell quickly whether any cell begins otherwise than a number does."""
     text = np.frombuffer(cells.buffers()[2] or b"0", np.uint8)
     starts = np.frombuffer(cells.buffers()[1] or b"", np.int32, cells.offset + len(cells))[cells.offset :]
-    firsts = text.take(starts, mode="clip")
-    if ord("0") <= firsts.min(initial=ord("0")) and firsts.max(initial=0) <= ord("9"):
-        return False
-    return not _BEGINS_NUMBER[firsts].all()
+    firsts = text.take(starts, mode="clip").tobytes()
+    return bool(firsts.translate(None, delete=b"0123456789+-."))

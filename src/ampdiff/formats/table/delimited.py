@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from statistics import mode
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ampdiff.core.units import counted
@@ -25,7 +24,6 @@ from ampdiff.formats.table.cells import (
     is_comment,
     is_value,
     sample_rows,
-    text_batch,
     trimmed,
 )
 from ampdiff.formats.table.commas import Commas, are_spaced_unevenly, split_number
@@ -92,10 +90,11 @@ class _Delimited:
             suspected = decimal == "comma" or are_spaced_unevenly(messages)
             self._commas.check(self._fields, stamped + len(above[-1] if above else ()), suspected=suspected)
 
+        sample = list(filter(self._fits, body))
         self.table = Table(
             kind="TSV" if separator == "\t" else "CSV",
             header=header,
-            sample=list(filter(None, map(self._fitted, body))),
+            sample=list(map(_joined, sample)) if self._paired else sample,
             batches=self._batches,
             preamble=top.preamble,
             decimal={",": "." if '"' not in head else None, ";": ","}.get(separator),
@@ -125,77 +124,71 @@ class _Delimited:
             "Name every column. If the numbers have decimal commas, save the file with semicolons.",
         )
 
-    def _fitted(self, row: Row) -> Row | None:
-        """Give the row's cells by column, or None where they cannot be placed."""
-        cells = trimmed(row)
+    def _fits(self, row: Row) -> bool:
+        """Tell whether each of its cells has a column."""
+        length = len(trimmed(row))
         if self._paired:
-            return _joined(cells) if len(cells) in (0, 2 * self._width) else None
-        return None if len(cells) > self._width or (self._commas and self._commas.is_split(row)) else cells
+            return length == 2 * self._width
+        return length <= self._width and not (self._commas and self._commas.is_split(row))
 
     def _batches(self, columns: Collection[int]) -> Iterator[Batch]:
         self._left_out = self._split_rows = 0
         self._example = ""
-        before = ""
+        cells: Batch = {}
         with ahead(map(self._regular, self._text.pieces(self._lines_above))) as pieces:
             for piece in filter(None, pieces):
-                if not piece.endswith("\n") and self._is_cut(piece, before):
+                if not piece.endswith("\n") and self._is_cut(piece, above=cells):
                     self._warnings.append(
                         f"The last line, {quoted(piece)}, looks cut short and was left out."
                     )
-                    continue
-                before = piece[-20_000:]
-                yield self._parse(piece, columns)
+                elif self._paired:
+                    cells = self._parse(piece, 2 * self._width, range(2 * self._width))
+                    yield {
+                        at: pc.binary_join_element_wise(cells[2 * at], cells[2 * at + 1], ".")
+                        for at in columns
+                    }
+                else:
+                    cells = self._parse(piece, min(self._fields, self._width), {0, *columns})
+                    yield cells
         if self._left_out:
             self._warnings.append(
                 f"Left out {counted(self._left_out, 'row')} with the wrong number of fields, "
                 f"such as {quoted(self._example)}."
             )
 
-    def _parse(self, piece: str, columns: Collection[int]) -> Batch:
-        """Rows of the usual length stay in Arrow. The others are fitted one by one, and put back in their places."""
-        fields = 2 * self._width if self._paired else min(self._fields, self._width)
+    def _parse(self, piece: str, fields: int, columns: Collection[int]) -> Batch:
+        """Rows with so many fields stay in Arrow. The others are judged one by one."""
         # Without the usual empty fields at their ends, only rows that have filled those are too long.
         spare = [""] * (self._fields - fields)
         if spare:
             piece = piece.replace(self._separator * len(spare) + "\n", "\n")
-        wanted = range(fields) if self._paired else {0, *(at for at in columns if at < fields)}
-        cells, odd = parse(piece, self._separator, fields, wanted)
-        keep = _are_samples(cells)
-        if self._paired:
-            cells = {at: pc.binary_join_element_wise(cells[2 * at], cells[2 * at + 1], ".") for at in columns}
-        batch = {at: cells[at] if at in cells else pa.nulls(len(keep), pa.string()) for at in columns}
-        fitted = {place: found for place, row in odd.items() if (found := self._kept(row + spare))}
-        if not fitted:
-            return filtered(batch, keep)
-        places = np.append(np.delete(np.arange(len(keep) + len(odd)), list(odd)), list(fitted))
-        order = np.argsort(places)
-        order = order[np.append(keep, np.ones(len(fitted), bool))[order]]
-        others = text_batch(list(fitted.values()), columns)
-        return {at: pa.concat_arrays([batch[at], others[at]]).take(order) for at in columns}
+        cells, _ = parse(piece, self._separator, fields, columns, lambda row: self._is_kept(row + spare))
+        return filtered(cells, _are_samples(cells))
 
-    def _kept(self, row: Row) -> Row | None:
-        if is_comment(row):
-            return None
-        if (cells := self._fitted(row)) is None:
-            self._left_out += 1
-            self._example = self._example or self._separator.join(trimmed(row))
-            self._split_rows += bool(self._commas and self._commas.joints(row))
-            # A serial line garbles a row or two. More may be the very peaks, which must not be lost.
-            if self._split_rows > min(len(self.table.sample) // 50, 2):
-                raise split_number(row)
-        return cells
+    def _is_kept(self, row: Row) -> bool:
+        if not trimmed(row) or is_comment(row):
+            return False
+        if self._fits(row):
+            return True
+        self._left_out += 1
+        self._example = self._example or self._separator.join(trimmed(row))
+        self._split_rows += bool(self._commas and self._commas.joints(row))
+        # A serial line garbles a row or two. More may be the very peaks, which must not be lost.
+        if self._split_rows > min(len(self.table.sample) // 50, 2):
+            raise split_number(row)
+        return False
 
-    def _is_cut(self, line: str, before: str) -> bool:
+    def _is_cut(self, line: str, above: Batch) -> bool:
         """Whether a last line with no line end stops in mid-row. Many whole files end that way too."""
         row = next(iter(split(line, self._separator, 1)), [])
         if not trimmed(row) or is_comment(row):
             return False
-        # It may begin inside a quoted cell.
-        lines = "\n".join(each for each in before.split("\n")[-_LAST_ROWS:] if each.count('"') % 2 == 0)
-        earlier = [each for each in split(lines, self._separator, _LAST_ROWS) if len(each) == self._fields]
         if line.count('"') % 2 or len(row) < self._fields or CUT_SHORT in self._warnings:
             return True
-        return not line.endswith('"') and _is_stump(row[-1].strip(), [above[-1].strip() for above in earlier])
+        # A cut in a column that is not read does no harm.
+        if line.endswith('"') or (column := above.get(len(row) - 1)) is None:
+            return False
+        return _is_stump(row[-1].strip(), as_text(column[-_LAST_ROWS:]).to_pylist())
 
 
 def _are_samples(cells: Batch) -> np.ndarray:
@@ -211,7 +204,10 @@ def _are_samples(cells: Batch) -> np.ndarray:
 
 def _is_stump(cell: str, above: list[str]) -> bool:
     """Whether a cell is only the start of one like those above it."""
-    if len(above) < 2 or not all(map(is_value, above)):
+    if cell in above:
+        return False
+    above = list(filter(is_value, above))
+    if len(above) < 2:
         return False
     if not is_value(cell):
         return not cell[:1].isalpha()
@@ -226,4 +222,4 @@ def _is_stump(cell: str, above: list[str]) -> bool:
 
 
 def _joined(row: Row) -> Row:
-    return [f"{whole}.{part}" for whole, part in zip(row[::2], row[1::2], strict=True)]
+    return [f"{whole}.{part}" for whole, part in zip(row[::2], row[1::2], strict=False)]

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ampdiff.formats.table.arrays import indices
 from ampdiff.formats.table.numbers import Doubles
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
@@ -31,7 +30,7 @@ class Fields:
         shapes = cells.dictionary_encode()
         self._matches = [self._pattern.match(shape) for shape in shapes.dictionary.to_pylist()]
         # Most columns have one shape, which then stands for every row.
-        self._shape = indices(shapes)[: 1 if len(self._matches) == 1 else None]
+        self._shape = np.from_dlpack(shapes.indices)[: 1 if len(self._matches) == 1 else None]
 
     @property
     def matched(self) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.units import counted
 from ampdiff.formats.capture import quoted
 from ampdiff.formats.questions import DECIMAL_MARK, ambiguous
-from ampdiff.formats.table.arrays import flags, indices, strings, to_numpy
+from ampdiff.formats.table.arrays import flags, strings, to_numpy
 from ampdiff.formats.table.cells import MEASUREMENT, PADDING, is_moment, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 
@@ -96,9 +96,9 @@ def distinct(array: Any) -> tuple[list[str], NDArray[np.int32]]:
     """The different texts in a column, and which of them each cell is."""
     encoded = _filled(array).dictionary_encode()
     trimmed = as_text(encoded.dictionary).dictionary_encode()
-    if len(trimmed.dictionary) == len(encoded.dictionary):
-        return trimmed.dictionary.to_pylist(), indices(encoded)
-    return trimmed.dictionary.to_pylist(), indices(trimmed)[indices(encoded)]
+    is_same = len(trimmed.dictionary) == len(encoded.dictionary)
+    which = encoded.indices if is_same else trimmed.indices.take(encoded.indices)
+    return trimmed.dictionary.to_pylist(), np.from_dlpack(which)
 
 
 class Numbers:

@@ -1,13 +1,16 @@
 """The CSV parser, which is Arrow's. It takes rows of one length, so the others are padded and parsed apart."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from ampdiff.formats.capture import damaged, quoted
+from ampdiff.formats.table.arrays import from_numpy
 from ampdiff.formats.table.cells import Batch, Row, check_width
 from ampdiff.formats.table.text import MOST_LINES_IN_CELL
 
@@ -34,6 +37,7 @@ def _read(text: str, separator: str, fields: int, columns: Collection[int], odd:
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
             include_columns=names,
+            include_missing_columns=True,
             null_values=[""],
             strings_can_be_null=True,
             check_utf8=False,
@@ -41,30 +45,31 @@ def _read(text: str, separator: str, fields: int, columns: Collection[int], odd:
     )
 
 
-def _whole(column: Any) -> Any:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+def parse(
+    text: str, separator: str, fields: int, columns: Collection[int], keeps: Callable[[Row], bool]
+) -> tuple[Batch, dict[int, Row]]:
+    """Give these columns, and by their place the rows that do not have so many fields.
 
-
-def parse(text: str, separator: str, fields: int, columns: Collection[int]) -> tuple[Batch, dict[int, Row]]:
-    """Give these columns of the rows that have so many fields, and the other rows whole, by their place.
-
-    An empty line counts as a row of that length. An empty cell is null.
+    `keeps` says which of those stay among the others. An empty or missing cell is null, as are those of an empty line.
     """
     if '"' in text:
         text = _checked_quotes(text, separator)
     odd: list[Any] = []
     table = _read(text, separator, fields, columns, odd)
-    batch = {at: _whole(table[str(at)]) for at in columns}
-    if not odd:
-        return batch, {}
-    width = max(row.actual_columns for row in odd)
-    check_width(width)
-    lines = "".join(row.text + separator * (width - row.actual_columns) + "\n" for row in odd)
-    padded = _read(lines, separator, width, range(width), [])
-    cells = zip(*(column.to_pylist() for column in padded.columns), strict=True)
-    return batch, {
-        row.number - 1: _row(found[: row.actual_columns]) for row, found in zip(odd, cells, strict=True)
-    }
+    rows = {}
+    if odd:
+        width = max(row.actual_columns for row in odd)
+        check_width(width)
+        lines = "".join(row.text + separator * (width - row.actual_columns) + "\n" for row in odd)
+        padded = _read(lines, separator, width, sorted({*range(width), *columns}), [])
+        for row, cells in zip(odd, _rows(padded.columns), strict=True):
+            rows[row.number - 1] = cells[: row.actual_columns]
+        if (kept := np.flatnonzero(list(map(keeps, rows.values())))).size:
+            usual_rows_before = np.array(list(rows))[kept] - kept
+            order = np.insert(np.arange(len(table)), usual_rows_before, len(table) + kept)
+            table = pa.concat_tables([table, padded.select(table.column_names)]).take(from_numpy(order))
+    table = table.combine_chunks()
+    return {at: table[str(at)].chunk(0) for at in columns}, rows
 
 
 def split(text: str, separator: str, most: int) -> list[Row]:
@@ -77,13 +82,13 @@ def split(text: str, separator: str, most: int) -> list[Row]:
     # Most rows are as long as the last whole line, and only the others take the long way.
     fields = text.rstrip("\n").rpartition("\n")[2].count(separator) + 1
     check_width(fields)
-    batch, odd = parse(text, separator, fields, range(fields))
-    usual = zip(*(column.to_pylist() for column in batch.values()), strict=True)
-    return [odd.get(at) or _row(next(usual)) for at in range(min(len(odd) + len(batch[0]), most))]
+    batch, odd = parse(text, separator, fields, range(fields), lambda _: True)
+    return [odd.get(at, row) for at, row in enumerate(islice(_rows(batch.values()), most))]
 
 
-def _row(cells: Iterable[str | None]) -> Row:
-    return [cell.lstrip(" ") if cell else "" for cell in cells]
+def _rows(columns: Iterable[Any]) -> Iterator[Row]:
+    for cells in zip(*(column.to_pylist() for column in columns), strict=True):
+        yield [cell.lstrip(" ") if cell else "" for cell in cells]
 
 
 def _checked_quotes(text: str, separator: str) -> str:

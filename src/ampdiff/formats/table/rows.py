@@ -46,7 +46,11 @@ class Rows:
         self.valid = dict.fromkeys(channels, 0)
         self._overloads = self._untimed = self._foreign = 0
         self._untimed_example = ""
-        with ahead(layout.table.batches(self._wanted())) as batches:
+        wanted = self._wanted()
+        if timing.clock is None and self._main.column.at == 0:
+            # Only its other cells tell a row with no reading, which takes time, from an empty line.
+            wanted = [column.at for column in layout.columns]
+        with ahead(layout.table.batches(wanted)) as batches:
             for batch in batches:
                 self._add(_without_headers(batch, self._main.column))
         source.warnings.extend(self._warnings())
