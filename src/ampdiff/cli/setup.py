@@ -13,7 +13,6 @@ import typer
 from ampdiff.cli.app import command, options
 from ampdiff.core.errors import InputError
 from ampdiff.core.quantities import typed_quantity
-from ampdiff.core.units import unit_scale
 from ampdiff.system.console import is_terminal
 
 if TYPE_CHECKING:
@@ -108,9 +107,8 @@ def _ask_number(question: "Question", unit: str) -> float | None:
         span = f"{question.lowest:g} {unit} up"
     while typed := _typed(f"{question.prompt} (from {span}; Enter skips)"):
         try:
-            has_prefixes = unit == "Ω" or unit_scale(unit)
-            value = typed_quantity(typed, unit) if has_prefixes else float(typed.removesuffix(unit))
-        except (InputError, ValueError):
+            value = typed_quantity(typed, unit)
+        except InputError:
             value = math.nan
         if math.isfinite(value) and question.lowest <= value <= question.highest:
             return value
