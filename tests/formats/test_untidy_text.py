@@ -249,6 +249,12 @@ def test_points_for_thousands_among_whole_numbers_need_a_flag(file):
     assert load(path, units={"decimal": "comma"}).capture.duration_s == 2
 
 
+def test_so_do_those_that_end_in_no_zero(file):
+    path = file(table("t_s\ti_ua", range(3), [604, "2.605", "1.679"], separator="\t"))
+    assert "--unit decimal=comma" in refusal(path).hint
+    assert load(path, units={"decimal": "comma"}).stats.max == approx(2605e-6)
+
+
 def test_one_garbled_line_of_whole_numbers_is_left_out(file):
     loaded = load(file(table("t_ms,current_uA", range(200), [15] * 99 + ["15100,15"] + [15] * 100)))
     assert loaded.stats.max == approx(15e-6) and "Left out 1 row" in loaded.warnings

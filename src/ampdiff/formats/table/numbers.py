@@ -62,7 +62,7 @@ class Decimals:
         if settled := self._typed or decimal_mark(cells):
             return settled
         numbers = [found["number"] for found in map(measurement, cells) if found]
-        dotted = [number for number in numbers if "." in number]
+        dotted = [number for number in numbers if "." in number and re.match(_FORMS["."], number)]
         if not dotted:
             return self.usual or (self._expected if any("," in number for number in numbers) else None)
         if self.usual == ".":
@@ -71,9 +71,7 @@ class Decimals:
         has_whole = any(number.isdecimal() and number.strip("0") for number in numbers)
         if self.usual == "," and has_whole:
             return ","
-        # A program that writes 950 without decimals does not write 1.000 for one.
-        is_padded = self._expected is None and any(number.endswith("0") for number in dotted)
-        if self.usual == "," or (has_whole and (self._expected == "," or is_padded)):
+        if self.usual == "," or (has_whole and self._expected != "."):
             raise _unclear_mark(name, dotted[0])
         if self._expected == ",":
             self._warnings.append(
