@@ -1,7 +1,7 @@
 """What every reader is given, and what it returns."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,6 +25,7 @@ MOST_UNPACKED_BYTES = 64 << 30
 MOST_LOADED_BYTES = 256 << 20
 MOST_MARKERS = 10_000
 MOST_LABEL_CHARACTERS = 200
+_MOST_LISTED = 12
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 1e-7, 1e10
 #: Instruments write 9.9E37 for an overload. No real current, voltage or power comes near this.
 OVERLOAD = 1e12
@@ -227,15 +228,23 @@ def quoted(text: object) -> str:
     return repr(shown if len(shown) <= 48 else shown[:45] + "...")
 
 
+def listed(names: Iterable[str]) -> str:
+    """The first few of a file's own names, for a message."""
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:_MOST_LISTED]) + (", ..." if len(shown) > _MOST_LISTED else "")
+
+
 def argument(name: str) -> str:
     """A file's own text, as it is typed after `--column ROLE=`."""
     return shlex.quote("".join(filter(str.isprintable, name[:60])))
 
 
-def which_one(message: str, role: str, example: str, otherwise: str = "") -> QuestionError:
-    """Ask for one of several columns, series or sheets."""
-    hint = f"Choose one, as in --column {role}={argument(example)}{otherwise}."
-    return ambiguous(message, hint, choice(role, example))
+def which_one(
+    message: str, role: str, example: str, otherwise: str = "", *, is_likely: bool = True
+) -> QuestionError:
+    """Ask for one of several columns, series or sheets. An example that is not likely is not shown."""
+    hint = f"Choose one, as in --column {role}={argument(example) if is_likely else 'NAME'}{otherwise}."
+    return ambiguous(message, hint, choice(role, example, is_likely=is_likely))
 
 
 def unknown_format(message: str, hint: str = EXPORT_AS_CSV) -> InputError:

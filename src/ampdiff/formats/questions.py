@@ -25,8 +25,10 @@ DECIMAL_MARK = Need("--unit", "decimal=MARK", "decimal=point")
 OUTLIERS = Need("--unit", "outliers=CHOICE", "outliers=keep")
 
 
-def choice(role: str, name: str) -> Need:
-    """Suggest a column, a series or a sheet."""
+def choice(role: str, name: str, *, is_likely: bool = True) -> Need:
+    """Suggest a column, a series or a sheet. One that is not likely only serves as the trial answer."""
+    if not is_likely:
+        return Need("--column", f"{role}=NAME", f"{role}={name}")
     return Need("--column", f"{role}={''.join(filter(str.isprintable, name[:200]))}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ampdiff.core.errors import InputError
 from ampdiff.formats.capture import argument, no_samples, which_one
-from ampdiff.formats.questions import SHUNT, Need, QuestionError, ambiguous, choice
+from ampdiff.formats.questions import SHUNT, QuestionError, ambiguous, choice
 from ampdiff.formats.table.cells import if_garbled, is_value
 from ampdiff.formats.table.column import VALUE, Column
 from ampdiff.formats.table.headings import ACROSS_SHUNT, BASES, MEASURED, parse_unit
@@ -175,10 +175,9 @@ def _nothing_measured(layout: Layout) -> QuestionError:
     if volts and not unknown:
         return ambiguous(found, by_shunt, SHUNT)
     unknown = [column for column in unknown if re.fullmatch(r"i ?\d", column.words)] or unknown
-    needs = [Need("--column", "current=NAME", f"current={first.typed_name}") for first in unknown[:1]]
-    shown = "NAME"
-    if len(unknown) == 1:
-        shown, needs = argument(unknown[0].typed_name), [choice("current", unknown[0].typed_name)]
+    is_likely = len(unknown) == 1
+    needs = [choice("current", first.typed_name, is_likely=is_likely) for first in unknown[:1]]
+    shown = argument(unknown[0].typed_name) if is_likely else "NAME"
     hint = f"Name one, as in --column current={shown}, or likewise power or energy. {by_shunt}"
     return ambiguous(found, hint + if_garbled(layout.table.header), *needs)
 
@@ -199,20 +198,15 @@ def _across_shunt(layout: Layout) -> Column | None:
     found = _volt_columns(layout)
     measured = layout.candidates(*MEASURED)
     if measured and not any(ACROSS_SHUNT.search(column.words) for column in found):
-        is_unstated = all(_may_hold_volts(layout, column) for column in measured)
-        return _only_drop(measured) if is_unstated else None
-    return _only_drop(found or _unknown_numbers(layout))
-
-
-def _only_drop(columns: list[Column]) -> Column | None:
-    """The first channel is as likely the supply, so the command to copy does not name it."""
-    if len(columns) > 1:
-        raise ambiguous(
-            f"Several columns could be across the shunt: {listing(columns)}.",
-            "Choose one with --column voltage=NAME.",
-            Need("--column", "voltage=NAME", f"voltage={columns[0].typed_name}"),
-        )
-    return columns[0] if columns else None
+        found = measured
+        if not all(_may_hold_volts(layout, column) for column in measured):
+            return None
+    found = found or _unknown_numbers(layout)
+    if len(found) > 1:
+        several = f"Several columns could be across the shunt: {listing(found)}."
+        # The first channel may as well be the supply.
+        raise which_one(several, "voltage", found[0].typed_name, is_likely=False)
+    return found[0] if found else None
 
 
 def _may_hold_volts(layout: Layout, column: Column) -> bool:

@@ -66,13 +66,8 @@ class Column:
         """Tell whether its first numbers go up as a clock's do."""
         if not all(map(measurement, self.top)):
             return False
-        steps = np.diff(self.sample)
-        return bool((steps >= 0).all() and (steps > 0).any())
-
-    def often_falls(self) -> bool:
-        """Tell whether its first numbers go down more often than a counter is reset."""
-        steps = np.diff(self.sample)
-        return bool(np.count_nonzero(steps < 0) > max(2, np.count_nonzero(steps > 0) / 3))
+        rises, falls = rises_and_falls(self.sample)
+        return rises > 0 and falls == 0
 
     def shared_words(self, other: "Column") -> int:
         ours, theirs = (set(re.findall(r"[^\W\d_]+|\d+", each.name.lower())) for each in (self, other))
@@ -80,6 +75,17 @@ class Column:
 
     def counts_rows(self) -> bool:
         return len(self.sample) > 1 and np.median(np.abs(np.diff(self.sample))) == 1
+
+
+def rises_and_falls(values: Doubles) -> tuple[int, int]:
+    steps = np.diff(values[~np.isnan(values)])
+    return int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
+
+
+def often_falls(values: Doubles) -> bool:
+    """Tell whether they go down more often than a counter is reset."""
+    rises, falls = rises_and_falls(values)
+    return falls > max(2, rises / 3)
 
 
 def columns_of(table: Table, decimals: Decimals) -> list[Column]:

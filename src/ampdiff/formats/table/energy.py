@@ -8,7 +8,7 @@ from ampdiff.core.units import counted
 from ampdiff.formats.capture import argument, no_samples, too_large
 from ampdiff.formats.questions import OUTLIERS, Need, ambiguous
 from ampdiff.formats.table.clock import Ends
-from ampdiff.formats.table.column import Column
+from ampdiff.formats.table.column import Column, often_falls, rises_and_falls
 from ampdiff.formats.table.layout import Layout
 from ampdiff.formats.table.numbers import Doubles
 from ampdiff.formats.table.spill import Spill
@@ -67,23 +67,23 @@ def _holds_totals(layout: Layout, column: Column, timing: Timing, values: Double
         return "counter" in typed
     if layout.dialect.counter is False or re.search(r"\b(per|interval|delta|step)\b", column.words):
         return False
-    expected = layout.dialect.counter or _TOTAL.search(column.words)
     name = argument(column.typed_name)
     kind = Need("--column", f"KIND={column.typed_name}", f"energy={column.typed_name}")
-    steps = np.diff(values[~np.isnan(values)])
-    rises, falls = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
-    # A row with a start and an end mostly holds what was used between them.
-    if not expected and isinstance(timing.lengths, Ends) and (falls * 10 > rises or rises < _FEWEST_RISES):
-        return False
-    if (rises and falls * 3 <= rises) or (expected and falls < 3):
-        return True
-    if expected:
+    if layout.dialect.counter or _TOTAL.search(column.words):
+        if not often_falls(values):
+            return True
         raise ambiguous(
             f"{name} falls too often to be a running total of energy.",
             f"If it is a power, pass --column power={name} --unit power=W. Otherwise pass "
             f"--column energy={name} for an amount per row, or --column counter={name} for a total.",
             kind,
         )
+    rises, falls = rises_and_falls(values)
+    # A row with a start and an end mostly holds what was used between them.
+    if isinstance(timing.lengths, Ends) and (falls * 10 > rises or rises < _FEWEST_RISES):
+        return False
+    if rises and falls * 3 <= rises:
+        return True
     if falls >= 10 and falls * 3 >= rises * 2:
         return False
     raise ambiguous(

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import Source, no_samples, quoted
+from ampdiff.formats.capture import Source, listed, no_samples, quoted
 from ampdiff.formats.questions import Need, QuestionError, ambiguous
 from ampdiff.formats.table.cells import Table, if_garbled, is_value
-from ampdiff.formats.table.column import VALUE, Column, columns_of
+from ampdiff.formats.table.column import VALUE, Column, columns_of, often_falls
 from ampdiff.formats.table.dialects import dialect_of
 from ampdiff.formats.table.headings import BASES, MEASURED, Unit, parse_heading, parse_unit
 from ampdiff.formats.table.numbers import Decimals
@@ -60,7 +60,12 @@ class Layout:
         role = typed[0] if len(typed) == 1 else label.role if label.role in BASES else None
         if role in (None, "time") and self.dialect.counter and not _NOT_ELECTRIC.search(label.words):
             role = "energy"
-        if role == "energy" and self.dialect.counter and not (typed or label.unit) and column.often_falls():
+        if (
+            role == "energy"
+            and self.dialect.counter
+            and not (typed or label.unit)
+            and often_falls(column.sample)
+        ):
             # A name such as `current_consumption` is given to powers too.
             role = "power"
         if role != "time":
@@ -133,7 +138,7 @@ def _is_setting(column: Column) -> bool:
 
 
 def listing(columns: list[Column]) -> str:
-    return ", ".join(column.shown for column in columns[:12]) + (", ..." if len(columns) > 12 else "")
+    return listed(column.name for column in columns)
 
 
 def no_unit(role: str, column: Column) -> QuestionError:

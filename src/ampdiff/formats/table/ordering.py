@@ -192,5 +192,4 @@ def _sorted(spill: Spill) -> Spill:
         rows = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
         order = np.argsort(rows["time"], kind="stable")
         merged.append({name: values[order] for name, values in rows.items()})
-    spill.close()
     return merged

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from ampdiff.formats.capture import Source, quoted, which_one
+from ampdiff.formats.capture import Source, listed, quoted, which_one
 from ampdiff.formats.table.cells import HEAD_ROWS, SAMPLE_ROWS, is_value
 from ampdiff.formats.table.separators import tabbed
 
@@ -71,6 +71,5 @@ def _only_source(rows: Counter[str | None]) -> str | None:
     best, most = rows.most_common(1)[0] if rows else (None, 0)
     rivals = [tag for tag, count in rows.most_common() if tag and count >= max(2, most / 10)]
     if best and len(rivals) > 1:
-        tags = ", ".join(map(quoted, rivals[:8]))
-        raise which_one(f"The log holds numbers under several tags: {tags}.", "series", best)
+        raise which_one(f"The log holds numbers under several tags: {listed(rivals)}.", "series", best)
     return best

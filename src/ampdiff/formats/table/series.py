@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ampdiff.core.errors import InputError
-from ampdiff.formats.capture import quoted, which_one
+from ampdiff.formats.capture import listed, quoted, which_one
 from ampdiff.formats.table.cells import Batch, Table
 from ampdiff.formats.table.column import Column
 from ampdiff.formats.table.headings import parse_heading
@@ -43,19 +43,15 @@ class Series:
     def _see(self, names: Iterable[str]) -> None:
         self._seen |= dict.fromkeys(filter(None, names))
         if self._wanted is None and len(self._seen) > 1:
-            found = f"The rows belong to several series, by {self.column.shown}: {self._listing()}."
+            found = f"The rows belong to several series, by {self.column.shown}: {listed(self._seen)}."
             otherwise = ", or pass --column series=none to read them all as one"
             raise which_one(found, "series", next(iter(self._seen)), otherwise)
-
-    def _listing(self) -> str:
-        return ", ".join(map(quoted, list(self._seen)[:8]))
 
     def check_found(self) -> None:
         """Call this if no row was kept."""
         if self._wanted:
-            raise InputError(
-                f"No row is of the series {quoted(self._wanted)}.", hint=f"It has {self._listing()}."
-            )
+            hint = f"It has {listed(self._seen)}."
+            raise InputError(f"No row is of the series {quoted(self._wanted)}.", hint=hint)
 
 
 def find_series(table: Table, columns: list[Column], wanted: str | None) -> Series | None:

@@ -20,7 +20,6 @@ class Spill:
         self.source = source
         self.rows = 0
         self._files: dict[str, tuple[IO[bytes], np.dtype[Any]]] = {}
-        source.resources.callback(self.close)
 
     def __contains__(self, name: str) -> bool:
         return name in self._files
@@ -28,7 +27,8 @@ class Spill:
     def append(self, columns: Mapping[str, NDArray[Any]]) -> None:
         for name, values in columns.items():
             if name not in self._files:
-                self._files[name] = tempfile.SpooledTemporaryFile(dir=str(self.source.scratch)), values.dtype  # noqa: SIM115
+                file = tempfile.SpooledTemporaryFile(dir=str(self.source.scratch))  # noqa: SIM115
+                self._files[name] = self.source.resources.enter_context(file), values.dtype
             self.write(name, self.rows, values)
         self.rows += len(columns["time"])
 
@@ -54,7 +54,3 @@ class Spill:
         stop = self.rows if stop is None else stop
         for start in range(first, stop, BLOCK_SAMPLES):
             yield start, min(start + BLOCK_SAMPLES, stop)
-
-    def close(self) -> None:
-        for file, _ in self._files.values():
-            file.close()

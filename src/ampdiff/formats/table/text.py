@@ -112,22 +112,20 @@ def _read_lines(text: IO[str], characters: int) -> str:
     return piece
 
 
-class _Unpacked(io.RawIOBase):
+class _Unpacked(gzip.GzipFile):
     """A gzip stream that ends quietly where the file was cut, and refuses to grow without bound."""
 
     def __init__(self, file: IO[bytes], warnings: list[str]) -> None:
-        self._file, self._stream, self._warnings = file, gzip.GzipFile(fileobj=file), warnings
-
-    def readable(self) -> bool:
-        return True
+        super().__init__(fileobj=file)
+        self._file, self._warnings = file, warnings
 
     def readinto(self, buffer: Any) -> int:
         try:
-            count = self._stream.readinto1(buffer)
+            count = self.readinto1(buffer)
         except EOFError:
             self._warnings.append(CUT_SHORT)
             return 0
-        if self._stream.tell() > min(max(self._file.tell() * _MOST_PACKING, 1 << 26), MOST_UNPACKED_BYTES):
+        if self.tell() > min(max(self._file.tell() * _MOST_PACKING, 1 << 26), MOST_UNPACKED_BYTES):
             raise too_large(
                 "Its unpacked size",
                 f"{MOST_UNPACKED_BYTES >> 30} GB or {_MOST_PACKING} times its packed size",

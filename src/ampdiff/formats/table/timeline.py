@@ -186,14 +186,12 @@ def hold_sparse(spill: Spill, name: str) -> int:
     present = np.flatnonzero(~np.isnan(spill.column(name, 0, BLOCK_SAMPLES)))
     if len(present) < 2 or (spacing := int(np.median(np.diff(present)))) < 2:
         return 1
-    age, value = spill.rows, np.float32(np.nan)
-    for first, stop in spill.ranges():
-        values = np.append(value, spill.column(name, first, stop))
+    most_age = int(spacing * 1.5 - 1 + (spacing > 2))
+    # From the end, so that the rows before each range are still as they were read.
+    for first, stop in reversed(list(spill.ranges())):
+        values = spill.column(name, first - most_age, stop)
         rows = np.arange(len(values))
         latest = np.maximum.accumulate(np.where(np.isnan(values), 0, rows))
-        ages = rows - latest + np.where(latest == 0, age, 0)
-        spill.write(
-            name, first, np.where(ages <= spacing * 1.5 - 1 + (spacing > 2), values[latest], np.nan)[1:]
-        )
-        age, value = int(ages[-1]), values[latest[-1]]
+        held = np.where(rows - latest <= most_age, values[latest], np.nan)
+        spill.write(name, first, held[first - stop :])
     return spacing

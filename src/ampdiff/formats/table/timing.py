@@ -12,7 +12,7 @@ from ampdiff.formats.questions import RATE, QuestionError, ambiguous, choice
 from ampdiff.formats.table.cells import if_garbled, text_batch
 from ampdiff.formats.table.channels import Channels
 from ampdiff.formats.table.clock import Clock, Dates, Ends, Ticks
-from ampdiff.formats.table.column import Column
+from ampdiff.formats.table.column import Column, rises_and_falls
 from ampdiff.formats.table.headings import Unit, parse_unit, qualifiers
 from ampdiff.formats.table.layout import Layout, listing
 from ampdiff.formats.table.numbers import Doubles
@@ -145,8 +145,7 @@ def _finest_clock(layout: Layout, main: Column) -> Timing | None:
         except InputError as error:
             refusal = refusal or error
             continue
-        steps = np.diff(sample_seconds(layout, clock))
-        forwards, backwards = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+        forwards, backwards = rises_and_falls(sample_seconds(layout, clock))
         # `loop_time_ms` goes up and down. So does the time of shuffled rows, but its heading says only that.
         wanders = min(forwards, backwards) > max(1, (forwards + backwards) / 4)
         if given or clock.absolute or not (wanders and qualifiers(column.words)):

@@ -11,7 +11,7 @@ from typing import Any
 import openpyxl
 
 from ampdiff.core.errors import AmpdiffError, InputError
-from ampdiff.formats.capture import Capture, Source, damaged, no_samples, quoted, too_large, which_one
+from ampdiff.formats.capture import Capture, Source, damaged, listed, no_samples, quoted, too_large, which_one
 from ampdiff.formats.table import reader
 from ampdiff.formats.table.cells import (
     BATCH_ROWS,
@@ -74,7 +74,7 @@ def read(source: Source) -> Capture:
 
 
 def _choose(source: Source, sheets: list[Any]) -> Table:
-    names = ", ".join(quoted(sheet.title) for sheet in sheets[:12])
+    names = listed(sheet.title for sheet in sheets)
     if (wanted := source.options.columns.get("sheet")) is not None:
         for sheet in sheets:
             if sheet.title.lower() == wanted.lower():
@@ -91,8 +91,7 @@ def _choose(source: Source, sheets: list[Any]) -> Table:
     measured = [t for t in tables if any(parse_heading(name).role in MEASURED for name in t.header)]
     if len(tables := measured or tables) > 1:
         titles = [table.how["sheet"] for table in tables]
-        found = f"Several sheets hold a table: {', '.join(map(quoted, titles[:12]))}."
-        raise which_one(found, "sheet", titles[0])
+        raise which_one(f"Several sheets hold a table: {listed(titles)}.", "sheet", titles[0])
     if not tables:
         raise no_samples("no sheet holds a table of numbers")
     return tables[0]
