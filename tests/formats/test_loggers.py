@@ -49,6 +49,7 @@ PLAIN = {
         "0.{t:02},3.3,{t},{a}",
     ),
     "clocks with one name": ("t_s,u_V,t_s,i_A", "0.{t:02},3.3,{t},{a}"),
+    "numbered clocks that are no start and end": ("t0_s,i_A,t1_s,u_V", "{t},{a},5{t:02},3.3"),
     "clocks after their channels": ("u_V,time1 (s),i_A,time2 (s)", "3.3,0.{t:02},{a},{t}"),
     "times from and to that are no pair": (
         "time_s,current_mA,time_to_empty_s,time_from_boot_s",

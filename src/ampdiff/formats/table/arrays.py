@@ -28,7 +28,7 @@ def to_numpy(array: Any) -> NDArray[np.float64]:
     doubles = array.cast(pa.float64(), safe=False)
     if doubles.null_count:
         doubles = doubles.fill_null(from_numpy(np.array([np.nan]))[0])
-    return np.from_dlpack(doubles)
+    return np.from_dlpack(doubles).view(np.float64)
 
 
 def flags(array: Any) -> NDArray[np.bool_]:

@@ -110,10 +110,9 @@ def _counter_steps(times: Doubles, totals: Doubles, layout: Layout) -> Doubles:
     fresh = kept[resets + 1]
     amounts[resets] = np.where((fresh > 0) & (fresh <= likely), fresh, np.nan)
     # The energy between two good readings is spread over the rows between them.
-    pair = np.searchsorted(kept_s, times[:-1], "right") - 1
-    inside = (pair >= 0) & (pair < len(amounts))
-    steps = np.full(len(times) - 1, np.nan)
-    steps[inside] = amounts[pair[inside]] * (np.diff(times)[inside] / np.diff(kept_s)[pair[inside]])
+    pair = np.searchsorted(kept_s, times[:-1], "right")
+    shares = np.diff(times) / np.diff(kept_s, prepend=np.nan, append=np.nan)[pair]
+    steps: Doubles = np.pad(amounts, 1)[pair] * shares
     if glitches:
         layout.warnings.append(
             f"The energy counter jumped and came back {counted(glitches, 'time')}: that was ignored."

@@ -30,7 +30,7 @@ class Fields:
         shapes = cells.dictionary_encode()
         self._matches = [self._pattern.match(shape) for shape in shapes.dictionary.to_pylist()]
         # Most columns have one shape, which then stands for every row.
-        self._shape = np.from_dlpack(shapes.indices)[: 1 if len(self._matches) == 1 else None]
+        self._shape = np.from_dlpack(shapes.indices).view(np.int32)[: 1 if len(self._matches) == 1 else None]
 
     @property
     def matched(self) -> NDArray[np.bool_]:

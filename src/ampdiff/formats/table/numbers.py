@@ -96,7 +96,7 @@ def distinct(array: Any) -> tuple[list[str], NDArray[np.int32]]:
     trimmed = as_text(encoded.dictionary).dictionary_encode()
     is_same = len(trimmed.dictionary) == len(encoded.dictionary)
     which = encoded.indices if is_same else trimmed.indices.take(encoded.indices)
-    return trimmed.dictionary.to_pylist(), np.from_dlpack(which)
+    return trimmed.dictionary.to_pylist(), np.from_dlpack(which).view(np.int32)
 
 
 class Numbers:

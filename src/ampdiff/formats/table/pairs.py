@@ -38,6 +38,7 @@ def start_and_end(columns: list[Column]) -> tuple[Column, Column] | None:
     clocks = [column for column in columns if column.role == "time" and column is not end]
     if start is None and end and len(clocks) == 1 and len(set(end.cells)) > 1:
         start = clocks[0]
+    # Only side by side: with a channel between them, `t0` and `t1` are the clocks of two channels.
     for first, second in pairwise(columns):
         if first in clocks and [first.words.split()[:1], second.words.split()[:1]] == [["t0"], ["t1"]]:
             return first, second

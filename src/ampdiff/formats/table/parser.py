@@ -64,7 +64,8 @@ def parse(
         padded = _read(lines, separator, width, sorted({*range(width), *columns}), [])
         for row, cells in zip(odd, _rows(padded.columns), strict=True):
             rows[row.number - 1] = cells[: row.actual_columns]
-        if (kept := np.flatnonzero(list(map(keeps, rows.values())))).size:
+        kept = np.flatnonzero([keeps(row) for row in rows.values()])
+        if kept.size:
             usual_rows_before = np.array(list(rows))[kept] - kept
             order = np.insert(np.arange(len(table)), usual_rows_before, len(table) + kept)
             table = pa.concat_tables([table, padded.select(table.column_names)]).take(from_numpy(order))

@@ -31,7 +31,8 @@ def find_separator(head: str) -> str:
 
     `csv.Sniffer` only counts characters, and fails on short files with notes, on ragged rows and on `a;b` in a cell.
     """
-    lines = [line[:4000] for line in _first_lines(head)[-100:]]
+    top = [line[:4000] for line in _first_lines(head)]
+    lines = top[-100:]
     masked = [re.sub(r'"[^"]*"', lambda found: re.sub("[,;\t|]", ".", found[0]), line) for line in lines]
 
     def score(separator: str) -> tuple[float, int]:
@@ -48,7 +49,6 @@ def find_separator(head: str) -> str:
     # With one value a line, spaces only set a label or a unit apart.
     single = (line for line in lines if " " not in line.strip() or re.search(r"[:=]|[AVW]$", line))
     alone = sum(_value_length(line) for line in single if not _TWO_NUMBERS.search(line))
-    top = [line[:4000] for line in _first_lines(head)]
     if best == " " and any(" " not in line and _is_header(line, ",") for line in top[:20]):
         return ","
     if best != "," and scores[best][0] * (1 if best == " " else 4) >= alone:

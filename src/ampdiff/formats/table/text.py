@@ -49,8 +49,8 @@ class Text:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._size = source.path.stat().st_size
-        with self._bytes() as (_, unpacked):
-            start = unpacked.read(_DETECTED_BYTES)
+        with source.path.open("rb") as file:
+            start = self._unpacked(file).read(_DETECTED_BYTES)
         found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
         # It names none for a log with colours or NULs in it. Text that begins as ASCII may go on as UTF-8.
         self.encoding: str = (found["encoding"] or "ascii").replace("ascii", "utf-8")
@@ -60,16 +60,14 @@ class Text:
             raise unknown_format("It is neither text nor a format that ampdiff knows.")
         self.head = self._cleaned(head)
 
-    @contextmanager
-    def _bytes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        with self._source.path.open("rb") as file:
-            packed = file.peek(2)[:2] == b"\x1f\x8b"
-            yield file, io.BufferedReader(_Unpacked(file, self._source.warnings)) if packed else file
+    def _unpacked(self, file: io.BufferedReader) -> IO[bytes]:
+        is_packed = file.peek(2)[:2] == b"\x1f\x8b"
+        return io.BufferedReader(_Unpacked(file, self._source.warnings)) if is_packed else file
 
     @contextmanager
     def _text(self) -> Iterator[tuple[IO[bytes], IO[str]]]:
-        with self._bytes() as (file, unpacked), io.TextIOWrapper(unpacked, self.encoding, "replace") as text:
-            yield file, text
+        with self._source.path.open("rb") as file:
+            yield file, io.TextIOWrapper(self._unpacked(file), self.encoding, "replace")
 
     def whole(self, most_characters: int) -> str:
         with self._text() as (_, text):
