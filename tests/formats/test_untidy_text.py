@@ -258,3 +258,21 @@ def test_so_do_those_that_end_in_no_zero(file):
 def test_one_garbled_line_of_whole_numbers_is_left_out(file):
     loaded = load(file(table("t_ms,current_uA", range(200), [15] * 99 + ["15100,15"] + [15] * 100)))
     assert loaded.stats.max == approx(15e-6) and "Left out 1 row" in loaded.warnings
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "short"),
+    [("t_s i_ma u_v", "{} 1.5 3.3", "4  3.3"), ("t_s state i_ma temp", "{} idle 1.5 21", "4  1.5 21")],
+)
+def test_between_spaces_a_missing_cell_does_not_shift_the_others(file, header, line, short):
+    loaded = load(file(table(header, [short if t == 4 else line.format(t) for t in range(9)])))
+    assert loaded.stats.max == approx(1.5e-3) and "Left out 1 row" in loaded.warnings
+
+
+def test_between_spaces_many_missing_cells_are_refused(file):
+    path = file(table("t_s i_ma u_v", [f"{t} 1.5 3.3" if t % 3 else f"{t}  3.3" for t in range(12)]))
+    assert "lack a cell" in refusal(path).message
+
+
+def test_between_spaces_a_last_word_may_be_missing(file):
+    assert_right(load(file("t_s i_ma state\n" + rows("{t} {ma} idle").replace("2.25 idle", "2.25"))))

@@ -33,6 +33,7 @@ from ampdiff.formats.table.prefixes import find_prefix
 from ampdiff.formats.table.scopes import head_of
 from ampdiff.formats.table.separators import (
     SEPARATORS,
+    fewest_spaced,
     find_separator,
     is_wrapped,
     spaced_header,
@@ -77,8 +78,12 @@ class _Delimited:
         body = sample_rows(split(below, self._separator, SAMPLE_ROWS + HEAD_ROWS))
         #: How many fields most rows have.
         self._fields = mode(map(len, body)) if body else len(header)
-        if self._spaced and body and any(top.header):
-            header = spaced_header(header, next(row for row in body if len(row) == self._fields))
+        #: How many cells a row needs, for them to be placed.
+        self._fewest = 0
+        if self._spaced and body:
+            usual = next(row for row in body if len(row) == self._fields)
+            self._fewest = fewest_spaced(body, usual)
+            header = spaced_header(header, usual) if any(top.header) else header
         self._width = len(header)
 
         whole_rows = body[:-1] if len(body) > 1 and not head.endswith("\n") else body
@@ -129,7 +134,7 @@ class _Delimited:
         length = len(trimmed(row))
         if self._paired:
             return length == 2 * self._width
-        return length <= self._width and not (self._commas and self._commas.is_split(row))
+        return self._fewest <= length <= self._width and not (self._commas and self._commas.is_split(row))
 
     def _batches(self, columns: Collection[int]) -> Iterator[Batch]:
         self._left_out = self._split_rows = 0

@@ -17,6 +17,8 @@ _SPACES = re.compile(
 )
 #: The space between these is no mark for thousands.
 _TWO_NUMBERS = re.compile(r"\d{4} \d|\d \d{4}")
+#: A share of the rows. Leaving out more could lose the very peaks.
+_MOST_SHORT_ROWS = 0.02
 #: A whole row in one cell, which is how a spreadsheet saves a file that it did not split.
 _WRAPPED = re.compile(r'(?m)^"((?:[^"\n]|"")*+)"[,;\t]*$')
 
@@ -97,6 +99,18 @@ def spaced_header(header: Row, row: Row) -> Row:
             "Write each heading without spaces, or save the file with tabs or commas.",
         )
     return header
+
+
+def fewest_spaced(rows: list[Row], usual: Row) -> int:
+    """Between spaces an empty cell leaves no trace, so a row must reach as far as the usual last number."""
+    fewest = max(at for at, cell in enumerate(usual, 1) if is_value(cell))
+    short = [row for row in map(trimmed, rows) if len(row) < fewest and all(map(is_value, row))]
+    if len(short) > max(2, len(rows) * _MOST_SHORT_ROWS):
+        raise ambiguous(
+            f"Rows such as {quoted(' '.join(short[0]))} lack a cell, and spaces do not show which.",
+            "Write NaN for a missing number, or save the file with tabs or commas.",
+        )
+    return fewest
 
 
 def is_wrapped(head: str) -> bool:
