@@ -112,7 +112,7 @@ class Elapsed(Clock):
             first * 60 + minute,
         )
         seconds += fields.number("part", is_fraction=True) + fields.number("days") * _DAY_S
-        return np.where(fields.matched, np.where(fields.has("minus"), -seconds, seconds), np.nan)
+        return np.where(fields.has("first"), np.where(fields.has("minus"), -seconds, seconds), np.nan)
 
 
 class Serials(Clock):

@@ -32,10 +32,6 @@ class Fields:
         # Most columns have one shape, which then stands for every row.
         self._shape = np.from_dlpack(shapes.indices).view(np.int32)[: 1 if len(self._matches) == 1 else None]
 
-    @property
-    def matched(self) -> NDArray[np.bool_]:
-        return np.array([found is not None for found in self._matches], bool)[self._shape]
-
     def has(self, name: str, pattern: str = ".") -> NDArray[np.bool_]:
         parts = (found[name] or "" if found else "" for found in self._matches)
         return np.array([bool(re.search(pattern, part)) for part in parts], bool)[self._shape]

@@ -30,7 +30,7 @@ def put_in_order(spill: Spill, clock: Clock) -> tuple[Spill, list[float]]:
             "The clock starts again every row or two, as that of a logger which wakes by a reset."
         )
     if not shuffled:
-        if wraps := _unwrap(spill, clock, survey.typical_s):
+        if not clock.absolute and (wraps := _unwrap(spill, clock, survey.typical_s)):
             warnings.append(f"The clock wrapped round {counted(wraps, 'time')}, and was unwrapped.")
         if restarts_s := _join_restarts(spill, clock, _Survey(spill)):
             warnings.append(
@@ -88,7 +88,7 @@ class _Survey:
 
 def _unwrap(spill: Spill, clock: Clock, typical_s: float) -> int:
     wraps, offset_s, before = 0, 0.0, spill.column("time", 0, 1)
-    for first, stop in spill.ranges() if not clock.absolute else ():
+    for first, stop in spill.ranges():
         times = spill.column("time", first, stop)
         earlier = np.concatenate((before, times[:-1]))
         steps, added = times - earlier, np.zeros(len(times))
@@ -112,9 +112,9 @@ def _breaks(spill: Spill, clock: Clock) -> list[int]:
     """Rows at which the clock falls and stays down: one late or early row is not a break."""
     found: list[int] = []
     for first, stop in spill.ranges(1):
-        times = spill.column("time", first - 3, stop + 2)
-        times = np.pad(times, (max(3 - first, 0), max(stop + 2 - spill.rows, 0)), constant_values=np.nan)
-        two_back, back, here, ahead = times[1:-4], times[2:-3], times[3:-2], times[4:-1]
+        times = spill.column("time", first - 2, stop + 1)
+        times = np.pad(times, (int(first == 1), int(stop == spill.rows)), constant_values=np.nan)
+        two_back, back, here, ahead = times[:-3], times[1:-2], times[2:-1], times[3:]
         breaks = (here <= two_back) & (here < back) & (two_back <= back) & (here <= ahead) & (ahead <= back)
         if clock.absolute:
             breaks |= np.abs(here - back) > _UNSET_S
