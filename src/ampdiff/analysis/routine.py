@@ -168,7 +168,8 @@ def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estima
 
 def _chance_error(activities: Sequence[Activity], clock: Clock) -> float:
     """Give the error of a compound Poisson count, where events of any size were sorted into several kinds."""
-    kinds = [each.wakes for each in activities if not _has_cycles(each, clock)]
+    beatless = (each.wakes for each in activities if not _has_cycles(each, clock))
+    kinds = [kind for kind in beatless if not keeps_time(kind["start_s"])]
     # Kinds that come equally often may be the parts of one cycle.
     if len({len(kind) for kind in kinds}) < 2:
         return 0.0
