@@ -37,7 +37,7 @@ def nor_has_one_that_ends_amid_its_first_bursts(rng):
 def a_few_tasks_at_power_on_are_followed_by_the_sleep_current(rng):
     floor_a = between(rng, 1.5e-5, 2e-4)
     wave = level(rng, rng.uniform(4.2, 4.9), floor_a).add(0, 0.8, 0.04)
-    found = told(wave.every(0.4, 0.05, 0.1, first_s=1.1, until_s=3))
+    found = told(wave.every(0.2, 0.03, 0.1, first_s=1.1, until_s=3))
     return found.sleep is not None and _is_near(found.sleep.value, floor_a)
 
 
@@ -96,15 +96,6 @@ def a_brief_inrush_is_start_up_and_a_lone_job_is_not(rng):
         return roles(told(wave)) == ["startup", "routine"]
     wave = level(rng, 30, 1e-5).add(0, between(rng, 0.1, 0.6), between(rng, 0.01, 0.1))
     return roles(told(wave)) == ["routine"]
-
-
-def minutes_with_power_are_no_wake_and_seconds_are(rng):
-    is_switched = bool(rng.integers(2))
-    on_s = rng.uniform(70, 200) if is_switched else rng.uniform(3, 8)
-    wave = level(rng, on_s * rng.uniform(1.3, 1.8), 7e-7, rate_hz=100, noise_a=2e-7)
-    on = wave.span(0.15 * on_s + 1, 1.15 * on_s + 1)
-    wave.current_a[on] = between(rng, 0.02, 0.1) * rng.normal(1, 0.02, on.stop - on.start)
-    return (roles(told(wave)) == ["off", "routine", "off"]) == is_switched
 
 
 def twenty_busy_minutes_are_no_start_up(rng):

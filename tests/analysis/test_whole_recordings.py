@@ -56,10 +56,25 @@ def test_the_offset_after_power_off_is_no_sleep_current():
     assert (found.sleep.value, found.mean.value) == approx((8e-6, 38e-6), rel=0.01)
 
 
-def test_nor_is_a_minute_with_power_one_wake():
-    found = switched(Waveform(70, 0.095, rate_hz=200, noise_a=1e-3).every(30, 0.4, 0.1, first_s=5), 12, 9)
-    assert story(found) == [("off", 12), ("routine", 82), ("off", 91)]
-    assert found.sleep.value == approx(0.095, rel=0.01)
+def test_as_that_may_be_a_deep_sleep_no_verdict_hangs_on_it():
+    def pressed(advertises_s, after_s):
+        return switched(Waveform(advertises_s, 3e-6).every(0.5, 0.004, 6e-3, first_s=0), 4, after_s)
+
+    assert "off_or_asleep" in [each.code for each in pressed(30, 8).warnings]
+    for other in (pressed(90, 8), pressed(30, 60)):
+        assert compare([pressed(30, 8)], [other]).verdict == "inconclusive"
+
+
+def test_a_capture_that_opens_in_a_plateau_whose_next_turn_is_in_a_connection_has_no_start_up():
+    wave = Waveform(55, 2.5e-6).every(2, 0.004, 6e-3, first_s=1.2).every(30, 1, 1.5e-3, first_s=-0.3)
+    assert explain(wave.every(0.0301, 0.002, 4e-3, first_s=22, until_s=37).trace()).startup is None
+
+
+def test_two_spells_of_one_length_stay_in_the_average():
+    wave = Waveform(120, 3e-6).every(5, 0.5, 1e-3, first_s=1)
+    for start_s in (20, 80):
+        wave.every(0.1003, 0.003, 2e-3, first_s=start_s, until_s=start_s + 15)
+    assert explain(wave.trace()).mean.value == approx(118e-6, rel=0.02)
 
 
 def test_a_wake_of_some_seconds_keeps_the_deep_sleep_after_it():
@@ -88,10 +103,16 @@ def test_a_beat_whose_every_other_turn_is_hidden_for_a_while_has_not_changed(see
 
 
 def test_events_of_many_sizes_at_no_set_time_share_one_count():
-    events = {7: 1.9, 21: 0.12, 26: 0.45, 58: 0.13, 63: 1.0, 101: 0.25}
+    events = {7: 1.9, 21: 0.12, 26: 0.45, 58: 0.13, 63: 1.0, 77: 0.125, 101: 0.25}
     wave = Waveform(120, 3e-6, rate_hz=1000).every(1, 0.012, 2e-3, first_s=0.95)
     for start_s, length_s in events.items():
         wave.add(start_s, length_s, 2e-3)
     found = explain(wave.trace())
     assert found.mean.error == approx(2e-3 * np.linalg.norm([*events.values()]) / 120, rel=0.05)
     assert "stuck" not in [each.kind for each in found.digest]
+
+
+def test_one_plateau_before_a_slow_connection_makes_no_start_up_of_both():
+    wave = Waveform(60, 2e-6).every(2, 0.004, 6e-3, first_s=0.7).add(7.2, 1.1, 6e-4)
+    found = explain(wave.every(0.1003, 0.002, 4e-3, first_s=12, until_s=28).trace())
+    assert found.startup is None and story(found)[-2:] == [("other", 28), ("routine", 60)]

@@ -17,6 +17,7 @@ from ampdiff.analysis.plausibility import spoils_figures
 from ampdiff.analysis.reasons import changed_stages, stage_cause
 from ampdiff.analysis.settling import may_still_be_starting
 from ampdiff.analysis.stage_diff import WakeDiff
+from ampdiff.analysis.survey import per_ampere
 from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 
@@ -69,6 +70,8 @@ def compare(
         sign = sign_of_death(baseline, candidate) or sign
     if sign and not different_modes:
         return refuse(result, sign, note("check_it_runs"))
+    if not marked and _hangs_on_its_ending(result, [*baseline, *candidate]):
+        return refuse(replace(result, reasons=()), note("may_end_asleep"), note("leave_out_the_ending"))
     if not marked and any(run.is_unsettled for run in (*baseline, *candidate)):
         return refuse(
             replace(result, reasons=()), note("ends_soon_after_startup"), note("record_past_startup")
@@ -78,6 +81,13 @@ def compare(
     if result.is_real and result.judges_mean and (swapped := swapped_routine(result, baseline, candidate)):
         return refuse(result, swapped, note("record_alike"))
     return result
+
+
+def _hangs_on_its_ending(result: Comparison, runs: Runs) -> bool:
+    """If what passed for no power is a sleep, `same` leaves it out, and another run may have it as its floor."""
+    offset = tuning.OFF_A * per_ampere(runs[0].quantity)
+    matters = result.verdict == "same" or any(run.rest.value < offset for run in runs)
+    return matters and any(run.may_end_asleep for run in runs)
 
 
 def _as_spoiled(result: Comparison) -> Comparison:

@@ -8,7 +8,7 @@ from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Episode, Explanation, routine_of
-from ampdiff.analysis.mending import mended
+from ampdiff.analysis.mending import is_usual_wake, mended
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
 from ampdiff.analysis.settling import may_be_unsettled
@@ -16,8 +16,8 @@ from ampdiff.analysis.spells import with_spells
 from ampdiff.analysis.startup_charge import measured_startup
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
-from ampdiff.core.meter import Quantity
-from ampdiff.core.notes import note
+from ampdiff.core.meter import UNITS, Quantity
+from ampdiff.core.notes import Amount, note
 from ampdiff.core.trace import Trace
 
 
@@ -46,6 +46,13 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
     )
     fault, doubts = plausibility.check_readings(trace, routine)
+    last = episodes[-1]
+    may_end_asleep = _may_be_asleep(last, trace, bare.resolution)
+    if may_end_asleep:
+        doubts = [
+            *doubts,
+            note("off_or_asleep", time_s=last.start_s, level=Amount(last.mean, UNITS[quantity])),
+        ]
     return replace(
         routine,
         episodes=[_with_floor(episode, kinds) for episode in episodes],
@@ -55,6 +62,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         windows=marked_windows(trace),
         unfit=fitness.why_unfit(trace, quantity, flat=flat, readings=fault),
         flat=flat and trace.output not in ("off", "unknown"),
+        may_end_asleep=may_end_asleep,
         blackout_s=max(routine.blackout_s, _outage_s(episodes)),
         warnings=[
             *(warning for each in kinds.values() for warning in each.warnings),
@@ -87,18 +95,39 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
     charge = trace.stats(bare.quantity).integral
     first_on = next(episode for episode in episodes if episode.role != "off")
     kinds = {}
+    views = {}
     for kind in dict.fromkeys(episode.kind for episode in episodes if episode.role in ("routine", "other")):
         spans_s = [(episode.start_s, episode.end_s) for episode in episodes if episode.kind == kind]
         view = trace if len(episodes) == 1 else Excerpt(trace, spans_s)
         # A start-up too brief to be cut out as an episode shows as a first wake that is unlike the rest.
         may_start_up = kind == first_on.kind and first_on.role == "routine"
-        settles_by_s = first_on.end_s if may_start_up else None
-        kinds[kind] = explain_routine(replace(bare, kind=kind), view, charge, settles_by_s)
+        views[kind] = view
+        kinds[kind] = explain_routine(
+            replace(bare, kind=kind), view, charge, first_on.end_s if may_start_up else None
+        )
+    if first_on.kind in kinds and _opens_in_a_usual_wake(first_on, kinds):
+        kinds[first_on.kind] = explain_routine(
+            replace(bare, kind=first_on.kind), views[first_on.kind], charge, None
+        )
     return kinds
+
+
+def _opens_in_a_usual_wake(first: Episode, kinds: Mapping[int, Explanation]) -> bool:
+    """What looks like a brief start-up may be the end of a wake whose other turns fell in another episode."""
+    if (brief := kinds[first.kind].startup) is None:
+        return False
+    elsewhere = (each for kind, other in kinds.items() if kind != first.kind for each in other.activities)
+    return is_usual_wake(brief.end_s - first.start_s, brief.charge, elsewhere)
 
 
 def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:
     return replace(episode, floor=kinds[episode.kind].rest.value) if episode.kind in kinds else episode
+
+
+def _may_be_asleep(episode: Episode, trace: Trace, step: float) -> bool:
+    if episode.role != "off" or fitness.reads_nothing(episode.mean, step):
+        return False
+    return not fitness.is_unpowered(trace.window(episode.start_s, episode.end_s))
 
 
 def _outage_s(episodes: Sequence[Episode]) -> float:

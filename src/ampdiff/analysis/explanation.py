@@ -77,6 +77,8 @@ class Explanation:
     flat: bool = False
     #: After start-up it read next to nothing for this long, as it does at no other time.
     blackout_s: float = 0.0
+    #: Its last episode was taken for no power by its level alone, which a very deep sleep would share.
+    may_end_asleep: bool = False
     too_short: bool = False
     #: The routine may be only the tail of its start-up, so that its floor is no sleep current.
     is_unsettled: bool = False

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +26,11 @@ def mended(
     routine = routine_of(episodes, kinds)
     twins = {kind: routine.kind for kind, each in kinds.items() if _is_one_routine(each, routine)}
     opening = episodes[0]
-    has_no_boot = opening.role == "startup" and any(_is_usual_wake(opening, kinds[kind]) for kind in twins)
+    # A wake's other turns may have fallen within a connection.
+    usual = [each for kind in kinds for each in kinds[kind].activities if each.count > 1 or kind not in twins]
+    has_no_boot = opening.role == "startup" and is_usual_wake(
+        opening.end_s - opening.start_s, opening.charge, usual
+    )
     twins = {kind: twins.get(host, host) for kind, host in _plateaus(episodes, kinds, twins)} | twins
     twins.pop(routine.kind, None)
     if has_no_boot:
@@ -63,13 +67,12 @@ def _plateaus(
             yield brief.kind, lasting.kind
 
 
-def _is_usual_wake(opening: Episode, routine: Explanation) -> bool:
-    """Say whether the capture only began in one of the routine's long wakes, or just before it."""
-    length_s = opening.end_s - opening.start_s
-    for each in routine.activities:
-        is_as_long = each.count > 1 and length_s < each.duration_s + tuning.SHORTEST_EPISODE_S
-        charge = each.level * min(length_s, each.duration_s)
-        if is_as_long and math.isclose(opening.charge, charge, rel_tol=tuning.SAME_WORK):
+def is_usual_wake(length_s: float, charge: float, activities: Iterable[Activity]) -> bool:
+    """Say whether what opens the capture is only one of these wakes, or the end of one."""
+    for each in activities:
+        is_as_long = length_s < each.duration_s + tuning.SHORTEST_EPISODE_S
+        expected = each.level * min(length_s, each.duration_s)
+        if is_as_long and math.isclose(charge, expected, rel_tol=tuning.SAME_WORK):
             return True
     return False
 

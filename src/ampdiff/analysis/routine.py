@@ -170,8 +170,8 @@ def _chance_error(activities: Sequence[Activity], clock: Clock) -> float:
     """Give the error of a compound Poisson count, where events of any size were sorted into several kinds."""
     beatless = (each.wakes for each in activities if not _has_cycles(each, clock))
     kinds = [kind for kind in beatless if not keeps_time(kind["start_s"])]
-    # Kinds that come equally often may be the parts of one cycle.
-    if len({len(kind) for kind in kinds}) < 2:
+    # Kinds that come equally often, but for one that an end cut off, may be the parts of one cycle.
+    if not kinds or np.ptp([len(kind) for kind in kinds]) <= 1:
         return 0.0
     events = np.concatenate(kinds)
     if keeps_time(np.sort(events["start_s"])):

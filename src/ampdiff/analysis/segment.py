@@ -49,6 +49,11 @@ class Segment:
         """It has that one's floor, and draws no more. It may have been too short to hold that one's rarer wakes."""
         return is_within(tuning.EPISODE_CONTRAST, self.low, other.low) and self.mean < other.mean
 
+    def runs_as(self, other: "Segment") -> bool:
+        """It has that one's floor and usual mean, and whatever else it holds did not come at its start."""
+        pairs = ((self.low, other.low), (self.usual, other.usual))
+        return all(is_within(tuning.EPISODE_CONTRAST, *pair) for pair in pairs) and not self.dies_down
+
     def rests_far_below(self, other: "Segment") -> bool:
         return abs(self.low) * tuning.DEEP_DIP < other.low
 

@@ -274,7 +274,7 @@ class _Search:
         return has_power and is_within(tuning.NEW_FLOOR, before, self._mean(closing, count))
 
     def _is_plugged_in(self, first: int, stop: int) -> bool:
-        """Say whether it has power only from `first` to `stop`, where it mostly sleeps or outlasts any one wake."""
+        """Say whether it mostly sleeps from `first` to `stop`, and reads only an offset before and after."""
         count = len(self.cells)
         if first == 0 or stop == count:
             return False
@@ -282,11 +282,9 @@ class _Search:
         usual = float(np.median(self.cells["mean"][first:stop]))
         peak = float(self.cells["max"][first:stop].max())
         sleeps = tuning.OFF_A < usual < min(tuning.ASLEEP_A, peak / tuning.ROUTINE_SWING)
-        if sleeps and outside < tuning.OPEN_CIRCUIT_A:
-            return True
-        length_s = self._length_s(first, stop)
-        is_lasting = length_s > max(tuning.LONGEST_WAKE_S, self.whole_s / 2)
-        return outside < tuning.OFF_A and is_lasting and (sleeps or outside < tuning.OFF_SHARE * usual)
+        # A microamp may be a deeper sleep, unless the capture is mostly of what lies between.
+        offset = tuning.OFF_A if self._length_s(first, stop) > self.whole_s / 2 else tuning.OPEN_CIRCUIT_A
+        return sleeps and outside < offset
 
     def _rests_below(self, level: float, first: int, stop: int) -> bool:
         """Say whether a level is clear of a stretch's noise, in which clusters come by chance."""

@@ -35,7 +35,8 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     may_have_attached = before.mean > tuning.ATTACH_A * per_ampere(routine.quantity)
     is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * before.covered_s
     is_tail = is_brief and _rested_at(routine.rest.value, before)
-    return may_have_attached and (is_tail or _may_be_attaching(routine, own))
+    goes_on = routine.routine_s < tuning.ALIKE_LENGTH * before.covered_s and _may_be_attaching(routine, own)
+    return may_have_attached and (is_tail or goes_on)
 
 
 def _rested_at(floor: float, opening: Stats) -> bool:
@@ -50,7 +51,7 @@ def _may_be_attaching(routine: Explanation, episode: Episode) -> bool:
     is_as_busy = episode.mean > tuning.ATTACH_A * unit and routine.rest.value < tuning.ASLEEP_A * unit
     bursts = _tall(routine)
     is_dense = _longest_rest_s(bursts, episode) < tuning.ATTACH_REST_SHARE * routine.routine_s
-    is_frequent = sum(each.count for each in bursts) > tuning.REPEATED
+    is_frequent = sum(each.count for each in bursts) >= tuning.ROUTINE_WAKES
     is_early = routine.routine_s < tuning.LONGEST_STARTUP_S
     return routine.too_short and is_as_busy and is_dense and is_frequent and is_early
 
@@ -73,7 +74,11 @@ def _is_restless(routine: Explanation, episode: Episode) -> bool:
         return False
     is_frequent = sum(each.count for each in tall) >= tuning.ROUTINE_WAKES
     is_busy = is_frequent or routine.mean.value > tuning.EPISODE_CONTRAST * rest
-    keeps_a_beat = any(each.is_repeated and each.beats_throughout and not each.stopped for each in tall)
+    # Among many kinds of burst, a few of one kind are evenly spaced by chance.
+    beats = (
+        each for each in tall if each.count >= (tuning.REPEATED if each is tall[0] else tuning.ROUTINE_WAKES)
+    )
+    keeps_a_beat = any(each.beats_throughout and not each.stopped for each in beats)
     has_settled = routine.routine_s > tuning.SHORTEST_SETTLED_S and keeps_a_beat
     return is_busy and not has_settled and _longest_rest_s(tall, episode) <= tuning.LONGEST_PAGING_S
 

@@ -21,7 +21,7 @@ def with_spells(trace: Trace, episodes: list[Episode], routine: Explanation) -> 
     if beat is None or routine.is_partly_listed or not _is_a_guest(beat, routine):
         return episodes
     spells_s = _spells_s(beat)
-    if not len(spells_s) or is_habit(*spells_s.T):
+    if not len(spells_s) or is_habit(*spells_s.T) or _are_timed(spells_s):
         return episodes
     if not all(_lies_in_the_routine(start_s, end_s, episodes) for start_s, end_s in spells_s):
         return episodes
@@ -57,6 +57,12 @@ def _spells_s(beat: Activity) -> Floats:
     if sum(map(len, spells)) < tuning.SPELL_SHARE * len(spans_s):
         return np.empty((0, 2))
     return np.array([(run[0, 0] - period_s / 2, run[-1, 1] + period_s / 2) for run in spells])
+
+
+def _are_timed(spells_s: Floats) -> bool:
+    """No phone stays twice for just as long."""
+    lengths_s = np.diff(spells_s)
+    return len(spells_s) > 1 and bool(lengths_s.std() < tuning.TIMER_SCATTER * lengths_s.mean())
 
 
 def _episode_at(time_s: float, episodes: Sequence[Episode]) -> Episode:

@@ -17,7 +17,8 @@ def startup_segments(found: Sequence[Segment], is_off: Sequence[bool], groups: S
         segment = found[index]
         # A moment of start-up may resemble what follows it.
         is_brief = segment.covered_s < tuning.SETTLED_SHARE * (segment.start_s - on_s)
-        is_familiar = groups[index] in lasting or any(segment.rests_as(found[at]) for at in lasting)
+        is_alike = any(segment.rests_as(found[at]) or segment.runs_as(found[at]) for at in lasting)
+        is_familiar = groups[index] in lasting or is_alike
         sleeps = index > first and abs(segment.mean) * tuning.DEEP_DIP < found[-1].low
         return segment.end_s > limit_s or ((is_familiar or sleeps) and not is_brief)
 

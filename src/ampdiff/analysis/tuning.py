@@ -46,8 +46,6 @@ OFF_A = 1.5e-6
 OFF_SHARE = 1e-4
 #: The mean of a few seconds of its noise may reach this share.
 NOISY_OFF_SHARE = 1e-3
-#: A wake seldom outlasts this, so a device that is on for longer, between two such readings, was switched on and off.
-LONGEST_WAKE_S = 60.0
 #: The rungs of both ladders are closer than the contrast and the pause that must lie between two of them.
 LADDER_RUNG = 1.5
 #: The lowest level of a stretch is this percentile of its cells, which ringing does not reach.

@@ -78,6 +78,8 @@ SENTENCES: dict[str, Sentence] = {
     ),
     "ends_in_startup": "The capture ends while the device may still be starting up, so it shows no sleep current or"
     " long-run average. Record for over three times as long as start-up lasts.",
+    "off_or_asleep": "From {time_s:duration} on it reads {level}, as it did at first, and is taken to have no power."
+    " If that is its deepest sleep, analyse a window of it.",
     "too_few_samples": "The capture is too short for a long-run average: too few samples."
     " Record ten cycles or more.",
     "too_many_wakes": "The wakes are too many to list: activities are those of the first {listed_s:duration}.",
