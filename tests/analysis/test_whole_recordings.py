@@ -8,6 +8,7 @@ from support.waveforms import Waveform
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.core.blocks import Marker
 
 
 def story(found):
@@ -43,17 +44,25 @@ def test_plateaus_within_a_slow_connection_do_not_part_it(seed):
     assert story(found) == [("routine", 44), ("other", 74), ("routine", 120)]
 
 
-def switched(wave, before_s, after_s):
+def switched(wave, before_s, after_s, **known):
     """The meter reads its offset before and after."""
     offsets = [wave.rng.normal(7e-7, 2e-7, length_s * wave.rate_hz) for length_s in (before_s, after_s)]
     wave.current_a = np.concatenate([offsets[0], wave.current_a, offsets[1]])
-    return explain(wave.trace())
+    return explain(wave.trace(**known))
 
 
 def test_the_offset_after_power_off_is_no_sleep_current():
     found = switched(Waveform(30, 8e-6).add(0, 2, 3e-3).every(1, 0.005, 6e-3, first_s=2.5), 4, 8)
     assert story(found) == [("off", 4), ("startup", 6), ("routine", 34), ("off", 42)]
     assert (found.sleep.value, found.mean.value) == approx((8e-6, 38e-6), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "known", [{"volts": 3.0}, {"markers": [Marker(time_s=0.0, label="on", kind="output")]}]
+)
+def test_with_the_supply_known_to_be_on_it_is_one(known):
+    found = switched(Waveform(30, 8e-6).every(1, 0.005, 6e-3, first_s=0), 4, 8, **known)
+    assert found.sleep.value == approx(7e-7, rel=0.05)
 
 
 def test_as_that_may_be_a_deep_sleep_no_verdict_hangs_on_it():

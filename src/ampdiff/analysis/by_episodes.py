@@ -146,12 +146,11 @@ def _judge_startups(baseline: Sequence[Estimate], candidate: Sequence[Estimate],
 
     Whatever their scatter, the change lies within a multiple of the difference seen (Abbott and Rosenblatt, 1963).
     """
-    sides = baseline, candidate
-    allowed = judge_lone(*sides, rule)
-    if allowed.verdict != "inconclusive" or max(map(len, sides)) >= tuning.ENOUGH_RUNS:
+    allowed = judge_lone(baseline, candidate, rule)
+    if allowed.verdict != "inconclusive" or max(len(baseline), len(candidate)) >= tuning.ENOUGH_RUNS:
         return allowed
     # The bound covers every source of scatter, a stray wake too.
-    before, after = ([Estimate(each.value) for each in side] for side in sides)
+    before, after = ([Estimate(each.value) for each in side] for side in (baseline, candidate))
     plain = judge(*across_runs(before, after), rule)
     # Each of the two one-sided tests of equivalence may take the whole risk.
     margin = max(plain.margin, abs(plain.change) * _NORMAL_DENSITY_AT_ONE / (1 - rule.confidence))

@@ -138,7 +138,8 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
         is_nothing = step < offset and reads_nothing(segment.mean, step)
         if is_nothing and segment.high < tuning.OFF_NOISE * offset:
             return True
-        return _reads_as_at_first(segment, found[0]) and _is_off(trace, quantity, found, 0)
+        may_be_cut = not has_supply and trace.window(segment.start_s).output != "on"
+        return may_be_cut and _reads_as_at_first(segment, found[0]) and _is_off(trace, quantity, found, 0)
     most = max(offset, tuning.OFF_SHARE * lowest_other)
     is_quiet = abs(segment.mean) < most and segment.high < tuning.OFF_NOISE * most
     # A microamp before a level as quiet is as likely a sleep: whatever is switched on runs for a while.
@@ -148,7 +149,7 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
 
 
 def _reads_as_at_first(segment: Segment, first: Segment) -> bool:
-    """Say whether it is back at the opening's level and noise, after more than one wake's time."""
+    """Say whether it is back at the opening's bare level, after more than one wake's time."""
     has_run = segment.start_s - first.end_s > max(tuning.SHORTEST_STORY_S, segment.covered_s)
     is_as_low = is_within(tuning.NEW_FLOOR, abs(segment.middle), abs(first.middle))
     return has_run and is_as_low and segment.is_bare and not segment.keeps_waking

@@ -17,7 +17,7 @@ from ampdiff.analysis.startup_charge import measured_startup
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
 from ampdiff.core.meter import UNITS, Quantity
-from ampdiff.core.notes import Amount, note
+from ampdiff.core.notes import Amount, Note, note
 from ampdiff.core.trace import Trace
 
 
@@ -46,13 +46,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
     )
     fault, doubts = plausibility.check_readings(trace, routine)
-    last = episodes[-1]
-    may_end_asleep = _may_be_asleep(last, trace, bare.resolution)
-    if may_end_asleep:
-        doubts = [
-            *doubts,
-            note("off_or_asleep", time_s=last.start_s, level=Amount(last.mean, UNITS[quantity])),
-        ]
+    ending = _doubtful_ending(episodes[-1], trace, bare)
     return replace(
         routine,
         episodes=[_with_floor(episode, kinds) for episode in episodes],
@@ -62,13 +56,14 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         windows=marked_windows(trace),
         unfit=fitness.why_unfit(trace, quantity, flat=flat, readings=fault),
         flat=flat and trace.output not in ("off", "unknown"),
-        may_end_asleep=may_end_asleep,
+        may_end_asleep=bool(ending),
         blackout_s=max(routine.blackout_s, _outage_s(episodes)),
         warnings=[
             *(warning for each in kinds.values() for warning in each.warnings),
             # A fault of the readings is the better account of a negative floor.
             *(each for each in fitness.caveats(routine) if not (fault and each.code == "negative_floor")),
             *doubts,
+            *ending,
         ],
         blind_step=fitness.blind_step(trace, quantity, bare.resolution),
     )
@@ -94,21 +89,19 @@ def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], d
 def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode]) -> dict[int, Explanation]:
     charge = trace.stats(bare.quantity).integral
     first_on = next(episode for episode in episodes if episode.role != "off")
-    kinds = {}
-    views = {}
-    for kind in dict.fromkeys(episode.kind for episode in episodes if episode.role in ("routine", "other")):
+
+    def explained(kind: int, settles_by_s: float | None) -> Explanation:
         spans_s = [(episode.start_s, episode.end_s) for episode in episodes if episode.kind == kind]
         view = trace if len(episodes) == 1 else Excerpt(trace, spans_s)
+        return explain_routine(replace(bare, kind=kind), view, charge, settles_by_s)
+
+    kinds = {}
+    for kind in dict.fromkeys(episode.kind for episode in episodes if episode.role in ("routine", "other")):
         # A start-up too brief to be cut out as an episode shows as a first wake that is unlike the rest.
         may_start_up = kind == first_on.kind and first_on.role == "routine"
-        views[kind] = view
-        kinds[kind] = explain_routine(
-            replace(bare, kind=kind), view, charge, first_on.end_s if may_start_up else None
-        )
+        kinds[kind] = explained(kind, first_on.end_s if may_start_up else None)
     if first_on.kind in kinds and _opens_in_a_usual_wake(first_on, kinds):
-        kinds[first_on.kind] = explain_routine(
-            replace(bare, kind=first_on.kind), views[first_on.kind], charge, None
-        )
+        kinds[first_on.kind] = explained(first_on.kind, None)
     return kinds
 
 
@@ -124,10 +117,13 @@ def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:
     return replace(episode, floor=kinds[episode.kind].rest.value) if episode.kind in kinds else episode
 
 
-def _may_be_asleep(episode: Episode, trace: Trace, step: float) -> bool:
-    if episode.role != "off" or fitness.reads_nothing(episode.mean, step):
-        return False
-    return not fitness.is_unpowered(trace.window(episode.start_s, episode.end_s))
+def _doubtful_ending(last: Episode, trace: Trace, bare: Explanation) -> list[Note]:
+    """Point out a last episode that was taken for no power by its level alone."""
+    if last.role != "off" or fitness.reads_nothing(last.mean, bare.resolution):
+        return []
+    if fitness.is_unpowered(trace.window(last.start_s)):
+        return []
+    return [note("off_or_asleep", time_s=last.start_s, level=Amount(last.mean, UNITS[bare.quantity]))]
 
 
 def _outage_s(episodes: Sequence[Episode]) -> float:
