@@ -130,7 +130,7 @@ def test_a_night_that_ends_soon_after_its_start_up_tells_the_same_story(traces, 
     assert short.rest.value == approx(whole.rest.value, rel=0.25)
 
 
-@pytest.mark.parametrize("night", ["2025-10-15_0627", "2025-12-0", "2026-01-07_0058", "2026-01-12_1329"])
+@pytest.mark.parametrize("night", ["2025-10-15_0627", "2025-12-14", "2026-01-07_0058", "2026-01-12_1329"])
 def test_a_night_that_ends_amid_its_start_up_has_no_sleep_current(traces, night):
     trace = load(min(traces.glob(f"nightly/{night}*"))).trace
     ends_s = (6, 11, explain(trace).startup.end_s - 1)

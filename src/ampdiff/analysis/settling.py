@@ -35,7 +35,8 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     may_have_attached = before.mean > tuning.ATTACH_A * per_ampere(routine.quantity)
     is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * before.covered_s
     is_tail = is_brief and _rested_at(routine.rest.value, before)
-    goes_on = routine.routine_s < tuning.ALIKE_LENGTH * before.covered_s and _may_be_attaching(routine, own)
+    longest_s = max(tuning.ALIKE_LENGTH * before.covered_s, tuning.SHORTEST_SETTLED_S)
+    goes_on = routine.routine_s < longest_s and _may_be_attaching(routine, own)
     return may_have_attached and (is_tail or goes_on)
 
 
