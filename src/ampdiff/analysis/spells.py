@@ -43,7 +43,7 @@ def _is_a_guest(beat: Activity, routine: Explanation) -> bool:
 
 
 def _spells_s(beat: Activity) -> Floats:
-    """Give the start and end of each spell, a row each. There are none unless they hold nearly all its wakes."""
+    """Give the start and end of each spell, a row each."""
     spans_s = beat.spans()
     intervals_s = np.diff(spans_s[:, 0])
     period_s = float(np.median(intervals_s))
@@ -54,8 +54,6 @@ def _spells_s(beat: Activity) -> Floats:
         for run in runs
         if len(run) >= 2 * tuning.ROUTINE_SLICES and run[-1, 1] - run[0, 0] >= tuning.SHORTEST_STORY_S
     ]
-    if sum(map(len, spells)) < tuning.SPELL_SHARE * len(spans_s):
-        return np.empty((0, 2))
     return np.array([(run[0, 0] - period_s / 2, run[-1, 1] + period_s / 2) for run in spells])
 
 

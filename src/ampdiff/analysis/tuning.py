@@ -33,8 +33,6 @@ ROUTINE_SLICES = 16
 ROUTINE_SWING = 4.0
 #: Without such a routine, it is awake for this share of the time at least, unlike two wakes that fell together.
 DENSE_SHARE = 0.2
-#: A beat comes in spells if they hold this share of its wakes. The rest may be others that look like it.
-SPELL_SHARE = 0.9
 #: The routine fills this share of the time after start-up, so that a short lull is not taken for it.
 ROUTINE_SHARE = 0.1
 #: Joining a network can take minutes. What lasts longer, or for most of the capture, is a way of running.
