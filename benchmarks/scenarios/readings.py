@@ -109,6 +109,18 @@ def a_first_sleep_above_that_offset_has_power(rng):
     return "off" not in roles(told(wave))
 
 
+def a_fall_to_the_first_level_leaves_the_sleep_current_unknown_unless_that_is_nothing(rng):
+    low_a = rng.choice([0.0, between(rng, 1e-7, 1.2e-6)])
+    rest_a = between(rng, 5e-6, 5e-5)
+    on_s = rng.uniform(3, 10)
+    off_s = rng.uniform(45, 55)
+    wave = (
+        level(rng, 60, low_a, rate_hz=500, noise_a=1e-7).add(on_s, off_s - on_s, rest_a).add(on_s, 0.5, 0.005)
+    )
+    found = told(wave.every(1, 0.02, 0.005, first_s=on_s + 1, until_s=off_s - 0.1))
+    return roles(found)[-1] == "off" and (found.sleep is None) == (low_a > 0)
+
+
 def a_board_that_crashes_or_loses_power_is_not_better(rng):
     node = Node.drawn(rng)
     at_s = node.part_way(rng, 0.3, 0.8)

@@ -314,3 +314,11 @@ def test_the_meters_zero_is_blamed_only_for_a_floor_that_is_surely_negative(benc
     wave.current_a -= wave.current_a.mean() + 4e-7
     wave.every(1, 0.005, 1e-2)
     assert words in " ".join(analyzed(bench, save("a", wave))["data"]["warnings"])
+
+
+def test_both_readings_of_a_level_that_may_be_no_power_are_told(bench, save):
+    save("pressed", beacon().between(5e-7, 4, 8).trace())
+    found = analyzed(bench, "pressed")
+    assert (found["data"]["sleep_current_a"], found["data"]["long_run_current_a"]) == (None, None)
+    assert "no power, or asleep at 50" in found["summary"] and "rests at 3" in found["summary"]
+    assert "Sleep floor" not in found["summary"] and "record the voltage" in json.dumps(found)

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from scipy.signal import lfilter
 from support.answers import said
-from support.waveforms import Waveform
+from support.waveforms import Waveform, modem
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
@@ -185,10 +185,8 @@ def test_a_start_up_that_fills_the_capture_is_not_taken_for_a_new_routine():
     assert compare([before], [after]).refusal.code == "may_still_be_starting"
 
 
-def attaching(duration_s, *, idle_a=40e-6, pages_until_s=18):
-    wave = Waveform(duration_s, 4e-6, rate_hz=100).add(0, pages_until_s, idle_a)
-    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=7).add(1.5, 1.2, 30e-3)
-    return explain(wave.every(0.64, 0.02, 12e-3, first_s=7.3, until_s=pages_until_s).trace())
+def attaching(duration_s, **options):
+    return explain(modem(duration_s, **options).trace())
 
 
 @pytest.mark.parametrize("duration_s", [5, 11, 17])

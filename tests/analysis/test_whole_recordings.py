@@ -45,15 +45,31 @@ def test_plateaus_within_a_slow_connection_do_not_part_it(seed):
 
 
 def switched(wave, before_s, after_s, **known):
-    """The meter reads its offset before and after."""
-    offsets = [wave.rng.normal(7e-7, 2e-7, length_s * wave.rate_hz) for length_s in (before_s, after_s)]
-    wave.current_a = np.concatenate([offsets[0], wave.current_a, offsets[1]])
-    return explain(wave.trace(**known))
+    return explain(wave.between(7e-7, before_s, after_s).trace(**known))
 
 
-def test_the_offset_after_power_off_is_no_sleep_current():
-    found = switched(Waveform(30, 8e-6).add(0, 2, 3e-3).every(1, 0.005, 6e-3, first_s=2.5), 4, 8)
+def booting():
+    return Waveform(30, 8e-6).add(0, 2, 3e-3).every(1, 0.005, 6e-3, first_s=2.5)
+
+
+@pytest.mark.parametrize("level_a", [1e-7, 2.5e-7, 7e-7, 1.3e-6])
+def test_a_level_that_may_be_an_offset_or_a_sleep_leaves_the_sleep_current_unknown(level_a):
+    found = explain(booting().between(level_a, 4, 8).trace())
     assert story(found) == [("off", 4), ("startup", 6), ("routine", 34), ("off", 42)]
+    assert found.sleep is None and not found.has_long_run
+    assert found.episodes[2].floor == approx(8e-6, rel=0.01)
+
+
+def test_so_does_one_between_two_spells_of_running():
+    wave = booting().between(7e-7, 4, 8)
+    wave.current_a = np.concatenate([wave.current_a, booting().current_a])
+    found = explain(wave.trace())
+    assert [each.role for each in found.episodes].count("off") == 2 and found.sleep is None
+
+
+def test_a_reading_of_nothing_after_power_off_leaves_no_doubt():
+    found = explain(booting().between(0.0, 4, 8).trace())
+    assert story(found)[-1] == ("off", 42) and found.has_long_run
     assert (found.sleep.value, found.mean.value) == approx((8e-6, 38e-6), rel=0.01)
 
 

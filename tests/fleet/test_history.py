@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from support.answers import check_session, pin_baseline, said, sync
 from support.stored import LEAKY_TAG, TAG, store, store_board
+from support.waveforms import modem
 
 from ampdiff.core.blocks import Marker
 from ampdiff.core.errors import InputError, UnavailableError
@@ -82,6 +83,15 @@ def test_a_shipped_session_compares_exactly_as_its_samples_do(fleet, marked):
         direct, warnings=(), rails={}, wakes=()
     )
     assert "another board" in said(remote.warnings)
+
+
+def test_a_shipped_session_keeps_the_doubt_that_it_ever_settled(fleet):
+    there, here = fleet.bench("there").project, fleet.bench("here").project
+    store(there, None, modem(17).trace())
+    sync(there)
+    candidate = store(here, None, modem(90).trace())
+    shipped = earlier_sessions(here, candidate).baseline
+    assert comparison_of([shipped], [candidate]).refusal.code == "ends_soon_after_startup"
 
 
 def test_only_like_and_fit_sessions_count_and_the_newest_pin_wins(fleet):

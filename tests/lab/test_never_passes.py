@@ -9,7 +9,7 @@ from support.answers import pin_baseline
 from support.bench import SIM
 from support.gating import checked, level, outcomes
 from support.stored import store
-from support.waveforms import Waveform
+from support.waveforms import Waveform, beacon, modem
 
 import ampdiff
 from ampdiff.core.blocks import Marker
@@ -279,3 +279,14 @@ def test_a_trend_judges_against_the_pins_as_a_check_does(bench):
 def test_a_baseline_that_may_have_been_start_up_is_pointed_out(bench):
     checked(bench.configure(SIM), level(40))
     assert any("`ready`" in text for text in checked(bench, node(200, floor_a=300e-6)).warnings)
+
+
+def test_a_modems_idle_level_is_not_called_asleep(bench):
+    found = checked(bench.configure(SIM), modem(17).trace())
+    assert found.data["sleep_current_a"] is None and "asleep" not in found.summary
+
+
+@pytest.mark.parametrize(("limit", "passed"), [("1 uA", None), ("5 uA", True)])
+def test_a_level_that_may_be_a_deep_sleep_breaks_no_budget(bench, limit, passed):
+    bench.configure(f'{SIM}[[budgets]]\nsleep_current = "{limit}"')
+    assert checked(bench, beacon().between(5e-7, 4, 8).trace()).data["budgets"][0]["passed"] is passed

@@ -30,6 +30,12 @@ class Waveform:
                 self.add(start_s, length_s, current_a * self.rng.normal(1, spread))
         return self
 
+    def between(self, level_a, before_s, after_s):
+        """Put a meter's offset, or a sleep as deep, before and after it."""
+        before, after = (self.rng.normal(level_a, 2e-7, each * self.rate_hz) for each in (before_s, after_s))
+        self.current_a = np.concatenate([before, self.current_a, after])
+        return self
+
     def hum(self, amplitude_a, hz=50.0):
         self.current_a += amplitude_a * np.sin(2 * np.pi * hz * self.times_s + self.rng.uniform(0, 6))
         return self
@@ -58,6 +64,13 @@ class Waveform:
 def beacon(duration_s=30, *, floor_a=3e-6, period_s=1.0, length_s=0.005, peak_a=8e-3, **options):
     """43 µA by default: 3 in the floor, 40 in the wakes."""
     return Waveform(duration_s, floor_a, **options).every(period_s, length_s, peak_a, spread=0.01)
+
+
+def modem(duration_s, *, idle_a=40e-6, pages_until_s=18):
+    """It attaches for 7 s, is paged over an idle level, and then sleeps at 4 µA."""
+    wave = Waveform(duration_s, 4e-6, rate_hz=100).add(0, pages_until_s, idle_a)
+    wave.every(0.16, 0.06, 35e-3, first_s=0, until_s=7).add(1.5, 1.2, 30e-3)
+    return wave.every(0.64, 0.02, 12e-3, first_s=7.3, until_s=pages_until_s)
 
 
 #: Each stage's length and level: boot, sensor, transmit, wait, receive.

@@ -65,17 +65,17 @@ def compare(
     for code, runs in (("baseline_unfit", baseline), ("candidate_unfit", candidate)):
         if unfit := next((run.unfit for run in runs if run.unfit), None):
             return refuse(result, note(code, why=unfit), note("check_the_bench"))
+    if not marked and any(run.is_unsettled for run in (*baseline, *candidate)):
+        return refuse(
+            replace(result, reasons=()), note("ends_soon_after_startup"), note("record_past_startup")
+        )
     sign = sign_of_outage(baseline, candidate) if result.verdict != "worse" else None
     if result.verdict == "better":
         sign = sign_of_death(baseline, candidate) or sign
     if sign and not different_modes:
         return refuse(result, sign, note("check_it_runs"))
-    if not marked and _hangs_on_its_ending(result, [*baseline, *candidate]):
-        return refuse(replace(result, reasons=()), note("may_end_asleep"), note("leave_out_the_ending"))
-    if not marked and any(run.is_unsettled for run in (*baseline, *candidate)):
-        return refuse(
-            replace(result, reasons=()), note("ends_soon_after_startup"), note("record_past_startup")
-        )
+    if not marked and _hangs_on_an_outage(result, [*baseline, *candidate]):
+        return refuse(replace(result, reasons=()), note("off_may_be_sleep"), note("leave_out_the_outage"))
     if result.is_real and result.judges_mean and may_still_be_starting(baseline, candidate):
         return refuse(result, note("may_still_be_starting"), note("record_past_startup"))
     if result.is_real and result.judges_mean and (swapped := swapped_routine(result, baseline, candidate)):
@@ -83,11 +83,11 @@ def compare(
     return result
 
 
-def _hangs_on_its_ending(result: Comparison, runs: Runs) -> bool:
+def _hangs_on_an_outage(result: Comparison, runs: Runs) -> bool:
     """If what passed for no power is a sleep, `same` leaves it out, and another run may have it as its floor."""
     offset = tuning.OFF_A * per_ampere(runs[0].quantity)
     matters = result.verdict == "same" or any(run.rest.value < offset for run in runs)
-    return matters and any(run.may_end_asleep for run in runs)
+    return matters and any(run.off_may_be_sleep for run in runs)
 
 
 def _as_spoiled(result: Comparison) -> Comparison:

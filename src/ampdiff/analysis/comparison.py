@@ -11,6 +11,7 @@ from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Note, note
 
 MEAN_BASES: dict[Quantity, str] = {"current_a": "mean_current_a", "power_w": "mean_power_w"}
+_STILL_STARTING = ("ends_soon_after_startup", "may_still_be_starting")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,11 @@ class Comparison(Change):
         if cause == "startup":
             return charge
         return level if "sleep_floor" in self.parts or "level" in self.parts else self.unit
+
+    @property
+    def may_be_starting(self) -> bool:
+        """Say whether it has no verdict because a run may not have got past its start-up."""
+        return self.refusal is not None and self.refusal.code in _STILL_STARTING
 
     @property
     def judges_mean(self) -> bool:

@@ -1,20 +1,20 @@
 """Says where the charge of one trace goes: finds its episodes, and explains each kind of them alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ampdiff.analysis import fitness, plausibility
+from ampdiff.analysis import fitness, plausibility, tuning
 from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Episode, Explanation, routine_of
-from ampdiff.analysis.mending import is_usual_wake, mended
+from ampdiff.analysis.mending import mended, opens_in_a_usual_wake
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
 from ampdiff.analysis.settling import may_be_unsettled
 from ampdiff.analysis.spells import with_spells
 from ampdiff.analysis.startup_charge import measured_startup
-from ampdiff.analysis.survey import resolution, sample_interval
+from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
 from ampdiff.core.meter import UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
@@ -46,7 +46,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
     )
     fault, doubts = plausibility.check_readings(trace, routine)
-    ending = _doubtful_ending(episodes[-1], trace, bare)
+    outage = next(_doubtful_outages(episodes, trace, quantity), None)
     return replace(
         routine,
         episodes=[_with_floor(episode, kinds) for episode in episodes],
@@ -56,14 +56,14 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         windows=marked_windows(trace),
         unfit=fitness.why_unfit(trace, quantity, flat=flat, readings=fault),
         flat=flat and trace.output not in ("off", "unknown"),
-        may_end_asleep=bool(ending),
+        off_may_be_sleep=outage is not None,
         blackout_s=max(routine.blackout_s, _outage_s(episodes)),
         warnings=[
             *(warning for each in kinds.values() for warning in each.warnings),
             # A fault of the readings is the better account of a negative floor.
             *(each for each in fitness.caveats(routine) if not (fault and each.code == "negative_floor")),
             *doubts,
-            *ending,
+            *filter(None, [outage]),
         ],
         blind_step=fitness.blind_step(trace, quantity, bare.resolution),
     )
@@ -100,30 +100,23 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
         # A start-up too brief to be cut out as an episode shows as a first wake that is unlike the rest.
         may_start_up = kind == first_on.kind and first_on.role == "routine"
         kinds[kind] = explained(kind, first_on.end_s if may_start_up else None)
-    if first_on.kind in kinds and _opens_in_a_usual_wake(first_on, kinds):
+    if first_on.kind in kinds and opens_in_a_usual_wake(first_on, kinds):
         kinds[first_on.kind] = explained(first_on.kind, None)
     return kinds
-
-
-def _opens_in_a_usual_wake(first: Episode, kinds: Mapping[int, Explanation]) -> bool:
-    """What looks like a brief start-up may be the end of a wake whose other turns fell in another episode."""
-    if (brief := kinds[first.kind].startup) is None:
-        return False
-    elsewhere = (each for kind, other in kinds.items() if kind != first.kind for each in other.activities)
-    return is_usual_wake(brief.end_s - first.start_s, brief.charge, elsewhere)
 
 
 def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:
     return replace(episode, floor=kinds[episode.kind].rest.value) if episode.kind in kinds else episode
 
 
-def _doubtful_ending(last: Episode, trace: Trace, bare: Explanation) -> list[Note]:
-    """Point out a last episode that was taken for no power by its level alone."""
-    if last.role != "off" or fitness.reads_nothing(last.mean, bare.resolution):
-        return []
-    if fitness.is_unpowered(trace.window(last.start_s)):
-        return []
-    return [note("off_or_asleep", time_s=last.start_s, level=Amount(last.mean, UNITS[bare.quantity]))]
+def _doubtful_outages(episodes: Sequence[Episode], trace: Trace, quantity: Quantity) -> Iterator[Note]:
+    """Point out where a device that has run is taken to have lost its power, by its level alone."""
+    for episode in episodes[1:]:
+        if episode.role != "off" or episode.mean < tuning.LEAST_SLEEP_A * per_ampere(quantity):
+            continue
+        own = trace.window(episode.start_s, episode.end_s)
+        if own.output != "off" and not fitness.is_unpowered(own):
+            yield note("off_or_asleep", time_s=episode.start_s, level=Amount(episode.mean, UNITS[quantity]))
 
 
 def _outage_s(episodes: Sequence[Episode]) -> float:

@@ -77,8 +77,8 @@ class Explanation:
     flat: bool = False
     #: After start-up it read next to nothing for this long, as it does at no other time.
     blackout_s: float = 0.0
-    #: Its last episode was taken for no power by its level alone, which a very deep sleep would share.
-    may_end_asleep: bool = False
+    #: It was taken to lose its power by its level alone. If that level is a very deep sleep, that is the routine.
+    off_may_be_sleep: bool = False
     too_short: bool = False
     #: The routine may be only the tail of its start-up, so that its floor is no sleep current.
     is_unsettled: bool = False
@@ -110,7 +110,13 @@ class Explanation:
     @property
     def sleep(self) -> Estimate | None:
         """Give the sleep current, if it shows one."""
-        return self.rest if self.sleeps and not self.is_unsettled else None
+        is_in_doubt = self.is_unsettled or self.off_may_be_sleep
+        return self.rest if self.sleeps and not is_in_doubt else None
+
+    @property
+    def has_long_run(self) -> bool:
+        """Say whether `mean` may be given as the device's long-run average."""
+        return not (self.too_short or self.unfit or self.off_may_be_sleep)
 
     @property
     def raised_ending(self) -> "Explanation | None":

@@ -28,7 +28,7 @@ def mended(
     opening = episodes[0]
     # A wake's other turns may have fallen within a connection.
     usual = [each for kind in kinds for each in kinds[kind].activities if each.count > 1 or kind not in twins]
-    has_no_boot = opening.role == "startup" and is_usual_wake(
+    has_no_boot = opening.role == "startup" and _is_usual_wake(
         opening.end_s - opening.start_s, opening.charge, usual
     )
     twins = {kind: twins.get(host, host) for kind, host in _plateaus(episodes, kinds, twins)} | twins
@@ -67,7 +67,15 @@ def _plateaus(
             yield brief.kind, lasting.kind
 
 
-def is_usual_wake(length_s: float, charge: float, activities: Iterable[Activity]) -> bool:
+def opens_in_a_usual_wake(first: Episode, kinds: Mapping[int, Explanation]) -> bool:
+    """What looks like a brief start-up may be the end of a wake whose other turns fell in another episode."""
+    if (brief := kinds[first.kind].startup) is None:
+        return False
+    elsewhere = (each for kind, other in kinds.items() if kind != first.kind for each in other.activities)
+    return _is_usual_wake(brief.end_s - first.start_s, brief.charge, elsewhere)
+
+
+def _is_usual_wake(length_s: float, charge: float, activities: Iterable[Activity]) -> bool:
     """Say whether what opens the capture is only one of these wakes, or the end of one."""
     for each in activities:
         is_as_long = length_s < each.duration_s + tuning.SHORTEST_EPISODE_S

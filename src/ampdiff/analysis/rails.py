@@ -46,7 +46,7 @@ def combined(rails: Sequence[Explanation]) -> Explanation:
         profile=(),
         windows=_summed_windows(rails),
         unfit=unfit[0] if unfit else rails[0].unfit if all(rail.flat for rail in rails) else None,
-        may_end_asleep=any(rail.may_end_asleep for rail in rails),
+        off_may_be_sleep=any(rail.off_may_be_sleep for rail in rails),
         too_short=any(rail.too_short for rail in rails),
         is_unsettled=any(rail.is_unsettled for rail in rails),
         warnings=[warning for rail in rails for warning in rail.warnings],

@@ -156,8 +156,9 @@ def _follow_the_wakes(floor_steps: Sequence[Step], kinds: Sequence[Wakes]) -> bo
 def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estimate, clock: Clock) -> Estimate:
     """Take each activity at its own rate, over whole cycles. Where there are no cycles, take what was measured."""
     mean = total([rest, *(activity.load for activity in activities)])
-    mean = widest(mean, Estimate(mean.value, _chance_error(activities, clock)))
-    scattered = sum(each.share for each in activities if _is_scattered(each, clock))
+    beatless = [each for each in activities if not _has_cycles(each, clock)]
+    mean = widest(mean, Estimate(mean.value, _chance_error(beatless, clock)))
+    scattered = sum(each.share for each in beatless if each.count >= tuning.SCATTERED_WAKES)
     if scattered > tuning.SCATTERED_SHARE * sum(activity.share for activity in activities):
         surest = narrowest(plain_mean, mean)
         # They differ by more only where the wakes were counted in another's cycles.
@@ -166,10 +167,9 @@ def _long_run(rest: Estimate, activities: Sequence[Activity], plain_mean: Estima
     return mean.at(plain_mean.value) if lone > (mean.value - rest.value) / 2 else mean
 
 
-def _chance_error(activities: Sequence[Activity], clock: Clock) -> float:
+def _chance_error(beatless: Sequence[Activity], clock: Clock) -> float:
     """Give the error of a compound Poisson count, where events of any size were sorted into several kinds."""
-    beatless = (each.wakes for each in activities if not _has_cycles(each, clock))
-    kinds = [kind for kind in beatless if not keeps_time(kind["start_s"])]
+    kinds = [each.wakes for each in beatless if not keeps_time(each.wakes["start_s"])]
     # Kinds that come equally often, but for one that an end cut off, may be the parts of one cycle.
     if not kinds or np.ptp([len(kind) for kind in kinds]) <= 1:
         return 0.0
@@ -181,10 +181,6 @@ def _chance_error(activities: Sequence[Activity], clock: Clock) -> float:
 
 def _has_cycles(activity: Activity, clock: Clock) -> bool:
     return activity.regular or clock.train_length(activity.wakes["start_s"]) > 1
-
-
-def _is_scattered(activity: Activity, clock: Clock) -> bool:
-    return activity.count >= tuning.SCATTERED_WAKES and not _has_cycles(activity, clock)
 
 
 def _steady(levels: Floats, tiles: Tiles) -> tuple[Estimate, Estimate, float]:

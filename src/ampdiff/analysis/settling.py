@@ -25,18 +25,24 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     has_just_slept = powered[-1].mean * tuning.EPISODE_CONTRAST < routine.rest.value
     if roles == ["startup", "routine", "other"] and has_just_slept:
         return routine.routine_s < tuning.SHORTEST_SETTLED_S
-    if not _is_restless(routine, own):
+    bursts = [each for each in real_wakes(routine) if each.peak > tuning.ROUTINE_SWING * routine.rest.value]
+    if not _is_restless(routine, bursts):
         return False
+    rest_s = _longest_rest_s(bursts, own)
+    if rest_s > tuning.LONGEST_PAGING_S:
+        return False
+    is_dense = rest_s < tuning.ATTACH_REST_SHARE * routine.routine_s
+    may_be_attaching = is_dense and _draws_as_an_attach(routine, own, bursts)
     if own is powered[0]:
         # A window that the user chose may begin in any wake.
         may_be_power_on = own.start_s == 0 or own is not episodes[0]
-        return may_be_power_on and _may_be_attaching(routine, own) and _opens_awake(routine, own, trace)
+        return may_be_power_on and may_be_attaching and _opens_awake(routine, own, trace)
     before = trace.window(powered[0].start_s, own.start_s).stats(routine.quantity)
     may_have_attached = before.mean > tuning.ATTACH_A * per_ampere(routine.quantity)
     is_brief = routine.routine_s < tuning.SETTLING_STARTUPS * before.covered_s
     is_tail = is_brief and _rested_at(routine.rest.value, before)
     longest_s = max(tuning.ALIKE_LENGTH * before.covered_s, tuning.SHORTEST_SETTLED_S)
-    goes_on = routine.routine_s < longest_s and _may_be_attaching(routine, own)
+    goes_on = routine.routine_s < longest_s and may_be_attaching
     return may_have_attached and (is_tail or goes_on)
 
 
@@ -46,15 +52,13 @@ def _rested_at(floor: float, opening: Stats) -> bool:
     return reaches_it and opening.percentile(tuning.LOW_PERCENTILE) * tuning.EPISODE_CONTRAST > floor
 
 
-def _may_be_attaching(routine: Explanation, episode: Episode) -> bool:
+def _draws_as_an_attach(routine: Explanation, episode: Episode, bursts: Sequence[Activity]) -> bool:
     """Say whether it draws as a modem does while it joins: many bursts with no cycle, and an idle level between."""
     unit = per_ampere(routine.quantity)
     is_as_busy = episode.mean > tuning.ATTACH_A * unit and routine.rest.value < tuning.ASLEEP_A * unit
-    bursts = _tall(routine)
-    is_dense = _longest_rest_s(bursts, episode) < tuning.ATTACH_REST_SHARE * routine.routine_s
     is_frequent = sum(each.count for each in bursts) >= tuning.ROUTINE_WAKES
     is_early = routine.routine_s < tuning.LONGEST_STARTUP_S
-    return routine.too_short and is_as_busy and is_dense and is_frequent and is_early
+    return routine.too_short and is_as_busy and is_frequent and is_early
 
 
 def _opens_awake(routine: Explanation, episode: Episode, trace: Trace) -> bool:
@@ -63,25 +67,22 @@ def _opens_awake(routine: Explanation, episode: Episode, trace: Trace) -> bool:
     return opening.stats(routine.quantity).mean > tuning.ROUTINE_SWING * routine.rest.value
 
 
-def _tall(routine: Explanation) -> list[Activity]:
-    return [each for each in real_wakes(routine) if each.peak > tuning.ROUTINE_SWING * routine.rest.value]
-
-
-def _is_restless(routine: Explanation, episode: Episode) -> bool:
-    """Say whether it still wakes much, over a floor that may yet fall, with no lasting beat or long rest."""
+def _is_restless(routine: Explanation, bursts: Sequence[Activity]) -> bool:
+    """Say whether it still wakes much, over a floor that may yet fall, with no lasting beat."""
     rest = routine.rest.value
-    tall = _tall(routine)
-    if not tall or rest < tuning.DEEP_SLEEP_A * per_ampere(routine.quantity):
+    if not bursts or rest < tuning.DEEP_SLEEP_A * per_ampere(routine.quantity):
         return False
-    is_frequent = sum(each.count for each in tall) >= tuning.ROUTINE_WAKES
+    is_frequent = sum(each.count for each in bursts) >= tuning.ROUTINE_WAKES
     is_busy = is_frequent or routine.mean.value > tuning.EPISODE_CONTRAST * rest
     # Among many kinds of burst, a few of one kind are evenly spaced by chance.
     beats = (
-        each for each in tall if each.count >= (tuning.REPEATED if each is tall[0] else tuning.ROUTINE_WAKES)
+        each
+        for each in bursts
+        if each.count >= (tuning.REPEATED if each is bursts[0] else tuning.ROUTINE_WAKES)
     )
     keeps_a_beat = any(each.beats_throughout and not each.stopped for each in beats)
     has_settled = routine.routine_s > tuning.SHORTEST_SETTLED_S and keeps_a_beat
-    return is_busy and not has_settled and _longest_rest_s(tall, episode) <= tuning.LONGEST_PAGING_S
+    return is_busy and not has_settled
 
 
 def _longest_rest_s(activities: Sequence[Activity], episode: Episode) -> float:

@@ -40,6 +40,8 @@ LONGEST_STARTUP_S = 300.0
 LONGEST_STARTUP_SHARE = 0.5
 #: What an unpowered target reads through a meter's offset, such as a PPK2's 0.8 µA.
 OFF_A = 1.5e-6
+#: The deepest shutdown of a processor, or a timer that cuts its power, draws this much. Less is no sleep.
+LEAST_SLEEP_A = 20e-9
 #: A meter for larger currents has a larger offset: this share of the level at which the device later rests.
 OFF_SHARE = 1e-4
 #: The mean of a few seconds of its noise may reach this share.

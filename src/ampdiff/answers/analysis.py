@@ -145,6 +145,8 @@ class Breakdown(Record):
     #: None where it would only repeat the mean, or the capture is too short.
     long_run: Amount | None
     long_run_margin_share: float
+    #: Whether the episodes with no power may be a very deep sleep.
+    off_may_be_sleep: bool
 
 
 class Analysis(Answer):

@@ -86,7 +86,7 @@ def _battery_life(session: Session, routines: Sequence[Explanation], battery: Ba
         assumptions=life.assumptions,
         draws=tuple(Amount(rail.mean.value, UNITS[rail.quantity]) for rail in rails),
         obstacle=life.obstacle,
-        too_short=any(rail.too_short for rail in rails),
+        too_short=any(rail.too_short or rail.off_may_be_sleep for rail in rails),
         caveats=(*caveats, *verbatim(session.manifest.warnings)),
         labels=labels,
     )

@@ -161,6 +161,10 @@ def _judge(
     only_grows = outcome.quantity in ("peak_current", "startup_charge")
     if found.is_unsettled and not (only_grows and measured.value > outcome.limit):
         return replace(outcome, doubt=note("ends_in_startup"))
+    # If what passed for no power is a sleep, these are lower than the routine's.
+    is_of_the_routine = outcome.quantity.startswith(("mean", "sleep"))
+    if found.off_may_be_sleep and is_of_the_routine and measured.value > outcome.limit:
+        return replace(outcome, doubt=next(each for each in found.warnings if each.code == "off_or_asleep"))
     if outcome.quantity == "wake_charge" and measured.value <= outcome.limit and _has_no_whole_wake(found):
         return replace(outcome, doubt=note("wake_is_cut"))
     is_about_wakes = outcome.quantity.startswith(("mean", "peak"))

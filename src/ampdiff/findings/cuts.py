@@ -45,8 +45,7 @@ def unless_cut_unalike(
     from ampdiff.analysis.comparison import refuse
 
     # Of a window, "record for longer" would be no advice to follow.
-    may_be_starting = found.refusal and found.advice == note("record_past_startup")
-    if not (found.is_real or may_be_starting) or len({session.suffix for session in sessions}) == 1:
+    if not (found.is_real or found.may_be_starting) or len({session.suffix for session in sessions}) == 1:
         return found
     windows = [session for session in sessions if session.suffix]
     inside = [each for each in windows if _is_inside(each, deadline)]

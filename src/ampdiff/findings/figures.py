@@ -86,8 +86,7 @@ def _with_figures(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> A
     total = evidence.total
     unit = UNITS[evidence.quantity]
     first_name, first = next(iter(evidence.top.items()))
-    has_long_run = total is not None and not total.too_short and not total.unfit
-    long_run = Amount(total.mean.value if total and has_long_run else None, unit)
+    long_run = Amount(total.mean.value if total and total.has_long_run else None, unit)
     floor = _floor_level(total)
     current = _spread(evidence, "current_a")
     return Analysis(
@@ -247,9 +246,10 @@ def _breakdown(total: Explanation) -> Breakdown:
         floor_share=total.floor_share,
         floor_steps=total.has_several_floors,
         long_run=Amount(total.mean.value, unit, total.mean.error)
-        if differs_from_mean and not total.too_short and not total.unfit
+        if differs_from_mean and total.has_long_run
         else None,
         long_run_margin_share=total.mean.margin() / abs(total.mean.value or 1.0),
+        off_may_be_sleep=total.off_may_be_sleep,
     )
 
 

@@ -53,9 +53,9 @@ def _read(whole: Explanation, texts: Sequence[str]) -> _Supposed:
         if not (form := _FORMS.fullmatch(text.strip()[:_LONGEST_TEXT])):
             raise InputError(f"{text[:_LONGEST_TEXT]!r} is not a what-if.", hint=_HINT, code="bad_arguments")
         if form["floor"]:
-            if not (whole.sleeps and whole.rest.value > 0):
+            if not (whole.sleep and whole.sleep.value > 0):
                 raise InputError("This session shows no sleep floor to change.", hint="Record it asleep too.")
-            floor_factor = parse_quantity(form["floor"], UNITS[whole.quantity]) / whole.rest.value
+            floor_factor = parse_quantity(form["floor"], UNITS[whole.quantity]) / whole.sleep.value
         elif form["charge"]:
             added += parse_quantity(form["charge"], CHARGE_UNITS[whole.quantity]) / _period_s(
                 form["added_period"], 0

@@ -196,17 +196,24 @@ def _episode(stored: StoredEpisode) -> Episode:
     )
 
 
+def _stored_startup(startup: Startup) -> StoredStartup:
+    return StoredStartup(
+        end_s=startup.end_s, charge=startup.charge, share=startup.share, routine_charge=startup.routine_charge
+    )
+
+
+def _startup(stored: StoredStartup) -> Startup:
+    return Startup(stored.end_s, stored.charge, stored.share, stored.routine_charge)
+
+
 def _stored_explanation(found: Explanation) -> StoredExplanation:
-    startup = found.startup
     return StoredExplanation(
         quantity=found.quantity,
         duration_s=found.duration_s,
         mean=_stored_estimate(found.mean),
         floor=_stored_estimate(found.floor) if found.floor else None,
         activities=[_stored_activity(activity) for activity in found.activities],
-        startup=StoredStartup(end_s=startup.end_s, charge=startup.charge, share=startup.share)
-        if startup
-        else None,
+        startup=_stored_startup(found.startup) if found.startup else None,
         profile=list(found.profile),
         windows=[_stored_window(window) for window in found.windows],
         unfit=say(found.unfit) if found.unfit else None,
@@ -223,6 +230,9 @@ def _stored_explanation(found: Explanation) -> StoredExplanation:
         share=found.share,
         episodes=[_stored_episode(episode) for episode in found.episodes],
         others=[_stored_explanation(other) for other in found.others],
+        held=_stored_estimate(found.held) if found.held else None,
+        is_unsettled=found.is_unsettled,
+        off_may_be_sleep=found.off_may_be_sleep,
     )
 
 
@@ -245,7 +255,7 @@ def _explanation(stored: StoredExplanation, info: MeterInfo) -> Explanation:
         mean=_estimate(stored.mean),
         floor=_estimate(stored.floor) if stored.floor else None,
         activities=[_activity(activity) for activity in stored.activities],
-        startup=Startup(startup.end_s, startup.charge, startup.share) if startup else None,
+        startup=_startup(startup) if startup else None,
         profile=stored.profile,
         windows=[_window(window) for window in stored.windows],
         unfit=note("text", text=stored.unfit) if stored.unfit else None,
@@ -263,6 +273,9 @@ def _explanation(stored: StoredExplanation, info: MeterInfo) -> Explanation:
         share=share,
         episodes=[_episode(episode) for episode in stored.episodes] or [only_episode],
         others=[_explanation(other, info) for other in stored.others],
+        held=_estimate(stored.held) if stored.held else None,
+        is_unsettled=stored.is_unsettled,
+        off_may_be_sleep=stored.off_may_be_sleep,
     )
 
 

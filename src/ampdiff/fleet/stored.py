@@ -57,6 +57,7 @@ class StoredStartup(_Stored):
     end_s: float
     charge: float
     share: float
+    routine_charge: float = 0.0
 
 
 class StoredEpisode(_Stored):
@@ -106,6 +107,9 @@ class StoredExplanation(_Stored):
     share: float | None = None
     episodes: list[StoredEpisode] = []
     others: list["StoredExplanation"] = []
+    held: StoredEstimate | None = None
+    is_unsettled: bool = False
+    off_may_be_sleep: bool = False
 
 
 class StoredMoments(_Stored):

@@ -130,7 +130,7 @@ def _as_check(project: Project, judgement: Judgement, *, becomes_baseline: bool)
         duration_s=session.duration_s,
         mean=mean,
         overall=None if is_spoiled else _overall(session, total),
-        floor=Amount(total.floor.value, unit) if total.floor and not is_spoiled else None,
+        floor=Amount(total.sleep.value, unit) if total.floor and total.sleep and not is_spoiled else None,
         alone=alone if stands_alone else None,
         # Each run has the same caveats, with slightly other figures.
         caveats=tuple(one_of_each_kind(each for each in caveats if each.code != "no_wake_came")),

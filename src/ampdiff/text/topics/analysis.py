@@ -78,8 +78,8 @@ SENTENCES: dict[str, Sentence] = {
     ),
     "ends_in_startup": "The capture ends while the device may still be starting up, so it shows no sleep current or"
     " long-run average. Record for over three times as long as start-up lasts.",
-    "off_or_asleep": "From {time_s:duration} on it reads {level}, as it did at first, and is taken to have no power."
-    " If that is its deepest sleep, analyse a window of it.",
+    "off_or_asleep": "At {time_s:duration} it falls to {level}. That is either no power or a very deep sleep, so there"
+    " is no sleep current or long-run average. Analyse a window of the part that you mean, or record the voltage too.",
     "too_few_samples": "The capture is too short for a long-run average: too few samples."
     " Record ten cycles or more.",
     "too_many_wakes": "The wakes are too many to list: activities are those of the first {listed_s:duration}.",
@@ -205,7 +205,7 @@ def _between(between: Between) -> str:
 def _breakdown(answer: Analysis, breakdown: Breakdown) -> Iterator[Line | str]:
     has_story = len(answer.episodes) > 1
     if has_story:
-        yield from (Line(_episode(episode), "episodes") for episode in answer.episodes)
+        yield from (Line(_episode(episode, breakdown), "episodes") for episode in answer.episodes)
     elif breakdown.floor is None:
         yield (
             "No sleep floor or activities."
@@ -224,9 +224,11 @@ def _breakdown(answer: Analysis, breakdown: Breakdown) -> Iterator[Line | str]:
         yield f"Long-run average of the routine {average}." if has_story else f"Long-run average {average}."
 
 
-def _episode(episode: EpisodeRow) -> str:
+def _episode(episode: EpisodeRow, breakdown: Breakdown) -> str:
     when = f"{_moment(episode.start_s)} to {_moment(episode.end_s)} s"
     share = format_percent(episode.share)
+    if episode.role == "off" and breakdown.off_may_be_sleep:
+        return f"{when}: no power, or asleep at {amount(episode.mean)}."
     if episode.role == "off":
         return f"{when}: no power."
     if episode.role == "startup":

@@ -227,8 +227,8 @@ SENTENCES: dict[str, Sentence] = {
     " have reached its routine.",
     "ends_soon_after_startup": "a run ends while the device may still be starting up.",
     "record_past_startup": "Record for over three times as long as start-up lasts.",
-    "may_end_asleep": "a run ends on a level that may be no power, or a very deep sleep.",
-    "leave_out_the_ending": "Compare windows that leave that level out, or that hold nothing else.",
+    "off_may_be_sleep": "a run falls to a level that may be no power, or a very deep sleep.",
+    "leave_out_the_outage": "Compare windows that leave that level out, or that hold nothing else.",
     "record_alike": "Record both sides doing the same, or compare windows of them.",
     "measure_runs": "Measure {runs} runs a side, in alternation.",
     "varies_too_much": "That varies too much from run to run to be called the same. To judge the rest alone, compare"
