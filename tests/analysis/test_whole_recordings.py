@@ -141,3 +141,33 @@ def test_one_plateau_before_a_slow_connection_makes_no_start_up_of_both():
     wave = Waveform(60, 2e-6).every(2, 0.004, 6e-3, first_s=0.7).add(7.2, 1.1, 6e-4)
     found = explain(wave.every(0.1003, 0.002, 4e-3, first_s=12, until_s=28).trace())
     assert found.startup is None and story(found)[-2:] == [("other", 28), ("routine", 60)]
+
+
+def tracker(seed=0):
+    return Waveform(600, 1e-4, rate_hz=100, seed=seed).every(18.1, 9, 0.025, first_s=3, spread=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wake_that_long_ones_often_hide_keeps_its_period_and_they_their_charge(seed):
+    found = explain(tracker(seed).every(14.3, 0.5, 0.045).trace())
+    fix, message = found.activities
+    assert message.regular and (message.period_s, message.count) == approx((14.3, 42), rel=0.05)
+    assert (fix.charge, fix.duration_s, fix.peak) == approx((9 * 0.0251, 9, 0.0251), rel=0.02)
+    assert compare([explain(tracker(9).trace())], [found]).cause == "new_activity"
+
+
+def test_one_that_is_skipped_while_they_last_takes_nothing_from_them():
+    wave = tracker()
+    for start_s in np.arange(1, 600, 14.3):
+        if 9.1 < (start_s - 3) % 18.1 < 17.5:
+            wave.add(start_s, 0.5, 0.045)
+    assert explain(wave.trace()).activities[0].charge == approx(9 * 0.0251, rel=0.02)
+
+
+def test_a_new_wake_is_not_taken_for_more_receive_windows_of_a_like_charge():
+    def node(seed):
+        wave = Waveform(600, 2e-5, rate_hz=500, seed=seed).every(18.7, 0.08, 0.1, first_s=2)
+        return wave.every(18.7, 0.028, 0.011, first_s=3.4).every(18.7, 0.028, 0.011, first_s=4.4)
+
+    found = compare([explain(node(0).trace())], [explain(node(1).every(12.7, 0.128, 0.0027).trace())])
+    assert (found.verdict, found.cause) == ("worse", "new_activity")

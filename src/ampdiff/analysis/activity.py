@@ -124,7 +124,9 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     # Hidden turns are counted, but only those that were seen can be looked at.
     wakes = turns if turns["hidden"].all() else turns[~turns["hidden"]]
     excess = series_mean(wakes["excess"]).at(float(turns["excess"].mean(dtype=np.float64)))
-    duration_s, beneath = _shape(wakes, setting)
+    # A host's length and peak may be those of the wake that it hid.
+    alone = wakes if wakes["host"].all() else wakes[~wakes["host"]]
+    duration_s, beneath = _shape(alone, setting)
     train = setting.train_length(starts_s)
     period_s = setting.period_s(starts_s) if train == 1 else None
     partial = float(parts["excess"].sum())
@@ -143,7 +145,7 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
         stopped=_has_stopped(turns, setting),
         duration_s=duration_s,
         charge=charge,
-        peak=_usual_peak(wakes, setting.bin_s),
+        peak=_usual_peak(alone, setting.bin_s),
         share=min(spent / setting.charge, 1.0) if setting.charge > 0 else 0.0,
         rate=rate,
         excess=excess,

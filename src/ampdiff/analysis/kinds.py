@@ -113,6 +113,9 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
         and not is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean())
     ):
         return False
+    # Beside wakes that come in trains, any others would even out the intervals.
+    if len(fewer) >= tuning.ROUTINE_WAKES and beat(fewer) and not keeps_time(joined):
+        return False
     return len(more) >= tuning.REPEATED and irregularity(joined) <= irregularity(more)
 
 

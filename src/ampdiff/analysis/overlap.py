@@ -1,12 +1,26 @@
 """Gives back to a regular wake the turns that fell inside another activity's wake, and so were not seen."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.kinds import beat
-from ampdiff.analysis.wakes import Indexes, Wakes, is_familiar
+from ampdiff.analysis.wakes import Indexes, Mask, Wakes, is_familiar
+from ampdiff.core.blocks import Floats
+
+
+@dataclass(frozen=True)
+class _Hidden:
+    """Turns that were due during other wakes, and the place of each one's host."""
+
+    turns: Wakes
+    hosts: Indexes
+
+    def taken(self, wakes: Wakes) -> Floats:
+        """Give the charge that they add to each wake."""
+        return np.bincount(self.hosts, self.turns["excess"], len(wakes)).astype(np.float64)
 
 
 def with_hidden_turns(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> Wakes:
@@ -15,44 +29,89 @@ def with_hidden_turns(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> Wak
     restored = []
     # The cheapest first, so that what remains of two that met is the dearer one.
     for kind in sorted(kinds, key=lambda kind: float(np.median(kind["excess"]))):
-        period_s = beat(kind["start_s"]) if len(kind) >= tuning.ROUTINE_WAKES else None
-        if period_s is None:
+        if len(kind) < tuning.ROUTINE_WAKES:
             continue
-        turns = _skipped_turns(kind, period_s)
         is_other = ~np.isin(wakes["start_s"], kind["start_s"])
-        hosts = _hosts(wakes, turns, _slack_s(kind, period_s, bin_s))
-        is_hidden = (hosts >= 0) & is_other[hosts]
-        turns, hosts = turns[is_hidden], hosts[is_hidden]
-        taken = np.bincount(hosts, turns["excess"], len(wakes))
+        hidden = _often_hidden(wakes, is_other, kind, bin_s) or _seldom_hidden(wakes, is_other, kind, bin_s)
+        if hidden is None:
+            continue
+        taken = hidden.taken(wakes)
         # A retry in the turn's place leaves nothing that looks like another activity by itself.
         alone = np.sort(wakes["excess"][is_other & (taken == 0)])
         is_sum = is_familiar(wakes["excess"] - taken, alone, tuning.KINDS_APART)
         wakes["excess"] -= np.where(is_sum, taken, 0)
-        restored.append(turns[is_sum[hosts]])
+        wakes["host"] |= is_sum & (taken > 0)
+        restored.append(hidden.turns[is_sum[hidden.hosts]])
     joined = np.concatenate([wakes, *restored])
     return joined[np.argsort(joined["start_s"], kind="stable")]
 
 
-def _skipped_turns(kind: Wakes, period_s: float) -> Wakes:
-    """Make up a usual wake for each turn that is missing alone. Several in a row may be a pause."""
-    intervals_s = np.diff(kind["start_s"])
+def _seldom_hidden(wakes: Wakes, is_other: Mask, kind: Wakes, bin_s: float) -> _Hidden | None:
+    """Find the turns that are missing alone from a beat. Several in a row may be a pause."""
+    starts_s = kind["start_s"]
+    if (period_s := beat(starts_s)) is None:
+        return None
+    intervals_s = np.diff(starts_s)
     before = np.flatnonzero(np.abs(intervals_s / period_s - 2) < tuning.ON_TIME)
-    turns = np.zeros(len(before), kind.dtype)
-    turns["start_s"] = kind["start_s"][before] + intervals_s[before] / 2
-    turns["end_s"] = turns["start_s"] + np.median(kind["end_s"] - kind["start_s"])
+    turns = _usual_wakes(kind, starts_s[before] + intervals_s[before] / 2)
+    return _in_hosts(wakes, is_other, turns, _slack_s(intervals_s - period_s, bin_s))
+
+
+def _often_hidden(wakes: Wakes, is_other: Mask, kind: Wakes, bin_s: float) -> _Hidden | None:
+    """Find the turns of a clock that shows only between long wakes, if those wakes cost that much more."""
+    starts_s = kind["start_s"]
+    intervals_s = np.diff(starts_s)
+    if (periods := _whole_periods(intervals_s)) is None:
+        return None
+    period_s = float(intervals_s.sum() / periods.sum())
+    slack_s = _slack_s(intervals_s - periods * period_s, bin_s)
+    seen = np.append(0, np.cumsum(periods))
+    missing = np.setdiff1d(np.arange(seen[-1]), seen)
+    hidden = _in_hosts(wakes, is_other, _usual_wakes(kind, np.interp(missing, seen, starts_s)), slack_s)
+    if len(hidden.turns) < max(tuning.PERIOD_FIT * len(missing), tuning.REPEATED):
+        return None
+    if not _evens_out(wakes["excess"][is_other], hidden.taken(wakes)[is_other]):
+        return None
+    # As many may be hidden before the first that was seen, and after the last.
+    beyond_s = period_s * np.arange(1, periods.max())
+    due_s = np.concatenate((starts_s[0] - beyond_s, hidden.turns["start_s"], starts_s[-1] + beyond_s))
+    return _in_hosts(wakes, is_other, _usual_wakes(kind, due_s), slack_s)
+
+
+def _whole_periods(intervals_s: Floats) -> Floats | None:
+    """Count each interval in the longest period of which all are multiples. No two turns in a row need show."""
+    for parts in range(1, tuning.MOST_UNSEEN_TURNS + 1):
+        periods: Floats = np.round(intervals_s * parts / intervals_s.min())
+        slips = np.abs(intervals_s * periods.sum() / intervals_s.sum() - periods)
+        if slips.max() < tuning.OWN_CLOCK and periods.mean() <= tuning.MOST_UNSEEN_TURNS:
+            return periods
+    return None
+
+
+def _evens_out(excess: Floats, taken: Floats) -> bool:
+    """Say whether the hosts are more like their peers without that charge. A wake that waits for them adds none."""
+    rest = excess - taken
+    is_peer = is_familiar(rest, np.sort(rest[taken > 0]), tuning.KINDS_APART)
+    return bool(is_peer.any() and rest[is_peer].std() < excess[is_peer].std())
+
+
+def _usual_wakes(kind: Wakes, starts_s: Floats) -> Wakes:
+    turns = np.zeros(len(starts_s), kind.dtype)
+    turns["start_s"] = starts_s
+    turns["end_s"] = starts_s + np.median(kind["end_s"] - kind["start_s"])
     turns["excess"] = np.median(kind["excess"])
     turns["peak"] = np.median(kind["peak"])
     turns["hidden"] = True
     return turns
 
 
-def _slack_s(kind: Wakes, period_s: float, bin_s: float) -> float:
+def _slack_s(slips_s: Floats, bin_s: float) -> float:
     """Say how far from its time a turn may have come."""
-    slips_s = np.abs(np.diff(kind["start_s"]) - period_s)
-    return bin_s + tuning.MISSED_DEVIATIONS * float(np.median(slips_s))
+    return bin_s + tuning.MISSED_DEVIATIONS * float(np.median(np.abs(slips_s)))
 
 
-def _hosts(wakes: Wakes, turns: Wakes, slack_s: float) -> Indexes:
-    """Give the place of the wake that touches each turn, or -1."""
+def _in_hosts(wakes: Wakes, is_other: Mask, turns: Wakes, slack_s: float) -> _Hidden:
+    """Keep the turns that another activity's wake touches."""
     latest = np.searchsorted(wakes["start_s"], turns["end_s"] + slack_s) - 1
-    return np.where(wakes["end_s"][latest] > turns["start_s"] - slack_s, latest, -1)
+    is_hidden = (latest >= 0) & is_other[latest] & (wakes["end_s"][latest] > turns["start_s"] - slack_s)
+    return _Hidden(turns[is_hidden], latest[is_hidden])

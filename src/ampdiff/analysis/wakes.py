@@ -14,9 +14,17 @@ Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
 #: `excess` is the charge above the floor. A wake that is `cut` touches an end of the data, or a gap. One that is
-#: `hidden` was not seen, and is inferred from its beat.
+#: `hidden` was not seen, and is inferred from its beat. Its `host` is the wake that hid it.
 WAKE = np.dtype(
-    [("start_s", "f8"), ("end_s", "f8"), ("excess", "f4"), ("peak", "f4"), ("cut", "?"), ("hidden", "?")]
+    [
+        ("start_s", "f8"),
+        ("end_s", "f8"),
+        ("excess", "f4"),
+        ("peak", "f4"),
+        ("cut", "?"),
+        ("hidden", "?"),
+        ("host", "?"),
+    ]
 )
 Wakes = NDArray[Any]
 
