@@ -171,3 +171,12 @@ def test_a_new_wake_is_not_taken_for_more_receive_windows_of_a_like_charge():
 
     found = compare([explain(node(0).trace())], [explain(node(1).every(12.7, 0.128, 0.0027).trace())])
     assert (found.verdict, found.cause) == ("worse", "new_activity")
+
+
+@pytest.mark.parametrize(("length_s", "period_s"), [(0.24, 1.9), (0.5, 6.2), (0.45, 13.0)])
+def test_a_long_plateau_carries_wakes_that_are_plateaus_themselves(length_s, period_s):
+    wave = Waveform(240, 1e-5, rate_hz=500).every(9.7, 3, 5e-3, spread=0.01)
+    found = explain(wave.every(period_s, length_s, 0.02, spread=0.02).trace())
+    packet, fix = sorted(found.activities, key=lambda each: each.duration_s)[:2]
+    assert (packet.period_s, packet.excess.value) == approx((period_s, length_s * 0.02), rel=0.05)
+    assert (fix.period_s, fix.excess.value) == approx((9.7, 0.015), rel=0.02)

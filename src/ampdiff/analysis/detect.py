@@ -37,13 +37,18 @@ def _open_plateaus(
     lengths = stop - first
     bin_s = float(np.median(bins["covered_s"]))
     plateau_bins = _plateau_bins(lengths, bin_s)
-    brief = np.sort(wakes["excess"][(lengths < plateau_bins) & ~wakes["cut"]])
+    longest_riders = _longest_riders(lengths, plateau_bins)
+    briefer = {
+        longest: np.sort(wakes["excess"][(lengths < longest) & ~wakes["cut"]])
+        for longest in np.unique(longest_riders)
+    }
     keep = np.ones(len(wakes), bool)
     lifted = []
     hidden = _hidden_turns(wakes, lengths)
     for index in np.flatnonzero((lengths >= plateau_bins) | (hidden > 0)):
         inside = slice(first[index], stop[index])
         plateau = bins[inside]
+        brief = briefer[longest_riders[index]]
         is_short = lengths[index] < plateau_bins
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
         peers = np.count_nonzero(lengths * tuning.ALIKE_LENGTH > lengths[index])
@@ -60,7 +65,7 @@ def _open_plateaus(
             inner = _measured(plateau, *awake_stretches(plateau, sensitivity, nested=True))
         # The plateau's edge is no end of the data.
         inner.wakes["cut"] &= wakes["cut"][index]
-        usual = _resembles(inner.wakes, brief, plateau_bins * bin_s)
+        usual = _resembles(inner.wakes, brief, longest_riders[index] * bin_s)
         if is_short:
             usual = _skipped_pulses(inner.wakes, usual, int(hidden[index]), bin_s)
         is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
@@ -85,6 +90,13 @@ def _plateau_bins(lengths: Indexes, bin_s: float) -> float:
     if bin_s > BIN_S / 2 or len(lengths) < tuning.ROUTINE_WAKES:
         return tuning.PLATEAU_BINS
     return max(tuning.PLATEAU_BINS, tuning.ALIKE_LENGTH * float(np.median(lengths)))
+
+
+def _longest_riders(lengths: Indexes, plateau_bins: float) -> Floats:
+    """A longer plateau may carry longer wakes: up to a half or a quarter of itself, in whole octaves."""
+    octaves = np.floor(np.log2(np.maximum(lengths / plateau_bins / 2, 1)))
+    longest: Floats = plateau_bins * 2**octaves
+    return longest
 
 
 def _may_be_floor(bins: Outline, inside: slice, peers: int) -> bool:

@@ -80,8 +80,9 @@ def _often_hidden(wakes: Wakes, is_other: Mask, kind: Wakes, bin_s: float) -> _H
 
 def _whole_periods(intervals_s: Floats) -> Floats | None:
     """Count each interval in the longest period of which all are multiples. No two turns in a row need show."""
-    for parts in range(1, tuning.MOST_UNSEEN_TURNS + 1):
-        periods: Floats = np.round(intervals_s * parts / intervals_s.min())
+    shortest_s = intervals_s.min()
+    for parts in range(1, tuning.MOST_UNSEEN_TURNS + 1) if shortest_s > 0 else ():
+        periods: Floats = np.round(intervals_s * parts / shortest_s)
         slips = np.abs(intervals_s * periods.sum() / intervals_s.sum() - periods)
         if slips.max() < tuning.OWN_CLOCK and periods.mean() <= tuning.MOST_UNSEEN_TURNS:
             return periods
