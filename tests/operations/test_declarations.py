@@ -37,7 +37,7 @@ def strings(tree):
 
 def templates(sentence):
     if isinstance(sentence, ByReader | ByCount | Minor):
-        return list(vars(sentence).values())
+        return list(sentence)
     return [sentence] if isinstance(sentence, str) else []
 
 

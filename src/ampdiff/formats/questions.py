@@ -1,13 +1,12 @@
 """What a file leaves open, and the flags that would settle it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ampdiff.core.errors import InputError
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
     """A flag that a file needs."""
 
     #: Such as `--unit` or `--rate`.

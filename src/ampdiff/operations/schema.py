@@ -12,7 +12,6 @@ from typing import Any, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from ampdiff.core.errors import InputError
-from ampdiff.core.tables import problems
 from ampdiff.core.units import parse_duration
 from ampdiff.operations.declare import Operation
 from ampdiff.operations.parameters import (
@@ -131,6 +130,8 @@ class Signature:
         try:
             return self._model.model_validate(given).model_dump(by_alias=True)
         except ValidationError as error:
+            from ampdiff.core.tables import problems
+
             message = problems(error, list(self.parameters), "argument")
             raise InputError(message, hint=usage, code="bad_arguments") from None
 

@@ -3,9 +3,9 @@
 import json
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ampdiff.core.meter import QUANTITIES, MeterInfo
 from ampdiff.store.database import damaged
@@ -14,8 +14,7 @@ from ampdiff.store.sealing import RESERVE
 _STATES = ("recording", "complete", "interrupted")
 
 
-@dataclass(frozen=True)
-class StreamMeta:
+class StreamMeta(NamedTuple):
     info: MeterInfo
     state: Any
     reason: str | None

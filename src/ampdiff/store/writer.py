@@ -7,6 +7,7 @@ JLS was not chosen for this store, because a reader can corrupt a file that is b
 unreported.
 """
 
+import os
 import sqlite3
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -85,7 +86,7 @@ class StreamWriter:
         finally:
             draft.close()
         if self._durable:
-            (self.folder / sealing.RESERVE).write_bytes(np.random.default_rng().bytes(sealing.RESERVE_BYTES))
+            (self.folder / sealing.RESERVE).write_bytes(os.urandom(sealing.RESERVE_BYTES))
         db = sqlite3.connect(move(self.folder / f".{DATABASE}", self.folder / DATABASE), timeout=10)
         db.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'OFF'}")
         return db

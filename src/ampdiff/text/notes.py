@@ -2,11 +2,10 @@
 
 import pkgutil
 import string
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.notes import Amount, Note, UnanswerableError
@@ -23,24 +22,21 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
 }
 
 
-@dataclass(frozen=True)
-class ByReader:
+class ByReader(NamedTuple):
     """A sentence that advises a command or a tool."""
 
     person: str
     model: str
 
 
-@dataclass(frozen=True)
-class ByCount:
+class ByCount(NamedTuple):
     """A sentence that depends on whether the value `count` is 1."""
 
     one: str
     other: str
 
 
-@dataclass(frozen=True)
-class Minor:
+class Minor(NamedTuple):
     """A caveat that cannot change a conclusion, and so may be left out for a model. Any other never is."""
 
     template: str
@@ -70,12 +66,28 @@ class _Formatter(string.Formatter):
         return format(value, format_spec)
 
 
+def each_topic() -> Iterator[Mapping[str, Sentence]]:
+    """Import one topic at a time, which registers its summaries, and yield its `SENTENCES`.
+
+    A command needs few of them, so a search stops at the one that has what it seeks.
+    """
+    for module in pkgutil.iter_modules(import_module(_TOPICS).__path__):
+        yield import_module(f"{_TOPICS}.{module.name}").SENTENCES
+
+
+@cache
+def _sentence(code: str) -> Sentence:
+    for own in each_topic():
+        if code in own:
+            return own[code]
+    raise KeyError(code)
+
+
 @cache
 def catalogue() -> Mapping[str, Sentence]:
-    """Gather `SENTENCES` from every topic. Importing a topic also registers its summaries."""
+    """Gather the sentences of every topic."""
     sentences: dict[str, Sentence] = {}
-    for module in pkgutil.iter_modules(import_module(_TOPICS).__path__):
-        own = import_module(f"{_TOPICS}.{module.name}").SENTENCES
+    for own in each_topic():
         if twice := own.keys() & sentences.keys():
             raise ValueError(f"These codes have two sentences: {twice}")
         sentences |= own
@@ -83,7 +95,7 @@ def catalogue() -> Mapping[str, Sentence]:
 
 
 def say(note: Note, reader: Reader = "person") -> str:
-    sentence = catalogue()[note.code]
+    sentence = _sentence(note.code)
     if callable(sentence):
         text = sentence(**note.values)
     else:
@@ -100,7 +112,7 @@ def _template(sentence: str | ByReader | ByCount | Minor, note: Note, reader: Re
 
 
 def is_minor(note: Note) -> bool:
-    return isinstance(catalogue()[note.code], Minor)
+    return isinstance(_sentence(note.code), Minor)
 
 
 def amount(figure: Amount, digits: int = 3) -> str:

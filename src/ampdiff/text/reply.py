@@ -4,14 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 from ampdiff.answers.base import ABSENT, Answer, Label, Line, OwnSummary, Record, Worded
 from ampdiff.answers.files import Picture, Report
 from ampdiff.core.notes import Note
 from ampdiff.core.result import ExactTime, Result
 from ampdiff.core.units import some_of
-from ampdiff.text.notes import Reader, catalogue, is_minor, say
+from ampdiff.text.notes import Reader, each_topic, is_minor, say
 
 Kind = TypeVar("Kind", bound=Answer)
 #: Yields an answer's lines. Plain text is a line with no topic.
@@ -21,8 +22,7 @@ Summary = Callable[[Kind, Reader], Iterable[Line | str]]
 _NAMED_SUBJECTS = 8
 
 
-@dataclass(frozen=True)
-class Detail:
+class Detail(NamedTuple):
     """A list in `data` that may be cut, and with it the lines whose topic is its name."""
 
     #: What its entries are called, in the plural.
@@ -35,8 +35,7 @@ class Detail:
     decides: Callable[[dict[str, Any]], bool] | None = None
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """How one type of answer is worded."""
 
     summary: Summary[Any]
@@ -47,8 +46,7 @@ class Layout:
     gist: Callable[[Any], str] | None
 
 
-@dataclass(frozen=True)
-class Caveat:
+class Caveat(NamedTuple):
     text: str
     #: Whether it could change the conclusion.
     decisive: bool
@@ -99,8 +97,16 @@ def words(
     return register
 
 
+@cache
+def _import_words(kind: type[Answer]) -> None:
+    """Import topics until one words this very type. If none does, one may word a base of it."""
+    for _ in each_topic():
+        if kind in _LAYOUTS:
+            return
+
+
 def layout_of(kind: type[Answer]) -> Layout:
-    catalogue()
+    _import_words(kind)
     return next(_LAYOUTS[base] for base in kind.__mro__ if base in _LAYOUTS)
 
 

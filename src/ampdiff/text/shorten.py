@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ampdiff.answers.base import Answer, Line
 from ampdiff.core.result import plain
@@ -26,8 +26,7 @@ _MOST_ENTRIES = 100
 _DATA_DELAY = 1.5
 
 
-@dataclass(frozen=True)
-class _Series:
+class _Series(NamedTuple):
     """Things of which only the first few may be kept."""
 
     place: Literal["warnings", "lines", "data"]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
 from ampdiff.formats.capture import no_samples
 from ampdiff.formats.table.cells import (
@@ -19,8 +19,7 @@ from ampdiff.formats.table.cells import (
 from ampdiff.formats.table.headings import parse_heading, parse_unit
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     """The top of a table."""
 
     header: Row

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from ampdiff.core.units import unit_scale
 
@@ -89,8 +90,7 @@ _BRACKETS = re.compile(r"[(\[{<【]([^()\[\]{}<>]*)[)\]}>】]")
 _SCALED = re.compile(r"(?<![a-z])[x×*/] ?\d|\d ?[x×*]|10\^|\de-?\d|\b0\.\d|\b10+ ?[mμun]?[avws]\b")
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(NamedTuple):
     symbol: str
     base: str
     scale: float
@@ -130,7 +130,7 @@ def _joined_unit(found: re.Match[str]) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    text = re.sub(r"(?i)(current|voltage|power|energy|time(?!stamp)|[\u3400-\u9fff]+)", r" \1 ", text)
+    text = re.sub(r"((?i:current|voltage|power|energy|time(?!stamp))|[\u3400-\u9fff]+)", r" \1 ", text)
     text = re.sub(r"^(CH\d)(m?[VA])$", r"\1 \2", text)  # a scope's channel and its unit
     text = re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", text)
     return [token for token in re.split(r"[\s_\-./,:#=\"']+", text) if token]

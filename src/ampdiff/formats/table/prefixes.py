@@ -9,15 +9,12 @@ from ampdiff.formats.table.separators import tabbed
 
 _MONITOR = r"\d\d:\d\d:\d\d[.:]\d{3}"
 _TAG = r"(?P<tag>[^:\n]{1,40}): ?"
-#: Those of ESP-IDF, Zephyr, and the Arduino serial monitor.
-_FORMS = [
-    re.compile(form, re.MULTILINE)
-    for form in (
-        rf"^(?:{_MONITOR} -> )?[EWIDV] \((?P<stamp>\d+|{_MONITOR})\) {_TAG}",
-        rf"^\[(?P<stamp>{_MONITOR},\d{{3}})\] <(?:err|wrn|inf|dbg)> {_TAG}",
-        rf"^(?P<stamp>{_MONITOR}) -> (?P<tag>)",
-    )
-]
+#: Those of ESP-IDF, Zephyr, and the Arduino serial monitor, each under a part of it that is far quicker to seek.
+_FORMS = {
+    ") ": rf"(?m)^(?:{_MONITOR} -> )?[EWIDV] \((?P<stamp>\d+|{_MONITOR})\) {_TAG}",
+    "] <": rf"(?m)^\[(?P<stamp>{_MONITOR},\d{{3}})\] <(?:err|wrn|inf|dbg)> {_TAG}",
+    " -> ": rf"(?m)^(?P<stamp>{_MONITOR}) -> (?P<tag>)",
+}
 
 
 class Prefix:
@@ -58,7 +55,10 @@ class Prefix:
 
 
 def find_prefix(source: Source, head: str) -> Prefix | None:
-    return next((Prefix(form, source, head) for form in _FORMS if form.search(head)), None)
+    for part, form in _FORMS.items():
+        if part in head and re.search(form, head):
+            return Prefix(re.compile(form), source, head)
+    return None
 
 
 def _is_row(message: str) -> bool:

@@ -1,6 +1,6 @@
 """How a table's rows are spaced in time."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ _PROBE_ROWS = 16384
 _ROW_OF_PACKET_S, _BETWEEN_PACKETS_S = 1e-4, 0.25
 
 
-@dataclass(frozen=True)
-class Spacing:
+class Spacing(NamedTuple):
     #: The usual step from one stamp to the next.
     typical_s: float
     #: That step exactly, where nearly all stamps keep to it.

@@ -6,9 +6,8 @@ a step of over 50 ms, and ten times longer than nearly all the eight around it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,8 +29,7 @@ _NEIGHBOURS = 4
 _MOST_ROWS_A_STAMP = 4 * BLOCK_SAMPLES
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Consecutive rows, with times that count from the first row of the table."""
 
     first: int
