@@ -335,7 +335,7 @@ def test_points_in_a_german_file(file):
 
 
 def test_an_address_is_no_evidence_of_a_decimal_mark(file):
-    loaded = load(file(table("t_s,host,i_ma", range(2), ["192.168.100.200"] * 2, ["1.250", 1])))
+    loaded = load(file(table("t_s,host,i_ma", range(2), ["192.168.100.200"] * 2, ["1.250", "1.125"])))
     assert loaded.stats.max == approx(1.25e-3)
 
 

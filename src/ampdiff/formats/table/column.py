@@ -10,7 +10,7 @@ from ampdiff.formats.capture import quoted
 from ampdiff.formats.table.arrays import strings
 from ampdiff.formats.table.cells import LOOK_ROWS, PADDING, Table, is_moment, measurement
 from ampdiff.formats.table.headings import BASES, ROLE_OF_BASE, Unit, parse_heading, parse_unit
-from ampdiff.formats.table.numbers import Decimals, Doubles, Numbers
+from ampdiff.formats.table.numbers import Decimals, Doubles, Numbers, OpenMark
 
 #: Headings that say nothing of the quantity.
 VALUE = r"reading|value|messwert|读数|数值"
@@ -52,9 +52,10 @@ class Column:
 
     def numbers(self, unit: Unit | None = None, base: str | None = None) -> Numbers:
         """Give a parser for its cells: into SI if it has a unit or a base, and else as they are written."""
-        return Numbers(
-            self.shown, unit.base if unit else base, unit, self._decimals.mark(self.shown, self.cells)
-        )
+        decimals = self._decimals
+        mark = decimals.mark(self.shown, self.cells)
+        open_mark = OpenMark(decimals, self.shown, self.cells) if decimals.is_open(self.cells) else None
+        return Numbers(self.shown, unit.base if unit else base, unit, mark, open_mark)
 
     @cached_property
     def sample(self) -> Doubles:

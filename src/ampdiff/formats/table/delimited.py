@@ -102,7 +102,7 @@ class _Delimited:
             sample=list(map(_joined, sample)) if self._paired else sample,
             batches=self._batches,
             preamble=top.preamble,
-            decimal={",": "." if '"' not in head else None, ";": ","}.get(separator),
+            decimal="," if separator == ";" else None,
             stamped=stamped,
             how={"separator": SEPARATORS[separator], "encoding": text.encoding.lower()}
             | ({"series": prefix.tag} if prefix and prefix.tag else {}),

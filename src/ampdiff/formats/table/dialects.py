@@ -29,6 +29,8 @@ class Dialect:
     only_volts: bool = False
     #: A row is written only on a change, so a long step is not a hole.
     holds: bool = False
+    #: The decimal mark that its writer always uses.
+    decimal: str | None = None
 
 
 NORDIC = "Nordic Power Profiler"
@@ -36,7 +38,9 @@ _SI = {"time": "s", "current": "A", "voltage": "V", "power": "W"}
 _MAIN = {role: rf".*\bmain (avg )?{role}.*" for role in ("current", "voltage", "power")}
 
 DIALECTS = (
-    Dialect("ampdiff", r"^time_s\|duration_s\|", {"duration": "duration_s", "details": "details"}),
+    Dialect(
+        "ampdiff", r"^time_s\|duration_s\|", {"duration": "duration_s", "details": "details"}, decimal="."
+    ),
     Dialect(NORDIC, r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0"),
     Dialect("Otii", r"^timestamp \(s\)\|.*\bmain (current|power)", _MAIN),
     Dialect(

@@ -14,7 +14,7 @@ from ampdiff.core.units import counted
 from ampdiff.formats.capture import quoted
 from ampdiff.formats.questions import DECIMAL_MARK, ambiguous
 from ampdiff.formats.table.arrays import flags, strings, to_numpy
-from ampdiff.formats.table.cells import MEASUREMENT, PADDING, is_moment, measurement
+from ampdiff.formats.table.cells import LOOK_ROWS, MEASUREMENT, PADDING, is_moment, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 
 Doubles = NDArray[np.float64]
@@ -49,7 +49,7 @@ class Decimals:
     """Settles what marks the decimals of each column of a table."""
 
     def __init__(self, typed: str | None, expected: str | None, warnings: list[str]) -> None:
-        """`expected` is what goes with the table's separator."""
+        """`expected` is what goes with the table's format, separator or writer."""
         self._typed = {"comma": ",", "point": "."}.get(typed or "")
         self._expected, self._warnings = expected, warnings
         #: The mark that the user gave, or that some cell of the table shows.
@@ -57,6 +57,10 @@ class Decimals:
 
     def learn(self, cells: Iterable[str]) -> None:
         self.usual = self._typed or decimal_mark(cell for cell in cells if not is_moment(cell))
+
+    def is_open(self, cells: list[str]) -> bool:
+        """Tell whether nothing so far shows what marks the decimals of a column that begins so."""
+        return not (self.usual or self._expected == "." or decimal_mark(cells))
 
     def mark(self, name: str, cells: list[str]) -> str | None:
         if settled := self._typed or decimal_mark(cells):
@@ -81,6 +85,30 @@ class Decimals:
         return "."
 
 
+class OpenMark:
+    """Watches a column whose first cells show no decimal mark: 950 and 1.250 may first meet far below them."""
+
+    def __init__(self, decimals: Decimals, name: str, sample: list[str]) -> None:
+        self._decimals, self._name, self._sample = decimals, name, sample
+        self._dotted = next((cell for cell in sample if "." in cell and measurement(cell)), None)
+        self._is_open = True
+
+    def check(self, cells: Any) -> None:
+        """Raise the question that these cells would have raised among the first."""
+        if not self._is_open:
+            return
+        has_point = pc.match_substring(cells, ".")
+        if not (self._dotted or pc.any(has_point).as_py()):
+            return
+        seen = list(self._sample)
+        for kind in (has_point, pc.invert(has_point)):
+            seen += as_text(pc.unique(cells.filter(kind))[:LOOK_ROWS]).to_pylist()
+        mark = self._decimals.mark(self._name, seen)
+        if mark == "," and self._dotted:
+            raise _unclear_mark(self._name, self._dotted)
+        self._is_open = self._decimals.is_open(seen)
+
+
 def _filled(array: Any) -> Any:
     text = array.cast(pa.string())
     return text.fill_null(strings([""])[0]) if text.null_count else text
@@ -102,9 +130,17 @@ def distinct(array: Any) -> tuple[list[str], NDArray[np.int32]]:
 class Numbers:
     """Parses one column into SI, and remembers what it could not read."""
 
-    def __init__(self, name: str, base: str | None, unit: Unit | None, decimal: str | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        base: str | None,
+        unit: Unit | None,
+        decimal: str | None,
+        open_mark: OpenMark | None = None,
+    ) -> None:
         """`unit` is for cells that have none of their own. Without a `base`, cells are bare numbers."""
         self._name, self._base, self._decimal = name, base, decimal
+        self._open_mark = open_mark
         self.scale = unit.scale if unit else np.nan if base else 1.0
         self._cells = self._unread = self._garbled = 0
         self._example = ""
@@ -116,6 +152,8 @@ class Numbers:
         self.foreign = None
         if units is None and not pa.types.is_string(cells.type):
             return to_numpy(cells) * self.scale
+        if self._open_mark and pa.types.is_string(cells.type):
+            self._open_mark.check(cells)
         if units is None and not np.isnan(self.scale) and (bare := self._bare(cells)) is not None:
             return bare if self.scale == 1 else bare * self.scale
         text = as_text(cells)
