@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from ampdiff.answers.base import ABSENT, Answer, Label, Line, OwnSummary, Record, Worded
@@ -97,7 +96,6 @@ def words(
     return register
 
 
-@cache
 def _import_words(kind: type[Answer]) -> None:
     """Import topics until one words this very type. If none does, one may word a base of it."""
     for _ in each_topic():
@@ -106,7 +104,8 @@ def _import_words(kind: type[Answer]) -> None:
 
 
 def layout_of(kind: type[Answer]) -> Layout:
-    _import_words(kind)
+    if kind not in _LAYOUTS:
+        _import_words(kind)
     return next(_LAYOUTS[base] for base in kind.__mro__ if base in _LAYOUTS)
 
 
