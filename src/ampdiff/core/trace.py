@@ -52,7 +52,9 @@ class Trace(ABC):
         view = copy.copy(self)
         view.start_s = self.start_s if start_s is None else min(max(start_s, self.start_s), self.end_s)
         view.end_s = self.end_s if end_s is None else max(min(end_s, self.end_s), view.start_s)
-        view._stats = {}
+        # Most views are of the whole, whose statistics are then worked out only once.
+        is_whole = (view.start_s, view.end_s) == (self.start_s, self.end_s)
+        view._stats = self._stats if is_whole else {}
         return view
 
     def stats(self, quantity: Quantity) -> Stats:

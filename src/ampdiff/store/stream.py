@@ -71,6 +71,7 @@ class Stream(Trace):
         view = super().window(start_s, end_s)
         across = "SELECT * FROM summaries WHERE level = 0 AND start_s < ? ORDER BY start_s DESC LIMIT 1"
         if not view.has_samples:
+            view._stats = {}
             with database.reading(self.folder) as db:
                 first, last = (db.execute(across, (edge,)).fetchone() for edge in (view.start_s, view.end_s))
             if first and first["end_s"] > view.start_s:
