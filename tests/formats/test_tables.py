@@ -104,6 +104,12 @@ def test_encodings(file, encoding):
     assert_right(load(file(table(header, SECONDS, [1000 * i for i in MILLIAMPS]), encoding=encoding)))
 
 
+@pytest.mark.parametrize(("heading", "encoding"), [("current_μA", "gbk"), ("Current (µA)", "cp1252")])
+def test_a_lone_micro_sign_is_not_taken_for_a_letter_of_another_script(file, heading, encoding):
+    text = table(f"t_s,{heading}", SECONDS, [1000 * i for i in MILLIAMPS])
+    assert_right(load(file(text, encoding=encoding)))
+
+
 @pytest.mark.parametrize(
     ("heading", "role", "scale"),
     [

@@ -19,7 +19,7 @@ _DETECTED_BYTES = 1 << 20
 #: A table of numbers packs about tenfold, and an idle one a few hundredfold.
 _MOST_PACKING = 700
 # Headings give a detector a few letters to go by, so it chooses only among what spreadsheets commonly write.
-# Left to choose among all, it takes `Current (µA)` for Thai and `电流` for Big5.
+# Left to choose among all, it takes `Current (µA)` for Thai, and GBK's `current_μA` for Big5 and so for amperes.
 _ENCODINGS = (
     "ascii",
     "utf-8",
