@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -18,6 +19,17 @@ settings.load_profile("quick")
 REFERENCE = Path(__file__).parents[2] / "shared"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import is never garbage, and each worker would search it for cycles again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """Each test has its own home folder, and so its own recorders, locks and approvals."""
@@ -25,6 +37,9 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path_factory.getbasetemp() / "matplotlib"))
+    # No test reaches a public host, and each HTTP client would spend 60 ms on loading the public authorities.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(folder))
     return folder
 
 
