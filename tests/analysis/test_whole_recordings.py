@@ -180,3 +180,22 @@ def test_a_long_plateau_carries_wakes_that_are_plateaus_themselves(length_s, per
     packet, fix = sorted(found.activities, key=lambda each: each.duration_s)[:2]
     assert (packet.period_s, packet.excess.value) == approx((period_s, length_s * 0.02), rel=0.05)
     assert (fix.period_s, fix.excess.value) == approx((9.7, 0.015), rel=0.02)
+
+
+@pytest.mark.parametrize(("hz", "amplitude_a"), [(50, 3e-4), (49.93, 5e-4), (60, 4e-4)])
+def test_hum_under_a_fast_beat_stays_in_the_floor(hz, amplitude_a):
+    wave = Waveform(30, 5e-4, noise_a=1e-5).hum(amplitude_a, hz).every(0.1024, 0.003, 0.03)
+    found = explain(wave.trace())
+    assert found.sleep.value == approx(5e-4, rel=0.02)
+    assert [each.period_s for each in found.activities] == approx([0.1024], rel=0.01)
+
+
+def test_a_beat_at_the_mains_frequency_is_no_hum():
+    found = explain(Waveform(10, 5e-5).every(0.02, 0.004, 2e-3).trace())
+    assert (found.sleep.value, found.activities[0].period_s) == approx((5e-5, 0.02), rel=0.02)
+
+
+def test_a_wake_that_hum_nearly_hides_was_not_missed():
+    wave = Waveform(170, 1.1e-4, rate_hz=1000).hum(5e-5).every(0.5296, 0.005, 7e-4)
+    found = explain(wave.trace())
+    assert found.activities[0].period_s == approx(0.5296, rel=0.01) and found.digest == []

@@ -26,6 +26,8 @@ Kind = Literal[
 
 MOST_FINDINGS = 20
 _MOST_SHIFTS = 4
+#: The readings are looked at in so many places where a wake seems to be missing.
+_MOST_LOOKS = 12
 _DRIFT_BATCHES = 12
 _FEWEST_DRIFT_TILES = 100
 #: What a finding weighs even if it moved no charge; and one of a device that may have died.
@@ -172,7 +174,19 @@ def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting
         intervals - np.diff(setting.seen_s(starts)) < period_s / 100
     )
     late &= ~_is_hidden(starts[:-1] + period_s, slack_s, activity, activities, setting)
-    return np.where(late, np.round(intervals / period_s) - 1, 0)
+    places = np.flatnonzero(late)[:_MOST_LOOKS]
+    came = [_has_peak(float(starts[at]) + period_s, slack_s, activity, setting) for at in places]
+    late[places] = np.logical_not(came)
+    # A wake that hardly clears the noise is often overlooked, and so it will be in the other places.
+    is_faint = sum(came) > _MOST_LOOKS / 2
+    return np.where(late & (not is_faint), np.round(intervals / period_s) - 1, 0)
+
+
+def _has_peak(due_s: float, slack_s: float, activity: Activity, setting: Setting) -> bool:
+    """Say whether the readings rise about as high as the wake does, when it was due."""
+    turn = setting.trace.window(due_s - slack_s, due_s + activity.duration_s + slack_s)
+    height = turn.stats(setting.quantity).max - setting.floor
+    return height > (1 - tuning.RETRY_PEAK) * (activity.peak - setting.floor)
 
 
 def _is_hidden(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.hum import hum_amplitude
 from ampdiff.analysis.wakes import (
     Indexes,
     Mask,
@@ -114,8 +115,9 @@ def _brief_sleeps(values: Floats, level: float, sensitivity: Sensitivity) -> Mas
 
 def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
     values = bins["mean"].astype(np.float64)
-    level, reach = _lowest_level(values, sensitivity.resolution)
-    if not nested and (asleep := _brief_sleeps(values, level, sensitivity)) is not None:
+    hum = hum_amplitude(bins)
+    level, reach = _lowest_level(values, max(sensitivity.resolution, hum))
+    if not (nested or hum) and (asleep := _brief_sleeps(values, level, sensitivity)) is not None:
         return ~asleep
     awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)

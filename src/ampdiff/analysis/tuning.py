@@ -88,6 +88,8 @@ TAIL_SKEW = 1.3
 WAKE_CONTRAST = 0.1
 #: It also clears this many of the meter's steps, since a quiet reading flickers by one either way.
 WAKE_STEPS = 2.5
+#: A floor hums if a sine at the mains' frequency explains this share of its lower half. Pure hum gives 0.84.
+HUM_SHARE = 0.5
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
 #: A dip this many times below a running level may be sleep. No ripple or idle state reaches so far.
