@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Iterable
 from functools import cache
@@ -13,6 +14,7 @@ from ampdiff.cli.app import INTERRUPTED, app, shared_first
 from ampdiff.cli.declared import add_commands
 from ampdiff.core.errors import InputError
 from ampdiff.operations.catalog import built_in_operations
+from ampdiff.operations.declare import Effect
 
 #: Modules of this package. The declared commands are listed between the first and the last.
 _FIRST = ("demo", "setup")
@@ -42,6 +44,9 @@ def _load_for(arguments: list[str]) -> None:
         return
     if typed.reads_files:
         gc.set_threshold(_UNCOLLECTED_OBJECTS)
+    if typed.reads_files and typed.effect is Effect.READ:
+        # Pydantic would search every installed package for plugins. No command of the user's inherits this.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     _import_all(_EXTENDING)
     add_commands([typed])
 

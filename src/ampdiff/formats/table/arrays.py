@@ -44,6 +44,11 @@ def filtered(batch: dict[int, Any], keep: NDArray[np.bool_]) -> dict[int, Any]:
     return {at: cells.filter(mask) for at, cells in batch.items()}
 
 
+def may_hold(cells: Any, text: bytes) -> bool:
+    """Search all the cells' bytes at once, which is many times faster than searching each cell."""
+    return text in bytes(cells.buffers()[2] or b"")
+
+
 def has_words(cells: Any) -> bool:
     """Tell quickly whether any cell begins otherwise than a number does."""
     text = np.frombuffer(cells.buffers()[2] or b"0", np.uint8)

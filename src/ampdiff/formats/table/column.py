@@ -128,6 +128,7 @@ def _learn_from_cells(column: Column) -> None:
     if column.role is None and sum(map(is_moment, column.top)) * 2 > len(column.top):
         column.heading = replace(column.heading, role="time", named=False)
         return
-    bases = [base for base in "AWJVs" if any(unit.base == base for unit in column.cell_units)]
+    in_cells = {unit.base for unit in column.cell_units}
+    bases = [base for base in "AWJVs" if base in in_cells]
     if bases and BASES.get(column.role or "") not in bases:
         column.heading = replace(column.heading, role=ROLE_OF_BASE[bases[0]], unit=None, named=False)

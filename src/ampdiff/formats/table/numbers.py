@@ -13,7 +13,7 @@ from ampdiff.core.errors import InputError
 from ampdiff.core.units import counted
 from ampdiff.formats.capture import quoted
 from ampdiff.formats.questions import DECIMAL_MARK, ambiguous
-from ampdiff.formats.table.arrays import flags, strings, to_numpy
+from ampdiff.formats.table.arrays import flags, may_hold, strings, to_numpy
 from ampdiff.formats.table.cells import LOOK_ROWS, MEASUREMENT, PADDING, is_moment, measurement
 from ampdiff.formats.table.headings import Unit, parse_unit
 
@@ -95,11 +95,9 @@ class OpenMark:
 
     def check(self, cells: Any) -> None:
         """Raise the question that these cells would have raised among the first."""
-        if not self._is_open:
+        if not (self._is_open and (self._dotted or may_hold(cells, b"."))):
             return
         has_point = pc.match_substring(cells, ".")
-        if not (self._dotted or pc.any(has_point).as_py()):
-            return
         seen = list(self._sample)
         for kind in (has_point, pc.invert(has_point)):
             seen += as_text(pc.unique(cells.filter(kind))[:LOOK_ROWS]).to_pylist()

@@ -20,12 +20,11 @@ from ampdiff.formats.table.pairs import start_and_end
 from ampdiff.formats.table.series import NONE
 from ampdiff.formats.table.time_forms import clock_of, unix_unit
 
-_STATED = re.compile(
-    r"(?:(?P<rate>sampl\w*[ _]?(?:rate|freq\w*)|\bfs|\brate|abtastrate|采样率|采样频率)"
+_STATED = (
+    r"(?i)(?:(?P<rate>sampl\w*[ _]?(?:rate|freq\w*)|\bfs|\brate|abtastrate|采样率|采样频率)"
     r"|sampl\w*[ _]?(?:interval|period)|\binterval|abtastintervall|采样间隔|采样周期)"
     r"[ _]?[(\[]?(?P<before>[a-zµμ/]*)[)\]]?[\s:：=,\"]+(?P<number>\d+(?:[.,]\d+)*(?:e[-+]?\d+)?)[\s,]*"
-    r"(?P<after>[a-zµμ/]*)",
-    re.IGNORECASE,
+    r"(?P<after>[a-zµμ/]*)"
 )
 _LENGTH = r"(duration|dt|delta ?t|delta time|time delta|interval)( \w+)?"
 _RATE = re.compile(r"(?P<prefix>[kKM]?)(?i:hz|s/s|sa/s|sps|samples/s\w*)")
@@ -118,7 +117,7 @@ def _starts_and_ends(layout: Layout) -> Timing | None:
 
 def _stated_rate(layout: Layout) -> float | None:
     """From a note above the header, such as `Sample interval: 2 ms`. A bare interval needs a dialect."""
-    for found in chain.from_iterable(_STATED.finditer(line[:500]) for line in layout.table.preamble):
+    for found in chain.from_iterable(re.finditer(_STATED, line[:500]) for line in layout.table.preamble):
         spelling, written = found["after"] or found["before"], found["number"]
         if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", written) or len(re.findall("[.,]", written)) > 1:
             continue
