@@ -179,6 +179,26 @@ def a_floor_that_is_rarely_reached_is_still_found(rng):
     return _is_near(told(wave).rest.value, sleep_a, 0.25)
 
 
+def hum_under_a_fast_beat(rng):
+    floor_a = between(rng, 5e-5, 1e-3)
+    period_s = between(rng, 0.03, 0.15)
+    wave = level(rng, 20, floor_a, rate_hz=2000).hum(floor_a * rng.uniform(0.3, 1), rng.choice([50, 60]))
+    found = told(wave.every(period_s, 0.003, floor_a * between(rng, 20, 100)))
+    return _is_near(found.rest.value, floor_a, 0.05)
+
+
+def a_packet_of_any_length_on_a_long_plateau(rng):
+    period_s = between(rng, 4, 20)
+    length_s = period_s * rng.uniform(0.2, 0.5)
+    level_a = between(rng, 1e-3, 3e-2)
+    wave = level(rng, 25 * period_s, 1e-5, rate_hz=200).every(period_s, length_s, level_a, spread=0.01)
+    packets_s = period_s * between(rng, 0.2, 0.9)
+    found = told(wave.every(packets_s, packets_s * between(rng, 0.02, 0.1), level_a * between(rng, 1, 10)))
+    plateau = max(found.activities, key=lambda each: each.duration_s * (each.count > 5))
+    has_packets = any(_is_near(each.rate.value, 1 / packets_s) for each in found.activities)
+    return has_packets and _is_near(plateau.excess.value, length_s * level_a, 0.05)
+
+
 def a_plateau_lower_than_the_hum(rng):
     floor_a = between(rng, 3e-4, 1e-3)
     period_s = between(rng, 4, 8)

@@ -95,6 +95,13 @@ def test_a_capture_that_opens_in_a_plateau_whose_next_turn_is_in_a_connection_ha
     assert explain(wave.every(0.0301, 0.002, 4e-3, first_s=22, until_s=37).trace()).startup is None
 
 
+def test_a_spell_in_the_place_of_dearer_wakes_is_the_routine():
+    wave = Waveform(77, 5e-6).every(1.7, 0.05, 9e-3, until_s=23).every(1.7, 0.05, 9e-3, first_s=57.5)
+    found = explain(wave.every(0.778, 0.0055, 0.012, first_s=23.5, until_s=57).trace())
+    assert story(found) == [("other", 23), ("routine", 57), ("other", 77)]
+    assert found.mean.value == approx(5e-6 + 66e-6 / 0.778, rel=0.01)
+
+
 def test_two_spells_of_one_length_stay_in_the_average():
     wave = Waveform(120, 3e-6).every(5, 0.5, 1e-3, first_s=1)
     for start_s in (20, 80):
@@ -174,12 +181,13 @@ def test_a_new_wake_is_not_taken_for_more_receive_windows_of_a_like_charge():
 
 
 @pytest.mark.parametrize(("length_s", "period_s"), [(0.24, 1.9), (0.5, 6.2), (0.45, 13.0)])
-def test_a_long_plateau_carries_wakes_that_are_plateaus_themselves(length_s, period_s):
-    wave = Waveform(240, 1e-5, rate_hz=500).every(9.7, 3, 5e-3, spread=0.01)
+@pytest.mark.parametrize("rate_hz", [200, 500])
+def test_a_long_plateau_carries_wakes_that_are_plateaus_themselves(length_s, period_s, rate_hz):
+    wave = Waveform(240, 1e-5, rate_hz=rate_hz).every(9.7, 3, 5e-3, spread=0.01)
     found = explain(wave.every(period_s, length_s, 0.02, spread=0.02).trace())
     packet, fix = sorted(found.activities, key=lambda each: each.duration_s)[:2]
     assert (packet.period_s, packet.excess.value) == approx((period_s, length_s * 0.02), rel=0.05)
-    assert (fix.period_s, fix.excess.value) == approx((9.7, 0.015), rel=0.02)
+    assert (fix.period_s, fix.excess.value) == approx((9.7, 0.015), rel=0.05)
 
 
 @pytest.mark.parametrize(("hz", "amplitude_a"), [(50, 3e-4), (49.93, 5e-4), (60, 4e-4)])

@@ -15,8 +15,8 @@ from ampdiff.analysis.wakes import (
     stretches,
     sums,
 )
-from ampdiff.core.blocks import Floats
-from ampdiff.core.outline import BIN_S, Outline
+from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
+from ampdiff.core.outline import Outline
 
 
 def detect(bins: Outline, sensitivity: Sensitivity) -> Detection:
@@ -87,7 +87,7 @@ def _open_plateaus(
 
 def _plateau_bins(lengths: Indexes, bin_s: float) -> float:
     """Bins that were made fine to part close wakes must not make a plateau of each."""
-    if bin_s > BIN_S / 2 or len(lengths) < tuning.ROUTINE_WAKES:
+    if bin_s > FAST_INTERVAL_S or len(lengths) < tuning.ROUTINE_WAKES:
         return tuning.PLATEAU_BINS
     return max(tuning.PLATEAU_BINS, tuning.ALIKE_LENGTH * float(np.median(lengths)))
 

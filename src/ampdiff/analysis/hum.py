@@ -3,8 +3,8 @@
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.core.blocks import Floats
-from ampdiff.core.outline import BIN_S, Outline
+from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
+from ampdiff.core.outline import Outline
 
 _MAINS_HZ = (50, 60)
 #: This holds whole cycles of both, and the grid's frequency does not drift within it.
@@ -17,7 +17,7 @@ def hum_amplitude(bins: Outline) -> float:
     """Give how far the hum reaches below the floor, or 0 if there is none."""
     bin_s = float(np.median(bins["covered_s"]))
     length = round(_BLOCK_S / bin_s)
-    if bin_s > BIN_S / 2 or len(bins) < length:
+    if bin_s > FAST_INTERVAL_S or len(bins) < length:
         return 0.0
     count = min(len(bins) // length, _MOST_BLOCKS)
     heads = np.linspace(0, len(bins) - length, count).astype(np.intp)

@@ -9,7 +9,7 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.episodes import remeasured
-from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.explanation import Episode, Explanation, Role
 from ampdiff.analysis.segment import is_habit
 from ampdiff.core.blocks import Floats
 from ampdiff.core.trace import Trace
@@ -32,7 +32,27 @@ def with_spells(trace: Trace, episodes: list[Episode], routine: Explanation) -> 
         piece = replace(_episode_at(start_s, episodes), start_s=start_s, end_s=end_s)
         is_spell = np.any((spells_s[:, 0] <= start_s) & (end_s <= spells_s[:, 1]))
         pieces.append(replace(piece, kind=kind, role="other") if is_spell else piece)
-    return remeasured(trace, routine.quantity, pieces)
+    return _with_the_quieter_as_routine(remeasured(trace, routine.quantity, pieces), spells_s[0, 0])
+
+
+def _with_the_quieter_as_routine(episodes: list[Episode], spell_s: float) -> list[Episode]:
+    """A beat may come in the place of dearer wakes."""
+    spell_kind = _episode_at(spell_s, episodes).kind
+    spells = [each for each in episodes if each.kind == spell_kind]
+    usual = [each for each in episodes if each.role == "routine"]
+    is_lasting = _seconds(spells) >= tuning.ROUTINE_SHARE * _seconds([*spells, *usual])
+    if not (is_lasting and _mean(spells) < (1 - tuning.ONE_LEVEL) * _mean(usual)):
+        return episodes
+    roles: dict[int, Role] = {spell_kind: "routine", usual[0].kind: "other"}
+    return [replace(each, role=roles.get(each.kind, each.role)) for each in episodes]
+
+
+def _seconds(episodes: Sequence[Episode]) -> float:
+    return sum(each.end_s - each.start_s for each in episodes)
+
+
+def _mean(episodes: Sequence[Episode]) -> float:
+    return sum(each.charge for each in episodes) / _seconds(episodes)
 
 
 def _is_a_guest(beat: Activity, routine: Explanation) -> bool:
