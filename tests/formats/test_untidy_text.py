@@ -259,22 +259,22 @@ def test_so_do_those_that_end_in_no_zero(file):
 @pytest.mark.parametrize(
     "cells",
     [
-        [604, "2.605", "1.679"],
-        [604] * 2600 + ["2.605"],
-        ["2.605"] * 2600 + [0] * 300 + [604],
-        [0] * 2600 + ["2.605", 604],
+        [604, "2.650", "1.679"],
+        [604] * 2600 + ["2.650"],
+        ["2.650"] * 2600 + [0] * 300 + [604],
+        [0] * 2600 + ["2.650", 604],
     ],
     ids=["together", "points far down", "a whole number far down", "both far down"],
 )
 def test_points_for_thousands_are_noticed_under_any_separator_and_at_any_depth(file, cells, separator):
     path = file(table(f"t_s{separator}i_ua", range(len(cells)), cells, separator=separator))
     assert "--unit decimal=comma" in refusal(path).hint
-    assert load(path, units={"decimal": "comma"}).stats.max == approx(2605e-6)
+    assert load(path, units={"decimal": "comma"}).stats.max == approx(2650e-6)
     assert load(path, units={"decimal": "point"}).stats.max == approx(604e-6)
 
 
 def test_points_for_thousands_before_unquoted_decimal_commas_are_refused(file):
-    path = file("t_s,current_uA,x\n0,7.636,25\n1,915,98\n2,9.115,98\n")
+    path = file("t_s,current_uA,x\n0,7.630,25\n1,915,98\n2,9.115,98\n")
     assert refusal(path).code == "ambiguous_file"
     assert "semicolons" in refusal(path, units={"decimal": "comma"}).hint
 
@@ -285,11 +285,20 @@ def test_points_for_thousands_before_unquoted_decimal_commas_are_refused(file):
         "t_s,i_ua\n0,1.125\n1,2.605\n2,0\n",
         "t_s,i_ua\n0,1\n1,2.605\n2,0.125\n",
         "t_s,i_ua\n0,1\n0.5,2.605\n",
+        "t_s,i_ua\n0,1\n1,2.605\n",
         table("t_s,i_ua", range(2602), [1] * 2600 + ["2.605", "2.6"]),
         "time_s,duration_s,current_ua\n0,1,1\n1,1,2.605\n",
         '{"t_s": 0, "i_ua": 1}\n{"t_s": 1, "i_ua": 2.605}\n',
     ],
-    ids=["no whole number", "a leading zero", "another column", "far down", "an export", "JSON"],
+    ids=[
+        "no whole number",
+        "a leading zero",
+        "another column",
+        "a plain CSV",
+        "far down",
+        "an export",
+        "JSON",
+    ],
 )
 def test_three_decimals_need_no_flag_where_nothing_points_to_thousands(file, text):
     assert load(file(text)).stats.max == approx(2.605e-6)

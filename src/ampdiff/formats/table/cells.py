@@ -64,6 +64,8 @@ class Table:
     preamble: list[str] = field(default_factory=list)
     #: The decimal mark to take where no cell settles it.
     decimal: str | None = "."
+    #: Commas part its cells, and none is quoted: a point nearly always marks decimals there.
+    is_plain_csv: bool = False
     #: Whether the first column is the time in a log's prefix, which the rows' own clock is preferred to.
     stamped: bool = False
     how: dict[str, Any] = field(default_factory=dict)

@@ -103,6 +103,7 @@ class _Delimited:
             batches=self._batches,
             preamble=top.preamble,
             decimal="," if separator == ";" else None,
+            is_plain_csv=separator == "," and '"' not in head,
             stamped=stamped,
             how={"separator": SEPARATORS[separator], "encoding": text.encoding.lower()}
             | ({"series": prefix.tag} if prefix and prefix.tag else {}),

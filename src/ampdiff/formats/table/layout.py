@@ -33,8 +33,9 @@ class Layout:
         self.table, self.options = table, source.options
         self.dialect = dialect_of(table.header, source.path.name)
         self.warnings = source.warnings
+        typed_mark = self.options.units.get("decimal")
         expected_mark = table.decimal or self.dialect.decimal
-        self.decimals = Decimals(self.options.units.get("decimal"), expected_mark, self.warnings)
+        self.decimals = Decimals(typed_mark, expected_mark, self.warnings, is_plain_csv=table.is_plain_csv)
         self.columns = columns_of(table, self.decimals)
         telling = [column for column in self.columns if column.role or not column.heading.text]
         self.decimals.learn(cell for column in telling or self.columns for cell in column.top)

@@ -48,10 +48,13 @@ def _unclear_mark(name: str, number: str) -> InputError:
 class Decimals:
     """Settles what marks the decimals of each column of a table."""
 
-    def __init__(self, typed: str | None, expected: str | None, warnings: list[str]) -> None:
+    def __init__(
+        self, typed: str | None, expected: str | None, warnings: list[str], *, is_plain_csv: bool
+    ) -> None:
         """`expected` is what goes with the table's format, separator or writer."""
         self._typed = {"comma": ",", "point": "."}.get(typed or "")
         self._expected, self._warnings = expected, warnings
+        self._is_plain_csv = is_plain_csv
         #: The mark that the user gave, or that some cell of the table shows.
         self.usual = self._typed
 
@@ -75,8 +78,12 @@ class Decimals:
         has_whole = any(number.isdecimal() and number.strip("0") for number in numbers)
         if self.usual == "," and has_whole:
             return ","
-        if self.usual == "," or (has_whole and self._expected != "."):
+        if self.usual == ",":
             raise _unclear_mark(name, dotted[0])
+        # A program that writes 950 with no decimals writes 2.605 as it is, but 1.250 as 1.25.
+        doubtful = [number for number in dotted if number.endswith("0") or not self._is_plain_csv]
+        if doubtful and has_whole and self._expected != ".":
+            raise _unclear_mark(name, doubtful[0])
         if self._expected == ",":
             self._warnings.append(
                 f"In {name}, the point in {quoted(dotted[0])} was taken to mark decimals. "
