@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import signal
 from support.answers import said
 from support.waveforms import Waveform
 
@@ -207,3 +208,32 @@ def test_a_wake_that_hum_nearly_hides_was_not_missed():
     wave = Waveform(170, 1.1e-4, rate_hz=1000).hum(5e-5).every(0.5296, 0.005, 7e-4)
     found = explain(wave.trace())
     assert found.activities[0].period_s == approx(0.5296, rel=0.01) and found.digest == []
+
+
+def test_a_stage_that_is_like_another_wake_stays_in_its_own():
+    wave = Waveform(400, 1e-5, rate_hz=500).every(6.85, 0.3, 0.02, first_s=1).every(27.4, 3, 4e-3, first_s=3)
+    for first_s in (3.6, 4.6):
+        wave.every(27.4, 0.3, 0.02, first_s=first_s)
+    refresh, packet = explain(wave.trace()).activities
+    assert (refresh.excess.value, packet.period_s) == approx((0.024, 6.85), rel=0.01)
+
+
+def test_a_plateau_shows_through_hum_under_a_fast_beat():
+    wave = Waveform(20, 25e-6, rate_hz=5000).hum(20e-6).every(0.047, 0.003, 5e-3).every(3, 0.6, 50e-6)
+    found = explain(wave.trace())
+    assert found.sleep.value == approx(25e-6, rel=0.02) and len(found.activities) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tails_of_a_beat_at_the_mains_frequency_are_no_hum(seed):
+    wave = Waveform(10, 0.0, rate_hz=10_000, seed=seed).every(0.02, 0.002, 6e-3)
+    kept = np.exp(-0.05)
+    wave.current_a = signal.lfilter([1 - kept], [1, -kept], wave.current_a) + wave.rng.normal(
+        5e-6, 2e-7, 100_000
+    )
+    assert explain(wave.trace()).sleep.value == approx(5e-6, rel=0.3)
+
+
+def test_a_regulators_pulse_does_not_stand_in_for_a_missed_wake():
+    wave = Waveform(60, 3e-6, rate_hz=10_000).every(1.003, 0.003, 4e-3, first_s=0.4, skip=(20,))
+    assert [each.kind for each in explain(wave.every(0.05, 0.0001, 4e-3).trace()).digest] == ["missed"]

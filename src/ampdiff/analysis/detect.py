@@ -3,6 +3,8 @@
 import numpy as np
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.kinds import like_groups
+from ampdiff.analysis.schedule import Schedule, schedule_of
 from ampdiff.analysis.threshold import Sensitivity, awake_stretches
 from ampdiff.analysis.wakes import (
     Detection,
@@ -37,25 +39,22 @@ def _open_plateaus(
     lengths = stop - first
     bin_s = float(np.median(bins["covered_s"]))
     plateau_bins = _plateau_bins(lengths, bin_s)
-    longest_riders = _longest_riders(lengths, plateau_bins)
-    briefer = {
-        longest: np.sort(wakes["excess"][(lengths < longest) & ~wakes["cut"]])
-        for longest in np.unique(longest_riders)
-    }
+    brief = np.sort(wakes["excess"][(lengths < plateau_bins) & ~wakes["cut"]])
+    schedules = _schedules(wakes[(2 * lengths >= plateau_bins) & ~wakes["cut"]], bin_s)
+    may_carry = len(brief) >= tuning.REPEATED or bool(schedules)
     keep = np.ones(len(wakes), bool)
     lifted = []
     hidden = _hidden_turns(wakes, lengths)
     for index in np.flatnonzero((lengths >= plateau_bins) | (hidden > 0)):
         inside = slice(first[index], stop[index])
         plateau = bins[inside]
-        brief = briefer[longest_riders[index]]
         is_short = lengths[index] < plateau_bins
         lasting = lengths[index] >= min(len(bins) * tuning.LASTING_SHARE, 2 * tuning.DRIFT_BINS)
         peers = np.count_nonzero(lengths * tuning.ALIKE_LENGTH > lengths[index])
         is_rare = not is_short and _may_be_floor(bins, inside, int(peers))
         lone = lasting and is_rare
         level = np.median(plateau["mean"])
-        if not lone and (len(brief) < tuning.REPEATED or wakes["peak"][index] < tuning.RIDER_HEIGHT * level):
+        if not lone and (not may_carry or wakes["peak"][index] < tuning.RIDER_HEIGHT * level):
             continue
         # A few dips, as where a wake came just before it, would pass for its floor.
         dips = np.mean(plateau["mean"] < level / 2)
@@ -65,7 +64,9 @@ def _open_plateaus(
             inner = _measured(plateau, *awake_stretches(plateau, sensitivity, nested=True))
         # The plateau's edge is no end of the data.
         inner.wakes["cut"] &= wakes["cut"][index]
-        usual = _resembles(inner.wakes, brief, longest_riders[index] * bin_s)
+        usual = _resembles(inner.wakes, brief, plateau_bins * bin_s)
+        for schedule in schedules:
+            usual |= schedule.includes(inner.wakes)
         if is_short:
             usual = _skipped_pulses(inner.wakes, usual, int(hidden[index]), bin_s)
         is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
@@ -92,11 +93,10 @@ def _plateau_bins(lengths: Indexes, bin_s: float) -> float:
     return max(tuning.PLATEAU_BINS, tuning.ALIKE_LENGTH * float(np.median(lengths)))
 
 
-def _longest_riders(lengths: Indexes, plateau_bins: float) -> Floats:
-    """A longer plateau may carry longer wakes: up to a half or a quarter of itself, in whole octaves."""
-    octaves = np.floor(np.log2(np.maximum(lengths / plateau_bins / 2, 1)))
-    longest: Floats = plateau_bins * 2**octaves
-    return longest
+def _schedules(wakes: Wakes, bin_s: float) -> list[Schedule]:
+    """A long rider looks like a stage of its plateau. Only its clock shows that it is none."""
+    schedules = (schedule_of(wakes[group], bin_s) for group in like_groups(wakes, bin_s))
+    return [each for each in schedules if each]
 
 
 def _may_be_floor(bins: Outline, inside: slice, peers: int) -> bool:

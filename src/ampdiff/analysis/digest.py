@@ -175,18 +175,19 @@ def _missed(activity: Activity, activities: Sequence[Activity], setting: Setting
     )
     late &= ~_is_hidden(starts[:-1] + period_s, slack_s, activity, activities, setting)
     places = np.flatnonzero(late)[:_MOST_LOOKS]
-    came = [_has_peak(float(starts[at]) + period_s, slack_s, activity, setting) for at in places]
+    came = [_has_come(float(starts[at]) + period_s, slack_s, activity, setting) for at in places]
     late[places] = np.logical_not(came)
     # A wake that hardly clears the noise is often overlooked, and so it will be in the other places.
     is_faint = sum(came) > _MOST_LOOKS / 2
     return np.where(late & (not is_faint), np.round(intervals / period_s) - 1, 0)
 
 
-def _has_peak(due_s: float, slack_s: float, activity: Activity, setting: Setting) -> bool:
-    """Say whether the readings rise about as high as the wake does, when it was due."""
+def _has_come(due_s: float, slack_s: float, activity: Activity, setting: Setting) -> bool:
+    """Say whether the readings rise about as the wake does when it was due, and not only in a regulator's pulse."""
     turn = setting.trace.window(due_s - slack_s, due_s + activity.duration_s + slack_s)
-    height = turn.stats(setting.quantity).max - setting.floor
-    return height > (1 - tuning.RETRY_PEAK) * (activity.peak - setting.floor)
+    stats = turn.stats(setting.quantity)
+    is_as_tall = stats.max - setting.floor > (1 - tuning.RETRY_PEAK) * (activity.peak - setting.floor)
+    return is_as_tall and (stats.mean - setting.floor) * stats.covered_s > activity.excess.value / 2
 
 
 def _is_hidden(

@@ -11,6 +11,8 @@ _MAINS_HZ = (50, 60)
 _BLOCK_S = 0.2
 #: So many blocks, spread over the trace, stand for it.
 _MOST_BLOCKS = 32
+#: These are evenly spaced, and lie below most wakes.
+_LOWER_PERCENTILES = (10, 35, 60)
 
 
 def hum_amplitude(bins: Outline) -> float:
@@ -22,11 +24,19 @@ def hum_amplitude(bins: Outline) -> float:
     count = min(len(bins) // length, _MOST_BLOCKS)
     heads = np.linspace(0, len(bins) - length, count).astype(np.intp)
     blocks = bins[heads[:, None] + np.arange(length)]
+    if _is_tail(blocks["mean"]):
+        return 0.0
     # Wakes lie above the median, so the lower half holds only the troughs.
     middles = np.median(blocks["mean"], axis=1, keepdims=True)
     troughs = np.minimum(blocks["mean"] - middles, 0).astype(np.float64)
     share = max(float(np.median(_share_at(hz, troughs, blocks["start_s"]))) for hz in _MAINS_HZ)
     return -float(np.median(troughs.min(axis=1))) if share > tuning.HUM_SHARE else 0.0
+
+
+def _is_tail(levels: Floats) -> bool:
+    """The tails of wakes that come at the mains' frequency have troughs too, but rise ever more steeply from them."""
+    low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
+    return bool(high - middle > tuning.HUM_SKEW * (middle - low))
 
 
 def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:

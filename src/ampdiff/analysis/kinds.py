@@ -51,6 +51,12 @@ def _could_be_part(cut: Wakes, kind: Wakes, bin_s: float) -> Mask:
 
 def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
     """The kind with the most charge first."""
+    kinds = [wakes[group] for group in _rejoin(wakes, like_groups(wakes, bin_s), sample_s)]
+    return sorted(kinds, key=lambda kind: -float(kind["excess"].sum()))
+
+
+def like_groups(wakes: Wakes, bin_s: float) -> list[Indexes]:
+    """Group the wakes by charge, height and length alone, whenever they come."""
     if len(wakes) == 0:
         return []
     lengths = wakes["end_s"] - wakes["start_s"]
@@ -67,8 +73,7 @@ def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
     groups.sort(key=lambda group: -float(wakes["excess"][group].sum()))
     if len(groups) > MOST_KINDS:
         groups[MOST_KINDS - 1 :] = [np.sort(np.concatenate(groups[MOST_KINDS - 1 :]))]
-    kinds = [wakes[group] for group in _rejoin(wakes, groups, sample_s)]
-    return sorted(kinds, key=lambda kind: -float(kind["excess"].sum()))
+    return groups
 
 
 def _split(scale: Floats) -> list[Indexes]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.kinds import beat
+from ampdiff.analysis.schedule import schedule_of, timing_slack_s, usual_wakes
 from ampdiff.analysis.wakes import Indexes, Mask, Wakes, is_familiar
 from ampdiff.core.blocks import Floats
 
@@ -53,40 +54,20 @@ def _seldom_hidden(wakes: Wakes, is_other: Mask, kind: Wakes, bin_s: float) -> _
         return None
     intervals_s = np.diff(starts_s)
     before = np.flatnonzero(np.abs(intervals_s / period_s - 2) < tuning.ON_TIME)
-    turns = _usual_wakes(kind, starts_s[before] + intervals_s[before] / 2)
-    return _in_hosts(wakes, is_other, turns, _slack_s(intervals_s - period_s, bin_s))
+    turns = usual_wakes(kind, starts_s[before] + intervals_s[before] / 2)
+    return _in_hosts(wakes, is_other, turns, timing_slack_s(intervals_s - period_s, bin_s))
 
 
 def _often_hidden(wakes: Wakes, is_other: Mask, kind: Wakes, bin_s: float) -> _Hidden | None:
     """Find the turns of a clock that shows only between long wakes, if those wakes cost that much more."""
-    starts_s = kind["start_s"]
-    intervals_s = np.diff(starts_s)
-    if (periods := _whole_periods(intervals_s)) is None:
+    if (schedule := schedule_of(kind, bin_s)) is None:
         return None
-    period_s = float(intervals_s.sum() / periods.sum())
-    slack_s = _slack_s(intervals_s - periods * period_s, bin_s)
-    seen = np.append(0, np.cumsum(periods))
-    missing = np.setdiff1d(np.arange(seen[-1]), seen)
-    hidden = _in_hosts(wakes, is_other, _usual_wakes(kind, np.interp(missing, seen, starts_s)), slack_s)
-    if len(hidden.turns) < max(tuning.PERIOD_FIT * len(missing), tuning.REPEATED):
+    hidden = _in_hosts(wakes, is_other, schedule.between, schedule.slack_s)
+    if len(hidden.turns) < max(tuning.PERIOD_FIT * len(schedule.between), tuning.REPEATED):
         return None
     if not _evens_out(wakes["excess"][is_other], hidden.taken(wakes)[is_other]):
         return None
-    # As many may be hidden before the first that was seen, and after the last.
-    beyond_s = period_s * np.arange(1, periods.max())
-    due_s = np.concatenate((starts_s[0] - beyond_s, hidden.turns["start_s"], starts_s[-1] + beyond_s))
-    return _in_hosts(wakes, is_other, _usual_wakes(kind, due_s), slack_s)
-
-
-def _whole_periods(intervals_s: Floats) -> Floats | None:
-    """Count each interval in the longest period of which all are multiples. No two turns in a row need show."""
-    shortest_s = intervals_s.min()
-    for parts in range(1, tuning.MOST_UNSEEN_TURNS + 1) if shortest_s > 0 else ():
-        periods: Floats = np.round(intervals_s * parts / shortest_s)
-        slips = np.abs(intervals_s * periods.sum() / intervals_s.sum() - periods)
-        if slips.max() < tuning.OWN_CLOCK and periods.mean() <= tuning.MOST_UNSEEN_TURNS:
-            return periods
-    return None
+    return _in_hosts(wakes, is_other, schedule.turns, schedule.slack_s)
 
 
 def _evens_out(excess: Floats, taken: Floats) -> bool:
@@ -94,21 +75,6 @@ def _evens_out(excess: Floats, taken: Floats) -> bool:
     rest = excess - taken
     is_peer = is_familiar(rest, np.sort(rest[taken > 0]), tuning.KINDS_APART)
     return bool(is_peer.any() and rest[is_peer].std() < excess[is_peer].std())
-
-
-def _usual_wakes(kind: Wakes, starts_s: Floats) -> Wakes:
-    turns = np.zeros(len(starts_s), kind.dtype)
-    turns["start_s"] = starts_s
-    turns["end_s"] = starts_s + np.median(kind["end_s"] - kind["start_s"])
-    turns["excess"] = np.median(kind["excess"])
-    turns["peak"] = np.median(kind["peak"])
-    turns["hidden"] = True
-    return turns
-
-
-def _slack_s(slips_s: Floats, bin_s: float) -> float:
-    """Say how far from its time a turn may have come."""
-    return bin_s + tuning.MISSED_DEVIATIONS * float(np.median(np.abs(slips_s)))
 
 
 def _in_hosts(wakes: Wakes, is_other: Mask, turns: Wakes, slack_s: float) -> _Hidden:

@@ -36,12 +36,12 @@ def with_spells(trace: Trace, episodes: list[Episode], routine: Explanation) -> 
 
 
 def _with_the_quieter_as_routine(episodes: list[Episode], spell_s: float) -> list[Episode]:
-    """A beat may come in the place of dearer wakes."""
+    """A beat may come in the place of far dearer wakes."""
     spell_kind = _episode_at(spell_s, episodes).kind
     spells = [each for each in episodes if each.kind == spell_kind]
     usual = [each for each in episodes if each.role == "routine"]
     is_lasting = _seconds(spells) >= tuning.ROUTINE_SHARE * _seconds([*spells, *usual])
-    if not (is_lasting and _mean(spells) < (1 - tuning.ONE_LEVEL) * _mean(usual)):
+    if not (is_lasting and _mean(spells) * tuning.EPISODE_CONTRAST < _mean(usual)):
         return episodes
     roles: dict[int, Role] = {spell_kind: "routine", usual[0].kind: "other"}
     return [replace(each, role=roles.get(each.kind, each.role)) for each in episodes]

@@ -15,7 +15,7 @@ from ampdiff.analysis.wakes import (
     sums,
 )
 from ampdiff.core.blocks import Floats
-from ampdiff.core.outline import Outline
+from ampdiff.core.outline import BIN_S, Outline
 
 #: The lowest tenth of the values are taken to be asleep. The median step that follows one is 1.5 standard deviations.
 _LOW_PART = 10
@@ -121,7 +121,8 @@ def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
         return ~asleep
     awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
-    first, stop = stretches(_faint_plateaus(values, awake, sensitivity.resolution))
+    block = round(_SMOOTH_BINS * BIN_S / float(np.median(bins["covered_s"]))) if hum else _SMOOTH_BINS
+    first, stop = stretches(_faint_plateaus(values, awake, sensitivity.resolution, block))
     # In fine bins, the tail of a regulator's pulse fills as many as a plateau.
     lasts = sums(bins["covered_s"], first, stop) >= tuning.WEAK_PULSE_S
     kept = lasts | (sums(awake * 1.0, first, stop) > 0)
@@ -148,12 +149,12 @@ def _ripple(bins: Outline, above: Floats, awake: Mask, sensitivity: Sensitivity)
     return as_mask(first[ripple], stop[ripple], len(bins))
 
 
-def _faint_plateaus(values: Floats, awake: Mask, resolution: float) -> Mask:
-    """Long wakes too low to show above hum or noise in a single bin."""
-    starts = np.arange(0, len(values), _SMOOTH_BINS)
+def _faint_plateaus(values: Floats, awake: Mask, resolution: float, block: int) -> Mask:
+    """Long wakes too low to show above hum or noise in a single bin, but that do in a `block` of them."""
+    starts = np.arange(0, len(values), block)
     counts = np.add.reduceat(~awake, starts, dtype=np.intp)
     means = np.add.reduceat(np.where(awake, 0, values), starts) / np.maximum(counts, 1)
-    usable = counts >= _SMOOTH_BINS // 2
+    usable = counts >= block // 2
     if np.count_nonzero(usable) < tuning.FAINT_SEARCH:
         return awake
     level, reach = _lowest_level(means[usable], resolution)
@@ -163,18 +164,18 @@ def _faint_plateaus(values: Floats, awake: Mask, resolution: float) -> Mask:
     raised = (counts > 0) & (means > level + drift + max(reach, 2 * tuning.WAKE_CONTRAST * abs(level)))
     if raised.any() and (usable & ~raised).any():
         # Blocks that hold more of a regulator's pulses have a higher mean too, but no higher median.
-        medians = _quiet_medians(values, awake, counts)
+        medians = _quiet_medians(values, awake, counts, block)
         raised &= medians - np.median(medians[usable & ~raised]) > (means - level) / 2
     first, stop = stretches(raised | (counts == 0))
     held = sums(raised * 1.0, first, stop) >= tuning.FAINT_PLATEAU
-    return np.repeat(as_mask(first[held], stop[held], len(starts)), _SMOOTH_BINS)[: len(values)]
+    return np.repeat(as_mask(first[held], stop[held], len(starts)), block)[: len(values)]
 
 
-def _quiet_medians(values: Floats, awake: Mask, counts: Indexes) -> Floats:
+def _quiet_medians(values: Floats, awake: Mask, counts: Indexes, block: int) -> Floats:
     """Give the median of each block's bins that are not awake. `counts` says how many those are."""
-    padded = np.full(len(counts) * _SMOOTH_BINS, np.inf)
+    padded = np.full(len(counts) * block, np.inf)
     padded[: len(values)] = np.where(awake, np.inf, values)
-    ascending = np.sort(padded.reshape(-1, _SMOOTH_BINS))
+    ascending = np.sort(padded.reshape(-1, block))
     blocks = np.arange(len(counts))
     medians: Floats = (ascending[blocks, (counts - 1) // 2] + ascending[blocks, counts // 2]) / 2
     return medians

@@ -90,6 +90,8 @@ WAKE_CONTRAST = 0.1
 WAKE_STEPS = 2.5
 #: A floor hums if a sine at the mains' frequency explains this share of its lower half. Pure hum gives 0.84.
 HUM_SHARE = 0.5
+#: Its levels also spread less than this many times as far up as down. Pure hum gives 1.5.
+HUM_SKEW = 2.5
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
 #: A dip this many times below a running level may be sleep. No ripple or idle state reaches so far.
