@@ -23,12 +23,13 @@ class Schedule:
 
     def includes(self, wakes: Wakes) -> Mask:
         """Mark the wakes that came when a turn was due, with about its charge."""
-        due_s = self.turns["start_s"]
-        is_on_time = np.searchsorted(due_s, wakes["start_s"] - self.slack_s) < np.searchsorted(
-            due_s, wakes["start_s"] + self.slack_s
-        )
-        ratios = wakes["excess"] / self.turns["excess"][0]
-        is_turn: Mask = is_on_time & (ratios > 1 / tuning.RIDER_LIKENESS) & (ratios < tuning.RIDER_LIKENESS)
+        first = np.searchsorted(self.turns["start_s"], wakes["start_s"] - self.slack_s)
+        stop = np.searchsorted(self.turns["start_s"], wakes["start_s"] + self.slack_s)
+        is_on_time = first < stop
+        excess = wakes["excess"]
+        usual = self.turns["excess"][0]
+        is_alike = np.maximum(excess, usual) < tuning.RIDER_LIKENESS * np.minimum(excess, usual)
+        is_turn: Mask = is_on_time & is_alike
         return is_turn
 
 
