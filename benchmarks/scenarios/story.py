@@ -187,6 +187,15 @@ def hum_under_a_fast_beat(rng):
     return _is_near(found.rest.value, floor_a, 0.05)
 
 
+def tails_at_the_mains_frequency_are_no_hum(rng):
+    floor_a = between(rng, 5e-6, 5e-5)
+    wakes = level(rng, 10, 0.0, rate_hz=10_000).every(0.02, 0.002, floor_a * between(rng, 500, 1200))
+    kept = np.exp(-0.1 / rng.uniform(1.5, 2))
+    wave = level(rng, 10, floor_a, rate_hz=10_000)
+    wave.current_a += signal.lfilter([1 - kept], [1, -kept], wakes.current_a)
+    return _is_near(told(wave).rest.value, floor_a, 0.35)
+
+
 def a_packet_of_any_length_on_a_long_plateau(rng):
     period_s = between(rng, 4, 20)
     length_s = period_s * rng.uniform(0.2, 0.5)

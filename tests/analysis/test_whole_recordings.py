@@ -237,3 +237,10 @@ def test_the_tails_of_a_beat_at_the_mains_frequency_are_no_hum(seed):
 def test_a_regulators_pulse_does_not_stand_in_for_a_missed_wake():
     wave = Waveform(60, 3e-6, rate_hz=10_000).every(1.003, 0.003, 4e-3, first_s=0.4, skip=(20,))
     assert [each.kind for each in explain(wave.every(0.05, 0.0001, 4e-3).trace()).digest] == ["missed"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rider_that_begins_with_its_plateau_is_not_of_its_kind():
+    wave = Waveform(200, 1e-5, rate_hz=100).every(5, 0.5, 1e-3, first_s=1).every(5, 0.02, 0.02, first_s=1)
+    found = explain(wave.every(15, 0.02, 0.02, first_s=3.2).trace())
+    assert sorted(each.count for each in found.activities) == [40, 54]

@@ -65,8 +65,9 @@ def _open_plateaus(
         # The plateau's edge is no end of the data.
         inner.wakes["cut"] &= wakes["cut"][index]
         usual = _resembles(inner.wakes, brief, plateau_bins * bin_s)
+        is_small_part = inner.wakes["end_s"] - inner.wakes["start_s"] < lengths[index] * bin_s / 2
         for schedule in schedules:
-            usual |= schedule.includes(inner.wakes)
+            usual |= is_small_part & schedule.includes(inner.wakes)
         if is_short:
             usual = _skipped_pulses(inner.wakes, usual, int(hidden[index]), bin_s)
         is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)

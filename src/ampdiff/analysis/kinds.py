@@ -109,6 +109,9 @@ def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexe
 def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
     fewer, more = sorted((a["start_s"], b["start_s"]), key=len)
     joined = np.sort(np.concatenate((fewer, more)))
+    if np.diff(joined).min() == 0:
+        # One rides on the other.
+        return False
     if len(more) >= tuning.REPEATED and _one_sample_apart(a, b, sample_s):
         return irregularity(joined) <= irregularity(more) + sample_s / float(np.diff(joined).mean())
     # A larger wake that takes every so many turns of a smaller one is a kind of its own.
