@@ -196,6 +196,14 @@ def tails_at_the_mains_frequency_are_no_hum(rng):
     return _is_near(told(wave).rest.value, floor_a, 0.35)
 
 
+def a_fast_beat_that_is_mostly_awake_is_no_hum(rng):
+    floor_a = between(rng, 5e-5, 1e-3)
+    period_s = between(rng, 0.03, 0.08)
+    wave = level(rng, 1.5, floor_a, rate_hz=10_000)
+    found = told(wave.every(period_s, period_s * rng.uniform(0.66, 0.8), floor_a * between(rng, 5, 50)))
+    return _is_near(found.rest.value, floor_a)
+
+
 def a_packet_of_any_length_on_a_long_plateau(rng):
     period_s = between(rng, 4, 20)
     length_s = period_s * rng.uniform(0.2, 0.5)
