@@ -98,8 +98,9 @@ def _checked_quotes(text: str, separator: str) -> str:
     if ' "' in text:
         text = re.sub(rf'(?m)(^|{mark}) +"', r'\1"', text)
     # Quoted cells that end on their own line are passed over, up to one that does not.
-    before = rf'(?:[^"]++|(?<![^{mark}\n])"(?:[^"\n]++|"")*+"|(?<=[^{mark}\n])")*+'
-    for found in re.finditer(rf'{before}(?:"(?P<cell>(?:[^"]++|"")*+)(?P<end>"?)|\Z)', text):
+    # Before Python 3.11.5, a group with `*+` can match wrongly, so these are atomic groups.
+    before = rf'(?>(?:[^"]++|(?<![^{mark}\n])"(?>(?:[^"\n]++|"")*)"|(?<=[^{mark}\n])")*)'
+    for found in re.finditer(rf'{before}(?:"(?P<cell>(?>(?:[^"]++|"")*))(?P<end>"?)|\Z)', text):
         if (cell := found["cell"]) is None:
             break
         if "\n" not in cell:

@@ -20,7 +20,7 @@ _TWO_NUMBERS = re.compile(r"\d{4} \d|\d \d{4}")
 #: A share of the rows. Leaving out more could lose the very peaks.
 _MOST_SHORT_ROWS = 0.02
 #: A whole row in one cell, which is how a spreadsheet saves a file that it did not split.
-_WRAPPED = re.compile(r'(?m)^"((?:[^"\n]|"")*+)"[,;\t]*$')
+_WRAPPED = re.compile(r'(?m)^"((?>(?:[^"\n]|"")*))"[,;\t]*$')
 
 
 def tabbed(text: str) -> str:
