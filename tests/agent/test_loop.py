@@ -19,6 +19,8 @@ from ampdiff.agent.figures import unsupported
 from ampdiff.agent.transcript import find_transcript, load_transcript
 from ampdiff.core.units import iso_time
 from ampdiff.findings.explanations import still_analysing
+from ampdiff.recorder import client
+from ampdiff.system.processes import spawn_detached
 
 WRITE = ("write_file", {"file_path": "a.txt", "content": "a"})
 
@@ -199,6 +201,18 @@ def test_waiting_for_a_session_takes_no_steps(ask, bench):
         ]
     )
     assert (run.answer, run.running) == ("done complete", [])
+
+
+@pytest.mark.parametrize("call", [("read_power_now", {}), ("start_power_logging", {"duration": "0.2s"})])
+def test_waiting_for_a_meter_to_start_takes_no_steps(ask, bench, monkeypatch, call):
+    bench.configure(STEADY)
+
+    def spawn_late(*arguments):
+        threading.Timer(client.PATIENCE_S + 0.2, spawn_detached, arguments).start()
+
+    monkeypatch.setattr(client, "spawn_detached", spawn_late)
+    run = ask([call, lambda results: last(results)["status"]])
+    assert (run.answer, run.steps) == ("ok", 2)
 
 
 def test_waiting_for_an_analysis_takes_no_steps(ask):

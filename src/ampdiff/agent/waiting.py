@@ -1,4 +1,4 @@
-"""Waits for sessions and jobs, so that a model need not poll."""
+"""Waits for meters, sessions and jobs, so that a model need not poll."""
 
 import math
 import threading
@@ -15,6 +15,7 @@ from ampdiff.lab.jobs import all_jobs
 from ampdiff.lab.status import get_job
 from ampdiff.operations.dispatcher import Approver, Dispatcher
 from ampdiff.operations.envelope import Envelope, enveloped
+from ampdiff.operations.sessions import start
 from ampdiff.project.context import Context
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import recording_sessions
@@ -39,7 +40,7 @@ class Waiter:
 
     def call(self, call: Call, approve: Approver | None) -> Envelope:
         """The call's answer or, where it is right to wait, the answer once the work has ended."""
-        envelope = self._analysed(call, self._dispatcher.call(call.tool, call.arguments, approve=approve))
+        envelope = self._when_ready(call, approve)
         answer = envelope.answer
         polled = self._polled
         self._polled = None
@@ -55,17 +56,21 @@ class Waiter:
                 return self._wait(answer.job, math.inf) or envelope
         return envelope
 
-    def _analysed(self, call: Call, envelope: Envelope) -> Envelope:
-        """A tool that is still analysing a long session is asked again, as it advises."""
+    def _when_ready(self, call: Call, approve: Approver | None) -> Envelope:
+        """Ask again, as the tool advises, while a meter is starting or a long session is being analysed."""
         until = time.monotonic() + _SOON_S
-        while (
-            (envelope.data.get("pending") is True or (envelope.error or {}).get("code") == "pending")
-            and self._dispatcher.only_reads(call.tool)
-            and time.monotonic() < until
-            and not self._over.wait(_LOOK_EVERY_S)
-        ):
-            envelope = self._dispatcher.call(call.tool, call.arguments)
-        return envelope
+        while True:
+            envelope = self._dispatcher.call(call.tool, call.arguments, approve=approve)
+            is_early = self._came_early(call, envelope)
+            if not is_early or time.monotonic() > until or self._over.wait(_LOOK_EVERY_S):
+                return envelope
+
+    def _came_early(self, call: Call, envelope: Envelope) -> bool:
+        """Say whether it did nothing yet, so that asking again repeats nothing."""
+        code = (envelope.error or {}).get("code")
+        if self._dispatcher.only_reads(call.tool):
+            return code in ("pending", "meter_starting") or envelope.data.get("pending") is True
+        return call.tool == start.name and code == "meter_starting"
 
     def _wait(self, job: str, longest_s: float) -> Envelope | None:
         """Give its status in the end. None if it still runs, or is a session that will not end in time."""
