@@ -12,6 +12,7 @@ from ampdiff.analysis.wakes import (
     Mask,
     Wakes,
     as_mask,
+    bin_width,
     is_familiar,
     measure,
     stretches,
@@ -37,7 +38,7 @@ def _open_plateaus(
     """Look inside long wakes: the usual brief ones go on over a plateau, or over a floor that has risen."""
     wakes = found.wakes
     lengths = stop - first
-    bin_s = float(np.median(bins["covered_s"]))
+    bin_s = bin_width(bins)
     plateau_bins = _plateau_bins(lengths, bin_s)
     brief = np.sort(wakes["excess"][(lengths < plateau_bins) & ~wakes["cut"]])
     schedules = _schedules(wakes[(2 * lengths >= plateau_bins) & ~wakes["cut"]], bin_s)

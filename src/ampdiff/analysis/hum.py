@@ -1,10 +1,11 @@
-"""Measures mains hum in bins fine enough to follow it, where its troughs would pass for the floor."""
+"""Takes mains hum out of an outline. Its troughs would pass for the floor, and its crests would hide small wakes."""
 
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
-from ampdiff.core.outline import Outline
+from ampdiff.analysis.wakes import bin_width
+from ampdiff.core.blocks import Floats
+from ampdiff.core.outline import BIN_S, Outline
 
 _MAINS_HZ = (50, 60)
 #: This holds whole cycles of both, and the grid's frequency does not drift within it.
@@ -13,30 +14,39 @@ _BLOCK_S = 0.2
 _MOST_BLOCKS = 32
 #: These are evenly spaced, and lie below most wakes.
 _LOWER_PERCENTILES = (10, 35, 60)
+#: Each round of a fit keeps the steps that the last one missed by less than so many usual steps.
+_KEPT_STEPS = (2.5, 1.0, 0.5)
+#: Bins of half a cycle show only one of a sine's two phases. This much doubt of each keeps the fit solvable.
+_RIDGE = 0.01
 
 
-def hum_amplitude(bins: Outline) -> float:
-    """Give how far the hum reaches below the floor, or 0 if there is none."""
-    bin_s = float(np.median(bins["covered_s"]))
-    length = round(_BLOCK_S / bin_s)
-    if bin_s > FAST_INTERVAL_S or len(bins) < length:
-        return 0.0
-    count = min(len(bins) // length, _MOST_BLOCKS)
-    heads = np.linspace(0, len(bins) - length, count).astype(np.intp)
-    blocks = bins[heads[:, None] + np.arange(length)]
-    if _is_tail(blocks["mean"]):
-        return 0.0
+def without_hum(bins: Outline) -> tuple[Outline, float]:
+    """Give the bins with the hum taken from their means, and its amplitude: 0 if there is none."""
+    width_s = bin_width(bins)
+    length = round(_BLOCK_S / width_s)
+    if length < round(_BLOCK_S / BIN_S) or len(bins) < length:
+        return bins, 0.0
+    half_cycle = round(BIN_S / width_s)
+    spread = np.linspace(0, len(bins) - length, min(len(bins) // length, _MOST_BLOCKS)).astype(np.intp)
+    some = bins[spread[:, None] + np.arange(length)]
+    hz = _hum_hz(some)
+    if hz is None or _is_a_beat(some["mean"], half_cycle):
+        return bins, 0.0
+    heads = np.minimum(np.arange(0, len(bins), length), len(bins) - length)
+    blocks = heads[:, None] + np.arange(length)
+    hum = np.empty(len(bins))
+    hum[blocks] = _fitted(bins[blocks], hz, half_cycle)
+    calm = bins.copy()
+    calm["mean"] -= hum
+    return calm, float(np.percentile(hum, 100 - tuning.LOW_PERCENTILE))
+
+
+def _hum_hz(blocks: Outline) -> int | None:
     # Wakes lie above the median, so the lower half holds only the troughs.
     middles = np.median(blocks["mean"], axis=1, keepdims=True)
     troughs = np.minimum(blocks["mean"] - middles, 0).astype(np.float64)
-    share = max(float(np.median(_share_at(hz, troughs, blocks["start_s"]))) for hz in _MAINS_HZ)
-    return -float(np.median(troughs.min(axis=1))) if share > tuning.HUM_SHARE else 0.0
-
-
-def _is_tail(levels: Floats) -> bool:
-    """The tails of wakes that come at the mains' frequency have troughs too, but rise ever more steeply from them."""
-    low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
-    return bool(high - middle > tuning.HUM_SKEW * (middle - low))
+    share, hz = max((float(np.median(_share_at(hz, troughs, blocks["start_s"]))), hz) for hz in _MAINS_HZ)
+    return hz if share > tuning.HUM_SHARE else None
 
 
 def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
@@ -45,3 +55,32 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
     power = 2 * np.abs(np.mean(centred * np.exp(2j * np.pi * hz * times_s), axis=1)) ** 2
     share: Floats = power / np.maximum(centred.var(axis=1), 1e-30)
     return share
+
+
+def _is_a_beat(levels: Floats, half_cycle: int) -> bool:
+    """Wakes that come at the mains' frequency leave troughs too, but their tails rise ever more steeply from them."""
+    low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
+    if half_cycle > 1:
+        return bool(high - middle > tuning.HUM_SKEW * (middle - low))
+    # Two bins a cycle show no shape. Only troughs next to zero are then too deep for hum.
+    return bool(high > tuning.DEEP_DIP * max(abs(low), middle - low))
+
+
+def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
+    """Fit a sine to each row by trimmed least squares, which leaves out the edges of its wakes."""
+
+    def steps_of(rows: Floats) -> Floats:
+        # Over half a cycle hum goes from trough to crest, while a floor or a plateau stays where it is.
+        return rows[:, half_cycle:] - rows[:, :-half_cycle]
+
+    angles = 2 * np.pi * hz * blocks["start_s"]
+    phases = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    terms = steps_of(phases)
+    steps = steps_of(blocks["mean"].astype(np.float64))[..., None]
+    usual_step = np.median(np.abs(steps))
+    weights = np.zeros((len(blocks), 2, 1))
+    for most in _KEPT_STEPS:
+        kept = (terms * (np.abs(steps - terms @ weights) < most * usual_step)).mT
+        weights = np.linalg.solve(kept @ terms + _RIDGE * np.eye(2), kept @ steps)
+    sines: Floats = (phases @ weights)[..., 0]
+    return sines

@@ -1,7 +1,7 @@
 """One pass over a trace, in bounded memory: every wake, and the floor through time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import detect
+from ampdiff.analysis.hum import without_hum
 from ampdiff.analysis.threshold import Sensitivity
-from ampdiff.analysis.wakes import WAKE, Mask, Wakes
+from ampdiff.analysis.wakes import WAKE, Mask, Wakes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, block_outline, coarsen, merge_bins
@@ -125,7 +126,7 @@ def _even_out(bins: Outline, width_s: float) -> Outline:
 
     A fast meter with uneven times has a bin a sample; one with even times has a stub at the end of each block.
     """
-    if np.median(bins["covered_s"]) < width_s / 2:
+    if bin_width(bins) < width_s / 2:
         bins = coarsen(bins, 0.0, width_s)
     ends = bins["start_s"] + bins["covered_s"]
     stub = (bins["covered_s"][1:] < tuning.STUB_BIN * width_s) & (
@@ -162,13 +163,14 @@ def _survey(pieces: Iterable[Outline], trace: Trace, sensitivity: Sensitivity, w
     carried = np.empty(0, BIN)
     count, end_s, bin_s, crowded = 0, trace.end_s, BIN_S, False
     for number, (page, last) in enumerate(_pages(pieces)):
-        bins = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
-        found = detect(bins, sensitivity)
+        read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
+        bins, hum = without_hum(read)
+        found = detect(bins, replace(sensitivity, hum=hum))
         # End the page in the middle of a sleep, so that no wake is cut in two.
         stop = len(bins) if last else _late_sleep(found.quiet)
-        carried = bins[stop:]
+        carried = read[stop:]
         if number == 0:
-            bin_s = float(np.median(bins["covered_s"]))
+            bin_s = bin_width(bins)
             # Beside a moment of real sleep, close wakes pass for one long wake instead.
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)

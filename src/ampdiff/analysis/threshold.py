@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.hum import hum_amplitude
 from ampdiff.analysis.wakes import (
     Indexes,
     Mask,
     as_mask,
+    bin_width,
     peaks_of,
     stretches,
     sums,
@@ -39,6 +39,8 @@ class Sensitivity:
     pulse_height: float
     #: A level below this is sleep, however long it lasts.
     asleep: float
+    #: The amplitude of the hum that was taken out of the bins.
+    hum: float = 0.0
 
 
 def awake_stretches(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> tuple[Indexes, Indexes]:
@@ -115,13 +117,14 @@ def _brief_sleeps(values: Floats, level: float, sensitivity: Sensitivity) -> Mas
 
 def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
     values = bins["mean"].astype(np.float64)
-    hum = hum_amplitude(bins)
-    level, reach = _lowest_level(values, max(sensitivity.resolution, hum))
+    hum = sensitivity.hum
+    level, reach = _lowest_level(values, sensitivity.resolution)
+    reach = max(reach, tuning.HUM_LEFT * hum)
     if not (nested or hum) and (asleep := _brief_sleeps(values, level, sensitivity)) is not None:
         return ~asleep
     awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)
-    block = round(_SMOOTH_BINS * BIN_S / float(np.median(bins["covered_s"]))) if hum else _SMOOTH_BINS
+    block = round(_SMOOTH_BINS * BIN_S / bin_width(bins)) if hum else _SMOOTH_BINS
     first, stop = stretches(_faint_plateaus(values, awake, sensitivity.resolution, block))
     # In fine bins, the tail of a regulator's pulse fills as many as a plateau.
     lasts = sums(bins["covered_s"], first, stop) >= tuning.WEAK_PULSE_S

@@ -39,6 +39,10 @@ class Detection:
     quiet: Mask
 
 
+def bin_width(bins: Outline) -> float:
+    return float(np.median(bins["covered_s"]))
+
+
 def stretches(mask: Mask) -> tuple[Indexes, Indexes]:
     """Where each stretch of True starts and stops."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
