@@ -199,9 +199,27 @@ def test_hum_under_a_fast_beat_stays_in_the_floor(hz, amplitude_a):
     assert [each.period_s for each in found.activities] == approx([0.1024], rel=0.01)
 
 
-def test_a_beat_at_the_mains_frequency_is_no_hum():
-    found = explain(Waveform(10, 5e-5).every(0.02, 0.004, 2e-3).trace())
+@pytest.mark.parametrize("hz", [50, 49.8, 60.05])
+@pytest.mark.parametrize("period_s", [0.0904, 0.2])
+def test_wakes_little_taller_than_the_hum_do_not_raise_the_floor(hz, period_s):
+    wave = Waveform(40, 4e-4).hum(3e-4, hz).every(1.76, 0.08, 2.4e-3).every(period_s, 0.006, 1.2e-3)
+    found = explain(wave.trace())
+    assert found.sleep.value == approx(4e-4, rel=0.02)
+    assert sorted(each.period_s for each in found.activities) == approx([period_s, 1.76], rel=0.01)
+
+
+@pytest.mark.parametrize(("rate_hz", "length_s"), [(2000, 0.004), (100, 0.01)])
+def test_a_beat_at_the_mains_frequency_is_no_hum(rate_hz, length_s):
+    found = explain(Waveform(10, 5e-5, rate_hz=rate_hz).every(0.02, length_s, 2e-3).trace())
     assert (found.sleep.value, found.activities[0].period_s) == approx((5e-5, 0.02), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("floor_a", "period_s", "length_s"), [(5e-6, 0.0075, 0.004), (70e-6, 0.04, 0.02), (1e-3, 0.015, 0.002)]
+)
+def test_a_fast_beat_that_is_long_awake_or_has_a_high_floor_is_no_steady_load(floor_a, period_s, length_s):
+    found = explain(Waveform(20, floor_a, rate_hz=10_000).every(period_s, length_s, 6e-3).trace())
+    assert (found.sleep.value, found.activities[0].period_s) == approx((floor_a, period_s), rel=0.02)
 
 
 def test_a_wake_that_hum_nearly_hides_was_not_missed():

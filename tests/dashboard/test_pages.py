@@ -19,6 +19,7 @@ from support.pages import (
     overflows,
     press,
     query_of,
+    readout_at,
     scrolls_sideways,
 )
 from support.servers import certificate
@@ -168,8 +169,7 @@ def test_a_drag_selects_and_gives_the_figures_of_the_analysis(visit, archive):
     page = visit(archive, "sessions/old")
     expect(figure(page, "CR2032")).to_be_visible()
     plot = page.locator(".u-over")
-    plot.hover(position={"x": plot.bounding_box()["width"] * 0.525, "y": 50})
-    expect(page.locator(".cursor")).to_contain_text("no data: unplugged")
+    until(lambda: "no data: unplugged" in readout_at(page, plot.bounding_box()["width"] * 0.525))
     plot.drag_to(plot, source_position={"x": 100, "y": 50}, target_position={"x": 400, "y": 50})
     expect(page.locator(".selection h2")).to_have_text("Selection")
     edges = {key: float(query_of(page)[key][0]) for key in "ab"}
@@ -277,8 +277,7 @@ def test_a_link_keeps_the_axes_and_the_clock_shows_at_once(visit, archive):
     page.reload()
     expect(page.locator("[aria-pressed=true]")).to_have_text(["Linear", "Power", "Clock, UTC+05:45"])
     expect(trace).to_have_attribute("aria-description", re.compile("13:45:00"))
-    page.locator(".u-over").hover(position={"x": 50, "y": 50})
-    expect(page.locator(".cursor")).to_contain_text("W")
+    until(lambda: "W" in readout_at(page, 50))
 
 
 def test_episodes_lie_along_the_trace_and_lead_to_their_place(visit, archive):

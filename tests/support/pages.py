@@ -85,3 +85,10 @@ def drop_path(page, path):
     # The first move brings up the page's cover, and the second is over that.
     for step in ("dragEnter", "dragOver", "dragOver", "drop"):
         devtools.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
+
+
+def readout_at(page, x):
+    """What the cursor says there. A plot that is built anew knows of the mouse only once it moves."""
+    for y in (40, 50):
+        page.locator(".u-over").hover(position={"x": x, "y": y})
+    return page.locator(".cursor").inner_text()

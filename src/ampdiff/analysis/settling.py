@@ -19,6 +19,8 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     """Say whether the routine may be only a part of start-up, such as a modem's first bursts or last pagings."""
     powered = [each for each in episodes if each.role != "off"]
     roles = [each.role for each in powered]
+    if _is_a_lull(routine, powered, trace):
+        return True
     if roles.count("routine") > 1:
         return False
     own = powered[roles.index("routine")]
@@ -46,6 +48,18 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     return may_have_attached and (is_tail or goes_on)
 
 
+def _is_a_lull(routine: Explanation, powered: Sequence[Episode], trace: Trace) -> bool:
+    """Say whether it is only a few seconds beside a busy opening that fills most of the time, and rested far lower."""
+    opening = powered[0]
+    if opening.role != "other" or routine.routine_s >= tuning.SHORTEST_STORY_S:
+        return False
+    low = (
+        trace.window(opening.start_s, opening.end_s).stats(routine.quantity).percentile(tuning.LOW_PERCENTILE)
+    )
+    is_as_busy = opening.mean > tuning.ATTACH_A * per_ampere(routine.quantity)
+    return is_as_busy and low * tuning.EPISODE_CONTRAST < routine.rest.value
+
+
 def _rested_at(floor: float, opening: Stats) -> bool:
     """Say whether the opening came down to this floor between its bursts, and seldom went further."""
     reaches_it = opening.percentile(100 * tuning.LEAST_FLOOR_SHARE) < tuning.EPISODE_CONTRAST * floor
@@ -53,12 +67,12 @@ def _rested_at(floor: float, opening: Stats) -> bool:
 
 
 def _draws_as_an_attach(routine: Explanation, episode: Episode, bursts: Sequence[Activity]) -> bool:
-    """Say whether it draws as a modem does while it joins: many bursts with no cycle, and an idle level between."""
+    """Say whether it draws as a modem does while it joins: bursts with no cycle, and an idle level between."""
     unit = per_ampere(routine.quantity)
     is_as_busy = episode.mean > tuning.ATTACH_A * unit and routine.rest.value < tuning.ASLEEP_A * unit
-    is_frequent = sum(each.count for each in bursts) >= tuning.ROUTINE_WAKES
+    is_repeated = sum(each.count for each in bursts) >= tuning.REPEATED
     is_early = routine.routine_s < tuning.LONGEST_STARTUP_S
-    return routine.too_short and is_as_busy and is_frequent and is_early
+    return routine.too_short and is_as_busy and is_repeated and is_early
 
 
 def _opens_awake(routine: Explanation, episode: Episode, trace: Trace) -> bool:

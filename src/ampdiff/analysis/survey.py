@@ -48,6 +48,8 @@ class Survey:
     end_s: float
     #: Whether what passed for floor is itself full of wakes, closer together than a bin.
     crowded: bool
+    #: Whether it may be, since it swings as far as from rest to a running processor.
+    swings: bool
 
 
 def resolution(trace: Trace, quantity: Quantity) -> float:
@@ -109,8 +111,9 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     fitting_s = max(fine_s, stats.covered_s / _FINE_BINS)
     can_read_all = stats.samples <= _WHOLE_SAMPLES and fitting_s <= max(bin_s / _LEAST_ZOOM, fine_s)
     # Wakes only a few bins apart run into one another, and are worth a closer look if it can take in everything.
-    close = can_read_all and len(found.wakes) * tuning.CLOSE_WAKE_BINS * bin_s > stats.covered_s
-    if not (can_zoom and (found.crowded or close)):
+    most_apart = stats.covered_s / (tuning.CLOSE_WAKE_BINS * bin_s)
+    is_dense = found.crowded or (can_read_all and len(found.wakes) > most_apart)
+    if not (can_zoom and (is_dense or (can_read_all and found.swings))):
         return found
     if can_read_all:
         excerpt, fine_s = trace, round(fitting_s / sample_s) * sample_s
@@ -118,7 +121,8 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
         # The bins cannot tell the wakes apart at all, and a look at the first part is better than none.
         excerpt = trace.window(end_s=trace.start_s + min(_PART_SAMPLES * sample_s, _FINE_BINS * fine_s))
     finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
-    return finer if len(finer.wakes) else found
+    # Noise and hum swing too. The closer look must then show a crowd of wakes.
+    return finer if len(finer.wakes) > (0 if is_dense else most_apart) else found
 
 
 def _even_out(bins: Outline, width_s: float) -> Outline:
@@ -161,7 +165,7 @@ def _survey(pieces: Iterable[Outline], trace: Trace, sensitivity: Sensitivity, w
     """`width_s` is that of a fast meter's bins, or 0 for a slow meter."""
     wakes, tiles = [np.empty(0, WAKE)], [np.empty(0, TILE)]
     carried = np.empty(0, BIN)
-    count, end_s, bin_s, crowded = 0, trace.end_s, BIN_S, False
+    count, end_s, bin_s, crowded, swings = 0, trace.end_s, BIN_S, False, False
     for number, (page, last) in enumerate(_pages(pieces)):
         read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
         bins, hum = without_hum(read)
@@ -174,13 +178,14 @@ def _survey(pieces: Iterable[Outline], trace: Trace, sensitivity: Sensitivity, w
             # Beside a moment of real sleep, close wakes pass for one long wake instead.
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)
+            swings = not hum and _swings(usual, sensitivity.asleep)
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf
             wakes.append(found.wakes[found.wakes["start_s"] < until_s])
             count += len(wakes[-1])
             end_s = min(until_s, trace.end_s) if count >= MOST_WAKES else end_s
-    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded)
+    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, swings)
 
 
 def _late_sleep(quiet: Mask) -> int:
@@ -201,6 +206,11 @@ def _is_crowded(quiet: Outline, refresh: float) -> bool:
     return bool(
         swings and mean > refresh and low < mean / 2 and high - mean > tuning.CROWDED_SKEW * (mean - low)
     )
+
+
+def _swings(quiet: Outline, running: float) -> bool:
+    low = np.percentile(quiet["min"], 25)
+    return bool(np.percentile(quiet["max"], 75) > max(running, tuning.ROUTINE_SWING * low))
 
 
 def _tile(bins: Outline, quiet: Mask, width_s: float) -> Tiles:
