@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 from support.answers import as_model
 from support.bench import until
-from support.waveforms import Waveform, beacon
+from support.waveforms import Waveform, beacon, modem
 
 from ampdiff.analysis.explain import explain
 from ampdiff.core.blocks import Block, Gap, Marker
@@ -322,3 +322,11 @@ def test_both_readings_of_a_level_that_may_be_no_power_are_told(bench, save):
     assert (found["data"]["sleep_current_a"], found["data"]["long_run_current_a"]) == (None, None)
     assert "no power, or asleep at 50" in found["summary"] and "rests at 3" in found["summary"]
     assert "Sleep floor" not in found["summary"] and "record the voltage" in json.dumps(found)
+    assert [each.get("may_be_sleep") for each in found["data"]["episodes"]] == [True, None, True]
+
+
+@pytest.mark.parametrize("wave", [modem(5), Waveform(60, 0.095, rate_hz=200).between(7e-7, 12, 8)])
+def test_wakes_with_no_known_sleep_current_are_no_steady_load(bench, save, wave):
+    found = analyzed(bench, save("a", wave.trace()))
+    assert found["data"]["sleep_current_a"] is None and found["data"]["activities"]
+    assert "steady" not in found["summary"]

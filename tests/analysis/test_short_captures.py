@@ -201,6 +201,23 @@ def test_nor_is_its_idle_level_a_sleep_current(duration_s):
     assert compare([found], [attaching(duration_s)]).refusal.code == "ends_soon_after_startup"
 
 
+def test_nor_is_it_where_the_first_bursts_are_few_and_long():
+    wave = Waveform(4, 35e-6, rate_hz=100)
+    for start_s, length_s, level_a in (
+        (0, 0.4, 4e-3),
+        (0.9, 0.1, 20e-3),
+        (1.5, 1.6, 35e-3),
+        (3.6, 0.05, 8e-3),
+    ):
+        wave.add(start_s, length_s, level_a)
+    assert explain(wave.trace()).sleep is None
+
+
+def test_nor_is_a_level_that_it_holds_for_a_moment_above_its_idle():
+    wave = Waveform(9.5, 35e-6, rate_hz=100).every(0.16, 0.06, 35e-3, first_s=0, until_s=7.8)
+    assert explain(wave.add(7.8, 2, 4e-4).trace()).sleep is None
+
+
 def test_pagings_that_go_on_or_rest_in_deep_sleep_are_the_routine():
     assert attaching(60, pages_until_s=60).sleep.value == approx(44e-6, rel=0.02)
     assert attaching(17, idle_a=0).sleep.value == approx(4e-6, rel=0.02)

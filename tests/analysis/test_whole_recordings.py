@@ -110,6 +110,15 @@ def test_two_spells_of_one_length_stay_in_the_average():
     assert explain(wave.trace()).mean.value == approx(118e-6, rel=0.02)
 
 
+def test_one_long_stretch_awake_between_two_offsets_gives_no_sleep_current_but_is_judged():
+    def node(running_s, **known):
+        return switched(Waveform(running_s, 0.095, rate_hz=200), 12, 8, **known)
+
+    assert node(60).sleep is None and "At 72 s it falls to 7" in said(node(60).warnings)
+    assert node(60, volts=3.0).sleep.value == approx(7e-7, rel=0.05)
+    assert compare([node(20)], [node(60)]).verdict == "worse"
+
+
 def test_a_wake_of_some_seconds_keeps_the_deep_sleep_after_it():
     assert switched(Waveform(6, 0.02, rate_hz=200), 3, 20).sleep.value == approx(7e-7, rel=0.05)
 

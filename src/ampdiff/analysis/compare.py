@@ -87,7 +87,7 @@ def _hangs_on_an_outage(result: Comparison, runs: Runs) -> bool:
     """If what passed for no power is a sleep, `same` leaves it out, and another run may have it as its floor."""
     offset = tuning.OFF_A * per_ampere(runs[0].quantity)
     matters = result.verdict == "same" or any(run.rest.value < offset for run in runs)
-    return matters and any(run.off_may_be_sleep for run in runs)
+    return matters and any(run.has_doubtful_outage for run in runs)
 
 
 def _as_spoiled(result: Comparison) -> Comparison:

@@ -11,7 +11,8 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Role
-from ampdiff.analysis.fitness import is_unpowered, reads_nothing
+from ampdiff.analysis.fitness import is_unpowered, reads_nothing, shows_supply
+from ampdiff.analysis.outages import has_run
 from ampdiff.analysis.segment import Segment, is_habit
 from ampdiff.analysis.segmentation import brief_lead_in, segments
 from ampdiff.analysis.startup import startup_segments
@@ -126,7 +127,7 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
     if is_unpowered(trace.window(segment.start_s, segment.end_s)):
         return True
     # With its supply seen to be there, a microamp is a deep sleep.
-    has_supply = bool(trace.stats("voltage_v")) and not trace.voltage_assumed
+    has_supply = shows_supply(trace)
     offset = 0.0 if has_supply else tuning.OFF_A * per_ampere(quantity)
     running = [other.low for other in found if other.high > tuning.OFF_NOISE * max(offset, segment.high)]
     lowest_other = min(running, default=0.0)
@@ -150,9 +151,9 @@ def _is_off(trace: Trace, quantity: Quantity, found: Sequence[Segment], index: i
 
 def _reads_as_at_first(segment: Segment, first: Segment) -> bool:
     """Say whether it is back at the opening's bare level, after more than one wake's time."""
-    has_run = segment.start_s - first.end_s > max(tuning.SHORTEST_STORY_S, segment.covered_s)
+    is_late = has_run(segment.start_s - first.end_s, segment.covered_s)
     is_as_low = is_within(tuning.NEW_FLOOR, abs(segment.middle), abs(first.middle))
-    return has_run and is_as_low and segment.is_bare and not segment.keeps_waking
+    return is_late and is_as_low and segment.is_bare and not segment.keeps_waking
 
 
 def _is_noise_about_zero(segment: Segment, running: float) -> bool:

@@ -1,23 +1,24 @@
 """Says where the charge of one trace goes: finds its episodes, and explains each kind of them alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ampdiff.analysis import fitness, plausibility, tuning
+from ampdiff.analysis import fitness, plausibility
 from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Episode, Explanation, routine_of
 from ampdiff.analysis.mending import mended, opens_in_a_usual_wake
+from ampdiff.analysis.outages import off_or_asleep, outage_s
 from ampdiff.analysis.routine import explain_routine
 from ampdiff.analysis.sections import marked_windows
 from ampdiff.analysis.settling import may_be_unsettled
 from ampdiff.analysis.spells import with_spells
 from ampdiff.analysis.startup_charge import measured_startup
-from ampdiff.analysis.survey import per_ampere, resolution, sample_interval
+from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
-from ampdiff.core.meter import UNITS, Quantity
-from ampdiff.core.notes import Amount, Note, note
+from ampdiff.core.meter import Quantity
+from ampdiff.core.notes import note
 from ampdiff.core.trace import Trace
 
 
@@ -46,7 +47,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         not others and not routine.activities and fitness.reads_nothing(routine.mean.value, bare.resolution)
     )
     fault, doubts = plausibility.check_readings(trace, routine)
-    outage = next(_doubtful_outages(episodes, trace, quantity), None)
+    outage = off_or_asleep(routine, episodes, trace)
     return replace(
         routine,
         episodes=[_with_floor(episode, kinds) for episode in episodes],
@@ -57,7 +58,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         unfit=fitness.why_unfit(trace, quantity, flat=flat, readings=fault),
         flat=flat and trace.output not in ("off", "unknown"),
         off_may_be_sleep=outage is not None,
-        blackout_s=max(routine.blackout_s, _outage_s(episodes)),
+        blackout_s=max(routine.blackout_s, outage_s(episodes)),
         warnings=[
             *(warning for each in kinds.values() for warning in each.warnings),
             # A fault of the readings is the better account of a negative floor.
@@ -107,18 +108,3 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
 
 def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:
     return replace(episode, floor=kinds[episode.kind].rest.value) if episode.kind in kinds else episode
-
-
-def _doubtful_outages(episodes: Sequence[Episode], trace: Trace, quantity: Quantity) -> Iterator[Note]:
-    """Point out where a device that has run is taken to have lost its power, by its level alone."""
-    for episode in episodes[1:]:
-        if episode.role != "off" or episode.mean < tuning.LEAST_SLEEP_A * per_ampere(quantity):
-            continue
-        own = trace.window(episode.start_s, episode.end_s)
-        if own.output != "off" and not fitness.is_unpowered(own):
-            yield note("off_or_asleep", time_s=episode.start_s, level=Amount(episode.mean, UNITS[quantity]))
-
-
-def _outage_s(episodes: Sequence[Episode]) -> float:
-    """Add up the time without power, but for that before it was first switched on."""
-    return sum(episode.end_s - episode.start_s for episode in episodes[1:] if episode.role == "off")

@@ -77,7 +77,7 @@ class Explanation:
     flat: bool = False
     #: After start-up it read next to nothing for this long, as it does at no other time.
     blackout_s: float = 0.0
-    #: It was taken to lose its power by its level alone. If that level is a very deep sleep, that is the routine.
+    #: It falls to a level that may be no power or a very deep sleep: in an `off` episode, or after its only wake.
     off_may_be_sleep: bool = False
     too_short: bool = False
     #: The routine may be only the tail of its start-up, so that its floor is no sleep current.
@@ -112,6 +112,11 @@ class Explanation:
         """Give the sleep current, if it shows one."""
         is_in_doubt = self.is_unsettled or self.off_may_be_sleep
         return self.rest if self.sleeps and not is_in_doubt else None
+
+    @property
+    def has_doubtful_outage(self) -> bool:
+        """Say whether an `off` episode may be a sleep, which would then be the routine."""
+        return self.off_may_be_sleep and len(self.episodes) > 1
 
     @property
     def has_long_run(self) -> bool:

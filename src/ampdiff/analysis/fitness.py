@@ -42,10 +42,13 @@ def blackout_s(levels: Floats, seconds: Floats, resolution: float) -> float:
     return dark_s if len(first) <= 2 and faint_s < (seconds.sum() - dark_s) / 2 else 0.0
 
 
+def shows_supply(trace: Trace) -> bool:
+    return bool(trace.stats("voltage_v")) and not trace.voltage_assumed
+
+
 def is_unpowered(trace: Trace) -> bool:
     """Say whether the measured supply is too low to run anything."""
-    volts = trace.stats("voltage_v")
-    return bool(volts) and abs(volts.mean) < tuning.UNPOWERED_V and not trace.voltage_assumed
+    return shows_supply(trace) and abs(trace.stats("voltage_v").mean) < tuning.UNPOWERED_V
 
 
 def why_unfit(trace: Trace, quantity: Quantity, *, flat: bool, readings: Note | None = None) -> Note | None:

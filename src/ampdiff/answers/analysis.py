@@ -48,6 +48,7 @@ class EpisodeRow(Record):
     end_s: float
     kind: Annotated[str, "`E1`, `E2`…; like episodes share one"]
     role: Literal["off", "startup", "routine", "other"]
+    may_be_sleep: Annotated[bool | Absent, "True where `off` may as well be a very deep sleep"] = ABSENT
     charge_c: float | None
     mean_current_a: float | None
     sleep_current_a: Annotated[float | None, "Where it rests. Null with no power, and during start-up"]
@@ -145,8 +146,6 @@ class Breakdown(Record):
     #: None where it would only repeat the mean, or the capture is too short.
     long_run: Amount | None
     long_run_margin_share: float
-    #: Whether the episodes with no power may be a very deep sleep.
-    off_may_be_sleep: bool
 
 
 class Analysis(Answer):

@@ -134,7 +134,7 @@ def figure(name: str, top: Mapping[str, Trace]) -> Estimate | None:
     if name == "wake_charge":
         return next((_median_charge(each) for each in combined(rails).named_activities.values()), None)
     # A load that never wakes sleeps, if at all, at its one level.
-    return total((rail.floor or rail.mean) if name == "sleep_current" else rail.mean for rail in rails)
+    return total(rail.rest if name == "sleep_current" else rail.mean for rail in rails)
 
 
 def _median_charge(activity: Activity) -> Estimate:
@@ -161,10 +161,10 @@ def _judge(
     only_grows = outcome.quantity in ("peak_current", "startup_charge")
     if found.is_unsettled and not (only_grows and measured.value > outcome.limit):
         return replace(outcome, doubt=note("ends_in_startup"))
-    # If what passed for no power is a sleep, these are lower than the routine's.
-    is_of_the_routine = outcome.quantity.startswith(("mean", "sleep"))
-    if found.off_may_be_sleep and is_of_the_routine and measured.value > outcome.limit:
-        return replace(outcome, doubt=next(each for each in found.warnings if each.code == "off_or_asleep"))
+    # If what passed for no power is a sleep, the true figures are lower still.
+    holds_anyway = found.has_doubtful_outage and measured.value <= outcome.limit
+    if found.off_may_be_sleep and outcome.quantity.startswith(("mean", "sleep")) and not holds_anyway:
+        return replace(outcome, doubt=note("budget_off_or_asleep"))
     if outcome.quantity == "wake_charge" and measured.value <= outcome.limit and _has_no_whole_wake(found):
         return replace(outcome, doubt=note("wake_is_cut"))
     is_about_wakes = outcome.quantity.startswith(("mean", "peak"))

@@ -180,6 +180,7 @@ def _episode(episode: Episode, evidence: Evidence, total: Explanation) -> Episod
         end_s=episode.end_s,
         kind=f"E{episode.kind}",
         role=episode.role,
+        may_be_sleep=(episode.role == "off" and total.off_may_be_sleep) or ABSENT,
         charge_c=cost.value if by_current else None,
         mean_current_a=mean.value if by_current else None,
         sleep_current_a=floor if by_current else None,
@@ -249,7 +250,6 @@ def _breakdown(total: Explanation) -> Breakdown:
         if differs_from_mean and total.has_long_run
         else None,
         long_run_margin_share=total.mean.margin() / abs(total.mean.value or 1.0),
-        off_may_be_sleep=total.off_may_be_sleep,
     )
 
 

@@ -263,6 +263,7 @@ def _draw_markers(axes: Axes, trace: Trace, colour: str) -> None:
 
 def _draw_episodes(axes: Axes, series: Series) -> None:
     start_s, end_s = axes.get_xlim()
+    is_in_doubt = bool(series.explanation and series.explanation.off_may_be_sleep)
     for episode in series.episodes:
         left_s = max(episode.start_s, start_s)
         right_s = min(episode.end_s, end_s)
@@ -270,7 +271,7 @@ def _draw_episodes(axes: Axes, series: Series) -> None:
             continue
         shade = (series.colour, _EPISODE_SHADES[episode.role])
         axes.axvspan(left_s, right_s, facecolor=shade, edgecolor="white", linewidth=1.5)
-        label = episode_label(episode.role, episode.kind)
+        label = episode_label(episode.role, episode.kind, off_may_be_sleep=is_in_doubt)
         if len(label) <= _LEGEND_LETTERS * (right_s - left_s) / (end_s - start_s):
             axes.text((left_s + right_s) / 2, 0.45, label, size=7.5, ha="center", va="center")
     axes.set_yticks([])

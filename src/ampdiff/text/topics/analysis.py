@@ -205,8 +205,8 @@ def _between(between: Between) -> str:
 def _breakdown(answer: Analysis, breakdown: Breakdown) -> Iterator[Line | str]:
     has_story = len(answer.episodes) > 1
     if has_story:
-        yield from (Line(_episode(episode, breakdown), "episodes") for episode in answer.episodes)
-    elif breakdown.floor is None:
+        yield from (Line(_episode(episode), "episodes") for episode in answer.episodes)
+    elif breakdown.floor is None and not answer.activities:
         yield (
             "No sleep floor or activities."
             if answer.digest
@@ -224,10 +224,10 @@ def _breakdown(answer: Analysis, breakdown: Breakdown) -> Iterator[Line | str]:
         yield f"Long-run average of the routine {average}." if has_story else f"Long-run average {average}."
 
 
-def _episode(episode: EpisodeRow, breakdown: Breakdown) -> str:
+def _episode(episode: EpisodeRow) -> str:
     when = f"{_moment(episode.start_s)} to {_moment(episode.end_s)} s"
     share = format_percent(episode.share)
-    if episode.role == "off" and breakdown.off_may_be_sleep:
+    if episode.may_be_sleep is True:
         return f"{when}: no power, or asleep at {amount(episode.mean)}."
     if episode.role == "off":
         return f"{when}: no power."
@@ -334,6 +334,7 @@ def activity_label(level: Amount, duration_s: float, period_s: float | None, *, 
     )
 
 
-def episode_label(role: str, kind: int) -> str:
+def episode_label(role: str, kind: int, *, off_may_be_sleep: bool) -> str:
     """Name an episode in a picture."""
-    return {"off": "no power", "startup": "start-up", "routine": f"routine E{kind}"}.get(role, f"E{kind}")
+    off = "off or asleep" if off_may_be_sleep else "no power"
+    return {"off": off, "startup": "start-up", "routine": f"routine E{kind}"}.get(role, f"E{kind}")

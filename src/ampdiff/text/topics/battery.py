@@ -131,7 +131,7 @@ def _life(answer: BatteryLife, reader: Reader) -> Iterator[str]:
         condition = "With a capacitor that carries them" if answer.obstacle else answer.battery
         days = f"about {_length(answer.life_days)} ({format_range(*answer.range_days)})"
         estimate = f"{condition}: {days}, at {_load(answer)}."
-        yield f"If the whole life is like this short capture: {estimate}" if answer.too_short else estimate
+        yield f"If the whole life is like this capture: {estimate}" if answer.too_short else estimate
     if answer.as_measured and answer.as_measured.life_days:
         yield f"As measured: about {_length(answer.as_measured.life_days)}."
     stated = [f"{_ASSUMPTIONS[name]} {say(note)}" for name, note in answer.assumptions.items()]

@@ -57,6 +57,7 @@ SENTENCES: dict[str, Sentence] = {
     "rail_not_in_session": "The session does not include {meter}.",
     "figure_not_measured": "These meters do not give that figure: name a meter, or its voltage.",
     "too_short_for_budget": "The session is too short for a long-run average: record ten cycles.",
+    "budget_off_or_asleep": "It falls to a level that may be no power, or a very deep sleep: record the voltage too.",
     "needs_finer_meter": "It is {value} ± {margin:2}. Use a finer meter.",
     "needs_longer_run": "It is {value} ± {margin:2}. Measure for longer.",
     "episode_over_budget": "Its routine is, but another episode draws {mean}.",

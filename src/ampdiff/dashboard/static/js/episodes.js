@@ -10,7 +10,10 @@ const MOST_LISTED = 200;
 /** An episode that only borders the view reaches into it by less than this, through rounding. */
 const TOUCHING_S = 1e-10;
 
-const nameOf = ({role, kind}) => ROLES[role] ?? (role === "routine" ? `${kind}, the routine` : kind);
+function nameOf({role, kind, may_be_sleep}) {
+  if (may_be_sleep) return "Off or asleep";
+  return ROLES[role] ?? (role === "routine" ? `${kind}, the routine` : kind);
+}
 
 /** The routine has the trace's own colour, and like episodes share one of the rest. */
 function toneOf({role, kind}) {
