@@ -119,8 +119,9 @@ def test_one_long_stretch_awake_between_two_offsets_gives_no_sleep_current_but_i
     assert compare([node(20)], [node(60)]).verdict == "worse"
 
 
-def test_a_wake_of_some_seconds_keeps_the_deep_sleep_after_it():
-    assert switched(Waveform(6, 0.02, rate_hz=200), 3, 20).sleep.value == approx(7e-7, rel=0.05)
+@pytest.mark.parametrize("quiet_s", [(3, 20), (20, 3)])
+def test_a_wake_of_some_seconds_keeps_the_deep_sleep_beside_it(quiet_s):
+    assert switched(Waveform(6, 0.02, rate_hz=200), *quiet_s).sleep.value == approx(7e-7, rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -229,6 +230,22 @@ def test_a_beat_at_the_mains_frequency_is_no_hum(rate_hz, length_s):
 def test_a_fast_beat_that_is_long_awake_or_has_a_high_floor_is_no_steady_load(floor_a, period_s, length_s):
     found = explain(Waveform(20, floor_a, rate_hz=10_000).every(period_s, length_s, 6e-3).trace())
     assert (found.sleep.value, found.activities[0].period_s) == approx((floor_a, period_s), rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hum_that_swells_for_a_while_stays_in_the_floor(seed):
+    wave = Waveform(30, 5e-5, rate_hz=4000, seed=seed).every(1, 0.01, 8e-3, first_s=0.5)
+    swell = np.interp(wave.times_s, np.array([0, 1, 3, 4]) + 12 + seed / 27, [1, 3, 3, 1])
+    wave.current_a += 5e-5 * swell * np.sin(2 * np.pi * 50.02 * wave.times_s + seed)
+    found = explain(wave.trace())
+    assert found.sleep.value == approx(5e-5, rel=0.02) and [each.count for each in found.activities] == [30]
+
+
+@pytest.mark.parametrize(("noise_a", "ripple_hz"), [(2e-3, 0), (2e-5, 100), (2e-5, 120), (2e-5, 201)])
+def test_noise_or_ripple_as_large_as_the_floor_is_no_fast_beat(noise_a, ripple_hz):
+    wave = Waveform(30, 1e-3, rate_hz=4000, noise_a=noise_a).every(1, 0.05, 0.02, first_s=0.5)
+    found = explain((wave.hum(8e-4, ripple_hz) if ripple_hz else wave).trace())
+    assert found.sleep.value == approx(1e-3, rel=0.03) and [each.count for each in found.activities] == [30]
 
 
 def test_a_wake_that_hum_nearly_hides_was_not_missed():

@@ -77,7 +77,8 @@ def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
     phases = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     terms = steps_of(phases)
     steps = steps_of(blocks["mean"].astype(np.float64))[..., None]
-    usual_step = np.median(np.abs(steps))
+    # Hum may swell for a while, as when a hand nears the leads.
+    usual_step = np.maximum(np.median(np.abs(steps)), np.median(np.abs(steps), axis=1, keepdims=True))
     weights = np.zeros((len(blocks), 2, 1))
     for most in _KEPT_STEPS:
         kept = (terms * (np.abs(steps - terms @ weights) < most * usual_step)).mT

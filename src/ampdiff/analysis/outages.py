@@ -37,9 +37,10 @@ def _switched_off_s(routine: Explanation, trace: Trace) -> float | None:
     if [each.count for each in routine.activities] != [1]:
         return None
     ((start_s, end_s),) = routine.activities[0].spans().tolist()
-    return end_s if has_run(end_s - start_s, trace.end_s - end_s) else None
+    quiet_s = max(start_s - trace.start_s, trace.end_s - end_s)
+    return end_s if has_run(end_s - start_s, quiet_s) else None
 
 
 def has_run(running_s: float, quiet_s: float) -> bool:
-    """Say whether it ran for more than one wake's time, before so long a quiet."""
+    """Say whether it ran for more than one wake's time, beside so long a quiet."""
     return running_s > max(tuning.SHORTEST_STORY_S, quiet_s)

@@ -48,8 +48,8 @@ class Survey:
     end_s: float
     #: Whether what passed for floor is itself full of wakes, closer together than a bin.
     crowded: bool
-    #: Whether it may be, since it swings as far as from rest to a running processor.
-    swings: bool
+    #: Whether it may be. Only a closer look can tell.
+    suspect: bool
 
 
 def resolution(trace: Trace, quantity: Quantity) -> float:
@@ -106,23 +106,23 @@ def survey(trace: Trace, quantity: Quantity) -> Survey:
     while can_zoom and stats.covered_s < tuning.FEWEST_BINS * bin_s and bin_s > 2 * sample_s:
         bin_s /= 10
     pieces = trace.outline(quantity) if bin_s == BIN_S else _fine_outline(trace, quantity, bin_s)
-    found = _survey(pieces, trace, sensitivity, bin_s if sample_s <= FAST_INTERVAL_S else 0.0)
+    found = _survey(pieces, trace, stats, sensitivity, bin_s if sample_s <= FAST_INTERVAL_S else 0.0)
     fine_s = max(bin_s / _ZOOM, sample_s)
     fitting_s = max(fine_s, stats.covered_s / _FINE_BINS)
     can_read_all = stats.samples <= _WHOLE_SAMPLES and fitting_s <= max(bin_s / _LEAST_ZOOM, fine_s)
     # Wakes only a few bins apart run into one another, and are worth a closer look if it can take in everything.
-    most_apart = stats.covered_s / (tuning.CLOSE_WAKE_BINS * bin_s)
-    is_dense = found.crowded or (can_read_all and len(found.wakes) > most_apart)
-    if not (can_zoom and (is_dense or (can_read_all and found.swings))):
+    crowd = stats.covered_s / (tuning.CLOSE_WAKE_BINS * bin_s)
+    is_dense = found.crowded or (can_read_all and len(found.wakes) > crowd)
+    if not (can_zoom and (is_dense or (can_read_all and found.suspect))):
         return found
     if can_read_all:
         excerpt, fine_s = trace, round(fitting_s / sample_s) * sample_s
     else:
         # The bins cannot tell the wakes apart at all, and a look at the first part is better than none.
         excerpt = trace.window(end_s=trace.start_s + min(_PART_SAMPLES * sample_s, _FINE_BINS * fine_s))
-    finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, sensitivity, fine_s)
-    # Noise and hum swing too. The closer look must then show a crowd of wakes.
-    return finer if len(finer.wakes) > (0 if is_dense else most_apart) else found
+    finer = _survey(_fine_outline(excerpt, quantity, fine_s), excerpt, stats, sensitivity, fine_s)
+    is_borne_out = len(finer.wakes) > (0 if is_dense else crowd)
+    return finer if is_borne_out else found
 
 
 def _even_out(bins: Outline, width_s: float) -> Outline:
@@ -161,11 +161,14 @@ def _pages(pieces: Iterable[Outline]) -> Iterator[tuple[Outline, bool]]:
         yield np.concatenate(held), True
 
 
-def _survey(pieces: Iterable[Outline], trace: Trace, sensitivity: Sensitivity, width_s: float) -> Survey:
+def _survey(
+    pieces: Iterable[Outline], trace: Trace, stats: Stats, sensitivity: Sensitivity, width_s: float
+) -> Survey:
     """`width_s` is that of a fast meter's bins, or 0 for a slow meter."""
     wakes, tiles = [np.empty(0, WAKE)], [np.empty(0, TILE)]
     carried = np.empty(0, BIN)
-    count, end_s, bin_s, crowded, swings = 0, trace.end_s, BIN_S, False, False
+    count, end_s, bin_s = 0, trace.end_s, BIN_S
+    crowded = suspect = False
     for number, (page, last) in enumerate(_pages(pieces)):
         read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
         bins, hum = without_hum(read)
@@ -178,14 +181,14 @@ def _survey(pieces: Iterable[Outline], trace: Trace, sensitivity: Sensitivity, w
             # Beside a moment of real sleep, close wakes pass for one long wake instead.
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)
-            swings = not hum and _swings(usual, sensitivity.asleep)
+            suspect = not hum and _may_hide_a_beat(usual, stats, sensitivity.asleep)
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf
             wakes.append(found.wakes[found.wakes["start_s"] < until_s])
             count += len(wakes[-1])
             end_s = min(until_s, trace.end_s) if count >= MOST_WAKES else end_s
-    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, swings)
+    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, suspect)
 
 
 def _late_sleep(quiet: Mask) -> int:
@@ -208,9 +211,12 @@ def _is_crowded(quiet: Outline, refresh: float) -> bool:
     )
 
 
-def _swings(quiet: Outline, running: float) -> bool:
-    low = np.percentile(quiet["min"], 25)
-    return bool(np.percentile(quiet["max"], 75) > max(running, tuning.ROUTINE_SWING * low))
+def _may_hide_a_beat(quiet: Outline, stats: Stats, running: float) -> bool:
+    """Say whether the floor swings as far as from rest to a running processor, and dwells at the bottom."""
+    low = stats.percentile(100 * tuning.LEAST_FLOOR_SHARE)
+    high = np.percentile(quiet["max"], 75)
+    dwells = stats.percentile(25) - low < tuning.FLAT_BOTTOM * (high - low)
+    return bool(dwells and high > max(running, tuning.ROUTINE_SWING * low))
 
 
 def _tile(bins: Outline, quiet: Mask, width_s: float) -> Tiles:

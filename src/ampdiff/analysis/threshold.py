@@ -106,9 +106,9 @@ def _drift(values: Floats, resolution: float, stretch: int) -> Floats:
     return per_bin
 
 
-def _brief_sleeps(values: Floats, level: float, sensitivity: Sensitivity) -> Mask | None:
+def _brief_sleeps(values: Floats, level: float, reach: float, sensitivity: Sensitivity) -> Mask | None:
     """Mark sleeps that fill too little time for the lowest level, yet last, lie far below it, and keep coming."""
-    first, stop = stretches(values < min(level / tuning.DEEP_DIP, sensitivity.asleep))
+    first, stop = stretches(values < min(level / tuning.DEEP_DIP, level - reach, sensitivity.asleep))
     lasts = stop - first > tuning.PULSE_BINS
     first, stop = first[lasts], stop[lasts]
     comes_throughout = len(first) >= tuning.REPEATED and stop[-1] - first[0] > len(values) / 2
@@ -120,7 +120,7 @@ def _awake(bins: Outline, sensitivity: Sensitivity, *, nested: bool) -> Mask:
     hum = sensitivity.hum
     level, reach = _lowest_level(values, sensitivity.resolution)
     reach = max(reach, tuning.HUM_LEFT * hum)
-    if not (nested or hum) and (asleep := _brief_sleeps(values, level, sensitivity)) is not None:
+    if not (nested or hum) and (asleep := _brief_sleeps(values, level, reach, sensitivity)) is not None:
         return ~asleep
     awake = values > level + reach + _drift(values, sensitivity.resolution, tuning.DRIFT_BINS)
     awake &= ~_ripple(bins, values - level, awake, sensitivity)

@@ -140,6 +140,8 @@ CLOSE_WAKE_BINS = 16
 STUB_BIN = 0.7
 #: A floor is full of wakes if its bins reach this many times as far up as down.
 CROWDED_SKEW = 1.5
+#: It may be if the lowest quarter of its readings spans less than this share of its swing. A sine's spans 14%.
+FLAT_BOTTOM = 0.05
 #: So many wakes with no beat, that take this share of all the wakes' charge, are better averaged in batches.
 SCATTERED_WAKES = 30
 SCATTERED_SHARE = 0.9
