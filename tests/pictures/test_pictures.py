@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 from support.answers import said
-from support.bench import AMPDIFF
+from support.bench import AMPDIFF, finished
 from support.stored import LEAKY_TAG, TAG, store, store_board
 
 from ampdiff.analysis.shapes import merged_spans, scale, steps
@@ -117,7 +117,7 @@ def test_a_window_with_no_samples_is_refused(marked):
 @pytest.mark.anyio
 async def test_a_model_gets_a_png_and_its_figures(bench, marked):
     async with bench.mcp() as client:
-        text, image = (await client.call_tool("plot_power_session", {"sessions": ["last"]})).content
+        text, image = (await finished(client, "plot_power_session", sessions=["last"])).content
     assert "peak 8.0" in text.text and "cover 91%" in text.text
     assert base64.b64decode(image.data).startswith(b"\x89PNG")
 

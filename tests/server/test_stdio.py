@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp.shared.exceptions import MCPError
 from mcp.types import ElicitResult
-from support.bench import SIM, STEADY, answered
+from support.bench import SIM, STEADY, answered, finished
 
 pytestmark = pytest.mark.anyio
 both_generations = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -24,7 +24,7 @@ async def test_a_client_reads_logs_and_gets_right_figures(bench, mode):
             "session"
         ]
         bench.wait_ended(session)
-        result = await client.call_tool("analyze_power_session", {"session": "last"})
+        result = await finished(client, "analyze_power_session", session="last")
         data = result.structured_content["data"]
         assert (data["samples"], data["charge_c"]) == (1000, pytest.approx(0.245, rel=0.02))
         assert result.structured_content["summary"] in result.content[0].text

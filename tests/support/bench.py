@@ -113,10 +113,15 @@ class Workbench:
             yield client
 
 
-async def answered(client, tool, **arguments):
-    """Call through MCP, again while a slow machine is still starting the recorder."""
+async def finished(client, tool, **arguments):
+    """Call through MCP, again while a slow machine is still starting the recorder, or analysing."""
     for _ in range(20):
-        envelope = (await client.call_tool(tool, arguments)).structured_content
-        if envelope["status"] != "unavailable":
+        result = await client.call_tool(tool, arguments)
+        envelope = result.structured_content
+        if envelope["status"] != "unavailable" and "pending" not in envelope.get("data", {}):
             break
-    return envelope
+    return result
+
+
+async def answered(client, tool, **arguments):
+    return (await finished(client, tool, **arguments)).structured_content
