@@ -39,6 +39,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     if not stats:
         return replace(bare, unfit=fitness.why_unfit(trace, quantity, flat=False))
     episodes, kinds = _explain_episodes(bare, trace)
+    episodes = [_with_floor(episode, kinds) for episode in episodes]
     routine = routine_of(episodes, kinds)
     others = [each for each in kinds.values() if each is not routine]
     if may_be_unsettled(routine, episodes, trace):
@@ -50,7 +51,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     outage = off_or_asleep(routine, episodes, trace)
     return replace(
         routine,
-        episodes=[_with_floor(episode, kinds) for episode in episodes],
+        episodes=episodes,
         startup=measured_startup(trace, episodes, routine),
         others=others,
         digest=whole_digest(episodes, kinds, stats.integral),

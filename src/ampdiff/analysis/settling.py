@@ -19,7 +19,7 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     """Say whether the routine may be only a part of start-up, such as a modem's first bursts or last pagings."""
     powered = [each for each in episodes if each.role != "off"]
     roles = [each.role for each in powered]
-    if _is_a_lull(routine, powered, trace):
+    if _is_a_lull(routine, powered[0]):
         return True
     if roles.count("routine") > 1:
         return False
@@ -48,16 +48,12 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
     return may_have_attached and (is_tail or goes_on)
 
 
-def _is_a_lull(routine: Explanation, powered: Sequence[Episode], trace: Trace) -> bool:
-    """Say whether it is only a few seconds beside a busy opening that fills most of the time, and rested far lower."""
-    opening = powered[0]
-    if opening.role != "other" or routine.routine_s >= tuning.SHORTEST_STORY_S:
+def _is_a_lull(routine: Explanation, opening: Episode) -> bool:
+    """Say whether it is only a few seconds beside a busy opening that was too long for start-up, and rested far lower."""
+    if opening.role != "other" or opening.floor is None or routine.routine_s >= tuning.SHORTEST_STORY_S:
         return False
-    low = (
-        trace.window(opening.start_s, opening.end_s).stats(routine.quantity).percentile(tuning.LOW_PERCENTILE)
-    )
     is_as_busy = opening.mean > tuning.ATTACH_A * per_ampere(routine.quantity)
-    return is_as_busy and low * tuning.EPISODE_CONTRAST < routine.rest.value
+    return is_as_busy and opening.floor * tuning.EPISODE_CONTRAST < routine.rest.value
 
 
 def _rested_at(floor: float, opening: Stats) -> bool:
