@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -161,7 +162,8 @@ def test_one_refusal_gives_a_command_with_all_that_is_missing(bench, typed, text
     hint = json.loads(bench.run(*shlex.split(typed), "--voltage", "3").stdout)["error"]["hint"]
     words = shlex.split(hint.partition(": ampdiff ")[2])
     assert words == shlex.split(f"{typed} --voltage 3 {flags}")
-    assert "2.00 mA" in json.loads(bench.run(*(answers.get(word, word) for word in words)).stdout)["summary"]
+    summary = json.loads(bench.run(*(answers.get(word, word) for word in words)).stdout)["summary"]
+    assert re.search(r"\b2\.00+ mA", summary)
 
 
 def test_a_clean_file_is_analyzed_without_loading_what_it_does_not_need(file, tmp_path):

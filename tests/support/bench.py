@@ -117,8 +117,8 @@ async def finished(client, tool, **arguments):
     """Call through MCP, again while a slow machine is still starting the recorder, or analysing."""
     for _ in range(20):
         result = await client.call_tool(tool, arguments)
-        envelope = result.structured_content
-        if envelope["status"] != "unavailable" and "pending" not in envelope.get("data", {}):
+        envelope = result.structured_content or {}  # a picture has none
+        if envelope.get("status") != "unavailable" and "pending" not in envelope.get("data", {}):
             break
     return result
 
