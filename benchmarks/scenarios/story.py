@@ -187,6 +187,32 @@ def hum_under_a_fast_beat(rng):
     return _is_near(found.rest.value, floor_a, 0.05)
 
 
+def wakes_little_taller_than_the_hum(rng):
+    floor_a = between(rng, 1e-4, 1e-3)
+    hum_a = floor_a * rng.uniform(0.3, 1)
+    hz = rng.choice([50, 60]) + rng.normal(0, 0.05)
+    period_s = between(rng, 0.09, 0.3)
+    wave = level(rng, 20, floor_a, rate_hz=2000).hum(hum_a, hz).hum(hum_a / 4, 3 * hz)
+    found = told(wave.every(period_s, 0.01, hum_a * between(rng, 3, 6)))
+    has_them = any(_is_near(each.rate.value, 1 / period_s) for each in found.activities)
+    return has_them and _is_near(found.rest.value, floor_a, 0.05)
+
+
+def a_fast_beat_that_is_awake_for_half_the_time(rng):
+    floor_a = between(rng, 5e-6, 1e-3)
+    period_s = rng.choice([0.0075, 0.01, 0.015, 0.03])
+    wave = level(rng, 10, floor_a, rate_hz=10_000)
+    found = told(wave.every(period_s, period_s * rng.uniform(0.4, 0.6), between(rng, 5e-3, 2e-2)))
+    return _is_near(found.rest.value, floor_a)
+
+
+def a_rectifiers_ripple_is_no_fast_beat(rng):
+    floor_a = between(rng, 5e-4, 5e-3)
+    wave = level(rng, 15, floor_a, rate_hz=4000).hum(floor_a * rng.uniform(0.6, 1), rng.choice([100, 120]))
+    found = told(wave.every(1, 0.05, floor_a * between(rng, 10, 50)))
+    return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
+
+
 def tails_at_the_mains_frequency_are_no_hum(rng):
     floor_a = between(rng, 5e-6, 5e-5)
     wakes = level(rng, 10, 0.0, rate_hz=10_000).every(0.02, 0.002, floor_a * between(rng, 500, 1200))

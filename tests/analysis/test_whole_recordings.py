@@ -212,7 +212,10 @@ def test_hum_under_a_fast_beat_stays_in_the_floor(hz, amplitude_a):
 @pytest.mark.parametrize("hz", [50, 49.8, 60.05])
 @pytest.mark.parametrize("period_s", [0.0904, 0.2])
 def test_wakes_little_taller_than_the_hum_do_not_raise_the_floor(hz, period_s):
-    wave = Waveform(40, 4e-4).hum(3e-4, hz).every(1.76, 0.08, 2.4e-3).every(period_s, 0.006, 1.2e-3)
+    wave = Waveform(40, 4e-4).every(1.76, 0.08, 2.4e-3).every(period_s, 0.006, 1.2e-3)
+    # A third harmonic in this phase flattens the crests and troughs.
+    flat = np.sin(2 * np.pi * hz * wave.times_s) + np.sin(6 * np.pi * hz * wave.times_s) / 4
+    wave.current_a += 3e-4 * flat
     found = explain(wave.trace())
     assert found.sleep.value == approx(4e-4, rel=0.02)
     assert sorted(each.period_s for each in found.activities) == approx([period_s, 1.76], rel=0.01)
@@ -225,7 +228,8 @@ def test_a_beat_at_the_mains_frequency_is_no_hum(rate_hz, length_s):
 
 
 @pytest.mark.parametrize(
-    ("floor_a", "period_s", "length_s"), [(5e-6, 0.0075, 0.004), (70e-6, 0.04, 0.02), (1e-3, 0.015, 0.002)]
+    ("floor_a", "period_s", "length_s"),
+    [(5e-6, 0.0075, 0.004), (70e-6, 0.04, 0.02), (5e-4, 0.01, 0.005), (1e-3, 0.015, 0.002)],
 )
 def test_a_fast_beat_that_is_long_awake_or_has_a_high_floor_is_no_steady_load(floor_a, period_s, length_s):
     found = explain(Waveform(20, floor_a, rate_hz=10_000).every(period_s, length_s, 6e-3).trace())
@@ -241,10 +245,13 @@ def test_hum_that_swells_for_a_while_stays_in_the_floor(seed):
     assert found.sleep.value == approx(5e-5, rel=0.02) and [each.count for each in found.activities] == [30]
 
 
-@pytest.mark.parametrize(("noise_a", "ripple_hz"), [(2e-3, 0), (2e-5, 100), (2e-5, 120), (2e-5, 201)])
-def test_noise_or_ripple_as_large_as_the_floor_is_no_fast_beat(noise_a, ripple_hz):
+@pytest.mark.parametrize(
+    ("noise_a", "ripple_a", "ripple_hz"),
+    [(2e-3, 0, 100), (2e-5, 8e-4, 100), (2e-5, 1e-3, 120), (2e-5, 8e-4, 201)],
+)
+def test_noise_or_ripple_as_large_as_the_floor_is_no_fast_beat(noise_a, ripple_a, ripple_hz):
     wave = Waveform(30, 1e-3, rate_hz=4000, noise_a=noise_a).every(1, 0.05, 0.02, first_s=0.5)
-    found = explain((wave.hum(8e-4, ripple_hz) if ripple_hz else wave).trace())
+    found = explain(wave.hum(ripple_a, ripple_hz).trace())
     assert found.sleep.value == approx(1e-3, rel=0.03) and [each.count for each in found.activities] == [30]
 
 

@@ -4,11 +4,13 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.wakes import bin_width
-from ampdiff.core.blocks import Floats
+from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.outline import BIN_S, Outline
 
 _MAINS_HZ = (50, 60)
-#: This holds whole cycles of both, and the grid's frequency does not drift within it.
+#: A rectifier's ripple shows only in fine bins.
+_RIPPLE_HZ = (100, 120)
+#: This holds whole cycles of each, and the grid's frequency does not drift within it.
 _BLOCK_S = 0.2
 #: So many blocks, spread over the trace, stand for it.
 _MOST_BLOCKS = 32
@@ -26,11 +28,13 @@ def without_hum(bins: Outline) -> tuple[Outline, float]:
     length = round(_BLOCK_S / width_s)
     if length < round(_BLOCK_S / BIN_S) or len(bins) < length:
         return bins, 0.0
-    half_cycle = round(BIN_S / width_s)
     spread = np.linspace(0, len(bins) - length, min(len(bins) // length, _MOST_BLOCKS)).astype(np.intp)
     some = bins[spread[:, None] + np.arange(length)]
-    hz = _hum_hz(some)
-    if hz is None or _is_a_beat(some["mean"], half_cycle):
+    hz = _hum_hz(some, _MAINS_HZ if width_s > FAST_INTERVAL_S else _MAINS_HZ + _RIPPLE_HZ)
+    if hz is None:
+        return bins, 0.0
+    half_cycle = round(1 / (2 * hz * width_s))
+    if _is_a_beat(some["mean"], hz, half_cycle):
         return bins, 0.0
     heads = np.minimum(np.arange(0, len(bins), length), len(bins) - length)
     blocks = heads[:, None] + np.arange(length)
@@ -41,11 +45,11 @@ def without_hum(bins: Outline) -> tuple[Outline, float]:
     return calm, float(np.percentile(hum, 100 - tuning.LOW_PERCENTILE))
 
 
-def _hum_hz(blocks: Outline) -> int | None:
+def _hum_hz(blocks: Outline, choices_hz: tuple[int, ...]) -> int | None:
     # Wakes lie above the median, so the lower half holds only the troughs.
     middles = np.median(blocks["mean"], axis=1, keepdims=True)
     troughs = np.minimum(blocks["mean"] - middles, 0).astype(np.float64)
-    share, hz = max((float(np.median(_share_at(hz, troughs, blocks["start_s"]))), hz) for hz in _MAINS_HZ)
+    share, hz = max((float(np.median(_share_at(hz, troughs, blocks["start_s"]))), hz) for hz in choices_hz)
     return hz if share > tuning.HUM_SHARE else None
 
 
@@ -57,13 +61,22 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
     return share
 
 
-def _is_a_beat(levels: Floats, half_cycle: int) -> bool:
-    """Wakes that come at the mains' frequency leave troughs too, but their tails rise ever more steeply from them."""
+def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
+    """Wakes that come at that frequency leave troughs too: next to zero, or with tails that rise ever more steeply."""
     low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
-    if half_cycle > 1:
-        return bool(high - middle > tuning.HUM_SKEW * (middle - low))
-    # Two bins a cycle show no shape. Only troughs next to zero are then too deep for hum.
-    return bool(high > tuning.DEEP_DIP * max(abs(low), middle - low))
+    if high > tuning.DEEP_DIP * max(abs(low), middle - low):
+        return True
+    # Two bins a cycle show no shape.
+    is_skewed = half_cycle > 1 and high - middle > tuning.HUM_SKEW * (middle - low)
+    return bool(is_skewed) and not (hz in _MAINS_HZ and _is_mirrored(levels, half_cycle))
+
+
+def _is_mirrored(levels: Floats, half_cycle: int) -> bool:
+    """However its harmonics flatten it, each half cycle of the mains is the last one upside down."""
+    earlier, later = levels[:, :-half_cycle], levels[:, half_cycle:]
+    sums = earlier + later
+    mismatch = np.percentile(np.abs(sums - np.median(sums, axis=1, keepdims=True)), _LOWER_PERCENTILES[-1])
+    return bool(mismatch < tuning.HUM_MIRROR * np.median(np.abs(later - earlier)))
 
 
 def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:

@@ -49,7 +49,7 @@ def may_be_unsettled(routine: Explanation, episodes: Sequence[Episode], trace: T
 
 
 def _is_a_lull(routine: Explanation, opening: Episode) -> bool:
-    """Say whether it is only a few seconds beside a busy opening that was too long for start-up, and rested far lower."""
+    """Say whether it is a few seconds beside a busy opening that was too long for start-up, and rested far lower."""
     if opening.role != "other" or opening.floor is None or routine.routine_s >= tuning.SHORTEST_STORY_S:
         return False
     is_as_busy = opening.mean > tuning.ATTACH_A * per_ampere(routine.quantity)

@@ -92,6 +92,8 @@ WAKE_STEPS = 2.5
 HUM_SHARE = 0.5
 #: Its levels also spread less than this many times as far up as down. Pure hum gives 1.5.
 HUM_SKEW = 2.5
+#: Or else its half cycles mirror each other to within this share of its swing.
+HUM_MIRROR = 0.1
 #: Once it is taken out, this share of it may be left: its harmonics, and what the fit missed beside a wake.
 HUM_LEFT = 0.6
 #: A level that holds for less of the time than this is a dip, not the floor.
