@@ -213,6 +213,22 @@ def a_rectifiers_ripple_is_no_fast_beat(rng):
     return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
 
 
+def nor_is_a_regulators_ripple(rng):
+    floor_a = between(rng, 5e-4, 5e-3)
+    wave = level(rng, 15, floor_a, rate_hz=4000).hum(floor_a * rng.uniform(0.65, 0.9), between(rng, 190, 400))
+    found = told(wave.every(1, 0.05, floor_a * between(rng, 10, 50)))
+    return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
+
+
+def hum_that_swells_for_a_while_is_no_wake(rng):
+    floor_a = between(rng, 2e-5, 5e-4)
+    wave = level(rng, 20, floor_a, rate_hz=2000).every(1, 0.02, floor_a * between(rng, 50, 200))
+    swell = np.interp(wave.times_s - rng.uniform(5, 12), [0, 1, 3, 4], [1, 3, 3, 1])
+    amplitudes_a = floor_a * rng.uniform(0.7, 1) * swell
+    found = told(wave.hum(amplitudes_a, rng.choice([50, 60]) + rng.normal(0, 0.2)))
+    return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
+
+
 def tails_at_the_mains_frequency_are_no_hum(rng):
     floor_a = between(rng, 5e-6, 5e-5)
     wakes = level(rng, 10, 0.0, rate_hz=10_000).every(0.02, 0.002, floor_a * between(rng, 500, 1200))
