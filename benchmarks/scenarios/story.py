@@ -222,10 +222,10 @@ def nor_is_a_regulators_ripple(rng):
 
 def hum_that_swells_for_a_while_is_no_wake(rng):
     floor_a = between(rng, 2e-5, 5e-4)
-    wave = level(rng, 20, floor_a, rate_hz=2000).every(1, 0.02, floor_a * between(rng, 50, 200))
+    wave = level(rng, 20, floor_a, rate_hz=4000).every(1, 0.01, floor_a * between(rng, 50, 200))
     swell = np.interp(wave.times_s - rng.uniform(5, 12), [0, 1, 3, 4], [1, 3, 3, 1])
-    amplitudes_a = floor_a * rng.uniform(0.7, 1) * swell
-    found = told(wave.hum(amplitudes_a, rng.choice([50, 60]) + rng.normal(0, 0.2)))
+    amplitudes_a = floor_a * rng.uniform(0.8, 1.2) * swell
+    found = told(wave.hum(amplitudes_a, rng.choice([50, 60]) + rng.normal(0, 0.03)))
     return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
 
 
