@@ -290,3 +290,9 @@ def test_a_modems_idle_level_is_not_called_asleep(bench):
 def test_a_level_that_may_be_a_deep_sleep_breaks_no_budget(bench, limit, passed):
     bench.configure(f'{SIM}[[budgets]]\nsleep_current = "{limit}"')
     assert checked(bench, beacon().between(5e-7, 4, 8).trace()).data["budgets"][0]["passed"] is passed
+
+
+def test_what_may_be_an_offset_around_one_long_wake_meets_no_sleep_budget(bench):
+    bench.configure(f'{SIM}[[budgets]]\nsleep_current = "1 uA"')
+    switched = Waveform(60, 0.095, rate_hz=200).between(7e-7, 12, 8)
+    assert checked(bench, switched.trace()).data["budgets"][0]["passed"] is None
