@@ -1,9 +1,10 @@
 """Takes mains hum out of an outline. Its troughs would pass for the floor, and its crests would hide small wakes."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.wakes import bin_width
+from ampdiff.analysis.wakes import Indexes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.outline import BIN_S, Outline
 
@@ -24,6 +25,14 @@ _RIDGE = 0.01
 
 def without_hum(bins: Outline) -> tuple[Outline, float]:
     """Give the bins with the hum taken from their means, and its amplitude: 0 if there is none."""
+    calm, amplitude = _without_sine(bins)
+    if amplitude and bin_width(bins) <= FAST_INTERVAL_S:
+        # Hum and ripple may come together.
+        calm, _ = _without_sine(calm)
+    return calm, amplitude
+
+
+def _without_sine(bins: Outline) -> tuple[Outline, float]:
     width_s = bin_width(bins)
     length = round(_BLOCK_S / width_s)
     if length < round(_BLOCK_S / BIN_S) or len(bins) < length:
@@ -42,7 +51,9 @@ def without_hum(bins: Outline) -> tuple[Outline, float]:
     hum[blocks] = _fitted(bins[blocks], hz, half_cycle)
     calm = bins.copy()
     calm["mean"] -= hum
-    return calm, float(np.percentile(hum, 100 - tuning.LOW_PERCENTILE))
+    amplitude = float(np.percentile(hum, 100 - tuning.LOW_PERCENTILE))
+    calm["mean"] = _without_jumps(calm["mean"], blocks, half_cycle, amplitude)
+    return calm, amplitude
 
 
 def _hum_hz(blocks: Outline, choices_hz: tuple[int, ...]) -> int | None:
@@ -64,6 +75,8 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
 def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
     """Wakes that come at that frequency leave troughs too: next to zero, or with tails that rise ever more steeply."""
     low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
+    if low + high < 0:
+        return False
     if high > tuning.DEEP_DIP * max(abs(low), middle - low):
         return True
     # Two bins a cycle show no shape.
@@ -98,3 +111,20 @@ def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
         weights = np.linalg.solve(kept @ terms + _RIDGE * np.eye(2), kept @ steps)
     sines: Floats = (phases @ weights)[..., 0]
     return sines
+
+
+def _without_jumps(levels: Floats, blocks: Indexes, half_cycle: int, amplitude: float) -> Floats:
+    """Level the cycles that a fit left where hum jumps within a block. Their troughs show them: no wake has one."""
+    middles = np.median(levels[blocks], axis=1)
+    nearby = np.median(sliding_window_view(np.pad(middles, 2, mode="reflect"), 5), axis=1)
+    rest = np.empty(len(levels))
+    rest[blocks] = np.minimum(nearby, np.median(middles))[:, None]
+    padded = np.pad(levels, half_cycle, mode="reflect")
+    crests = np.minimum(padded[: len(levels)], padded[2 * half_cycle :])
+    depths = np.minimum(rest, crests) - levels
+    usual_depth = max(float(np.median(depths[blocks].max(axis=1))), tuning.HUM_LEFT * amplitude / 4)
+    depths[depths < tuning.HUM_JUMP * usual_depth] = 0
+    if not depths.any():
+        return levels
+    swings = sliding_window_view(np.pad(depths, 4 * half_cycle), 8 * half_cycle + 1).max(axis=1)
+    return np.where(np.abs(levels - rest) < tuning.HUM_JUMP * swings, rest, levels)

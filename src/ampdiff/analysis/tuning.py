@@ -96,6 +96,8 @@ HUM_SKEW = 2.5
 HUM_MIRROR = 0.1
 #: Once it is taken out, this share of it may be left: its harmonics, and what the fit missed beside a wake.
 HUM_LEFT = 0.6
+#: A trough that is then this many times as deep as most is of hum that jumped, and so are crests up to as many times its depth.
+HUM_JUMP = 2.0
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
 #: A dip this many times below a running level may be sleep. No ripple or idle state reaches so far.
