@@ -229,6 +229,31 @@ def hum_that_swells_for_a_while_is_no_wake(rng):
     return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
 
 
+def nor_is_hum_that_jumps(rng):
+    floor_a = between(rng, 2e-5, 5e-4)
+    wave = level(rng, 10, floor_a, rate_hz=2000).every(0.5, 0.02, floor_a * between(rng, 100, 200))
+    is_near = np.abs(wave.times_s - rng.uniform(3, 7)) < between(rng, 0.1, 2)
+    amplitudes_a = floor_a * rng.uniform(0.8, 2) * np.where(is_near, 4, 1)
+    found = told(wave.hum(amplitudes_a, rng.choice([50, 60]) + rng.normal(0, 0.03)))
+    return len(found.activities) == 1 and not found.digest and _is_near(found.rest.value, floor_a, 0.05)
+
+
+def nor_is_hum_with_ripple_on_it(rng):
+    floor_a = between(rng, 1e-4, 5e-4)
+    hz = rng.choice([50, 60]) + rng.normal(0, 0.03)
+    wave = level(rng, 10, floor_a, rate_hz=4000).hum(3 * floor_a, hz).hum(1.2 * floor_a, 2 * hz)
+    found = told(wave.every(between(rng, 0.06, 0.1), 0.01, floor_a * between(rng, 50, 100)))
+    return len(found.activities) == 1 and _is_near(found.rest.value, floor_a, 0.05)
+
+
+def a_square_beat_at_the_mains_frequency_is_no_hum(rng):
+    floor_a = between(rng, 5e-6, 1e-3)
+    period_s = 1 / rng.choice([50, 60])
+    wave = level(rng, 10, floor_a, rate_hz=10_000)
+    found = told(wave.every(period_s, period_s * rng.uniform(0.2, 0.7), between(rng, 5e-3, 2e-2)))
+    return _is_near(found.rest.value, floor_a)
+
+
 def tails_at_the_mains_frequency_are_no_hum(rng):
     floor_a = between(rng, 5e-6, 5e-5)
     wakes = level(rng, 10, 0.0, rate_hz=10_000).every(0.02, 0.002, floor_a * between(rng, 500, 1200))

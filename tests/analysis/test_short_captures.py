@@ -369,3 +369,25 @@ def test_wakes_a_few_samples_apart_are_found_though_each_tail_reaches_the_next()
     wave.current_a = lfilter([0.35], [1, -0.65], wave.current_a).reshape(-1, 2).mean(axis=1)
     wave.rate_hz = 1000
     assert explain(wave.trace()).activities[0].period_s == approx(0.0075, rel=0.01)
+
+
+def test_an_episode_that_steps_down_does_not_rest_above_its_own_mean():
+    wave = Waveform(66, 0.006, rate_hz=1000, noise_a=2e-5).add(0, 1.1, -0.002).add(1.1, 0.9, -0.0035)
+    found = explain(wave.every(12.8, 10.9, 0.005, first_s=3.9).trace())
+    assert (found.episodes[0].end_s, found.episodes[0].floor) == approx((2, 0.0025), rel=0.03)
+
+
+@pytest.mark.parametrize("from_s", [0.7, 0.9, 1.1])
+def test_hum_that_jumps_for_a_moment_is_neither_floor_nor_wake(from_s):
+    wave = Waveform(2, 5e-5, rate_hz=2000).every(0.4, 0.05, 7e-3, first_s=0.2)
+    is_near = (wave.times_s > from_s) & (wave.times_s < from_s + 0.2)
+    wave.current_a += np.where(is_near, 1.2e-3, 3e-4) * np.sin(2 * np.pi * 50.03 * wave.times_s)
+    found = explain(wave.trace())
+    assert [each.count for each in found.activities] == [5]
+    assert found.floor.value == approx(5e-5, rel=0.08)
+
+
+def test_a_floors_own_dips_are_not_levelled_with_the_hum():
+    wave = Waveform(20, 5e-3, rate_hz=1000).hum(5e-4).every(1, 0.1, 0.03, first_s=0.5)
+    found = explain(wave.every(1, 0.01, -4e-3, first_s=0.2).trace())
+    assert found.floor.value == approx(5e-3 - 4e-3 * 0.01 / 0.9, rel=0.002)

@@ -296,3 +296,11 @@ def test_what_may_be_an_offset_around_one_long_wake_meets_no_sleep_budget(bench)
     bench.configure(f'{SIM}[[budgets]]\nsleep_current = "1 uA"')
     switched = Waveform(60, 0.095, rate_hz=200).between(7e-7, 12, 8)
     assert checked(bench, switched.trace()).data["budgets"][0]["passed"] is None
+
+
+def test_a_sleep_budget_takes_the_level_held_longest_and_no_blend_of_two(bench):
+    bench.configure(f'{SIM}[[budgets]]\nsleep_current = "8 uA"')
+    stepping = Waveform(100, 5e-6, rate_hz=200).add(0, 8, 20e-3).add(45, 55, 3.5e-6)
+    (budget,) = checked(bench, stepping.trace()).data["budgets"]
+    assert budget["value"] == approx(8.5e-6, rel=0.01)
+    assert budget["passed"] is not True

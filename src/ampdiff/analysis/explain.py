@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ampdiff.analysis import fitness, plausibility
+from ampdiff.analysis import fitness, plausibility, tuning
 from ampdiff.analysis.episodes import find_episodes, with_startup
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.excerpt import Excerpt
@@ -104,7 +104,15 @@ def _explain_kinds(bare: Explanation, trace: Trace, episodes: Sequence[Episode])
         kinds[kind] = explained(kind, first_on.end_s if may_start_up else None)
     if first_on.kind in kinds and opens_in_a_usual_wake(first_on, kinds):
         kinds[first_on.kind] = explained(first_on.kind, None)
-    return kinds
+    routine = routine_of(episodes, kinds)
+    return {kind: each if each is routine else _resting_low(each) for kind, each in kinds.items()}
+
+
+def _resting_low(other: Explanation) -> Explanation:
+    """Where an episode beside the routine steps between levels with no wakes, one above its mean is no floor."""
+    if other.held is None or other.held.value <= (1 + tuning.ONE_LEVEL) * other.mean.value:
+        return other
+    return replace(other, held=other.held.at(min(other.profile)))
 
 
 def _with_floor(episode: Episode, kinds: Mapping[int, Explanation]) -> Episode:

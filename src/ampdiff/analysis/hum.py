@@ -21,6 +21,10 @@ _LOWER_PERCENTILES = (10, 35, 60)
 _KEPT_STEPS = (2.5, 1.0, 0.5)
 #: Bins of half a cycle show only one of a sine's two phases. This much doubt of each keeps the fit solvable.
 _RIDGE = 0.01
+#: A jump spoils the medians of two blocks at most, so the floor there is the median of so many on either side.
+_NEARBY_BLOCKS = 2
+#: A crest lies within so many cycles of a trough, even where a wake hides the next one.
+_JUMP_CYCLES = 2
 
 
 def without_hum(bins: Outline) -> tuple[Outline, float]:
@@ -73,23 +77,30 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
 
 
 def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
-    """Wakes that come at that frequency leave troughs too: next to zero, or with tails that rise ever more steeply."""
+    """Wakes that come at that frequency leave troughs too: next to zero, flat, or at the ends of steep tails."""
     low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
-    if low + high < 0:
+    # Only hum takes the troughs far below zero.
+    if -low * tuning.ROUTINE_SWING > high:
         return False
     if high > tuning.DEEP_DIP * max(abs(low), middle - low):
+        return True
+    eighth = half_cycle // 4
+    if eighth and _usual_step(levels, eighth) < tuning.HUM_SLOPE * (high - low):
         return True
     # Two bins a cycle show no shape.
     is_skewed = half_cycle > 1 and high - middle > tuning.HUM_SKEW * (middle - low)
     return bool(is_skewed) and not (hz in _MAINS_HZ and _is_mirrored(levels, half_cycle))
 
 
+def _usual_step(levels: Floats, lag: int) -> float:
+    return float(np.median(np.abs(levels[:, lag:] - levels[:, :-lag])))
+
+
 def _is_mirrored(levels: Floats, half_cycle: int) -> bool:
     """However its harmonics flatten it, each half cycle of the mains is the last one upside down."""
-    earlier, later = levels[:, :-half_cycle], levels[:, half_cycle:]
-    sums = earlier + later
+    sums = levels[:, :-half_cycle] + levels[:, half_cycle:]
     mismatch = np.percentile(np.abs(sums - np.median(sums, axis=1, keepdims=True)), _LOWER_PERCENTILES[-1])
-    return bool(mismatch < tuning.HUM_MIRROR * np.median(np.abs(later - earlier)))
+    return bool(mismatch < tuning.HUM_MIRROR * _usual_step(levels, half_cycle))
 
 
 def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
@@ -115,16 +126,31 @@ def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
 
 def _without_jumps(levels: Floats, blocks: Indexes, half_cycle: int, amplitude: float) -> Floats:
     """Level the cycles that a fit left where hum jumps within a block. Their troughs show them: no wake has one."""
-    middles = np.median(levels[blocks], axis=1)
-    nearby = np.median(sliding_window_view(np.pad(middles, 2, mode="reflect"), 5), axis=1)
-    rest = np.empty(len(levels))
-    rest[blocks] = np.minimum(nearby, np.median(middles))[:, None]
-    padded = np.pad(levels, half_cycle, mode="reflect")
-    crests = np.minimum(padded[: len(levels)], padded[2 * half_cycle :])
-    depths = np.minimum(rest, crests) - levels
-    usual_depth = max(float(np.median(depths[blocks].max(axis=1))), tuning.HUM_LEFT * amplitude / 4)
-    depths[depths < tuning.HUM_JUMP * usual_depth] = 0
+    rest = _local_rest(levels, blocks)
+    opposite = _around(levels, half_cycle)[:, [0, -1]]
+    depths = np.minimum(rest, opposite.min(axis=1)) - levels
+    usual_depth = float(np.median(depths[blocks].max(axis=1)))
+    # A trough and its crest share what may be left.
+    is_deep = depths > max(tuning.HUM_JUMP * usual_depth, tuning.HUM_LEFT * amplitude / 2)
+    # A device's own dip, or the ringing after a wake, has no crest to match it.
+    heights = opposite.T - rest
+    has_crest = np.any((heights < tuning.HUM_JUMP * depths) & (depths < tuning.HUM_JUMP * heights), axis=0)
+    depths[~(is_deep & has_crest)] = 0
     if not depths.any():
         return levels
-    swings = sliding_window_view(np.pad(depths, 4 * half_cycle), 8 * half_cycle + 1).max(axis=1)
+    swings = _around(depths, 2 * _JUMP_CYCLES * half_cycle).max(axis=1)
     return np.where(np.abs(levels - rest) < tuning.HUM_JUMP * swings, rest, levels)
+
+
+def _local_rest(levels: Floats, blocks: Indexes) -> Floats:
+    """Give the level around each bin, but no more than the usual one, so that a plateau's dips are no troughs."""
+    middles = np.median(levels[blocks], axis=1)
+    nearby = np.median(_around(middles, _NEARBY_BLOCKS), axis=1)
+    rest = np.empty(len(levels))
+    rest[blocks] = np.minimum(nearby, np.median(middles))[:, None]
+    return rest
+
+
+def _around(values: Floats, reach: int) -> Floats:
+    """Give a row for each value: itself, with so many neighbours on either side."""
+    return sliding_window_view(np.pad(values, reach, mode="reflect"), 2 * reach + 1)

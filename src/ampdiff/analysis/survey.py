@@ -181,7 +181,7 @@ def _survey(
             # Beside a moment of real sleep, close wakes pass for one long wake instead.
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)
-            suspect = not hum and _may_hide_a_beat(usual, stats, sensitivity.asleep)
+            suspect = _may_hide_a_beat(usual, stats, sensitivity.asleep)
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf

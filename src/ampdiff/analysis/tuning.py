@@ -94,9 +94,11 @@ HUM_SHARE = 0.5
 HUM_SKEW = 2.5
 #: Or else its half cycles mirror each other to within this share of its swing.
 HUM_MIRROR = 0.1
+#: In an eighth of a cycle it moves by this share of that spread at least. Pure hum gives 0.43, and a square beat none.
+HUM_SLOPE = 0.08
 #: Once it is taken out, this share of it may be left: its harmonics, and what the fit missed beside a wake.
 HUM_LEFT = 0.6
-#: A trough that is then this many times as deep as most is of hum that jumped, and so are crests up to as many times its depth.
+#: Where it jumped, the troughs left are this many times as deep as most, and their crests match within this factor.
 HUM_JUMP = 2.0
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
