@@ -134,6 +134,7 @@ def comparison_of(
     operations: tuple[int | None, int | None] = (None, None),
     different_modes: bool = False,
     retries_apart: bool = False,
+    with_stages: bool = True,
     deadline: float | None = None,
 ) -> Comparison:
     """Compare the total over the rails that all the sessions have, or one `meter`."""
@@ -149,6 +150,7 @@ def comparison_of(
     rails = _explain(runs, top, "current_a" if by_current else "power_w", deadline)
 
     def judge(explained: Sequence[Explanation]) -> Comparison:
+        explained = explained if with_stages else [*map(_without_stages, explained)]
         before, after = explained[: len(baseline)], explained[len(baseline) :]
         try:
             return judging.compare(
@@ -180,6 +182,12 @@ def comparison_of(
     warnings += verbatim(text for session in sessions for text in session.manifest.warnings)
     rail = top[0] if len(rails) == 1 else found.rail
     return replace(found, rail=rail, name_rail=len(rails) > 1, simulated=simulated, warnings=warnings)
+
+
+def _without_stages(run: Explanation) -> Explanation:
+    """Aligning the stages takes most of a comparison's time, and never changes its verdict."""
+    activities = [replace(each, reader=None) for each in run.activities]
+    return replace(run, activities=activities, others=[*map(_without_stages, run.others)])
 
 
 def _common_rails(sessions: Sequence[Session], meter: str | None) -> list[dict[str, Trace]]:

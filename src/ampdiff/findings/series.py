@@ -108,6 +108,7 @@ class Series:
         self._sound = [place for place, run in enumerate(self.figures) if run.parts and not run.is_unfit]
         #: Whether each run that was judged directly passed.
         self._passed: dict[int, bool | None] = {}
+        self._compared: dict[tuple[int, int], Comparison] = {}
         self._pinned = [place for place in self._sound if sessions[place].id in pinned]
 
     @cached_property
@@ -165,8 +166,12 @@ class Series:
         )
 
     def _compare(self, before: int, after: int) -> Comparison:
-        sides = [self.sessions[before]], [self.sessions[after]]
-        return comparison_of(*sides, rule=self._rule, retries_apart=True, deadline=self._deadline)
+        if (before, after) not in self._compared:
+            sides = [self.sessions[before]], [self.sessions[after]]
+            self._compared[before, after] = comparison_of(
+                *sides, rule=self._rule, retries_apart=True, with_stages=False, deadline=self._deadline
+            )
+        return self._compared[before, after]
 
     def _directly(self, earlier: list[int], place: int, doubt: Note | None) -> Judged:
         """With too little history, judge it against the run before, the first, and the last that passed."""
