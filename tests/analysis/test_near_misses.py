@@ -1,5 +1,8 @@
 """Devices that lie just outside a rule, and must not be told as what the rule is for."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.answers import said
@@ -8,6 +11,7 @@ from support.waveforms import Waveform, beacon
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.cycles import shows_only_sleep
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.families import families
 from ampdiff.analysis.retries import set_retries_apart
 
 
@@ -197,3 +201,38 @@ def test_a_floor_below_zero_is_an_offset_before_it_is_a_wrap(floor_a, code):
 @pytest.mark.parametrize(("level_a", "is_flat"), [(2e-9, True), (8e-8, False)])
 def test_a_meter_that_resolves_nanoamps_tells_deep_sleep_from_an_open_circuit(level_a, is_flat):
     assert explain(Waveform(20, level_a, rate_hz=100).trace(resolution_a=1e-10)).flat == is_flat
+
+
+def polling(seed, duration_s):
+    """A Zigbee end device, which polls fast for 3 s after each report."""
+    wave = Waveform(duration_s, 1.5e-6, rate_hz=5000, noise_a=3e-7, seed=seed)
+    polls_s = [*np.arange(wave.rng.uniform(0, 7.5), duration_s, 7.5)]
+    for start_s in np.arange(wave.rng.uniform(0, 60), duration_s, 60):
+        wave.add(start_s, 0.02, 2e-3).add(start_s + 0.02, 0.006, 0.01)
+        polls_s += [*np.arange(start_s + 0.25, start_s + 2.9, 0.25)]
+    for start_s in polls_s:
+        wave.add(start_s, wave.rng.uniform(0.004, 0.005), 6e-3).add(start_s + 0.002, 0.0008, 8e-3)
+    return wave
+
+
+@pytest.mark.parametrize("duration_s", [100, 150])
+def test_bursts_that_only_one_run_cuts_out_are_no_change(duration_s):
+    runs = [explain(polling(seed, duration_s).trace()) for seed in range(10)]
+    assert len({len(run.episodes) for run in runs}) > 1
+    assert not any(compare([one], [other]).is_real for one, other in itertools.combinations(runs, 2))
+
+
+def test_a_beacon_that_a_long_refresh_hides_is_still_the_same_beacon():
+    def tag(refresh_s):
+        wave = Waveform(170, 2e-6, rate_hz=1000).every(2.003, 0.004, 6e-3)
+        for start_s in (20, 80, 140):
+            wave.add(start_s, refresh_s, 3e-3).every(
+                0.02, 0.006, 5e-3, first_s=start_s, until_s=start_s + refresh_s
+            )
+        return explain(wave.trace())
+
+    before, after = tag(14), tag(18)
+    seen = after.activities[1]
+    hidden = replace(seen, peak=3 * seen.peak, rate=seen.rate.scaled(0.6))
+    found = families([before], [replace(after, activities=[after.activities[0], hidden])])
+    assert [(bool(each.baseline[0]), bool(each.candidate[0])) for each in found] == [(True, True)] * 2

@@ -391,3 +391,11 @@ def test_a_floors_own_dips_are_not_levelled_with_the_hum():
     wave = Waveform(20, 5e-3, rate_hz=1000).hum(5e-4).every(1, 0.1, 0.03, first_s=0.5)
     found = explain(wave.every(1, 0.01, -4e-3, first_s=0.2).trace())
     assert found.floor.value == approx(5e-3 - 4e-3 * 0.01 / 0.9, rel=0.002)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_wake_where_hum_jumps_is_not_missed(seed):
+    wave = Waveform(40, 5e-6, rate_hz=100, noise_a=3e-7, seed=seed).every(0.503, 0.03, 6e-5)
+    amplitudes_a = np.where(wave.times_s % 3.11 < 0.9, 6e-5, 2e-5)
+    wave.current_a += amplitudes_a * np.sin(2 * np.pi * 50.03 * wave.times_s + 1)
+    assert "missed" not in [each.kind for each in explain(wave.trace()).digest]

@@ -165,3 +165,39 @@ def test_a_label_goes_to_the_stage_that_its_line_announces_or_fills():
         None,
         "send",
     ]
+
+
+def paging(seed):
+    """A modem at 100 S/s, whose pagings are cut into stages differently in each run."""
+    wave = Waveform(500, 3e-6, rate_hz=100, seed=seed)
+    for start_s in range(40, 500, 120):
+        at_s = start_s
+        for length_s, level_a in ((0.4, 6e-3), (1.2, 35e-3), (0.3, 110e-3), (0.5, 35e-3)):
+            length_s *= wave.rng.normal(1, 0.1)
+            wave.add(at_s, length_s, level_a)
+            at_s += length_s
+        wave.add(at_s, 10, 1e-3).every(0.32, 0.04, 30e-3, first_s=at_s, until_s=at_s + 10)
+        wave.add(at_s + 10, 20, 2e-5).every(2.56, 0.03, 20e-3, first_s=at_s + 11, until_s=at_s + 30)
+    return wave
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stages_that_only_trade_charge_are_not_blamed(seed):
+    before, after = (explain(paging(each).trace()) for each in (seed, seed + 1))
+    (wake,) = compare([before], [after]).wakes
+    assert wake.changed == []
+    assert sum(each.change for each in wake.stages) == approx(wake.after.charge - wake.before.charge)
+
+
+def test_a_leak_is_not_blamed_on_a_low_stage_too():
+    def node(floor_a):
+        return (
+            Waveform(20, floor_a, rate_hz=2000)
+            .every(1, 0.005, 4e-3, first_s=0.5)
+            .every(1, 0.3, 3e-5, first_s=0.5)
+        )
+
+    before, after = (explain(node(floor_a).trace()) for floor_a in (2e-6, 8e-6))
+    found = compare([before], [after])
+    assert found.cause == "sleep_floor"
+    assert len(found.wakes[0].stages) > 1 and found.wakes[0].changed == []

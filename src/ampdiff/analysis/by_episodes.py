@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
+import numpy as np
+
 from ampdiff.analysis import tuning
+from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
@@ -187,10 +190,13 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
     left = [(number, kind) for number, run in enumerate(runs) for kind in run.others]
     left.sort(key=lambda entry: -entry[1].share)
     while left:
-        leader = left[0][1]
-        group: dict[int, Explanation] = {left[0][0]: leader}
+        home, leader = left[0]
+        group: dict[int, Explanation] = {home: leader}
+        rivals = [kind for number, kind in left if number == home]
         for number, kind in sorted(left[1:], key=lambda entry: _unlikeness(leader, entry[1])):
-            if math.isfinite(_unlikeness(leader, kind)):
+            # Another kind of the leader's own run may be more like it.
+            nearest = min(_unlikeness(rival, kind) for rival in rivals)
+            if math.isfinite(nearest) and _unlikeness(leader, kind) == nearest:
                 group.setdefault(number, kind)
         left = [(number, kind) for number, kind in left if group.get(number) is not kind]
         before = [kind for number, kind in group.items() if number < len(baseline)]
@@ -314,8 +320,17 @@ def folded_in(routine: Comparison, baseline: Runs, candidate: Runs) -> Note | No
 
 def _load_in_stretches(run: Explanation) -> float:
     """Add up the wakes that come in bursts, or last as long as an episode."""
-    chosen = (each for each in run.activities if each.duty < 1 or each.duration_s >= tuning.SHORTEST_STORY_S)
-    return math.fsum(each.load.value for each in chosen)
+    return math.fsum(each.load.value * _share_in_stretches(each) for each in run.activities)
+
+
+def _share_in_stretches(activity: Activity) -> float:
+    """A wake may also keep a slow beat between its bursts, as a poll does that speeds up after each message."""
+    if activity.duty < 1 or activity.duration_s >= tuning.SHORTEST_STORY_S:
+        return 1.0
+    intervals_s = np.diff(activity.wakes["start_s"])
+    if not len(intervals_s):
+        return 0.0
+    return float(np.mean(intervals_s * tuning.EPISODE_CONTRAST < intervals_s.mean()))
 
 
 def _load_of_others(run: Explanation) -> float:

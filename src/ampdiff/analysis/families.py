@@ -85,6 +85,9 @@ def _unlikeness(a: Activity, b: Activity) -> float:
     charge, rate, peak = np.abs(np.log(ours / theirs)).tolist()
     if min(a.count, b.count) < tuning.REPEATED and rate > tuning.STRAY_RATE:
         return math.inf
+    if a.regular and b.regular and a.period_s and b.period_s:
+        # One side may show fewer turns of the same clock, where a long wake hides them.
+        rate = min(rate, abs(math.log(a.period_s / b.period_s)))
     same_beat = rate < tuning.LIKE_RATE and a.regular and b.regular
     same_work = charge < tuning.LIKE_CHARGE and peak < tuning.LIKE_PEAK
     is_alike = same_work or same_beat or peak < tuning.SAME_HEIGHT

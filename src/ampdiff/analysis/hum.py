@@ -139,7 +139,9 @@ def _without_jumps(levels: Floats, blocks: Indexes, half_cycle: int, amplitude: 
     if not depths.any():
         return levels
     swings = _around(depths, 2 * _JUMP_CYCLES * half_cycle).max(axis=1)
-    return np.where(np.abs(levels - rest) < tuning.HUM_JUMP * swings, rest, levels)
+    # A crest cancels against its trough, and a small wake does not.
+    cancelled = np.maximum(rest, (levels + opposite.min(axis=1)) / 2)
+    return np.where(np.abs(levels - rest) < tuning.HUM_JUMP * swings, cancelled, levels)
 
 
 def _local_rest(levels: Floats, blocks: Indexes) -> Floats:

@@ -74,6 +74,10 @@ class _Side:
     def is_lone(self) -> bool:
         return sum(self.counts) < tuning.REPEATED
 
+    @property
+    def floor(self) -> float:
+        return fmean(profile.floor for profile in self.anatomy.profiles)
+
     def charges(self, span: Span | None) -> list[Estimate]:
         """Estimate one part's charge in each run."""
         if span is None:
@@ -103,7 +107,46 @@ def diff_wakes(
     matches = _align(before.anatomy, after.anatomy)
     confidence = 1 - tuning.FALSE_BLAME / (wakes * len(matches))
     stages = [_judge(before, after, match, confidence) for match in matches]
+    while recut := _recut(stages):
+        matches[recut] = [_joined(matches[recut])]
+        stages[recut] = [_judge(before, after, matches[recut.start], confidence)]
     return WakeDiff(candidate[-1], before.anatomy, after.anatomy, stages, before.is_lone or after.is_lone)
+
+
+def _recut(stages: Sequence[StageChange]) -> slice | None:
+    """Find the fewest stages that only hand charge to one another, since the sides were cut in different places."""
+    ends = itertools.combinations(range(len(stages)), 2)
+    for first, last in sorted(ends, key=lambda pair: pair[1] - pair[0]):
+        run = stages[first : last + 1]
+        largest = max((abs(each.change) for each in run if each.how), default=0.0)
+        cancel = abs(math.fsum(each.change for each in run)) < tuning.HANDED_OVER * largest
+        if cancel and (_is_absorbed(run) or _is_one_level(run)):
+            return slice(first, last + 1)
+    return None
+
+
+def _is_absorbed(stages: Sequence[StageChange]) -> bool:
+    """Say whether one of two neighbours comes or goes, and the other is on both sides."""
+    return len(stages) == 2 and sum(not (each.before and each.after) for each in stages) == 1
+
+
+def _is_one_level(stages: Sequence[StageChange]) -> bool:
+    """A train of pulses is one stage, though a few at its ends may stand alone."""
+    for side in ([each.before for each in stages], [each.after for each in stages]):
+        present = [stage for stage in side if stage]
+        if not present:
+            return False
+        lengths_s = [stage.duration_s for stage in present]
+        level = fmean([stage.level for stage in present], lengths_s)
+        alike = [math.isclose(stage.level, level, rel_tol=tuning.SAME_WORK) for stage in present]
+        if fmean(alike, lengths_s) < tuning.BEAT_SHARE:
+            return False
+    return True
+
+
+def _joined(matches: Sequence[_Match]) -> _Match:
+    old, new = ([span for span in side if span] for side in zip(*matches, strict=True))
+    return (old[0][0], old[-1][1]), (new[0][0], new[-1][1])
 
 
 def _is_another_variant(baseline: Sequence[Activity], candidate: Sequence[Activity], change: float) -> bool:
@@ -135,7 +178,10 @@ def _judge(before: _Side, after: _Side, match: _Match, confidence: float) -> Sta
         confidence = Rule.confidence
         was, now = (each.widened(tuning.LONE_SPREAD * (was.value or now.value)) for each in (was, now))
     size = abs(now.value - was.value)
-    matters = size >= tuning.LEAST_WAKE_CHANGE * before.anatomy.charge
+    beneath = (after.floor - before.floor) * (new.duration_s if old and new else 0.0)
+    # A leak that raises the floor flows during every stage too, and is no change of theirs.
+    is_the_floors = abs(now.value - was.value - beneath) < size / 2
+    matters = size >= tuning.LEAST_WAKE_CHANGE * before.anatomy.charge and not is_the_floors
     usual = judge(was, now, Rule())
     verdict: Verdict = judge(was, now, Rule(tuning.LEAST_STAGE_CHANGE, confidence=confidence)).verdict
     if (verdict in ("better", "worse") and not matters) or (

@@ -334,6 +334,8 @@ NEW_STAGE_COST = 1.4
 RECUT_COST = 0.45
 #: Stages may be joined if that misplaces no more than this share of the wake's charge.
 JOINED_CHARGE = 3 * STAGE_CHARGE
+#: Stages only handed charge to one another if all their changes add up to less than this share of the largest.
+HANDED_OVER = 0.3
 #: A small stage is unchanged if it cannot have moved the wake by this share.
 SLIGHT_CHANGE = 0.02
 #: Between two lone wakes, a stage that differs by this share is pointed out, though it may be chance.
