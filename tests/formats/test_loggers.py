@@ -121,6 +121,14 @@ def test_a_mark_that_could_be_a_reading_is_a_question(file, mark, usual, count):
     assert load(path, units={"outliers": "keep"}).stats.mean == approx(sum(values) / len(values) / 1e6)
 
 
+@pytest.mark.parametrize(("header", "joint"), [("time_s,current", " "), ("time_s,current,unit", ",")])
+def test_a_mark_is_found_where_each_cell_has_its_own_unit(file, header, joint):
+    cells = [f"5000{joint}uA", f"5{joint}mA", f"9999{joint}mA", f"5{joint}mA"] * 3
+    path = file(table(header, range(12), cells))
+    assert "is 9999 in 3 rows" in refusal(path).message
+    assert load(path, units={"outliers": "gap"}).stats.mean == approx(5e-3)
+
+
 @pytest.mark.parametrize("further", [65535, 2147483647, 9.9e37])
 def test_a_mark_is_found_behind_a_larger_one(file, further):
     path = file(table("time_s,current_mA", range(12), [5, 5, 9999, 5, further, 5, 9999, 5, 5, 5, 5, 5]))

@@ -20,6 +20,9 @@ LAYOUTS = {
     "Rigol with its step in the header": table(
         "Time(s),CH1(V),t0 = -0.5s, tInc = 0.5s,", TIMES, VOLTS, [""] * 4, [""] * 4
     ),
+    "Rigol with its step and no times": table(
+        "CH1(V),t0 = -0.5s, tInc = 5.0e-01s,", VOLTS, [""] * 4, [""] * 4
+    ),
     "Siglent": table(
         "Record Length,Analog:4\nSample Rate,2.0\nVertical Scale,CH1: 0.05\nSecond,Volt", TIMES, VOLTS
     ),
@@ -52,9 +55,16 @@ def test_volts_need_a_shunt_and_nothing_else(file, name):
     assert not loaded.warnings
 
 
-def test_volts_cannot_be_relabelled_as_amperes(file):
-    refused = refusal(file(LAYOUTS["PicoScope"]), columns={"current": "Channel A"}, units={"current": "mA"})
+@pytest.mark.parametrize(("role", "unit"), [("current", "mA"), ("power", "mW"), ("energy", "J")])
+def test_volts_cannot_be_relabelled(file, role, unit):
+    refused = refusal(file(LAYOUTS["PicoScope"]), columns={role: "Channel A"}, units={role: unit})
     assert "holds volts" in refused.message and "--shunt" in refused.hint
+
+
+def test_a_column_that_is_only_called_shunt_is_not_offered_as_a_current(file):
+    path = file(table("Time [s],Shunt", TIMES, VOLTS))
+    assert refusal(path).needs[0].flag == "--shunt"
+    assert_right(load(path, shunt_ohm=10, units={"voltage": "V"}))
 
 
 def test_of_two_channels_one_is_chosen_and_the_other_may_be_the_supply(file):

@@ -266,6 +266,11 @@ def test_samples_that_nordics_app_lost_are_gaps_in_its_csv(file, monkeypatch, lo
     assert (loaded.stats.min, loaded.stats.samples) == approx((5e-3, 480)) and "lost" in loaded.warnings
 
 
+def test_so_are_they_where_the_current_alone_was_exported(file):
+    cells = (["5000.000"] * 80 + ["0.200"] * 20) * 5 + ["5000.000"]
+    assert load(file(table("Current(uA)", cells)), rate_hz=100_000).stats.mean == approx(5e-3)
+
+
 @pytest.mark.parametrize(
     ("floor", "step_ms"), [([0.2] * 200, 0.01), ([0.21, 0.2, 0.2, 0.24] * 9, 0.01), ([0.2] * 9, 1)]
 )

@@ -26,7 +26,7 @@ from ampdiff.formats.capture import (
 from ampdiff.formats.questions import QuestionError, ambiguous, as_one
 
 #: Raise it when a file could be read differently than before: it expires cached imports.
-READER_VERSION = 10
+READER_VERSION = 11
 
 #: Past its first question, only a file up to this size is read to its end in search of more.
 _SEARCHED_BYTES = 4 << 20

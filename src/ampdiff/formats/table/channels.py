@@ -119,9 +119,9 @@ def _of_rail(layout: Layout, columns: list[Column], main: Channel | None) -> lis
 
 def _channel(layout: Layout, role: str, column: Column) -> Channel:
     # A bare `v` may as well stand for "value".
-    if role == "current" and column.role == "voltage" and (column.words != "v" or column.heading.unit):
-        hint = "If they are across a shunt, pass its resistance as --shunt OHMS, with no --unit current."
-        raise ambiguous(f"{column.shown} holds volts, which are no current.", hint, SHUNT)
+    if role != "voltage" and column.role == "voltage" and (column.words != "v" or column.heading.unit):
+        hint = f"If they are across a shunt, pass its resistance as --shunt OHMS, with no --unit {role}."
+        raise ambiguous(f"{column.shown} holds volts, which are no {role}.", hint, SHUNT)
     in_cells = [unit.symbol for unit in column.cell_units if unit.base == BASES[role]]
     unit = layout.unit(role, column)
     if in_cells:
@@ -187,7 +187,8 @@ def _volt_columns(layout: Layout) -> list[Column]:
     volts = [column for column in layout.columns if column.role == "voltage"]
     said = [column for column in volts if ACROSS_SHUNT.search(column.words)]
     inputs = [column for column in layout.columns if SCOPE_CHANNEL.fullmatch(column.words)]
-    return said or [column for column in volts if not column.heading.aside] or inputs
+    bare = [column for column in layout.columns if column.role is None and column.words == "shunt"]
+    return said or bare or [column for column in volts if not column.heading.aside] or inputs
 
 
 def _across_shunt(layout: Layout) -> Column | None:

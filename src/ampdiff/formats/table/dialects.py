@@ -41,7 +41,7 @@ DIALECTS = (
     Dialect(
         "ampdiff", r"^time_s\|duration_s\|", {"duration": "duration_s", "details": "details"}, decimal="."
     ),
-    Dialect(NORDIC, r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0"),
+    Dialect(NORDIC, r"^timestamp\(ms\)\|current\(ua\)|current\(ua\)\|d0|^current\(ua\)$"),
     Dialect("Otii", r"^timestamp \(s\)\|.*\bmain (current|power)", _MAIN),
     Dialect(
         "Otii",

@@ -151,10 +151,12 @@ class Numbers:
         self._example = ""
         #: Of the last batch: which cells hold another quantity.
         self.foreign: NDArray[np.bool_] | None = None
+        #: Of the last batch: the scale of each cell's unit, or the column's.
+        self.scales: Doubles | float = self.scale
 
     def parse(self, cells: Any, units: Any = None) -> Doubles:
         self._cells += len(cells)
-        self.foreign = None
+        self.foreign, self.scales = None, self.scale
         if units is None and not pa.types.is_string(cells.type):
             return to_numpy(cells) * self.scale
         if self._open_mark and pa.types.is_string(cells.type):
@@ -171,8 +173,9 @@ class Numbers:
         numbers = self._numbers(pc.struct_field(parts, "number"))
         scales = np.array([u.scale if u and u.base == self._base else np.nan for u in found])
         scales[[not spelling for spelling in spellings]] = self.scale
+        self.scales = scales[which]
         with np.errstate(all="ignore"):
-            values: Doubles = np.where(numbers == 0, 0.0, numbers * scales[which])
+            values: Doubles = np.where(numbers == 0, 0.0, numbers * self.scales)
         self.foreign = np.array([u is not None and u.base != self._base for u in found], bool)[which]
         if self.foreign.any():  # A log with a line for each quantity has blank lines and rules between them.
             self.foreign |= ~flags(pc.match_substring_regex(text, r"[\pL\d]"))

@@ -25,21 +25,23 @@ _FULL_SCALE = 1e5
 class Placeholders:
     """Of one column."""
 
-    def __init__(self, name: str, scale: float, outliers: str | None) -> None:
+    def __init__(self, name: str, outliers: str | None) -> None:
         """`outliers` is the user's word on those that could be readings."""
-        self._name, self._scale, self._outliers = name, scale, outliers
+        self._name, self._outliers = name, outliers
+        #: Each suspect, as the file has it: in the unit of its cell.
+        self._written: dict[float, float] = {}
         self._blanked: Counter[float] = Counter()
         self._kept: Counter[float] = Counter()
         #: Of the other values.
         self._lowest, self._highest, self._sum = np.inf, -np.inf, 0.0
 
-    def blank(self, values: Doubles) -> Doubles:
+    def blank(self, values: Doubles, scales: Doubles | float) -> Doubles:
         """Give them with NaN for those that are no readings."""
         is_valid = np.abs(values) < OVERLOAD
         others = values if is_valid.all() else values[is_valid]
         suspects = []
         # One mark may lie behind another.
-        while found := self._suspect_extremes(others):
+        while found := self._suspect_extremes(others, values, scales):
             suspects += found
             others = others[~np.isin(others, found)]
         self._lowest = min(self._lowest, others.min(initial=np.inf))
@@ -48,7 +50,7 @@ class Placeholders:
         for value in suspects:
             same = values == value
             against_the_flow = value < 0 and others.size and np.median(others) >= 0
-            is_mark = against_the_flow or abs(value / self._scale) > _HUGE or self._outliers == "gap"
+            is_mark = against_the_flow or abs(self._written[value]) > _HUGE or self._outliers == "gap"
             if value in self._blanked or (is_mark and self._is_far(value)):
                 self._blanked[value] += int(same.sum())
                 values = np.where(same, np.nan, values)
@@ -56,18 +58,20 @@ class Placeholders:
                 self._kept[value] += int(same.sum())
         return values
 
-    def _suspect_extremes(self, values: Doubles) -> list[float]:
-        extremes = {float(values.min()), float(values.max())} if values.size else ()
-        return [value for value in extremes if _SUSPECT.fullmatch(self._written(value).replace(".", ""))]
+    def _suspect_extremes(self, among: Doubles, values: Doubles, scales: Doubles | float) -> list[float]:
+        found = {}
+        for value in {float(among.min()), float(among.max())} if among.size else ():
+            scale = scales[np.argmax(values == value)] if isinstance(scales, np.ndarray) else scales
+            if _SUSPECT.fullmatch(f"{value / scale:.12g}".replace(".", "")):
+                found[value] = value / scale
+        self._written |= found
+        return list(found)
 
     def _is_far(self, value: float) -> bool:
         return (self._highest if value > 0 else self._lowest) / value <= _NEAR
 
-    def _written(self, value: float) -> str:
-        return f"{value / self._scale:.12g}"
-
     def _found(self, value: float, count: int) -> str:
-        return f"{self._name} is {self._written(value)} in {counted(count, 'row')}, far from all others."
+        return f"{self._name} is {self._written[value]:.12g} in {counted(count, 'row')}, far from all others."
 
     def warnings(self) -> list[str]:
         return [
@@ -81,7 +85,7 @@ class Placeholders:
         for value, count in self._kept.items():
             if not np.isfinite(self._highest) or not self._is_far(value):
                 continue
-            is_telling = abs(value) > _HARMLESS * self._sum and abs(value / self._scale) < _FULL_SCALE
+            is_telling = abs(value) > _HARMLESS * self._sum and abs(self._written[value]) < _FULL_SCALE
             if self._outliers is None and (count > 1 or is_telling):
                 raise ambiguous(
                     self._found(value, count),

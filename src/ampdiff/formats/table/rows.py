@@ -38,8 +38,7 @@ class Rows:
         self.digital, self.notes, self.tally = Digital(layout), Notes(layout), find_tally(layout, channels)
         outliers = layout.options.units.get("outliers")
         self.placeholders = {
-            role: Placeholders(each.column.shown, each.numbers.scale, outliers)
-            for role, each in channels.items()
+            role: Placeholders(each.column.shown, outliers) for role, each in channels.items()
         }
         self._end_s = 0.0
         #: How many values each channel has.
@@ -85,7 +84,8 @@ class Rows:
     def _add_values(self, batch: Batch, columns: Columns) -> None:
         for role, channel in self._channels.items():
             units = batch[channel.units.at] if channel.units else None
-            values = self.placeholders[role].blank(channel.numbers.parse(batch[channel.column.at], units))
+            values = channel.numbers.parse(batch[channel.column.at], units)
+            values = self.placeholders[role].blank(values, channel.numbers.scales)
             if role == "energy":
                 columns[role] = np.where(np.abs(values) < 1e20, values, np.nan)
             else:

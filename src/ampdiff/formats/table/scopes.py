@@ -17,7 +17,8 @@ _TIME_HEADINGS = ("time", "second", "x")
 def head_of(rows: Sequence[Row]) -> Head:
     """Find the header, and write into it what a scope says elsewhere."""
     top = [trimmed([cell.strip() for cell in row]) for row in rows[:HEAD_ROWS]]
-    return _notes_beside(top) or _start_and_increment(top) or _notes_above(top) or find_head(rows)
+    found = _notes_beside(top) or _start_and_increment(top) or _step_in_header(top) or _notes_above(top)
+    return found or find_head(rows)
 
 
 def _note(rows: Sequence[Row], name: str, column: int = 0) -> Row:
@@ -53,6 +54,15 @@ def _start_and_increment(rows: Sequence[Row]) -> Head | None:
     channels = [f"{name} ({unit})" for name, unit in zip(names, units, strict=True)]
     first = "Index" if rows[at + 1][0] == "Sequence" else f"{rows[at][0]} ({rows[at + 1][0]})"
     return Head([first, *channels], [f"Sample interval: {rows[at + 1][-1]} s"], at + 2, is_scope=True)
+
+
+def _step_in_header(rows: Sequence[Row]) -> Head | None:
+    """Its later models may leave out the times, and end the header with `t0 = -0.5s, tInc = 0.001s`."""
+    for at, row in enumerate(rows):
+        step = re.fullmatch(r"tInc ?= ?(.+?)s?", row[-1]) if len(row) > 2 else None
+        if step and row[-2].startswith("t0"):
+            return Head(row[:-2], [f"Sample interval: {step[1]} s"], at + 1, is_scope=True)
+    return None
 
 
 def _notes_above(rows: Sequence[Row]) -> Head | None:
