@@ -149,16 +149,20 @@ class Acme(ampdiff.Driver):
         ampdiff.Question(key="shunt_ohm", example=0.1, prompt="Its shunt", unit="Ω", lowest=0.001),
         ampdiff.Question(key="label", example="A", prompt="Its label"),
     )
+
+class Typo(ampdiff.Driver):
+    usb_models = (ampdiff.UsbModel(name="No comma", usb_id=(3, 4)))
 """
 
 
 @pytest.fixture
 def third_parties(tmp_path, monkeypatch):
-    """One package with a driver, and one that raises on import."""
+    """One package with a sound driver, one that lacks a comma, and one that raises on import."""
     (record := tmp_path / "site" / "acme-1.dist-info").mkdir(parents=True)
     files = {
         record / "METADATA": "Name: acme\nVersion: 1\n",
-        record / "entry_points.txt": "[ampdiff.drivers]\nacme = acme_meter:Acme\nbroken = broken_meter:X\n",
+        record / "entry_points.txt": "[ampdiff.drivers]\nacme = acme_meter:Acme\nbroken = broken_meter:X\n"
+        "typo = acme_meter:Typo\n",
         record.parent / "acme_meter.py": ACME,
         record.parent / "broken_meter.py": "raise OSError('no DLL')",
     }
@@ -178,6 +182,7 @@ def test_init_offers_a_third_partys_driver_and_asks_its_questions(
         "rail2": {"driver": "acme", "port": str(tmp_path / "c0"), "shunt_ohm": 2},
     }
     assert "'broken' cannot load: OSError: no DLL" in answer["data"]["warnings"][0]
+    assert "'typo' cannot load: its usb_models is no tuple" in answer["data"]["warnings"][1]
 
 
 def test_init_names_a_needed_key_that_nobody_answered(init, crowded_bench, third_parties):

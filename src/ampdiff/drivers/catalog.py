@@ -5,6 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from ampdiff.core.errors import InputError
 from ampdiff.drivers.base import Driver
+from ampdiff.drivers.offer import Question, UsbModel
 
 ENTRY_POINT_GROUP = "ampdiff.drivers"
 BUILT_IN = {
@@ -45,4 +46,9 @@ def driver_class(name: str) -> type[Driver]:
         raise InputError(message, hint="Update or remove its package.") from error
     if not (isinstance(found, type) and issubclass(found, Driver)):
         raise InputError(f"The driver {name!r} is no ampdiff.Driver.", hint="Update or remove its package.")
+    for key, kind in (("usb_models", UsbModel), ("questions", Question)):
+        declared = getattr(found, key)
+        if not (isinstance(declared, tuple | list) and all(isinstance(each, kind) for each in declared)):
+            message = f"The driver {name!r} cannot load: its {key} is no tuple of {kind.__name__}."
+            raise InputError(message, hint="Update or remove its package.")
     return found

@@ -93,6 +93,8 @@ def as_ampdiff_error(error: Exception) -> AmpdiffError:
         wrapped = AmpdiffError(f"{error.strerror or error}{where}.", hint=hint, code="system")
     else:
         hint = "This is a fault in the tool. `ampdiff --debug` logs where it happened, for a bug report."
-        wrapped = AmpdiffError(f"{type(error).__name__}: {str(error)[:300]}", hint=hint, code="internal")
+        wrapped = AmpdiffError(
+            f"{type(error).__name__}: {str(error)[:300].rstrip('.')}.", hint=hint, code="internal"
+        )
     wrapped.__cause__ = error
     return wrapped
