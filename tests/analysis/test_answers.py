@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from ampdiff.analysis.explain import explain
 from ampdiff.core.blocks import Block, Gap, Marker
 from ampdiff.core.meter import MeterInfo
 from ampdiff.core.trace import MemoryTrace
+from ampdiff.core.units import format_moment
 from ampdiff.findings import analyzing, explanations
 from ampdiff.store.sessions import Manifest, Rail
 from ampdiff.store.writer import StreamWriter
@@ -189,10 +189,7 @@ def test_replies_stay_small_and_keep_what_matters_most(bench, save):
 
     answer = told("analyze_power_session", session=save("long", eventful()))
     assert size(answer) <= 2048
-    assert (
-        f"At {time.strftime('%H:%M:%S', time.localtime(NOON + 501))} (501 s): stuck awake"
-        in answer["summary"]
-    )
+    assert f"At {format_moment(NOON + 501)[11:]} (501 s): stuck awake" in answer["summary"]
     assert size(told("compare_power_sessions", baseline="long", candidate=save("short", beacon()))) <= 2048
     many = save("many", {f"rail_{number}": Waveform(5, 1e-3, rate_hz=20) for number in range(30)})
     assert size(told("analyze_power_session", session=many)) <= 2048

@@ -11,6 +11,8 @@ from ampdiff.analysis.anatomy import dissect
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
 from ampdiff.core.blocks import Marker
+from ampdiff.findings.comparing import as_difference
+from ampdiff.text.part_table import named_parts
 
 
 def stages_of(trace):
@@ -201,3 +203,9 @@ def test_a_leak_is_not_blamed_on_a_low_stage_too():
     found = compare([before], [after])
     assert found.cause == "sleep_floor"
     assert len(found.wakes[0].stages) > 1 and found.wakes[0].changed == []
+
+
+def test_a_lone_wake_has_one_row_in_the_table_of_parts():
+    found = compared(NODE, changed(NODE, 2, length=3), wakes=1)
+    assert found.basis == "charge_per_wake_c"
+    assert [name for name, _ in named_parts(as_difference(found))] == ["Charge per wake"]

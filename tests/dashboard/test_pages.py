@@ -288,6 +288,8 @@ def test_episodes_lie_along_the_trace_and_lead_to_their_place(visit, archive):
     expect(episodes).to_have_text([re.compile(text) for text in ("Start-up", "routine", "3.. µA", "routine")])
     connected, plot = episodes.nth(2).bounding_box(), page.locator(".u-over").bounding_box()
     assert (connected["x"] - plot["x"]) / plot["width"] * 40 == pytest.approx(15, abs=0.5)
+    # 20 mC of start-up, beside 3.6 mC of connection and 2.2 mC of adverts.
+    expect(page.get_by_role("row", name=re.compile(r"^Start-up 7\d%"))).to_be_visible()
     episodes.nth(2).click()
     expect(episodes).to_have_count(1)
     expect(in_view(page, "Mean")).to_have_text(re.compile(r"3[67]\d\.\d µA"))
@@ -403,6 +405,9 @@ def test_every_rail_can_be_shown_and_compared(visit, archive):
     press(page.get_by_role("dialog"), "All")
     press(page, "Show")
     expect(page.locator("canvas")).to_have_count(7)
+    names = page.get_by_role("cell", name=re.compile(r"^A\d on r\d"))
+    expect(names).to_have_count(7)
+    assert {text[-2:] for text in names.all_inner_texts()} == {f"r{n}" for n in range(7)}
     page = visit(archive, "compare?baseline=rails&candidate=dearer%20rails")
     expect(page.locator(".legend h3").last).to_have_text("After: dearer rails, r6")
     page.get_by_label("Rail", exact=True).select_option("r2")
@@ -417,6 +422,7 @@ def test_sessions_are_told_apart_renamed_and_deleted_but_a_baseline_is_kept(visi
     expect(page.get_by_role("row").filter(has_text=spare.id)).to_contain_text(
         re.compile(r"abc1234turbomain 1\d\d µA")
     )
+    expect(page.get_by_role("row").filter(has_text="baseline")).to_contain_text("old")
     press(page, f"Rename {spare.id}")
     page.get_by_label("New name").fill("last")
     press(page, "Rename")
@@ -435,6 +441,8 @@ def test_sessions_are_told_apart_renamed_and_deleted_but_a_baseline_is_kept(visi
     press(page, "Delete for good")
     expect(page.get_by_role("link", name="old")).to_be_visible()
     assert stored.project.store.get(spare.id) is None
+    page = visit(stored.server, f"compare?baseline=old&candidate={spare.id}")
+    expect(page.get_by_role("alert")).to_contain_text("It may have been deleted")
 
 
 def test_every_job_is_listed_and_a_failed_check_leads_to_its_comparison(visit, archive):

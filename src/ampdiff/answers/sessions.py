@@ -60,6 +60,7 @@ class SessionRow(Record):
     damage: Annotated[str | Absent, "What is wrong with a damaged one"] = ABSENT
     is_newer: Unlisted[bool] = False
     is_dirty: Unlisted[bool] = False
+    is_baseline: Unlisted[bool] = False
 
 
 class Sessions(Answer):

@@ -141,7 +141,11 @@ def some_of(names: Sequence[str], most: int) -> str:
 def format_moment(unix_s: float) -> str:
     """Write `2026-03-01 14:05:09 UTC+01:00`, for a page that may be read in another zone."""
     written = iso_time(unix_s)
-    return f"{written[:10]} {written[11:19]} UTC{written[23:]}".removesuffix("+00:00")
+    return f"{written[:10]} {written[11:19]} {format_zone(unix_s)}"
+
+
+def format_zone(unix_s: float) -> str:
+    return f"UTC{iso_time(unix_s)[23:]}".removesuffix("+00:00")
 
 
 def iso_time(unix_s: float) -> str:

@@ -36,7 +36,10 @@ def for_page(answer: Answer | None) -> dict[str, Any]:
         case Trend():
             return {"series": trend_series(answer)}
         case Sessions():
-            return {"dirty": [row.session for row in answer.sessions if row.is_dirty]}
+            return {
+                "dirty": [row.session for row in answer.sessions if row.is_dirty],
+                "baselines": [row.session for row in answer.sessions if row.is_baseline],
+            }
         case Jobs():
             return {job.job: outcome_of(job) for job in answer.jobs}
     return {}

@@ -106,7 +106,7 @@ def _with_figures(evidence: Evidence, title: Note, caveats: Sequence[Note]) -> A
         sleep_current_a=floor if unit == "A" else None,
         sleep_power_w=floor if unit == "W" and floor is not None else ABSENT,
         episodes=tuple(_episode(episode, evidence, total) for episode in total.episodes) if total else (),
-        activities=_activities(total) if total else (),
+        activities=_activities(total, evidence) if total else (),
         startup=_startup(total),
         rails=_rails(evidence),
         digest=_digest(evidence) or ABSENT,
@@ -194,14 +194,22 @@ def _episode(episode: Episode, evidence: Evidence, total: Explanation) -> Episod
     )
 
 
-def _activities(total: Explanation) -> tuple[ActivityRow, ...]:
+def _activities(total: Explanation, evidence: Evidence) -> tuple[ActivityRow, ...]:
     return tuple(
-        _activity(f"A{number}", f"E{kind}", activity, total.quantity)
+        _activity(f"A{number}", f"E{kind}", _rail_of(activity, evidence), activity, total.quantity)
         for number, (kind, activity) in enumerate(total.every_activity, 1)
     )
 
 
-def _activity(name: str, episode: str, activity: Activity, quantity: Quantity) -> ActivityRow:
+def _rail_of(activity: Activity, evidence: Evidence) -> str | Absent:
+    rails = evidence.explanations.items() if len(evidence.traces) > 1 else ()
+    owners = (name for name, rail in rails for _, own in rail.every_activity if own.wakes is activity.wakes)
+    return next(owners, ABSENT)
+
+
+def _activity(
+    name: str, episode: str, meter: str | Absent, activity: Activity, quantity: Quantity
+) -> ActivityRow:
     level = Amount(activity.level, UNITS[quantity])
     cost = Amount(activity.charge, CHARGE_UNITS[quantity])
     peak = Amount(activity.peak, UNITS[quantity])
@@ -209,6 +217,7 @@ def _activity(name: str, episode: str, activity: Activity, quantity: Quantity) -
     return ActivityRow(
         id=name,
         episode=episode,
+        meter=meter,
         count=activity.count,
         first_s=activity.first_s,
         mean_a=activity.level if by_current else None,

@@ -10,6 +10,7 @@ from ampdiff.core.notes import Amount
 from ampdiff.core.units import iso_time
 from ampdiff.findings.caveats import simulated_label
 from ampdiff.findings.explanations import why_spoiled
+from ampdiff.project.pins import baselines
 from ampdiff.project.project import Project
 from ampdiff.project.sessions import those_recording
 from ampdiff.store.sessions import Session
@@ -23,7 +24,8 @@ def list_sessions(project: Project, limit: int, offset: int, deadline: float | N
     sessions = project.store.every()
     end = offset + limit
     listed = sessions[offset:end] + those_recording(sessions[end:])
-    rows = tuple(_session_row(session, deadline) for session in listed)
+    pinned = {session.id for session in baselines(project)}
+    rows = tuple(replace(_session_row(each, deadline), is_baseline=each.id in pinned) for each in listed)
     is_simulated = any(rail.simulated for row in rows for rail in row.means)
     return Sessions(
         sessions=rows,

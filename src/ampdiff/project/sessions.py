@@ -1,6 +1,7 @@
 """Finding sessions."""
 
 import difflib
+import re
 from contextlib import suppress
 
 from ampdiff.core.errors import InputError
@@ -11,6 +12,8 @@ from ampdiff.project.pins import pins
 from ampdiff.project.project import Project
 from ampdiff.project.windows import split_window, window_of
 from ampdiff.store.sessions import Session
+
+_WHOLE_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
 def find_session(context: Context, reference: str) -> Session:
@@ -72,6 +75,9 @@ def _likely(reference: str, sessions: list[Session]) -> str:
     labels = list(dict.fromkeys(session.label for session in sessions))
     if not labels:
         return "Record or import one, or give a file's path."
+    if _WHOLE_ID.fullmatch(reference):
+        # The id nearest to it is another run's.
+        return "It may have been deleted. `ampdiff sessions` lists those that are left."
     typed = reference[:LONGEST_NAME].casefold()
     near = [label for label in labels if typed and typed in label.casefold()]
     if near := near[:3] or difflib.get_close_matches(typed, labels, 3, 0.8):

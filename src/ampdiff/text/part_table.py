@@ -15,8 +15,6 @@ _NAMES = {
     "level": "Level",
     "startup": "Start-up",
 }
-#: With one of these, the first row is the start-up already.
-_STARTUP_BASES = ("startup_charge_c", "startup_energy_j")
 _MEAN_BASES = ("mean_current_a", "mean_power_w")
 
 
@@ -34,8 +32,10 @@ def named_parts(answer: Difference) -> list[tuple[str, ChangeRow]]:
     if answer.is_spoiled:
         return []
     parts = [(_NAMES[cause], part) for cause, part in answer.parts.items() if part.baseline or part.candidate]
-    if answer.basis in _STARTUP_BASES:
-        parts = [(name, part) for name, part in parts if name != _NAMES["startup"]]
+    if answer.basis not in _MEAN_BASES:
+        # A start-up, a lone wake or marked work that was judged is the first row already.
+        judged = (answer.baseline, answer.candidate)
+        parts = [(name, part) for name, part in parts if (part.baseline, part.candidate) != judged]
     name = BASES[answer.basis].capitalize()
     if "startup" in answer.parts and answer.basis in _MEAN_BASES:
         name = f"{name} after start-up"

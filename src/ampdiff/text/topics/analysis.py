@@ -16,7 +16,7 @@ from ampdiff.answers.analysis import (
 )
 from ampdiff.answers.base import ABSENT, Line
 from ampdiff.core.notes import Amount
-from ampdiff.core.units import format_duration, format_percent, format_si, format_time, some_of
+from ampdiff.core.units import format_duration, format_percent, format_si, format_time, format_zone, some_of
 from ampdiff.text.notes import ByCount, Reader, Sentence, amount, labelled, say
 from ampdiff.text.reply import Detail, words
 
@@ -245,6 +245,7 @@ def _moment(time_s: float) -> str:
 
 def _activity(activity: ActivityRow, noun: str, names_episode: bool) -> str:
     name = f"{activity.id} in {activity.episode}" if names_episode else activity.id
+    name += f" on {activity.meter}" if activity.meter else ""
     wake = f"{format_percent(activity.share)}: {name}, {format_duration(activity.duration_s)} {noun}"
     size = f"{amount(activity.cost)} at {amount(activity.level, 2)}, peak {amount(activity.peak, 2)}"
     if not activity.period_s:
@@ -288,7 +289,7 @@ def _finding(answer: Analysis, finding: FindingRow) -> str:
     when = format_duration(finding.time_s)
     if finding.unix_s is not None:
         clock = time.strftime(_clock_format(answer.duration_s), time.localtime(finding.unix_s))
-        when = f"{clock} ({finding.time_s:.0f} s)"
+        when = f"{clock} {format_zone(finding.unix_s)} ({finding.time_s:.0f} s)"
     what = " ".join(map(say, finding.notes))
     return f"At {when} on {finding.meter}: {what}" if finding.meter else f"At {when}: {what}"
 

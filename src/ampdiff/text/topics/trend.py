@@ -15,8 +15,8 @@ _NAMED_ODD_RUNS = 10
 _MANY_TIMES = 3.0
 
 SENTENCES: dict[str, Sentence] = {
-    "little_history": "The bench's own scatter is learned from {needed} comparable runs, most with no change of"
-    " firmware. Until then, each run is compared with the one before and the first.",
+    "little_history": "It takes {needed} comparable runs, most with no change of firmware, to learn the bench's"
+    " own scatter. Until then, each run is compared with the one before and the first.",
     "oddity": lambda basis, rail, size: (
         f"{BASES[basis]}{f' of {rail}' if rail else ''} {signed_percent(100 * size)}"
     ),
@@ -59,6 +59,6 @@ def step_sentence(step: StepRow) -> str:
 
 
 def _run(run: RunRow) -> str:
-    facts = [CAUSES[run.cause]] if run.cause else []
-    facts += [signed_percent(run.change_percent)] if run.change_percent else []
-    return f"{run.name} ({' '.join(facts)})" if facts else run.name
+    facts = [signed_percent(run.change_percent)] if run.change_percent else []
+    facts += [CAUSES[run.cause]] if run.cause else []
+    return f"{run.name} ({', '.join(facts)})" if facts else run.name

@@ -17,7 +17,8 @@ export const shortHash = commit => commit?.slice(0, 7);
 export async function listSessions(limit, signal) {
   const {sessions, total, page} = await get("sessions", {limit}, signal);
   const dirty = new Set(page.dirty);
-  return {sessions: sessions.map(row => ({...row, dirty: dirty.has(row.session)})), total};
+  const marked = row => ({...row, dirty: dirty.has(row.session), baseline: page.baselines.includes(row.session)});
+  return {sessions: sessions.map(marked), total};
 }
 
 export const commitOf = ({commit, dirty}) => commit && `${shortHash(commit)}${dirty ? " with changes" : ""}`;
@@ -45,10 +46,11 @@ export const meanOf = row => either(row, "mean_current_a", "mean_power_w");
 
 /** What tells a session from others of its name, or of none. */
 export function sessionFacts(row) {
+  const means = row.means.map(rail => (row.meters.length > 1 ? `${rail.meter} ` : "") + meanOf(rail));
   const facts = [
     commitOf(row),
     row.mode && `mode ${row.mode}`,
-    row.means.length > 0 && `${row.means.map(meanOf).join(", ")} overall`,
+    means.length > 1 ? `means ${means.join(", ")}` : means.length > 0 && `${means[0]} overall`,
     row.means.some(rail => rail.simulated) && "simulated",
     row.started_at && dateTime(row.started_at),
   ];

@@ -23,8 +23,8 @@ const stepped = uPlot.paths.stepped({align: 1});
 
 export class Scope {
   /** `time` has `tick(seconds, step, end)` for the axis, `at(seconds, step)` for the cursor, and maybe `origin`. */
-  constructor({tone, height, time, signal}) {
-    Object.assign(this, {tone, height, time, frame: null, plot: null});
+  constructor({tone, hidesIds, height, time, signal}) {
+    Object.assign(this, {tone, hidesIds, height, time, frame: null, plot: null});
     this.element = h(".scope");
     this.cursor = h("span.cursor");
     const watcher = new ResizeObserver(() => this.plot?.setSize(this.#size()));
@@ -253,7 +253,7 @@ export class Scope {
     (this.frame.trace.lanes ?? []).forEach(({activity, label, share, spans}, n) => {
       const top = pen.bottom + AXIS_HEIGHT + n * LANE_HEIGHT;
       pen.write(percent(share), pen.left - 8, top + 16, this.ink.line, "right");
-      pen.write(`${activity}: ${label}`, pen.left, top + 6, this.ink.faint);
+      pen.write(this.hidesIds ? label : `${activity}: ${label}`, pen.left, top + 6, this.ink.faint);
       pen.stripe(...this.frame.span, top + 13, 7, this.ink.grid, 0.6);
       for (const span of spans) pen.stripe(...span, top + 13, 7, this.ink.line, 0.9);
     });

@@ -35,15 +35,19 @@ function stagesTable({stages}) {
   return table(["Stage", ">From", ">Lasts", ">Level", ">Takes", "Share", "Label"], rows);
 }
 
-function title({activity, count, at_s}, meter) {
-  const which = at_s == null ? `typical of ${counted(count, "wake")}` : `at ${moment(at_s)}`;
-  return [h("h2", `Stages of ${activity}`), h("span.faint.grow", meter ? `on ${meter}, ${which}` : which)];
+function title({activity, count, variants, at_s}, meter, hidesId) {
+  const usual = variants.reduce((left, each) => left - each.count, count);
+  const which = at_s == null ? `typical of ${counted(usual, "wake")}` : `at ${moment(at_s)}`;
+  return [h("h2", hidesId ? "Stages" : `Stages of ${activity}`), h("span.faint.grow", meter ? `on ${meter}, ${which}` : which)];
 }
 
-/** `query` is what a link needs to show the same stages. `onchange` is called when that changes. */
+/**
+ * `query` is what a link needs to show the same stages. `onchange` is called when that changes.
+ * With `hidesIds`, an id that only one rail uses is not shown.
+ */
 export class StagesPanel {
-  constructor(path, timeline, onchange, signal) {
-    Object.assign(this, {path, timeline, onchange, signal, query: {}});
+  constructor(path, timeline, hidesIds, onchange, signal) {
+    Object.assign(this, {path, timeline, hidesIds, onchange, signal, query: {}});
     this.element = h("section.panel.stack.stages", {hidden: true});
   }
 
@@ -67,7 +71,7 @@ export class StagesPanel {
     const {activity, meter, at} = this.query;
     const heading = h(
       ".row",
-      title(found, meter),
+      title(found, meter, meter && this.hidesIds),
       at && button("The typical wake", () => this.show({activity, meter})),
       button("Hide", () => this.show({})),
     );

@@ -41,7 +41,7 @@ export class Timeline {
     this.wallClock = query.get("time") === "clock" && channels[0].session.time_zero != null;
     this.channels = channels.map(channel => ({
       ...channel,
-      scope: new Scope({tone: channel.tone, height, time: this.#timeLabels(channel), signal}),
+      scope: new Scope({...channel, height, time: this.#timeLabels(channel), signal}),
     }));
     const pair = names => names.map(name => parseFloat(query.get(name)));
     const [span, selection] = [pair(["from", "to"]), pair(["a", "b"])];

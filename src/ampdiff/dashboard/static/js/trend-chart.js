@@ -15,7 +15,7 @@ const MARK_RADIUS = 3.5;
 /** A mark is easier to hit than it is to see. */
 const TARGET_RADIUS = 8;
 /** Fits the room of one tick. Runs that are named by their date keep it. */
-const LONGEST_TICK = 10;
+const LONGEST_TICK = 11;
 
 function levelRange(levels, log) {
   const low = Math.min(...levels);
@@ -65,9 +65,12 @@ function mark({x, y}, {run, place, level}, unit) {
   );
 }
 
+/** Names of runs mostly differ at their ends, in a date or a number. */
+const shortName = name => (name.length > LONGEST_TICK ? `…${name.slice(1 - LONGEST_TICK)}` : name);
+
 function runTicks(runs, count) {
   const every = Math.ceil(runs.length / Math.max(count, 1));
-  const ticks = runs.map((run, place) => [place, shortHash(run.commit) ?? run.name.slice(0, LONGEST_TICK)]);
+  const ticks = runs.map((run, place) => [place, shortHash(run.commit) ?? shortName(run.name)]);
   return ticks.filter(([place]) => place % every === 0);
 }
 

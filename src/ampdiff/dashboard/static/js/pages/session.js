@@ -76,12 +76,19 @@ function headline(session, analysis, battery) {
   ];
 }
 
-function activitiesTable({activities, episodes, startup}, inspect) {
+function startupShare({startup, charge_c, energy_j}) {
+  if (!startup) return 0;
+  return "charge_c" in startup ? startup.charge_c / charge_c : startup.energy_j / energy_j;
+}
+
+function activitiesTable(analysis, inspect) {
+  const {activities, episodes, startup} = analysis;
   const hasKinds = episodes.some(({role}) => role === "other");
   const rows = activities.map(each => [
     [
       button(each.id, () => inspect(each.id), {title: "Show its stages"}),
       hasKinds && h("span.faint", ` in ${each.episode}`),
+      each.meter && h("span.faint", ` on ${each.meter}`),
     ],
     shareCell(each.share),
     each.count.toLocaleString("en"),
@@ -90,17 +97,10 @@ function activitiesTable({activities, episodes, startup}, inspect) {
     cost(each),
     either(each, "peak_a", "peak_w"),
   ]);
-  const rest = Math.max(1 - activities.reduce((sum, {share}) => sum + share, 0), 0);
-  const floors = hasKinds ? "Every episode's floor" : "Floor";
-  rows.push([
-    h("span.faint.wrapping", startup ? `${floors} and start-up` : floors),
-    shareCell(rest),
-    "",
-    "",
-    "",
-    "",
-    "",
-  ]);
+  const shareRow = (name, share) => [h("span.faint.wrapping", name), shareCell(share), "", "", "", "", ""];
+  const taken = activities.reduce((sum, {share}) => sum + share, startupShare(analysis));
+  if (startup) rows.unshift(shareRow("Start-up", startupShare(analysis)));
+  rows.push(shareRow(hasKinds ? "Every episode's floor" : "Floor", Math.max(1 - taken, 0)));
   return table(["Activity", "Share", ">Count", ">Every", ">Lasts", ">Each takes", ">Peak"], rows);
 }
 
@@ -221,7 +221,9 @@ export default async function sessionPage(root, {id, query, signal, reload}) {
   const rails = chosen.length ? chosen : session.rails.slice(0, FIRST_RAILS);
   const hasSeveral = session.rails.length > 1;
   const meter = hasSeveral && rails.length === 1 ? rails[0].name : null;
-  const channels = rails.map((rail, n) => ({session, rail, title: rail.name, tone: traceTone(n)}));
+  // Each rail numbers its own activities. Beside the table of all rails, those ids would name other wakes.
+  const hidesIds = hasSeveral && !meter;
+  const channels = rails.map((rail, n) => ({session, rail, title: rail.name, tone: traceTone(n), hidesIds}));
   const figures = h("dl.readouts");
   const cautions = h(".stack");
   const said = h(".stack", loading("Analysing…"));
@@ -240,7 +242,7 @@ export default async function sessionPage(root, {id, query, signal, reload}) {
   const height = channels.length > 1 ? 210 : 330;
   const timeline = new Timeline(channels, {query, height, onchange, onactivity, signal});
   const selection = selectionPanel(timeline, signal);
-  const stages = new StagesPanel(path, timeline, onchange, signal);
+  const stages = new StagesPanel(path, timeline, hidesIds, onchange, signal);
   timeline.tools.append(...viewTools(session, rails, timeline));
   fill(
     root,

@@ -1,7 +1,7 @@
 // The list of sessions.
 
 import {link} from "../api.js";
-import {button, empty, fill, h, table} from "../dom.js";
+import {badge, button, empty, fill, h, table} from "../dom.js";
 import {dateTime, duration} from "../format.js";
 import {deleteSessions, renameSession} from "../housekeeping.js";
 import {importFile} from "../importing.js";
@@ -36,6 +36,7 @@ function cells(row, box, reload) {
       "span.row",
       h("a.label", {href: link(["sessions", row.session])}, label),
       stateBadge(row.damage ? "damaged" : row.state),
+      row.baseline && badge("baseline"),
     ),
     h("code.faint", commitOf(row)),
     row.mode,
