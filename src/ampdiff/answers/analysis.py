@@ -23,7 +23,7 @@ class ActivityRow(Record):
 
     id: Annotated[str, "`A1`, `A2`…, by share"]
     episode: Annotated[str, "The kind of episode that it comes in"]
-    meter: Annotated[str | Absent, "Its rail, if there are several"] = ABSENT
+    meter: Annotated[str | Absent, "Where rails are summed"] = ABSENT
     count: int
     first_s: float
     period_s: Annotated[float | None, "Within its episodes. Null if it came once"]

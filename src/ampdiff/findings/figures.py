@@ -202,7 +202,7 @@ def _activities(total: Explanation, evidence: Evidence) -> tuple[ActivityRow, ..
 
 
 def _rail_of(activity: Activity, evidence: Evidence) -> str | Absent:
-    rails = evidence.explanations.items() if len(evidence.traces) > 1 else ()
+    rails = evidence.explanations.items() if len(evidence.top) > 1 else ()
     owners = (name for name, rail in rails for _, own in rail.every_activity if own.wakes is activity.wakes)
     return next(owners, ABSENT)
 
