@@ -327,3 +327,9 @@ def test_wakes_with_no_known_sleep_current_are_no_steady_load(bench, save, wave)
     found = analyzed(bench, save("a", wave.trace()))
     assert found["data"]["sleep_current_a"] is None and found["data"]["activities"]
     assert "steady" not in found["summary"]
+
+
+def test_sessions_are_listed_though_the_pins_are_damaged(bench, save):
+    save("a", beacon(2))
+    (bench.project.data_folder / "baseline").write_text("a yesterday")
+    assert [row["session"] for row in bench.call("list_power_sessions")["data"]["sessions"]] == ["a"]

@@ -24,7 +24,7 @@ def list_sessions(project: Project, limit: int, offset: int, deadline: float | N
     sessions = project.store.every()
     end = offset + limit
     listed = sessions[offset:end] + those_recording(sessions[end:])
-    pinned = {session.id for session in baselines(project)}
+    pinned = _baseline_ids(project)
     rows = tuple(replace(_session_row(each, deadline), is_baseline=each.id in pinned) for each in listed)
     is_simulated = any(rail.simulated for row in rows for rail in row.means)
     return Sessions(
@@ -34,6 +34,14 @@ def list_sessions(project: Project, limit: int, offset: int, deadline: float | N
         offset=offset,
         labels=simulated_label(is_simulated),
     )
+
+
+def _baseline_ids(project: Project) -> set[str]:
+    try:
+        return {session.id for session in baselines(project)}
+    except InputError:
+        # Damaged pins are mended by pinning again, which needs this list.
+        return set()
 
 
 def _session_row(session: Session, deadline: float | None) -> SessionRow:
