@@ -2,7 +2,7 @@
 
 import numpy as np
 from judge import between
-from support.waveforms import staged
+from support.waveforms import paging, staged
 
 from ampdiff.analysis.anatomy import dissect
 from ampdiff.core.blocks import Marker
@@ -77,3 +77,8 @@ def between_lone_wakes_only_a_marked_change_is_pointed_out(rng):
         None,
         "longer" if is_marked else None,
     ]
+
+
+def a_train_of_pagings_that_is_cut_elsewhere_is_not_blamed(rng):
+    found = judged(*(paging(seed) for seed in rng.integers(2**31, size=2)))
+    return not any(wake.changed for wake in found.wakes)

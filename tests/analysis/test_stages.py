@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from support.answers import said
 from support.captures import load
-from support.waveforms import NODE, Waveform, beacon, staged
+from support.waveforms import NODE, Waveform, beacon, paging, staged
 
 from ampdiff.analysis.anatomy import dissect
 from ampdiff.analysis.compare import compare
@@ -167,20 +167,6 @@ def test_a_label_goes_to_the_stage_that_its_line_announces_or_fills():
         None,
         "send",
     ]
-
-
-def paging(seed):
-    """A modem at 100 S/s, whose pagings are cut into stages differently in each run."""
-    wave = Waveform(500, 3e-6, rate_hz=100, seed=seed)
-    for start_s in range(40, 500, 120):
-        at_s = start_s
-        for length_s, level_a in ((0.4, 6e-3), (1.2, 35e-3), (0.3, 110e-3), (0.5, 35e-3)):
-            length_s *= wave.rng.normal(1, 0.1)
-            wave.add(at_s, length_s, level_a)
-            at_s += length_s
-        wave.add(at_s, 10, 1e-3).every(0.32, 0.04, 30e-3, first_s=at_s, until_s=at_s + 10)
-        wave.add(at_s + 10, 20, 2e-5).every(2.56, 0.03, 20e-3, first_s=at_s + 11, until_s=at_s + 30)
-    return wave
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -88,3 +88,17 @@ def staged(stages=NODE, *, wakes=10, period_s=1.0, seed=0, rate_hz=10_000, odd=N
             wave.current_a[span] = level_a * wave.rng.normal(1, 0.02, span.stop - span.start)
             start_s = end_s
     return wave
+
+
+def paging(seed):
+    """A modem at 100 S/s, whose pagings are cut into stages differently in each run."""
+    wave = Waveform(500, 3e-6, rate_hz=100, seed=seed)
+    for start_s in range(40, 500, 120):
+        at_s = start_s
+        for length_s, level_a in ((0.4, 6e-3), (1.2, 35e-3), (0.3, 110e-3), (0.5, 35e-3)):
+            length_s *= wave.rng.normal(1, 0.1)
+            wave.add(at_s, length_s, level_a)
+            at_s += length_s
+        wave.add(at_s, 10, 1e-3).every(0.32, 0.04, 30e-3, first_s=at_s, until_s=at_s + 10)
+        wave.add(at_s + 10, 20, 2e-5).every(2.56, 0.03, 20e-3, first_s=at_s + 11, until_s=at_s + 30)
+    return wave
