@@ -17,7 +17,8 @@ export const shortHash = commit => commit?.slice(0, 7);
 export async function listSessions(limit, signal) {
   const {sessions, total, page} = await get("sessions", {limit}, signal);
   const dirty = new Set(page.dirty);
-  const marked = row => ({...row, dirty: dirty.has(row.session), baseline: page.baselines.includes(row.session)});
+  const baselines = new Set(page.baselines);
+  const marked = row => ({...row, dirty: dirty.has(row.session), baseline: baselines.has(row.session)});
   return {sessions: sessions.map(marked), total};
 }
 

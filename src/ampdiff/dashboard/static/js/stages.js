@@ -38,7 +38,8 @@ function stagesTable({stages}) {
 function title({activity, count, variants, at_s}, meter, hidesId) {
   const usual = variants.reduce((left, each) => left - each.count, count);
   const which = at_s == null ? `typical of ${counted(usual, "wake")}` : `at ${moment(at_s)}`;
-  return [h("h2", hidesId ? "Stages" : `Stages of ${activity}`), h("span.faint.grow", meter ? `on ${meter}, ${which}` : which)];
+  const name = hidesId ? "Stages" : `Stages of ${activity}`;
+  return [h("h2", name), h("span.faint.grow", meter ? `on ${meter}, ${which}` : which)];
 }
 
 /**
