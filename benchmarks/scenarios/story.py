@@ -254,6 +254,16 @@ def a_square_beat_at_the_mains_frequency_is_no_hum(rng):
     return _is_near(found.rest.value, floor_a)
 
 
+def a_beat_in_step_with_hum_has_its_floor_within_the_interval(rng):
+    floor_a = between(rng, 5e-6, 1e-4)
+    hz = rng.choice([50, 60])
+    wave = level(rng, 10, floor_a, rate_hz=10_000)
+    wave.every(1 / hz, rng.uniform(0.2, 0.6) / hz, between(rng, 5e-3, 2e-2))
+    found = told(wave.hum(floor_a * between(rng, 0.3, 4), hz + rng.normal(0, 0.03)))
+    is_covered = abs(found.rest.value - floor_a) < found.rest.margin()
+    return not (found.digest or found.unfit) and (is_covered or _is_near(found.rest.value, floor_a))
+
+
 def tails_at_the_mains_frequency_are_no_hum(rng):
     floor_a = between(rng, 5e-6, 5e-5)
     wakes = level(rng, 10, 0.0, rate_hz=10_000).every(0.02, 0.002, floor_a * between(rng, 500, 1200))

@@ -227,6 +227,14 @@ def test_a_beat_at_the_mains_frequency_is_no_hum(rate_hz, length_s):
     assert (found.sleep.value, found.activities[0].period_s) == approx((5e-5, 0.02), rel=0.02)
 
 
+@pytest.mark.parametrize(("length_s", "hum_a"), [(0.005, 1e-5), (0.005, 3e-5), (0.01, 1e-5)])
+def test_a_beat_in_step_with_hum_widens_the_floors_interval(length_s, hum_a):
+    wave = Waveform(10, 5e-6, rate_hz=10_000, noise_a=3e-7).every(0.02, length_s, 2e-3)
+    found = explain(wave.hum(hum_a, 50.02).trace())
+    assert abs(found.sleep.value - 5e-6) < found.sleep.margin() < 2 * hum_a
+    assert not found.unfit and not found.digest
+
+
 @pytest.mark.parametrize(
     ("floor_a", "period_s", "length_s"),
     [(5e-6, 0.0075, 0.004), (70e-6, 0.04, 0.02), (5e-4, 0.01, 0.005), (1e-3, 0.015, 0.002)],

@@ -110,6 +110,8 @@ class Setting(Clock):
     trace: Trace
     quantity: Quantity
     floor: float
+    #: Hum may move the floor this far, as it slides past wakes that keep step with it.
+    hum_bias: float
     #: The charge that shares are taken of.
     charge: float
     #: When the slowest regular wake came, if it shows several cycles.

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.wakes import Indexes, bin_width
+from ampdiff.analysis.wakes import Indexes, Mask, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.outline import BIN_S, Outline
 
@@ -36,18 +36,51 @@ def without_hum(bins: Outline) -> tuple[Outline, float]:
     return calm, amplitude
 
 
+def bias_in_step(bins: Outline, quiet: Mask) -> float:
+    """Say how far hum may have moved the mean of the quiet bins, where wakes hide the same part of each cycle.
+
+    A part of a sine cannot be told from a wake's tail, so this is an error of the floor, and no correction.
+    """
+    width_s = bin_width(bins)
+    length = round(_BLOCK_S / width_s)
+    if width_s > FAST_INTERVAL_S or len(bins) < length:
+        return 0.0
+    blocks = _some_blocks(len(bins), length)
+    blocks = blocks[quiet[blocks].any(axis=1)]
+    return max(_bias_at(hz, bins[blocks], quiet[blocks]) for hz in _MAINS_HZ) if len(blocks) else 0.0
+
+
+def _bias_at(hz: float, blocks: Outline, quiet: Mask) -> float:
+    """Fit a level and a sine to each row's quiet bins. Give how far the sine's mean there usually is from zero."""
+    phases = _phases(blocks, hz)
+    seen = quiet[..., None]
+    centre = phases.mean(axis=1, keepdims=True, where=seen)
+    terms = (phases - centre) * seen
+    weights = np.linalg.solve(terms.mT @ terms + _RIDGE * np.eye(2), terms.mT @ blocks["mean"][..., None])
+    return float(np.median(np.abs(centre @ weights)))
+
+
+def _some_blocks(count: int, length: int) -> Indexes:
+    heads = np.linspace(0, count - length, min(count // length, _MOST_BLOCKS)).astype(np.intp)
+    return heads[:, None] + np.arange(length)
+
+
+def _phases(blocks: Outline, hz: float) -> Floats:
+    angles = 2 * np.pi * hz * blocks["start_s"]
+    return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+
+
 def _without_sine(bins: Outline) -> tuple[Outline, float]:
     width_s = bin_width(bins)
     length = round(_BLOCK_S / width_s)
     if length < round(_BLOCK_S / BIN_S) or len(bins) < length:
         return bins, 0.0
-    spread = np.linspace(0, len(bins) - length, min(len(bins) // length, _MOST_BLOCKS)).astype(np.intp)
-    some = bins[spread[:, None] + np.arange(length)]
+    some = bins[_some_blocks(len(bins), length)]
     hz = _hum_hz(some, _MAINS_HZ if width_s > FAST_INTERVAL_S else _MAINS_HZ + _RIPPLE_HZ)
     if hz is None:
         return bins, 0.0
     half_cycle = round(1 / (2 * hz * width_s))
-    if _is_a_beat(some["mean"], hz, half_cycle):
+    if _is_a_beat(some, hz, half_cycle):
         return bins, 0.0
     heads = np.minimum(np.arange(0, len(bins), length), len(bins) - length)
     blocks = heads[:, None] + np.arange(length)
@@ -76,31 +109,21 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
     return share
 
 
-def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
-    """Wakes that come at that frequency leave troughs too: next to zero, flat, or at the ends of steep tails."""
-    low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
-    # Only hum takes the troughs far below zero.
-    if -low * tuning.ROUTINE_SWING > high:
-        return False
-    if high > tuning.DEEP_DIP * max(abs(low), middle - low):
-        return True
-    eighth = half_cycle // 4
-    if eighth and _usual_step(levels, eighth) < tuning.HUM_SLOPE * (high - low):
-        return True
+def _is_a_beat(blocks: Outline, hz: int, half_cycle: int) -> bool:
+    """Wakes that come at that frequency leave troughs too: flat ones, the ends of tails, or ones next to zero."""
+    levels = blocks["mean"]
+    if eighth := half_cycle // 4:
+        # A sine that follows a beat leaves its flat parts far steeper than they were.
+        calm = levels - _fitted(blocks, hz, half_cycle)
+        return _usual_step(calm, eighth) > tuning.HUM_STEEPER * _usual_step(levels, eighth)
     # Two bins a cycle show no shape.
-    is_skewed = half_cycle > 1 and high - middle > tuning.HUM_SKEW * (middle - low)
-    return bool(is_skewed) and not (hz in _MAINS_HZ and _is_mirrored(levels, half_cycle))
+    low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
+    return bool(high > tuning.DEEP_DIP * max(abs(low), middle - low))
 
 
 def _usual_step(levels: Floats, lag: int) -> float:
-    return float(np.median(np.abs(levels[:, lag:] - levels[:, :-lag])))
-
-
-def _is_mirrored(levels: Floats, half_cycle: int) -> bool:
-    """However its harmonics flatten it, each half cycle of the mains is the last one upside down."""
-    sums = levels[:, :-half_cycle] + levels[:, half_cycle:]
-    mismatch = np.percentile(np.abs(sums - np.median(sums, axis=1, keepdims=True)), _LOWER_PERCENTILES[-1])
-    return bool(mismatch < tuning.HUM_MIRROR * _usual_step(levels, half_cycle))
+    """Average the rows' median steps, so that a wild fit in a few of them shows."""
+    return float(np.median(np.abs(levels[:, lag:] - levels[:, :-lag]), axis=1).mean())
 
 
 def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
@@ -110,8 +133,7 @@ def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
         # Over half a cycle hum goes from trough to crest, while a floor or a plateau stays where it is.
         return rows[:, half_cycle:] - rows[:, :-half_cycle]
 
-    angles = 2 * np.pi * hz * blocks["start_s"]
-    phases = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    phases = _phases(blocks, hz)
     terms = steps_of(phases)
     steps = steps_of(blocks["mean"].astype(np.float64))[..., None]
     # Hum may swell for a while, as when a hand nears the leads.

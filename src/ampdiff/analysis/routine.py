@@ -63,7 +63,7 @@ def _interpret(
     bare: Explanation, trace: Trace, found: Survey, whole_charge: float, settles_by_s: float | None
 ) -> Explanation:
     kinds, tiles = _merge_noise_into_floor(_kinds(found, bare.sample_s), found)
-    floor_steps = steps_of_floor(tiles, bare.resolution)
+    floor_steps = steps_of_floor(tiles, max(bare.resolution, found.hum_bias))
     floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
     settled_s = trace.start_s
     if settles_by_s is not None and trace.duration_s >= tuning.SHORTEST_STORY_S:
@@ -90,6 +90,7 @@ def _interpret(
         trace=trace,
         quantity=bare.quantity,
         floor=rest.value if has_floor else 0.0,
+        hum_bias=found.hum_bias,
         bin_s=found.bin_s,
         start_s=settled_s,
         end_s=found.end_s,
@@ -118,7 +119,7 @@ def _interpret(
         routine_s=own.covered_s,
         share=own.integral / whole_charge if whole_charge > 0 else 0.0,
         mean=mean.widened(wander=drift, aliasing=sampling_error(activities)),
-        floor=floor.widened(wander=drift) if has_floor else None,
+        floor=floor.widened(wander=drift, aliasing=found.hum_bias) if has_floor else None,
         held=floor.widened(wander=drift) if floor_steps and is_episode and not has_floor else None,
         activities=activities,
         startup=startup,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import detect
-from ampdiff.analysis.hum import without_hum
+from ampdiff.analysis.hum import bias_in_step, without_hum
 from ampdiff.analysis.threshold import Sensitivity
 from ampdiff.analysis.wakes import WAKE, Mask, Wakes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
@@ -50,6 +50,8 @@ class Survey:
     crowded: bool
     #: Whether it may be. Only a closer look can tell.
     suspect: bool
+    #: How far the floor may be off, where the wakes keep step with hum.
+    hum_bias: float
 
 
 def resolution(trace: Trace, quantity: Quantity) -> float:
@@ -169,6 +171,7 @@ def _survey(
     carried = np.empty(0, BIN)
     count, end_s, bin_s = 0, trace.end_s, BIN_S
     crowded = suspect = False
+    hum_bias = 0.0
     for number, (page, last) in enumerate(_pages(pieces)):
         read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
         bins, hum = without_hum(read)
@@ -182,13 +185,14 @@ def _survey(
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)
             suspect = _may_hide_a_beat(usual, stats, sensitivity.asleep)
+            hum_bias = bias_in_step(bins, found.quiet)
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf
             wakes.append(found.wakes[found.wakes["start_s"] < until_s])
             count += len(wakes[-1])
             end_s = min(until_s, trace.end_s) if count >= MOST_WAKES else end_s
-    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, suspect)
+    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, suspect, hum_bias)
 
 
 def _late_sleep(quiet: Mask) -> int:

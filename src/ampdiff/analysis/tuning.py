@@ -90,12 +90,8 @@ WAKE_CONTRAST = 0.1
 WAKE_STEPS = 2.5
 #: A floor hums if a sine at the mains' frequency explains this share of its lower half. Pure hum gives 0.84.
 HUM_SHARE = 0.5
-#: Its levels also spread less than this many times as far up as down. Pure hum gives 1.5.
-HUM_SKEW = 2.5
-#: Or else its half cycles mirror each other to within this share of its swing.
-HUM_MIRROR = 0.1
-#: In an eighth of a cycle it moves by this share of that spread at least. Pure hum gives 0.43, and a square beat none.
-HUM_SLOPE = 0.08
+#: Taking it out leaves the floor less than this many times as steep. Its harmonics may leave it as steep as it was.
+HUM_STEEPER = 1.25
 #: Once it is taken out, this share of it may be left: its harmonics, and what the fit missed beside a wake.
 HUM_LEFT = 0.6
 #: Where it jumped, the troughs left are this many times as deep as most, and their crests match within this factor.

@@ -61,7 +61,8 @@ SENTENCES: dict[str, Sentence] = {
     "lone_wake_is_cut": "A wake that came once touches a gap or an end of the data, so a part of it may be missing.",
     "brief_sleep": "It falls to {level:2} again and again, for {share:percent} of the time. That is too little to be"
     " taken for the floor, but may be its true sleep.",
-    "floor_in_noise": "The sleep is too brief for this much noise: it shows only that the floor is under {most:2}.",
+    "floor_in_noise": "The sleep is too brief for this much noise or hum: it shows only that the floor is under"
+    " {most:2}.",
     "meter_in_step": "The meter is too slow for these wakes (a sample every {sample_s:duration}), and in step with"
     " them. Their length is known only to a sample, so the average is uncertain and a small change may not show."
     " Use a faster meter, or another sample rate.",
