@@ -177,6 +177,13 @@ def test_stages_that_only_trade_charge_are_not_blamed(seed):
     assert sum(each.change for each in wake.stages) == approx(wake.after.charge - wake.before.charge)
 
 
+@pytest.mark.parametrize("seed", [558555015, 1711391461, 1723063915])
+def test_a_train_of_pagings_is_one_stage_and_a_brief_plateau_is_no_edge(seed):
+    stages = stages_of(paging(seed).trace())
+    assert [stage.level for stage in stages[:5]] == approx([6e-3, 35e-3, 110e-3, 35e-3, 4.7e-3], rel=0.05)
+    assert stages[4].duration_s == approx(10, rel=0.02)
+
+
 def test_a_leak_is_not_blamed_on_a_low_stage_too():
     def node(floor_a):
         return (

@@ -91,7 +91,7 @@ def staged(stages=NODE, *, wakes=10, period_s=1.0, seed=0, rate_hz=10_000, odd=N
 
 
 def paging(seed):
-    """A modem at 100 S/s, whose pagings are cut into stages differently in each run."""
+    """A modem at 100 S/s, whose wake ends in two trains of pagings."""
     wave = Waveform(500, 3e-6, rate_hz=100, seed=seed)
     for start_s in range(40, 500, 120):
         at_s = start_s

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.profiles import Profile
 from ampdiff.analysis.stages import CELLS, Piece, compressed, find_stages
+from ampdiff.analysis.trains import without_trains
 from ampdiff.analysis.wakes import Indexes
 from ampdiff.core.blocks import Floats
 
@@ -95,11 +96,21 @@ class Anatomy:
 
 def dissect(profiles: Sequence[Profile]) -> Anatomy:
     """Find the stages of a middling wake, align the others with it, and look again at their median."""
-    middling = sorted(profiles, key=lambda profile: profile.total)[len(profiles) // 2]
-    found = _aligned(profiles, middling.levels(middling.grid(CELLS)))
-    if len(profiles) > 2:
-        found = _aligned(profiles, found.curve()[1])
-    return found
+    even = [_levelled(profile) for profile in profiles]
+    middling = sorted(even, key=lambda profile: profile.total)[len(even) // 2]
+    found = _aligned(even, middling.levels(middling.grid(CELLS)))
+    if len(even) > 2:
+        found = _aligned(even, found.curve()[1])
+    return Anatomy(profiles, found.edges_s)
+
+
+def _levelled(profile: Profile) -> Profile:
+    grid_s = profile.grid(CELLS)
+    levels = profile.levels(grid_s)
+    moved = np.append(0.0, np.cumsum((without_trains(levels) - levels) * np.diff(grid_s)))
+    if not moved.any():
+        return profile
+    return replace(profile, times_s=grid_s, charge=np.interp(grid_s, profile.times_s, profile.charge) + moved)
 
 
 def _aligned(profiles: Sequence[Profile], template: Floats) -> Anatomy:

@@ -31,8 +31,6 @@ class Piece:
     first: int
     stop: int
     level: float
-    #: The standard deviation of its cells.
-    scatter: float = 0.0
     #: It is a ramp, or it rings, so one level does not describe it.
     is_shaped: bool = False
 
@@ -57,7 +55,7 @@ def find_stages(levels: Floats) -> list[Piece]:
 
 
 def _piece(levels: Floats, first: int, stop: int, *, is_shaped: bool = False) -> Piece:
-    return Piece(first, stop, float(levels[first:stop].mean()), float(levels[first:stop].std()), is_shaped)
+    return Piece(first, stop, float(levels[first:stop].mean()), is_shaped)
 
 
 def _joined(
@@ -169,15 +167,21 @@ def _strength(left: Piece, right: Piece, levels: Floats, charge: float) -> float
     return min(contrast / tuning.STAGE_CONTRAST, max(moved / tuning.STAGE_CHARGE, lasting))
 
 
-def _is_edge(pieces: list[Piece], number: int) -> bool:
+def _is_edge(levels: Floats, pieces: list[Piece], number: int) -> bool:
     """Say whether a piece only leads from one level to the next. Outside the wake there is next to nothing."""
     piece = pieces[number]
     before = pieces[number - 1].level if number else 0.0
     after = pieces[number + 1].level if number + 1 < len(pieces) else 0.0
+    if not min(before, after) < piece.level < max(before, after):
+        return False
+    if len(piece) == 1 or len(piece) > tuning.EDGE_TIME * len(levels):
+        return len(piece) == 1
+    # Only its middle counts, since a brief plateau has taken in its own edges.
+    margin = len(piece) // 4
+    middle = levels[piece.first + margin : piece.stop - margin]
     # An even slope covers the root of 12 times its standard deviation.
-    is_steep = math.sqrt(12) * piece.scatter >= tuning.EDGE_RISE * abs(after - before)
-    is_brief = len(piece) == 1 or (is_steep and len(piece) <= tuning.EDGE_TIME * pieces[-1].stop)
-    return is_brief and min(before, after) < piece.level < max(before, after)
+    rise = math.sqrt(12) * float(middle.std()) * len(piece) / len(middle)
+    return rise >= tuning.EDGE_RISE * abs(after - before)
 
 
 def _join_weak(levels: Floats, pieces: list[Piece], most: int = CELLS) -> list[Piece]:
@@ -185,7 +189,7 @@ def _join_weak(levels: Floats, pieces: list[Piece], most: int = CELLS) -> list[P
     charge = float(np.abs(levels).sum()) or 1.0
     while len(pieces) > 1:
         strengths = np.array([_strength(*pair, levels, charge) for pair in itertools.pairwise(pieces)])
-        edges = np.array([_is_edge(pieces, number) for number in range(len(pieces))])
+        edges = np.array([_is_edge(levels, pieces, number) for number in range(len(pieces))])
         strengths = np.where(edges[:-1] | edges[1:], strengths / (1 + strengths), strengths)
         weakest = int(strengths.argmin())
         if strengths[weakest] >= 1 and len(pieces) <= most:

@@ -299,6 +299,8 @@ FALSE_BLAME = 0.01
 #: The crests of ripple keep their spacing and their height to within these factors.
 RIPPLE_BEAT = 1.4
 RIPPLE_HEIGHT = 1.3
+#: The pulses of a train fill no more than this share of the wake each. Wider ones show their height, as ripple does.
+TRAIN_PULSE_SHARE = 0.02
 #: The swings of ringing fill no more than this share of the wake each.
 RINGING_SHARE = 0.02
 #: A step is part of a slope if the cells beside it bridge less than this share of its height.
