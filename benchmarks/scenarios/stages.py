@@ -82,3 +82,20 @@ def between_lone_wakes_only_a_marked_change_is_pointed_out(rng):
 def a_train_of_pagings_that_is_cut_elsewhere_is_not_blamed(rng):
     found = judged(*(paging(seed) for seed in rng.integers(2**31, size=2)))
     return not any(wake.changed for wake in found.wakes)
+
+
+def a_train_that_lasts_longer_is_the_one_changed_stage(rng):
+    train_s = rng.uniform(4, 10)
+    period_s = rng.choice([0.32, 0.64])
+    pulse_s = between(rng, 0.02, 0.08)
+
+    def modem(length_s):
+        wave = level(rng, 260, 3e-6, rate_hz=100)
+        for start_s in np.arange(20, 240, 40) + rng.uniform(0, 0.1, 6):
+            wave.add(start_s, 1.2, 35e-3).add(start_s + 1.2, length_s, 1e-3)
+            until_s = start_s + 1.2 + length_s - pulse_s
+            wave.every(period_s, pulse_s, 20e-3, first_s=start_s + 1.4, until_s=until_s, spread=0.15)
+        return wave
+
+    changed = [each for wake in judged(modem(train_s), modem(1.5 * train_s)).wakes for each in wake.changed]
+    return [each.how for each in changed] == ["longer"] and changed[0].after.duration_s > 1.4 * train_s

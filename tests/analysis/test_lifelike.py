@@ -26,6 +26,15 @@ def test_a_modems_pagings_neither_begin_nor_stop_nor_go_missing(duration_s):
     assert not kinds & {"began", "stopped", "missed", "stuck"}
 
 
+def test_where_start_up_grows_to_fill_the_capture_the_advice_can_be_followed():
+    def tag(fast_s, duration_s):
+        wave = Waveform(duration_s, 2e-6, rate_hz=1000).every(0.045, 0.012, 5e-3, first_s=0, until_s=fast_s)
+        return [explain(wave.every(1.0037, 0.012, 5e-3, first_s=fast_s + 0.5).trace())]
+
+    assert compare(tag(30, 100), tag(60, 100)).advice.code == "record_past_startup"
+    assert compare(tag(30, 190), tag(60, 190)).cause == "startup"
+
+
 def test_a_longer_train_of_pagings_is_no_shorter_timer():
     found = compare([explain(modem(400))], [explain(modem(400, pagings=64))])
     assert (found.verdict, found.advice.code) == ("worse", "like_longer_trains")

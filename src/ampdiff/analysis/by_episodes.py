@@ -110,7 +110,9 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
     if not before or not after:
         cost = Amount(fmean(startup.charge for startup in before or after), unit)
         named = note("only_baseline_starts" if before else "only_candidate_starts", cost=cost, share=share)
-        return _Part(None, [named], share, note("record_alike"), 0.0 if before else cost.value or 0.0)
+        is_overlong = all(map(_opens_busier, candidate if before else baseline))
+        advice = note("record_past_startup" if is_overlong else "record_alike")
+        return _Part(None, [named], share, advice, 0.0 if before else cost.value or 0.0)
     change = _judge_startups(_startup_charges(baseline), _startup_charges(candidate), rule)
     times_s = {
         "before_s": fmean(each.end_s for each in before),
@@ -132,6 +134,12 @@ def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
     return _Part(
         comparison, [named], share, advice_for_lone(change, baseline, candidate, rule), change.change
     )
+
+
+def _opens_busier(run: Explanation) -> bool:
+    """A start-up that fills most of the capture passes for another episode."""
+    first = next((each for each in run.episodes if each.role != "off"), None)
+    return bool(first and first.role == "other" and first.mean > run.mean.value)
 
 
 def _apart_from_the_routine(baseline: Runs, candidate: Runs, rule: Rule) -> Change | None:

@@ -33,7 +33,8 @@ from ampdiff.findings.evidence import Evidence, known_figure
 FULL_COVERAGE = 0.99
 #: The mean of the samples is exact, so it shows this share of itself however unsure the long-run average is.
 _MEAN_PRECISION = 0.005
-_SHARE_DECIMALS = 4
+#: With fewer, rounding again to a percentage may not give what a plot shows.
+_SHARE_DECIMALS = 6
 _TIME_DECIMALS = 3
 
 

@@ -1,7 +1,6 @@
 """Finding sessions."""
 
 import difflib
-import re
 from contextlib import suppress
 
 from ampdiff.core.errors import InputError
@@ -11,9 +10,7 @@ from ampdiff.project.names import LONGEST_NAME, RESERVED_NAMES
 from ampdiff.project.pins import pins
 from ampdiff.project.project import Project
 from ampdiff.project.windows import split_window, window_of
-from ampdiff.store.sessions import Session
-
-_WHOLE_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+from ampdiff.store.sessions import Session, is_id
 
 
 def find_session(context: Context, reference: str) -> Session:
@@ -75,7 +72,7 @@ def _likely(reference: str, sessions: list[Session]) -> str:
     labels = list(dict.fromkeys(session.label for session in sessions))
     if not labels:
         return "Record or import one, or give a file's path."
-    if _WHOLE_ID.fullmatch(reference):
+    if is_id(reference):
         # The id nearest to it is another run's.
         return "It may have been deleted. `ampdiff sessions` lists those that are left."
     typed = reference[:LONGEST_NAME].casefold()

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import secrets
 import shutil
 import time
@@ -236,3 +237,7 @@ def _remove_draft(folder: Path) -> None:
 
 def new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+def is_id(text: str) -> bool:
+    return bool(re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{4}", text))
