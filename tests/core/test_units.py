@@ -14,6 +14,7 @@ from ampdiff.core.units import format_si, parse_duration, parse_quantity
         (0.24561, None, "245.6 mA"),
         (0.24561, 0.002, "246 mA"),
         (3e-6, 1e-3, "3.0 µA"),
+        (9.96e-7, 6e-7, "1.00 µA"),
         (0.99996, None, "1.000 A"),
         (-1.25e-7, None, "-125.0 nA"),
         (0.0, None, "0 A"),

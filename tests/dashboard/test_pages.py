@@ -57,6 +57,7 @@ def store_sessions(project):
     wrapped = Waveform(60, 1e-4, rate_hz=100, noise_a=4e-5).every(2, 0.2, 0.05)
     wrapped.current_a %= 20.0
     store(project, "wrapped", wrapped.trace())
+    store(project, "leak", Waveform(20, 1e-5).every(1, 0.01, 5e-3).add(12, 8, 5e-6).trace())
     store(project, "boot", connecting(1))
     store(project, "long boot", connecting(2))
     for name, peak_a in (("rails", 8e-3), ("dearer rails", 16e-3)):
@@ -366,6 +367,11 @@ def test_false_readings_have_no_figure_in_the_list_or_in_a_comparison(visit, sto
 def test_a_session_of_uncommitted_changes_is_told_from_its_commit(visit, archive):
     commits = visit(archive, "sessions").locator("td", has_text="abcdef0")
     expect(commits).to_have_text(["abcdef0 with changes", "abcdef0"])
+
+
+def test_a_finding_is_listed_in_the_summarys_own_words(visit, archive):
+    findings = visit(archive, "sessions/leak").locator(".events .label")
+    expect(findings).to_have_text([re.compile(r"the floor rose from (10\.0|9\.9\d) µA to 15\.0 µA")])
 
 
 def test_the_routines_average_is_said_to_be_the_routines(visit, stored):

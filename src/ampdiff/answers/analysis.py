@@ -69,6 +69,7 @@ class StartupRow(Record):
     charge_c: float | Absent = ABSENT
     energy_j: Annotated[float | Absent, "By power"] = ABSENT
     cost: Unlisted[Amount]
+    share: Unlisted[float]
 
 
 class RailRow(Record):

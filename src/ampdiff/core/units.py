@@ -72,8 +72,12 @@ def format_si(value: float | None, unit: str, *, digits: int = 4, noise: float |
         return f"0 {unit}"
     value = float(f"{value:.{digits}g}")
     prefix_power, last_power = _powers_of_ten(value, digits, noise)
+    rounded = round(value, -last_power)
+    if abs(rounded) >= 10.0 ** (prefix_power + 3):
+        # 996 nA has become 1.00 µA.
+        prefix_power, _ = _powers_of_ten(rounded, digits, noise)
     decimals = max(prefix_power - last_power, 0)
-    return f"{round(value, -last_power) / 10.0**prefix_power:.{decimals}f} {_PREFIXES[prefix_power]}{unit}"
+    return f"{rounded / 10.0**prefix_power:.{decimals}f} {_PREFIXES[prefix_power]}{unit}"
 
 
 def _powers_of_ten(value: float, digits: int, noise: float | None) -> tuple[int, int]:

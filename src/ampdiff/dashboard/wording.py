@@ -14,7 +14,7 @@ from ampdiff.core.result import plain
 from ampdiff.core.units import format_percent
 from ampdiff.dashboard.outcomes import outcome_of
 from ampdiff.dashboard.series import commit_series, trend_series
-from ampdiff.text.notes import amount
+from ampdiff.text.notes import amount, say
 from ampdiff.text.part_table import named_parts, part_cells
 from ampdiff.text.stage_table import COLUMNS as STAGE_COLUMNS
 from ampdiff.text.stage_table import stage_cells
@@ -28,7 +28,7 @@ def for_page(answer: Answer | None) -> dict[str, Any]:
         case Difference():
             return dict(plain(_comparison(answer)))
         case Analysis():
-            return _long_run(answer)
+            return _long_run(answer) | _shares_and_findings(answer)
         case BatteryLife():
             return _life(answer)
         case Commits():
@@ -95,6 +95,13 @@ def _long_run(answer: Analysis) -> dict[str, Any]:
     margin = format_percent(answer.breakdown.long_run_margin_share)
     of_what = ", of the routine alone" if len(answer.episodes) > 1 else ""
     return {"long_run": amount(answer.breakdown.long_run, 4), "margin": f"±{margin}{of_what}"}
+
+
+def _shares_and_findings(answer: Analysis) -> dict[str, Any]:
+    return {
+        "startup_share": answer.startup.share if answer.startup else 0.0,
+        "findings": [" ".join(map(say, finding.notes)) for finding in answer.digest or ()],
+    }
 
 
 def _life(answer: BatteryLife) -> dict[str, Any]:

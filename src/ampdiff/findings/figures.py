@@ -243,7 +243,11 @@ def _startup(total: Explanation | None) -> StartupRow | Absent:
         return ABSENT
     cost = Amount(total.startup.charge, CHARGE_UNITS[total.quantity])
     return StartupRow(
-        end_s=total.startup.end_s, charge_c=if_in("C", cost), energy_j=if_in("J", cost), cost=cost
+        end_s=total.startup.end_s,
+        charge_c=if_in("C", cost),
+        energy_j=if_in("J", cost),
+        cost=cost,
+        share=total.startup.share,
     )
 
 

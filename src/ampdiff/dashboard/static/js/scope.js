@@ -7,8 +7,10 @@ import {logTicks, multiples} from "./ticks.js";
 
 const AXIS_WIDTH = 66;
 const AXIS_HEIGHT = 26;
+const RIGHT_MARGIN = 30;
 const MARKER_ROW = 20;
 const LANE_HEIGHT = 27;
+const LETTER_WIDTH = 7;
 const FONT = "11px ui-monospace, Menlo, Consolas, monospace";
 const TIME_STEPS = [
   ...[1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1].flatMap(size => [
@@ -102,7 +104,7 @@ export class Scope {
     this.plot = new uPlot(
       {
         ...this.#size(),
-        padding: [MARKER_ROW, 30, this.#lanesHeight(), 0],
+        padding: [MARKER_ROW, RIGHT_MARGIN, this.#lanesHeight(), 0],
         legend: {show: false},
         cursor: {y: false, points: {show: false}, drag: {x: false, y: false}, bind: {dblclick: () => null}},
         scales: {
@@ -126,13 +128,15 @@ export class Scope {
     return {
       size: AXIS_HEIGHT,
       incrs: TIME_STEPS,
-      space: (plot, n, from, to) => 44 + 7 * this.time.tick(to, (to - from) / 10, to).length,
+      space: (plot, n, from, to) => 44 + LETTER_WIDTH * this.time.tick(to, (to - from) / 10, to).length,
       splits: (plot, n, from, to, step) => multiples(step, from, to, step >= 1 ? (this.time.origin ?? 0) : 0),
       values: (plot, ticks, n, space, step) => {
         const labels = ticks.map(tick => this.time.tick(tick, step, this.frame.span[1]));
         // A screen reader sees nothing of a canvas.
         this.element.setAttribute("aria-description", `Time axis: ${labels.join(", ")}`);
-        return labels;
+        const edge = plot.bbox.width / uPlot.pxRatio + RIGHT_MARGIN;
+        const fits = (label, n) => plot.valToPos(ticks[n], "x") + (LETTER_WIDTH * label.length) / 2 <= edge;
+        return labels.map((label, n) => (fits(label, n) ? label : null));
       },
     };
   }
@@ -217,7 +221,7 @@ export class Scope {
     for (const {start_s, end_s, reason} of this.frame.trace.gaps) {
       pen.stripe(start_s, end_s, pen.top, pen.height, this.ink.bad, 0.16);
       const room = pen.x(end_s) - pen.x(start_s);
-      const text = [`no data: ${reason}`, "no data", "gap"].find(each => each.length * 7 < room);
+      const text = [`no data: ${reason}`, "no data", "gap"].find(each => each.length * LETTER_WIDTH < room);
       if (text) pen.write(text, pen.x(start_s) + room / 2, pen.top + pen.height / 2, this.ink.bad, "center");
     }
   }
@@ -243,7 +247,7 @@ export class Scope {
     let free = 0;
     for (const {time_s, label} of marks.length || visible.length > 8 ? marks : visible) {
       const left = pen.x(time_s);
-      const room = Math.min(Math.floor((pen.right - left) / 7), 28);
+      const room = Math.min(Math.floor((pen.right - left) / LETTER_WIDTH), 28);
       const text = label.length > room ? `${label.slice(0, Math.max(room - 1, 0))}…` : label;
       if (left >= free) free = left + 10 + pen.write(text, left + 5, pen.top - 11, this.ink.text);
     }

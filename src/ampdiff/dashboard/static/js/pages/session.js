@@ -20,7 +20,7 @@ import {
   warnings,
 } from "../dom.js";
 import {showEpisodes} from "../episodes.js";
-import {NAMES, clock, cost, dateTime, duration, either, elapsed, energy, si, words, zone} from "../format.js";
+import {NAMES, clock, cost, dateTime, duration, either, elapsed, energy, si, zone} from "../format.js";
 import {deleteSessions, renameSession} from "../housekeeping.js";
 import {commitOf, stateBadge, traceTone} from "../labels.js";
 import {selectionPanel, whenStill} from "../selection.js";
@@ -30,13 +30,6 @@ import {Timeline} from "../timeline.js";
 /** Shown unless others are chosen. Each is fetched again at every zoom. */
 const FIRST_RAILS = 6;
 const MOST_EVENTS = 200;
-const FINDINGS = {
-  began: "A wake began",
-  stopped: "A wake stopped",
-  missed: "Missed wake",
-  stuck: "Stuck awake",
-  unusual: "Unusual wake",
-};
 
 function heading(session, reload) {
   const {commit, mode} = session.provenance;
@@ -67,7 +60,7 @@ function headline(session, analysis, battery) {
     session.rails.some(rail => rail.voltage_assumed && rail.quantity === "current_a") && "voltage assumed";
   return [
     readout("Mean", si(analysis[key]?.mean, unit, 4)),
-    analysis.page && readout("Long-run average", analysis.page.long_run, analysis.page.margin),
+    analysis.page?.long_run && readout("Long-run average", analysis.page.long_run, analysis.page.margin),
     sleep != null && readout("Sleep floor", si(sleep, unit)),
     peak != null && readout("Peak", si(peak, unit)),
     analysis.charge_c != null && readout("Charge", si(analysis.charge_c, "C")),
@@ -76,13 +69,8 @@ function headline(session, analysis, battery) {
   ];
 }
 
-function startupShare({startup, charge_c, energy_j}) {
-  if (!startup) return 0;
-  return "charge_c" in startup ? startup.charge_c / charge_c : startup.energy_j / energy_j;
-}
-
 function activitiesTable(analysis, inspect) {
-  const {activities, episodes, startup} = analysis;
+  const {activities, episodes, startup, page} = analysis;
   const hasKinds = episodes.some(({role}) => role === "other");
   const rows = activities.map(each => [
     [
@@ -98,8 +86,8 @@ function activitiesTable(analysis, inspect) {
     either(each, "peak_a", "peak_w"),
   ]);
   const shareRow = (name, share) => [h("span.faint.wrapping", name), shareCell(share), "", "", "", "", ""];
-  const taken = activities.reduce((sum, {share}) => sum + share, startupShare(analysis));
-  if (startup) rows.unshift(shareRow("Start-up", startupShare(analysis)));
+  const taken = activities.reduce((sum, {share}) => sum + share, page.startup_share);
+  if (startup) rows.unshift(shareRow("Start-up", page.startup_share));
   rows.push(shareRow(hasKinds ? "Every episode's floor" : "Floor", Math.max(1 - taken, 0)));
   return table(["Activity", "Share", ">Count", ">Every", ">Lasts", ">Each takes", ">Peak"], rows);
 }
@@ -131,11 +119,7 @@ function events(timeline, session, digest) {
   }
   const findings = digest
     .filter(({kind, time_s}) => kind !== "gap" && from <= time_s && time_s <= to)
-    .map(({kind, time_s, meter}) => ({
-      kind: "finding",
-      time_s,
-      label: (FINDINGS[kind] ?? words(kind)) + (meter ? ` on ${meter}` : ""),
-    }));
+    .map(({time_s, meter, text}) => ({kind: "finding", time_s, label: meter ? `${meter}: ${text}` : text}));
   const all = [...findings, ...found.values()].sort((a, b) => (a.kind === "log") - (b.kind === "log"));
   const rows = all
     .slice(0, MOST_EVENTS)
@@ -265,7 +249,7 @@ export default async function sessionPage(root, {id, query, signal, reload}) {
     fill(cautions, warnings(analysis.warnings));
     fill(said, explanation(analysis, battery, inspect));
     showEpisodes(episodes, analysis.episodes, timeline);
-    digest = analysis.digest ?? [];
+    digest = (analysis.digest ?? []).map((finding, n) => ({...finding, text: analysis.page.findings[n]}));
     onchange();
   }
 
