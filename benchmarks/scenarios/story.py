@@ -273,6 +273,19 @@ def tails_at_the_mains_frequency_are_no_hum(rng):
     return _is_near(told(wave).rest.value, floor_a, 0.35)
 
 
+def nor_do_such_tails_hide_a_leak(rng):
+    floor_a = between(rng, 2e-6, 1e-5)
+    kept = np.exp(-0.1 / rng.uniform(1, 2.5))
+
+    def connected(rest_a):
+        wave = level(rng, 10, rest_a, rate_hz=10_000)
+        wakes = level(rng, 10, 0.0, rate_hz=10_000).every(0.02, 0.0015, 6e-3).current_a
+        wave.current_a += 0.85 * wakes + signal.lfilter([1 - kept], [1, -kept], 0.15 * wakes)
+        return told(wave)
+
+    return compare([connected(floor_a)], [connected(1.5 * floor_a)]).parts["sleep_floor"].verdict == "worse"
+
+
 def a_fast_beat_that_is_mostly_awake_is_no_hum(rng):
     floor_a = between(rng, 5e-5, 1e-3)
     period_s = between(rng, 0.03, 0.08)

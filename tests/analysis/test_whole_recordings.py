@@ -227,6 +227,13 @@ def test_a_beat_at_the_mains_frequency_is_no_hum(rate_hz, length_s):
     assert (found.sleep.value, found.activities[0].period_s) == approx((5e-5, 0.02), rel=0.02)
 
 
+@pytest.mark.parametrize(("tail_s", "most_a"), [(0.002, 4e-6), (0.004, 12e-6)])
+def test_the_slow_tail_of_a_20_ms_beat_is_not_taken_out_as_hum(tail_s, most_a):
+    wave = Waveform(5, 3e-6, rate_hz=10_000).every(0.02, 0.0015, 5e-3, first_s=0)
+    wave.current_a += 3.4e-4 * np.exp(-(wave.times_s % 0.02) / tail_s)
+    assert 3e-6 < explain(wave.trace()).sleep.value < most_a
+
+
 @pytest.mark.parametrize(("length_s", "hum_a"), [(0.005, 1e-5), (0.005, 3e-5), (0.01, 1e-5)])
 def test_a_beat_in_step_with_hum_widens_the_floors_interval(length_s, hum_a):
     wave = Waveform(10, 5e-6, rate_hz=10_000, noise_a=3e-7).every(0.02, length_s, 2e-3)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.profiles import Profile
 from ampdiff.analysis.stages import CELLS, Piece, compressed, find_stages
-from ampdiff.analysis.trains import without_trains
 from ampdiff.analysis.wakes import Indexes
 from ampdiff.core.blocks import Floats
 
@@ -96,29 +95,43 @@ class Anatomy:
 
 def dissect(profiles: Sequence[Profile]) -> Anatomy:
     """Find the stages of a middling wake, align the others with it, and look again at their median."""
-    even = [_levelled(profile) for profile in profiles]
-    middling = sorted(even, key=lambda profile: profile.total)[len(even) // 2]
-    found = _aligned(even, middling.levels(middling.grid(CELLS)))
-    if len(even) > 2:
-        found = _aligned(even, found.curve()[1])
-    return Anatomy(profiles, found.edges_s)
+    middling = sorted(profiles, key=lambda profile: profile.total)[len(profiles) // 2]
+    template = middling.levels(middling.grid(CELLS))
+    pieces = _pieces(profiles, template)
+    found = _aligned(profiles, template, pieces)
+    if len(profiles) > 2:
+        template = _without_ripple(found, pieces)
+        found = _aligned(profiles, template, _pieces(profiles, template))
+    return found
 
 
-def _levelled(profile: Profile) -> Profile:
-    grid_s = profile.grid(CELLS)
-    levels = profile.levels(grid_s)
-    moved = np.append(0.0, np.cumsum((without_trains(levels) - levels) * np.diff(grid_s)))
-    if not moved.any():
-        return profile
-    return replace(profile, times_s=grid_s, charge=np.interp(grid_s, profile.times_s, profile.charge) + moved)
-
-
-def _aligned(profiles: Sequence[Profile], template: Floats) -> Anatomy:
+def _pieces(profiles: Sequence[Profile], template: Floats) -> list[Piece]:
     pieces = find_stages(template)
-    fewest_cells = min(len(profile.grid(CELLS)) - 1 for profile in profiles)
-    if len(pieces) > fewest_cells:
-        pieces = [Piece(0, len(template), float(template.mean()))]
-    parts = [_parts(piece, template, ramps=len(pieces) * _RAMP_LEVELS <= fewest_cells) for piece in pieces]
+    return (
+        pieces
+        if len(pieces) <= _fewest_cells(profiles)
+        else [Piece(0, len(template), float(template.mean()))]
+    )
+
+
+def _fewest_cells(profiles: Sequence[Profile]) -> int:
+    return min(len(profile.grid(CELLS)) - 1 for profile in profiles)
+
+
+def _without_ripple(found: Anatomy, pieces: Sequence[Piece]) -> Floats:
+    """Give the typical wake's cells, with ripple levelled: the wakes' crests do not coincide in their median."""
+    grid_s, levels = found.curve()
+    middles_s = (grid_s[:-1] + grid_s[1:]) / 2
+    for piece, stage in zip(pieces, found.stages, strict=True):
+        if piece.is_rippled:
+            inside = (middles_s >= stage.offset_s) & (middles_s < stage.offset_s + stage.duration_s)
+            levels[inside] = stage.level
+    return levels
+
+
+def _aligned(profiles: Sequence[Profile], template: Floats, pieces: Sequence[Piece]) -> Anatomy:
+    ramps = len(pieces) * _RAMP_LEVELS <= _fewest_cells(profiles)
+    parts = [_parts(piece, template, ramps=ramps) for piece in pieces]
     states = np.array([compressed(part).mean() for own in parts for part in own])
     firsts = np.cumsum([0, *map(len, parts)])
     return Anatomy(profiles, np.array([_edges_s(profile, states, firsts, pieces) for profile in profiles]))

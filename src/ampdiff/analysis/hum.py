@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.wakes import Indexes, Mask, bin_width
+from ampdiff.analysis.wakes import Indexes, Mask, bin_width, stretches
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.outline import BIN_S, Outline
 
@@ -39,7 +39,7 @@ def without_hum(bins: Outline) -> tuple[Outline, float]:
 def bias_in_step(bins: Outline, quiet: Mask) -> float:
     """Say how far hum may have moved the mean of the quiet bins, where wakes hide the same part of each cycle.
 
-    A part of a sine cannot be told from a wake's tail, so this is an error of the floor, and no correction.
+    A fit to a part of a cycle is too unsure to correct the floor, so this only widens its interval.
     """
     width_s = bin_width(bins)
     length = round(_BLOCK_S / width_s)
@@ -47,7 +47,20 @@ def bias_in_step(bins: Outline, quiet: Mask) -> float:
         return 0.0
     blocks = _some_blocks(len(bins), length)
     blocks = blocks[quiet[blocks].any(axis=1)]
-    return max(_bias_at(hz, bins[blocks], quiet[blocks]) for hz in _MAINS_HZ) if len(blocks) else 0.0
+    if not len(blocks) or _is_a_tail(bins["mean"], quiet):
+        return 0.0
+    return max(_bias_at(hz, bins[blocks], quiet[blocks]) for hz in _MAINS_HZ)
+
+
+def _is_a_tail(levels: Floats, quiet: Mask) -> bool:
+    """Where each wake sinks ever more slowly into the quiet time, that curve is no part of a sine."""
+    first, stop = (edges[1:] for edges in stretches(quiet))
+    if not len(first):
+        return False
+    places = (np.maximum(first - tuning.PULSE_BINS, 0), first, (first + stop) // 2, stop - 1)
+    drop, early_fall, late_fall = np.median(-np.diff(levels[np.stack(places)], axis=0), axis=1)
+    is_gentle = drop < tuning.ROUTINE_SWING * early_fall
+    return bool(is_gentle and early_fall > tuning.TAIL_SLOWING * abs(late_fall))
 
 
 def _bias_at(hz: float, blocks: Outline, quiet: Mask) -> float:
@@ -80,7 +93,7 @@ def _without_sine(bins: Outline) -> tuple[Outline, float]:
     if hz is None:
         return bins, 0.0
     half_cycle = round(1 / (2 * hz * width_s))
-    if _is_a_beat(some, hz, half_cycle):
+    if _is_a_beat(some["mean"], hz, half_cycle) or _is_square(some, hz, half_cycle):
         return bins, 0.0
     heads = np.minimum(np.arange(0, len(bins), length), len(bins) - length)
     blocks = heads[:, None] + np.arange(length)
@@ -109,21 +122,38 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
     return share
 
 
-def _is_a_beat(blocks: Outline, hz: int, half_cycle: int) -> bool:
-    """Wakes that come at that frequency leave troughs too: flat ones, the ends of tails, or ones next to zero."""
-    levels = blocks["mean"]
-    if eighth := half_cycle // 4:
-        # A sine that follows a beat leaves its flat parts far steeper than they were.
-        calm = levels - _fitted(blocks, hz, half_cycle)
-        return _usual_step(calm, eighth) > tuning.HUM_STEEPER * _usual_step(levels, eighth)
-    # Two bins a cycle show no shape.
+def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
+    """Wakes that come at that frequency leave troughs too: next to zero, or at the ends of steep tails."""
     low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
-    return bool(high > tuning.DEEP_DIP * max(abs(low), middle - low))
+    # Only hum takes the troughs far below zero.
+    if -low * tuning.ROUTINE_SWING > high:
+        return False
+    if high > tuning.DEEP_DIP * max(abs(low), middle - low):
+        return True
+    # Two bins a cycle show no shape.
+    is_skewed = half_cycle > 1 and high - middle > tuning.HUM_SKEW * (middle - low)
+    return bool(is_skewed) and not (hz in _MAINS_HZ and _is_mirrored(levels, half_cycle))
+
+
+def _is_square(blocks: Outline, hz: int, half_cycle: int) -> bool:
+    """Taking a sine from a square beat leaves its flat parts steeper than they were."""
+    eighth = half_cycle // 4
+    if not eighth:
+        return False
+    calm = blocks["mean"] - _fitted(blocks, hz, half_cycle)
+    return _usual_step(calm, eighth) > tuning.HUM_STEEPER * _usual_step(blocks["mean"], eighth)
 
 
 def _usual_step(levels: Floats, lag: int) -> float:
     """Average the rows' median steps, so that a wild fit in a few of them shows."""
     return float(np.median(np.abs(levels[:, lag:] - levels[:, :-lag]), axis=1).mean())
+
+
+def _is_mirrored(levels: Floats, half_cycle: int) -> bool:
+    """However its harmonics flatten it, each half cycle of the mains is the last one upside down."""
+    sums = levels[:, :-half_cycle] + levels[:, half_cycle:]
+    mismatch = np.percentile(np.abs(sums - np.median(sums, axis=1, keepdims=True)), _LOWER_PERCENTILES[-1])
+    return bool(mismatch < tuning.HUM_MIRROR * _usual_step(levels, half_cycle))
 
 
 def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:

@@ -114,13 +114,34 @@ def diff_wakes(
 
 
 def _recut(stages: Sequence[StageChange]) -> slice | None:
-    """Find a stage that only one side cut off, and the neighbour that holds its charge on the other."""
-    for first, pair in enumerate(itertools.pairwise(stages)):
-        largest = max((abs(each.change) for each in pair if each.how), default=0.0)
-        cancel = abs(math.fsum(each.change for each in pair)) < tuning.HANDED_OVER * largest
-        if cancel and sum(not (each.before and each.after) for each in pair) == 1:
-            return slice(first, first + 2)
+    """Find the fewest stages that only hand charge to one another, since the sides were cut in different places."""
+    ends = itertools.combinations(range(len(stages)), 2)
+    for first, last in sorted(ends, key=lambda pair: pair[1] - pair[0]):
+        run = stages[first : last + 1]
+        largest = max((abs(each.change) for each in run if each.how), default=0.0)
+        cancel = abs(math.fsum(each.change for each in run)) < tuning.HANDED_OVER * largest
+        if cancel and (_is_absorbed(run) or _is_one_level(run)):
+            return slice(first, last + 1)
     return None
+
+
+def _is_absorbed(stages: Sequence[StageChange]) -> bool:
+    """Say whether one of two neighbours comes or goes, and the other is on both sides."""
+    return len(stages) == 2 and sum(not (each.before and each.after) for each in stages) == 1
+
+
+def _is_one_level(stages: Sequence[StageChange]) -> bool:
+    """A train of pulses is one stage, though a few at its ends may stand alone."""
+    for side in ([each.before for each in stages], [each.after for each in stages]):
+        present = [stage for stage in side if stage]
+        if not present:
+            return False
+        lengths_s = [stage.duration_s for stage in present]
+        level = fmean([stage.level for stage in present], lengths_s)
+        alike = [math.isclose(stage.level, level, rel_tol=tuning.SAME_WORK) for stage in present]
+        if fmean(alike, lengths_s) < tuning.BEAT_SHARE:
+            return False
+    return True
 
 
 def _joined(matches: Sequence[_Match]) -> _Match:

@@ -1,12 +1,13 @@
 """Cuts one wake into as few stages as an engineer would draw.
 
-A Potts model gives too many level pieces. Ripple, ringing and ramps are then joined into one stage each, and so is
-whatever differs too little from its neighbour.
+A Potts model gives too many level pieces. Ripple, trains of pulses, ringing and ramps are then joined into one stage
+each, and so is whatever differs too little from its neighbour.
 """
 
 import itertools
 import math
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class Piece:
     level: float
     #: It is a ramp, or it rings, so one level does not describe it.
     is_shaped: bool = False
+    #: It is ripple, or a train of pulses.
+    is_rippled: bool = False
 
     def __len__(self) -> int:
         return self.stop - self.first
@@ -54,14 +57,12 @@ def find_stages(levels: Floats) -> list[Piece]:
     return _join_weak(levels, pieces, most=_MOST_STAGES)
 
 
-def _piece(levels: Floats, first: int, stop: int, *, is_shaped: bool = False) -> Piece:
-    return Piece(first, stop, float(levels[first:stop].mean()), is_shaped)
+def _piece(levels: Floats, first: int, stop: int, **form: bool) -> Piece:
+    return Piece(first, stop, float(levels[first:stop].mean()), **form)
 
 
-def _joined(
-    levels: Floats, pieces: list[Piece], first: int, stop: int, *, is_shaped: bool = False
-) -> list[Piece]:
-    one = _piece(levels, pieces[first].first, pieces[stop - 1].stop, is_shaped=is_shaped)
+def _joined(levels: Floats, pieces: list[Piece], first: int, stop: int, **form: bool) -> list[Piece]:
+    one = _piece(levels, pieces[first].first, pieces[stop - 1].stop, **form)
     return [*pieces[:first], one, *pieces[stop:]]
 
 
@@ -95,7 +96,7 @@ def _join_ripple(levels: Floats, pieces: list[Piece]) -> list[Piece]:
             if not low - slack <= pieces[stop].level <= high + slack:
                 break
             stop += 1
-        pieces = _joined(levels, pieces, first, stop)
+        pieces = _joined(levels, pieces, first, stop, is_rippled=True)
         done = first + 1
     return pieces
 
@@ -118,12 +119,26 @@ def _is_ripple(pieces: list[Piece], crests: list[int]) -> bool:
     spacings = [later.stop - earlier.stop + 1.0 for earlier, later in itertools.pairwise(tops)]
     troughs = [min(piece.level for piece in pieces[a:b]) for a, b in itertools.pairwise(crests)]
     swings = [top.level - trough for top, trough in zip(tops, troughs, strict=False)]
-    return (
-        _within(tuning.RIPPLE_BEAT, spacings)
-        and max(map(len, tops)) < max(spacings)
-        and _within(tuning.RIPPLE_HEIGHT, [abs(top.level) for top in tops])
-        and _within(tuning.RIPPLE_HEIGHT**2, swings)
-    )
+    if not _within(tuning.RIPPLE_BEAT, spacings) or max(map(len, tops)) >= max(spacings):
+        return False
+    is_even = _within(tuning.RIPPLE_HEIGHT, [abs(top.level) for top in tops])
+    if is_even and _within(tuning.RIPPLE_SWING, swings):
+        return True
+    return _are_like_pulses(pieces, crests, median(troughs), min(spacings))
+
+
+def _are_like_pulses(pieces: list[Piece], crests: list[int], rest: float, period: float) -> bool:
+    """A brief pulse, such as a modem's paging, is tall or low by where it falls among the cells. Its charge is sure."""
+    longest = max(tuning.PULSE_BINS, period / tuning.ROUTINE_SWING)
+    if any(len(pieces[crest]) > longest for crest in crests):
+        return False
+    with_edges = (pieces[max(crest - 1, 0) : crest + 2] for crest in crests)
+    charges = [
+        math.fsum((piece.level - rest) * len(piece) for piece in pulse if len(piece) <= longest)
+        for pulse in with_edges
+    ]
+    usual = median(charges)
+    return all(_within(tuning.RIPPLE_SWING, [charge, usual]) for charge in charges)
 
 
 def _join_ramps(levels: Floats, pieces: list[Piece]) -> list[Piece]:
@@ -174,8 +189,10 @@ def _is_edge(levels: Floats, pieces: list[Piece], number: int) -> bool:
     after = pieces[number + 1].level if number + 1 < len(pieces) else 0.0
     if not min(before, after) < piece.level < max(before, after):
         return False
-    if len(piece) == 1 or len(piece) > tuning.EDGE_TIME * len(levels):
-        return len(piece) == 1
+    if len(piece) == 1:
+        return True
+    if len(piece) > tuning.EDGE_TIME * len(levels):
+        return False
     # Only its middle counts, since a brief plateau has taken in its own edges.
     margin = len(piece) // 4
     middle = levels[piece.first + margin : piece.stop - margin]
@@ -195,7 +212,9 @@ def _join_weak(levels: Floats, pieces: list[Piece], most: int = CELLS) -> list[P
         if strengths[weakest] >= 1 and len(pieces) <= most:
             break
         longer = max(pieces[weakest : weakest + 2], key=len)
-        pieces = _joined(levels, pieces, weakest, weakest + 2, is_shaped=longer.is_shaped)
+        pieces = _joined(
+            levels, pieces, weakest, weakest + 2, is_shaped=longer.is_shaped, is_rippled=longer.is_rippled
+        )
     return pieces
 
 
@@ -206,9 +225,8 @@ def _join_ringing(levels: Floats, pieces: list[Piece]) -> list[Piece]:
         first = settled - 1
         while first and _rings_into(pieces[first - 1], pieces[first], pieces[settled].level, len(levels)):
             first -= 1
-        pieces = _joined(
-            levels, pieces, first, settled, is_shaped=pieces[first].is_shaped or first < settled - 1
-        )
+        if first < settled - 1:
+            pieces = _joined(levels, pieces, first, settled, is_shaped=True)
         settled = first
     return pieces
 

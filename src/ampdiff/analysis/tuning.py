@@ -90,12 +90,18 @@ WAKE_CONTRAST = 0.1
 WAKE_STEPS = 2.5
 #: A floor hums if a sine at the mains' frequency explains this share of its lower half. Pure hum gives 0.84.
 HUM_SHARE = 0.5
+#: Its levels also spread less than this many times as far up as down. Pure hum gives 1.5.
+HUM_SKEW = 2.5
+#: Or else its half cycles mirror each other to within this share of its swing.
+HUM_MIRROR = 0.1
 #: Taking it out leaves the floor less than this many times as steep. Its harmonics may leave it as steep as it was.
 HUM_STEEPER = 1.25
 #: Once it is taken out, this share of it may be left: its harmonics, and what the fit missed beside a wake.
 HUM_LEFT = 0.6
 #: Where it jumped, the troughs left are this many times as deep as most, and their crests match within this factor.
 HUM_JUMP = 2.0
+#: A tail falls this many times as far in the first half of a rest as in the second. Hum, down to its trough, gives 2.4.
+TAIL_SLOWING = 3.0
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
 #: A dip this many times below a running level may be sleep. No ripple or idle state reaches so far.
@@ -299,8 +305,8 @@ FALSE_BLAME = 0.01
 #: The crests of ripple keep their spacing and their height to within these factors.
 RIPPLE_BEAT = 1.4
 RIPPLE_HEIGHT = 1.3
-#: The pulses of a train fill no more than this share of the wake each. Wider ones show their height, as ripple does.
-TRAIN_PULSE_SHARE = 0.02
+#: Their swing, and a brief pulse's charge, also depend on the trough and on the samples' timing, and so vary more.
+RIPPLE_SWING = 1.7
 #: The swings of ringing fill no more than this share of the wake each.
 RINGING_SHARE = 0.02
 #: A step is part of a slope if the cells beside it bridge less than this share of its height.
