@@ -2,7 +2,7 @@
 
 import numpy as np
 from judge import between
-from support.waveforms import paging, staged
+from support.waveforms import paging, radio, staged
 
 from ampdiff.analysis.anatomy import dissect
 from ampdiff.core.blocks import Marker
@@ -99,3 +99,32 @@ def a_train_that_lasts_longer_is_the_one_changed_stage(rng):
 
     changed = [each for wake in judged(modem(train_s), modem(1.5 * train_s)).wakes for each in wake.changed]
     return [each.how for each in changed] == ["longer"] and changed[0].after.duration_s > 1.4 * train_s
+
+
+def _radio(rng):
+    send_a = rng.uniform(5e-3, 8e-3)
+    return {
+        "send_s": rng.uniform(2e-4, 3.8e-4),
+        "send_a": send_a,
+        "listen_a": send_a * rng.uniform(0.75, 1.1),
+    }
+
+
+def _ways_changed(rng, before, after):
+    found = judged(radio(rng.integers(2**31), **before), radio(rng.integers(2**31), **after))
+    return {each.how for wake in found.wakes for each in wake.changed}
+
+
+def answers_to_scanners_are_no_change_of_a_stage(rng):
+    node = _radio(rng) | {"answered": rng.uniform(0.1, 0.5)}
+    return not _ways_changed(rng, node, node)
+
+
+def more_power_makes_packets_higher(rng):
+    node = _radio(rng) | {"packets": rng.integers(3, 8)}
+    return _ways_changed(rng, node, node | {"send_a": 1.5 * node["send_a"]}) == {"higher"}
+
+
+def more_payload_makes_packets_longer(rng):
+    node = _radio(rng) | {"packets": rng.integers(3, 8)}
+    return _ways_changed(rng, node, node | {"send_s": 1.5 * node["send_s"]}) == {"longer"}

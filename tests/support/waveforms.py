@@ -90,6 +90,26 @@ def staged(stages=NODE, *, wakes=10, period_s=1.0, seed=0, rate_hz=10_000, odd=N
     return wave
 
 
+def radio(seed, *, packets=3, send_s=3e-4, send_a=7e-3, listen_a=6e-3, answered=0.0):
+    """A Bluetooth node at 100 kS/s. It listens after each packet, and answers a scanner after a share of them."""
+    wave = Waveform(3, 2.5e-6, rate_hz=100_000, seed=seed)
+    packet = [(1.3e-4, 3.2e-3), (send_s, send_a), (1.4e-4, 3.4e-3), (1e-4, listen_a)]
+    answer = [(1.5e-4, listen_a), (1.4e-4, 3.4e-3), (2.5e-4, send_a)]
+    awake_a = np.zeros(len(wave.current_a))
+    for start_s in np.arange(0.05, 2.9, 0.1):
+        stages = [(6e-5, 3.5e-3), (3.5e-4, 1.2e-3), (9e-4, 3.5e-4)]
+        for _ in range(packets):
+            stages += [*packet, *(answer if wave.rng.random() < answered else ()), (2e-4, 1.3e-3)]
+        at_s = start_s + wave.rng.uniform(0, 0.01)
+        for length_s, level_a in [*stages, (3e-4, 2.3e-3)]:
+            awake_a[wave.span(at_s, at_s + length_s)] = level_a
+            at_s += length_s
+    # The board's capacitors round each step.
+    rounded_a = np.convolve(awake_a, 0.5 ** np.arange(1, 12))[: len(awake_a)]
+    wave.current_a += rounded_a * wave.rng.normal(1, 0.04, len(awake_a))
+    return wave
+
+
 def paging(seed):
     """A modem at 100 S/s, whose wake ends in two trains of pagings."""
     wave = Waveform(500, 3e-6, rate_hz=100, seed=seed)

@@ -43,6 +43,9 @@ class Anatomy:
     profiles: Sequence[Profile]
     #: A row for each profile: when each of its stages begins, and when the last one ends.
     edges_s: Floats
+    #: The cells of the wake in which the stages were found, and those stages.
+    template: Floats
+    pieces: Sequence[Piece]
 
     def __len__(self) -> int:
         return int(self.edges_s.shape[1]) - 1
@@ -54,6 +57,31 @@ class Anatomy:
     @cached_property
     def stages(self) -> list[Stage]:
         return [self.stage((number, number + 1)) for number in range(len(self))]
+
+    def cut_like(self, other: "Anatomy") -> "Anatomy | None":
+        """Find the other's stages in these wakes. Give None if one of them is not there, or if they hide another."""
+        if len(other) > _fewest_cells(self.profiles):
+            return None
+        found = _aligned(self.profiles, other.template, other.pieces)
+        pairs = zip(found.stages, other.stages, strict=True)
+        if any(own.duration_s * tuning.ROUTINE_SWING < its.duration_s for own, its in pairs):
+            return None
+        rougher = np.maximum(found._roughness() - tuning.ROUGHER_STAGE * other._roughness(), 0.0)
+        hidden = float(rougher @ [stage.share for stage in found.stages])
+        return found if hidden <= tuning.JOINED_CHARGE else None
+
+    def _roughness(self) -> Floats:
+        """Give the share of each stage's charge that one level for it misplaces."""
+        misplaced = np.zeros(len(self))
+        charges = np.zeros(len(self))
+        for profile, edges_s in zip(self.profiles, self.edges_s, strict=True):
+            grid_s = np.union1d(profile.grid(CELLS), edges_s)
+            numbers = np.searchsorted(edges_s[1:-1], grid_s[:-1], side="right")
+            cells = profile.charges(grid_s)
+            even = profile.levels(edges_s)[numbers] * np.diff(grid_s)
+            misplaced += np.bincount(numbers, np.abs(cells - even), len(self)) / 2
+            charges += np.bincount(numbers, np.abs(cells), len(self))
+        return misplaced / np.maximum(charges, 1e-30)
 
     def _times_s(self, span: Span) -> Floats:
         return np.array([np.interp(span, np.arange(len(self) + 1), row) for row in self.edges_s])
@@ -134,7 +162,8 @@ def _aligned(profiles: Sequence[Profile], template: Floats, pieces: Sequence[Pie
     parts = [_parts(piece, template, ramps=ramps) for piece in pieces]
     states = np.array([compressed(part).mean() for own in parts for part in own])
     firsts = np.cumsum([0, *map(len, parts)])
-    return Anatomy(profiles, np.array([_edges_s(profile, states, firsts, pieces) for profile in profiles]))
+    edges_s = np.array([_edges_s(profile, states, firsts, pieces) for profile in profiles])
+    return Anatomy(profiles, edges_s, template, pieces)
 
 
 def _parts(piece: Piece, template: Floats, *, ramps: bool) -> list[Floats]:

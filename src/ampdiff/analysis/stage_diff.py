@@ -1,8 +1,8 @@
-"""Aligns the stages of one wake before and after, as `diff` aligns lines, and judges each."""
+"""Judges each stage of one wake, before and after."""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -11,6 +11,7 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
+from ampdiff.analysis.alignment import Match, align, log_ratio
 from ampdiff.analysis.anatomy import Anatomy, Span, Stage, dissect
 from ampdiff.analysis.estimate import Estimate, series_mean
 from ampdiff.analysis.families import Family, seen
@@ -23,11 +24,8 @@ How = Literal["longer", "shorter", "higher", "lower", "new", "gone"]
 #: Of a side's runs, the latest this many are read closely.
 _MOST_RUNS = 6
 _MOST_WAKES = 3
-_MOST_JOINED = 3
 #: Samples place a stage's two edges no better than this share of one: the root of 2/12.
 _EDGE_TIMING = 0.41
-
-_Match = tuple[Span | None, Span | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +102,10 @@ def diff_wakes(
         return None
     if _is_another_variant(baseline, candidate, after.anatomy.charge - before.anatomy.charge):
         return None
-    matches = _align(before.anatomy, after.anatomy)
+    aligned = align(before.anatomy, after.anatomy)
+    before = replace(before, anatomy=aligned.before)
+    after = replace(after, anatomy=aligned.after)
+    matches = aligned.matches
     confidence = 1 - tuning.FALSE_BLAME / (wakes * len(matches))
     stages = [_judge(before, after, match, confidence) for match in matches]
     while recut := _recut(stages):
@@ -144,7 +145,7 @@ def _is_one_level(stages: Sequence[StageChange]) -> bool:
     return True
 
 
-def _joined(matches: Sequence[_Match]) -> _Match:
+def _joined(matches: Sequence[Match]) -> Match:
     old, new = ([span for span in side if span] for side in zip(*matches, strict=True))
     return (old[0][0], old[-1][1]), (new[0][0], new[-1][1])
 
@@ -166,7 +167,7 @@ def _side(runs: Sequence[Activity]) -> _Side | None:
     return _Side(dissect(pooled), [*map(len, read)])
 
 
-def _judge(before: _Side, after: _Side, match: _Match, confidence: float) -> StageChange:
+def _judge(before: _Side, after: _Side, match: Match, confidence: float) -> StageChange:
     old = None if match[0] is None else before.anatomy.stage(match[0])
     new = None if match[1] is None else after.anatomy.stage(match[1])
     was, now = across_runs(before.charges(match[0]), after.charges(match[1]))
@@ -199,77 +200,7 @@ def _how(old: Stage | None, new: Stage | None) -> How:
     if old is None or new is None:
         return "gone" if old else "new"
     by_length = math.log(new.duration_s / old.duration_s)
-    by_level = _log_ratio(new.level, old.level)
+    by_level = log_ratio(new.level, old.level)
     if abs(by_length) > abs(by_level):
         return "longer" if by_length > 0 else "shorter"
     return "higher" if by_level > 0 else "lower"
-
-
-def _log_ratio(one: float, other: float) -> float:
-    return math.log(max(one, 1e-12) / max(other, 1e-12))
-
-
-def _cost(one: float, other: float) -> float:
-    size = abs(_log_ratio(one, other))
-    return min(size / tuning.ONE_CHANGE, 1.0) ** 2 + tuning.SIZE_COST * size
-
-
-def _align(before: Anatomy, after: Anatomy) -> list[_Match]:
-    """Find the fewest changes that turn one wake into the other, as Needleman and Wunsch do."""
-    best: dict[tuple[int, int], tuple[float, list[_Match]]] = {(0, 0): (0.0, [])}
-    for old, new in itertools.product(range(len(before) + 1), range(len(after) + 1)):
-        cost, matches = best[old, new]
-        for end, added, more in _moves(before, after, old, new):
-            if end not in best or cost + added < best[end][0]:
-                best[end] = (cost + added, matches + more)
-    return best[len(before), len(after)][1]
-
-
-def _moves(
-    before: Anatomy, after: Anatomy, old: int, new: int
-) -> Iterator[tuple[tuple[int, int], float, list[_Match]]]:
-    if old < len(before):
-        yield (old + 1, new), _lone_cost(before.stages[old]), [((old, old + 1), None)]
-    if new < len(after):
-        yield (old, new + 1), _lone_cost(after.stages[new]), [(None, (new, new + 1))]
-    if old == len(before) or new == len(after):
-        return
-    for count in range(1, min(_MOST_JOINED, len(before) - old) + 1):
-        for cost, matches in _against_one(before.stages[old : old + count], old, after.stages[new], new):
-            yield (old + count, new + 1), cost, matches
-    for count in range(2, min(_MOST_JOINED, len(after) - new) + 1):
-        for cost, matches in _against_one(after.stages[new : new + count], new, before.stages[old], old):
-            yield (old + 1, new + count), cost, [(one, several) for several, one in matches]
-
-
-def _lone_cost(stage: Stage) -> float:
-    return tuning.NEW_STAGE_COST + tuning.SIZE_COST * abs(stage.share)
-
-
-def _against_one(
-    several: Sequence[Stage], first: int, one: Stage, number: int
-) -> Iterator[tuple[float, list[_Match]]]:
-    """List the ways in which some stages of one side may be a single stage of the other."""
-    count = len(several)
-    lengths_s = np.array([stage.duration_s for stage in several])
-    levels = np.array([stage.level for stage in several])
-    level = float(np.average(levels, weights=lengths_s))
-    length = _cost(float(lengths_s.sum()), one.duration_s)
-    spans = [(first + each, first + each + 1) for each in range(count)]
-    misplaced = float(np.abs(levels - level) @ lengths_s) / 2 * one.share / (one.charge or 1.0)
-    if abs(misplaced) <= tuning.JOINED_CHARGE:
-        whole: _Match = ((first, first + count), (number, number + 1))
-        yield length + _cost(level, one.level) + tuning.RECUT_COST * (count - 1), [whole]
-    if count == 1:
-        return
-    # A stage that rose or fell to its neighbour's level can only be found by its time.
-    cuts = (number + np.append(0, np.cumsum(lengths_s)) / lengths_s.sum()).tolist()
-    changes = math.fsum(_cost(each, one.level) for each in levels)
-    yield 2 * length + changes + tuning.RECUT_COST, list(zip(spans, itertools.pairwise(cuts), strict=True))
-    if count == 3:
-        # Or a new stage interrupts one.
-        outer_s = float(lengths_s[0] + lengths_s[2])
-        cut = number + float(lengths_s[0]) / outer_s
-        changes = _cost(outer_s, one.duration_s) + _cost(levels[0], one.level) + _cost(levels[2], one.level)
-        halves: list[_Match] = [(spans[0], (number, cut)), (spans[1], None), (spans[2], (cut, number + 1))]
-        yield changes + _lone_cost(several[1]), halves

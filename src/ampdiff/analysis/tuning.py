@@ -338,6 +338,8 @@ NEW_STAGE_COST = 1.4
 RECUT_COST = 0.45
 #: Stages may be joined if that misplaces no more than this share of the wake's charge.
 JOINED_CHARGE = 3 * STAGE_CHARGE
+#: A stage that both sides have is at most this many times as uneven on one. Higher pulses in a train give less.
+ROUGHER_STAGE = 2.0
 #: Stages only handed charge to one another if all their changes add up to less than this share of the largest.
 HANDED_OVER = 0.3
 #: A small stage is unchanged if it cannot have moved the wake by this share.
