@@ -346,3 +346,33 @@ def faint_bumps_are_sleep_and_weak_wakes_that_add_much_are_not(rng):
     period_s = between(rng, 5, 15) if is_faint else between(rng, 0.45, 0.9)
     wave = level(rng, 60, 5e-6).every(period_s, 0.02, between(rng, 8e-5, 2e-4))
     return shows_only_sleep(told(wave)) == is_faint
+
+
+def one_timer_whose_job_varies_in_length_is_one_activity(rng):
+    wave = level(rng, 600, 4e-5, rate_hz=50)
+    lengths_s = rng.permutation([8, 9, 18, 20, 42]) * rng.uniform(0.8, 1.2)
+    for start_s, length_s in zip(np.arange(rng.uniform(20, 60), 600, 120), lengths_s, strict=True):
+        wave.add(start_s, length_s, 28e-3).add(start_s + length_s, 3, 90e-3)
+    return [round(each.period_s or 0) for each in told(wave).activities] == [120]
+
+
+def a_packet_shows_on_a_board_that_never_sleeps(rng):
+    idle_a = between(rng, 0.05, 0.09)
+    wave = level(rng, 10, idle_a, noise_a=3e-4).add(rng.uniform(1, 8), 0.062, 45e-3)
+    return [round(each.duration_s, 2) for each in told(wave).activities] == [0.06]
+
+
+def the_first_moments_of_a_long_job_are_no_wake_of_the_routine(rng):
+    start_s = rng.uniform(300, 900)
+    wave = level(rng, 9000, 4e-3, rate_hz=0.2, noise_a=5e-4).add(start_s, 5400, 0.03)
+    wave.every(17.5, 11, 0.5, first_s=start_s + 120, until_s=start_s + 4700, spread=0.1)
+    wave.add(start_s + 400, rng.uniform(600, 900), 8.7).add(start_s + 4800, 500, 1.8)
+    wave.current_a = (wave.current_a * rng.normal(1, 0.005, len(wave.current_a))).round(3)
+    return all(each.duration_s > 5000 for each in told(wave).activities)
+
+
+def a_regulators_pulse_beside_a_wake_is_no_part_of_it(rng):
+    wave = level(rng, 10, 8e-7, rate_hz=20_000).every(1 / rng.uniform(12, 25), 1e-4, between(rng, 1e-3, 4e-3))
+    wake = told(wave.every(1.0037, 0.004, 3e-3, spread=0.01)).activities[0]
+    lengths_s = [wake.duration_s, np.median([each.duration_s for each in wake.profiles])]
+    return np.allclose(lengths_s, 0.004, rtol=0.1)

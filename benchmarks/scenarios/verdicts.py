@@ -117,3 +117,79 @@ def replays_of_one_file_do_not_make_a_slight_rise_a_sure_one(rng):
         _standings(rng, [*[1] * 11, 1 + rng.uniform(0.001, 0.003)], 0, Rule(min_effect=0))[-1].verdict
         == "same"
     )
+
+
+def _one_uplink(rng, floor_a, after_a):
+    """A node that sleeps, sends once, and rests at `after_a` from then on."""
+    start_s = rng.uniform(3, 8)
+    wave = level(rng, 20, floor_a).add(start_s, 0.1, 45e-3).add(start_s + 1, 0.2, 11e-3)
+    return wave.add(start_s + 0.1, 20, after_a - floor_a)
+
+
+def a_radio_left_on_is_worse_and_its_fix_is_better(rng):
+    floor_a = between(rng, 3e-6, 3e-5)
+    standby_a = between(rng, 8e-4, 2e-3)
+    sleeps = _one_uplink(rng, floor_a, floor_a)
+    stays_on = _one_uplink(rng, floor_a, standby_a)
+    verdicts = [judged(sleeps, stays_on).verdict, judged(stays_on, sleeps).verdict]
+    return verdicts == ["worse", "better"] and not told(stays_on).has_long_run
+
+
+def a_wake_between_two_floors_is_no_start_up_and_no_new_task(rng):
+    floor_a = between(rng, 1e-5, 4e-5)
+
+    def display(after_a):
+        start_s = rng.uniform(3.5, 6)
+        wave = level(rng, 30, floor_a).add(start_s, 2, 0.1).add(start_s + 2, 4, 0.028)
+        return wave.add(start_s + 6, 30, after_a - floor_a)
+
+    stays_on = display(between(rng, 1e-3, 3e-3))
+    sleeps = display(floor_a)
+    is_judged_rightly = judged(sleeps, stays_on).cause == "sleep_floor"
+    return is_judged_rightly and judged(stays_on, sleeps).verdict != "worse" and not told(stays_on).startup
+
+
+def beside_one_wake_a_leak_is_never_the_same(rng):
+    floor_a = between(rng, 3e-6, 8e-6)
+    factor = rng.choice([1.0, rng.uniform(1.3, 1.8), rng.uniform(2.5, 5)])
+    sides = ([told(_one_uplink(rng, each, each)) for _ in range(3)] for each in (floor_a, factor * floor_a))
+    found = compare(*sides)
+    if factor > 2:
+        return (found.verdict, found.basis) == ("worse", "sleep_current_a")
+    return found.verdict == ("same" if factor == 1 else "inconclusive")
+
+
+def _connection(rng, period_s, data_s):
+    """A Bluetooth connection that carries data once a second, and calibrates its clock every 4 s."""
+    wave = level(rng, 20, 3e-6, rate_hz=5000)
+    first_s = rng.uniform(0, period_s)
+    wave.every(period_s, 0.001, 3.6e-3, first_s=first_s, spread=0.01)
+    wave.every(period_s * round(1 / period_s), data_s, 6.5e-3, first_s=first_s + 0.001, spread=0.01)
+    return wave.every(4.0137, 0.017, 0.5e-3, spread=0.01)
+
+
+def a_longer_packet_in_a_connection_is_no_shorter_interval(rng):
+    return judged(_connection(rng, 0.05, 0.0008), _connection(rng, 0.05, 0.0016)).cause == "wake_charge"
+
+
+def a_changed_timer_is_quoted_by_its_period_though_some_turns_last_longer(rng):
+    def station(period_s):
+        wave = level(rng, 30, 1e-3, rate_hz=2000)
+        for start_s in np.arange(rng.uniform(0, period_s), 30, period_s):
+            wave.add(start_s, 0.005 + (rng.random() < 0.1) * rng.uniform(0.01, 0.06), 95e-3)
+        return wave
+
+    found = judged(station(0.3072), station(0.1024))
+    if found.cause != "wake_rate":
+        return found.verdict == "inconclusive"
+    quoted = found.reasons[0].values["detail"].values
+    return np.allclose([quoted["before_s"], quoted["after_s"]], [0.3072, 0.1024], rtol=0.02)
+
+
+def two_timers_in_step_give_no_wake_a_new_stage(rng):
+    def node(is_touching):
+        wave = level(rng, 20, 3e-6, rate_hz=5000).every(0.05, 0.001, 3.6e-3, first_s=0.02, spread=0.01)
+        first_s = 1.02 - (0.017 if is_touching else rng.uniform(0.03, 0.036))
+        return wave.every(2.0, 0.017, 0.5e-3, first_s=first_s, spread=0.01)
+
+    return not any(wake.changed for wake in judged(node(False), node(True)).wakes)

@@ -53,6 +53,12 @@ def test_a_run_that_ends_during_a_modems_pagings_settles_no_sleep_budget(bench, 
     assert found.data["sleep_current_a"] is None
 
 
+def test_a_sleep_that_the_device_left_for_good_meets_no_sleep_budget(bench):
+    bench.configure(SIM + '[[budgets]]\nsleep_current = "10 uA"')
+    found = checked(bench, Waveform(30, 5e-6).add(6, 0.1, 45e-3).add(6.1, 30, 1.5e-3).trace())
+    assert found.data["passed"] is None and "to the end it rests at 1.5" in found.summary
+
+
 def test_pytests_assertions_follow(bench):
     project = bench.configure(SIM).project
     before, after = (Run(project, store(project, None, node(seed=seed)).id) for seed in (0, 1))

@@ -9,7 +9,7 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, series_mean, widest
 from ampdiff.analysis.kinds import jitter
-from ampdiff.analysis.profiles import Profile, WakeReader
+from ampdiff.analysis.profiles import Profile, WakeReader, pulse_share, without_strays
 from ampdiff.analysis.rates import Clock, long_run_rate
 from ampdiff.analysis.sampling import Sampling, how_sampled
 from ampdiff.analysis.survey import raw_samples
@@ -235,6 +235,10 @@ def _raw_shape(wake: Wakes, setting: Setting) -> tuple[float, float] | None:
     first, last = np.searchsorted(
         elapsed, elapsed[-1] * np.array([tuning.EDGE_CHARGE, 1 - tuning.EDGE_CHARGE])
     )
+    first, stop = without_strays(
+        np.append(0.0, elapsed), first, last + 1, pulse_share(wake, setting.quantity)
+    )
+    last = stop - 1
     duration_s = float(starts[last] + seconds[last] - starts[first])
     charge = float(above[first : last + 1] @ seconds[first : last + 1]) + setting.floor * duration_s
     beneath = charge - float(wake["excess"])

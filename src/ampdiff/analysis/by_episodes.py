@@ -10,8 +10,8 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.by_routine import advice_for_lone, by_average, judge_lone
-from ampdiff.analysis.comparison import Comparison
+from ampdiff.analysis.by_routine import advice_for_lone, by_average, by_floor, holds_one_wake, judge_lone
+from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
@@ -52,6 +52,7 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
     parts += filter(None, [_dearer_outings(baseline, candidate, rule)])
     large = [part for part in parts if part.share >= tuning.LARGE_PART]
+    routine = _unless_it_wakes_elsewhere(routine, baseline, candidate)
     found = _deciding(routine, large, fmean(run.routine_s for run in candidate))
     if found is routine and found.judges_mean and any(part is not startup for part in large):
         found = replace(found, reasons=[*found.reasons, note("routine_alone")])
@@ -68,6 +69,28 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     return replace(found, reasons=[*found.reasons, *notes], warnings=routine.warnings)
 
 
+def _unless_it_wakes_elsewhere(routine: Comparison, baseline: Runs, candidate: Runs) -> Comparison:
+    """A routine may be bare sleep only because the work fell into other episodes. It is then no match for the other."""
+    is_worse = routine.change > 0
+    busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
+    is_prelude = any(run.is_a_prelude for run in quieter) and not all(run.raised_ending for run in busier)
+    is_cut_out = (
+        routine.cause == "new_activity"
+        and all(map(holds_one_wake, busier))
+        and min(map(_running_episodes, quieter)) > max(map(_running_episodes, busier))
+    )
+    if not (is_prelude or is_cut_out):
+        return routine
+    if not is_prelude and (floor := by_floor(routine, baseline[0].quantity)):
+        return floor
+    why = note("wakes_elsewhere", in_baseline=is_worse)
+    return refuse(replace(routine, reasons=(), parts={}), why, note("record_alike"))
+
+
+def _running_episodes(run: Explanation) -> int:
+    return sum(each.role != "off" for each in run.episodes)
+
+
 def _deciding(routine: Comparison, large: Sequence[_Part], routine_s: float) -> Comparison:
     worse = [part for part in large if part.verdict == "worse"]
     unsure = [part for part in large if part.verdict == "inconclusive"]
@@ -76,6 +99,8 @@ def _deciding(routine: Comparison, large: Sequence[_Part], routine_s: float) -> 
         return routine
     if worse:
         return _decided_by(max(worse, key=lambda part: part.added), routine)
+    if routine.refusal and better and not unsure:
+        return _decided_by(min(better, key=lambda part: part.added), routine)
     if routine.verdict == "inconclusive":
         return routine
     saved = -routine.change * (routine_s if routine.unit in UNITS.values() else 1.0)
@@ -95,8 +120,8 @@ def _deciding(routine: Comparison, large: Sequence[_Part], routine_s: float) -> 
 
 def _decided_by(part: _Part, routine: Comparison) -> Comparison:
     assert part.comparison is not None
-    meanwhile = note("in_the_routine", verdict=routine.headline)
-    return replace(part.comparison, reasons=[*part.comparison.reasons, meanwhile])
+    meanwhile = [] if routine.refusal else [note("in_the_routine", verdict=routine.headline)]
+    return replace(part.comparison, reasons=[*part.comparison.reasons, *meanwhile])
 
 
 def _startup(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None:
@@ -209,12 +234,13 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
         left = [(number, kind) for number, kind in left if group.get(number) is not kind]
         before = [kind for number, kind in group.items() if number < len(baseline)]
         after = [kind for number, kind in group.items() if number >= len(baseline)]
+        is_ending = all(runs[number].raised_ending is kind for number, kind in group.items())
         if before and after:
             yield _shared_kind(before, after, rule)
-        elif len(after) == len(candidate) and all(
-            runs[number].raised_ending is kind for number, kind in group.items()
-        ):
-            yield _lasting_kind(baseline, after, rule)
+        elif is_ending and len(after) == len(candidate):
+            yield _lasting_kind(baseline, after, rule, in_baseline=False)
+        elif is_ending and len(before) == len(baseline) and all(run.is_a_prelude for run in baseline):
+            yield _lasting_kind(candidate, before, rule, in_baseline=True)
         else:
             named = _named(leader, in_baseline=bool(before))
             yield _Part(None, [named], leader.share, note("record_alike"), _charge(after))
@@ -242,16 +268,21 @@ def _as_episode(found: Comparison, quantity: Quantity, opening: Note) -> Compari
     return replace(found, basis=EPISODE_BASES[quantity], reasons=[opening, *found.reasons])
 
 
-def _lasting_kind(baseline: Runs, kinds: Runs, rule: Rule) -> _Part:
-    """Judge what the candidate ended up doing against what the baseline went on doing."""
-    named = _named(kinds[0], in_baseline=False)
-    found = _as_episode(
-        by_average(baseline, kinds, rule), kinds[0].quantity, note("never_returns", episode=named)
-    )
+def _lasting_kind(routines: Runs, kinds: Runs, rule: Rule, *, in_baseline: bool) -> _Part:
+    """Judge what one side ended up doing against what the other went on doing."""
+    quantity = kinds[0].quantity
+    named = _named(kinds[0], in_baseline=in_baseline)
+    opening = note("never_returns", episode=named)
+    average = by_average(kinds, routines, rule) if in_baseline else by_average(routines, kinds, rule)
+    found = _as_episode(average, quantity, opening)
+    # An average over one wake depends on how much sleep was recorded around it.
+    if all(map(holds_one_wake, routines)) and (floor := by_floor(average, quantity)):
+        found = replace(floor, reasons=[opening])
     share = max(kind.share for kind in kinds)
-    if found.verdict != "worse":
-        return _Part(None, [named], share, note("record_alike"), found.change * kinds[0].routine_s)
-    return _Part(found, [named], share, added=found.change * kinds[0].routine_s)
+    added = found.change * kinds[0].routine_s
+    if found.verdict != ("better" if in_baseline else "worse"):
+        return _Part(None, [named], share, note("record_alike"), added)
+    return _Part(found, [named], share, added=added)
 
 
 def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:

@@ -7,14 +7,15 @@ from statistics import fmean
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import more_runs, next_measurement
-from ampdiff.analysis.comparison import MEAN_BASES, Comparison
-from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.comparison import FLOOR_BASES, MEAN_BASES, Comparison
+from ampdiff.analysis.estimate import Estimate, is_within
 from ampdiff.analysis.explanation import Explanation, Runs
-from ampdiff.analysis.families import Family
+from ampdiff.analysis.families import Family, seen
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
-from ampdiff.analysis.parts import Cause, Split, split
+from ampdiff.analysis.parts import Cause, Pair, Split, split
 from ampdiff.analysis.reasons import (
     changed_stages,
+    floor_cause,
     reasons,
     smaller_change,
     stage_cause,
@@ -94,7 +95,15 @@ def _worth_opening(found: Split) -> list[Family]:
     least = tuning.LEAST_WAKE_CHANGE * abs(found.baseline.value)
     shared = [pair for pair in found.pairs if pair.shared and pair.after.rate * pair.after.charge >= least]
     shared.sort(key=lambda pair: -abs(pair.moved("wake_charge")))
-    return [pair.family for pair in shared]
+    return [pair.family for pair in shared if not any(_may_hold_a_turn(pair, other) for other in shared)]
+
+
+def _may_hold_a_turn(pair: Pair, other: Pair) -> bool:
+    """Where two timers keep step, one side's wakes may all hold a turn of the other, or a part of one."""
+    longest_s = max(each.duration_s for each in seen([*pair.family.baseline, *pair.family.candidate]))
+    meet_often = longest_s * other.after.rate * tuning.ROUTINE_SWING > 1
+    change = abs(pair.after.charge - pair.before.charge)
+    return other is not pair and meet_often and change < tuning.KINDS_APART * other.after.charge
 
 
 def _cause(change: Change, found: Split) -> Cause | None:
@@ -150,22 +159,48 @@ def _by_wake(baseline: Runs, candidate: Runs, rule: Rule, average: Comparison) -
         reasons=[note("one_wake_each"), *changed_stages(average.wakes, quantity)],
         warnings=average.warnings,
     )
+    apart = by_floor(average, quantity)
+    if apart and change.verdict in (("same", "inconclusive") if apart.verdict == "worse" else ("same",)):
+        in_the_wake = note("in_the_one_wake", verdict=found.headline)
+        return replace(apart, wakes=found.wakes, reasons=[in_the_wake, *found.reasons[1:]])
     if floor and floor.is_real:
         levels = {
             "before": Amount(floor.baseline, average.unit),
             "after": Amount(floor.candidate, average.unit),
         }
         found = replace(found, reasons=[*found.reasons, note("floor_beside_work", **levels)])
-    floor_matters = floor is not None and floor.verdict not in ("same", "better")
-    if (
-        change.verdict in ("same", "better")
-        and floor_matters
-        and max(run.floor_share for run in runs) >= tuning.LARGE_PART
-    ):
-        return replace(found, verdict="inconclusive", cause=None, advice=average.advice)
+    if change.verdict in ("same", "better") and floor and _may_outweigh(floor, runs):
+        advice = average.advice or note("record_several_wakes")
+        return replace(found, verdict="inconclusive", cause=None, advice=advice)
     if change.verdict == "inconclusive":
         return replace(found, advice=advice_for_lone(change, baseline, candidate, rule))
     return found
+
+
+def _may_outweigh(floor: Change, runs: Runs) -> bool:
+    """The device sleeps for longer than these runs show, so the floor's share of them is only its least."""
+    if floor.verdict in ("same", "better"):
+        return False
+    has_risen = floor.is_real and floor.change > tuning.LONE_SPREAD * abs(floor.baseline)
+    return has_risen or max(run.floor_share for run in runs) >= tuning.LARGE_PART
+
+
+def by_floor(average: Comparison, quantity: Quantity) -> Comparison | None:
+    """Give the verdict on the floor alone, if it moved by more than any floor wanders."""
+    floor = average.parts.get("sleep_floor")
+    if floor is None or not floor.is_real or min(floor.baseline, floor.candidate) <= 0:
+        return None
+    if is_within(tuning.EPISODE_CONTRAST, floor.baseline, floor.candidate):
+        return None
+    return Comparison(
+        **vars(floor),
+        basis=FLOOR_BASES[quantity],
+        unit=average.unit,
+        cause="sleep_floor",
+        parts={"sleep_floor": floor},
+        advice=floor_cause(floor) if floor.verdict == "worse" else None,
+        warnings=average.warnings,
+    )
 
 
 def advice_for_lone(change: Change, baseline: Runs, candidate: Runs, rule: Rule) -> Note:

@@ -11,6 +11,7 @@ from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Note, note
 
 MEAN_BASES: dict[Quantity, str] = {"current_a": "mean_current_a", "power_w": "mean_power_w"}
+FLOOR_BASES: dict[Quantity, str] = {"current_a": "sleep_current_a", "power_w": "sleep_power_w"}
 _STILL_STARTING = ("ends_soon_after_startup", "may_still_be_starting")
 
 

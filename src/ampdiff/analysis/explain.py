@@ -17,8 +17,8 @@ from ampdiff.analysis.spells import with_spells
 from ampdiff.analysis.startup_charge import measured_startup
 from ampdiff.analysis.survey import resolution, sample_interval
 from ampdiff.analysis.whole_digest import whole_digest
-from ampdiff.core.meter import Quantity
-from ampdiff.core.notes import note
+from ampdiff.core.meter import UNITS, Quantity
+from ampdiff.core.notes import Amount, note
 from ampdiff.core.trace import Trace
 
 
@@ -49,7 +49,7 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
     )
     fault, doubts = plausibility.check_readings(trace, routine)
     outage = off_or_asleep(routine, episodes, trace)
-    return replace(
+    found = replace(
         routine,
         episodes=episodes,
         startup=measured_startup(trace, episodes, routine),
@@ -69,6 +69,16 @@ def explain(trace: Trace, quantity: Quantity | None = None) -> Explanation:
         ],
         blind_step=fitness.blind_step(trace, quantity, bare.resolution),
     )
+    return _as_prelude(found) if found.is_a_prelude else found
+
+
+def _as_prelude(found: Explanation) -> Explanation:
+    """A sleep that the device left for good says nothing of the long run."""
+    ending = found.episodes[-1]
+    level = Amount(ending.floor, UNITS[found.quantity])
+    shortfall = note("never_sleeps_again", time_s=ending.start_s, level=level)
+    warnings = [each for each in found.warnings if each.code != "no_wake_came"]
+    return replace(found, too_short=True, shortfalls=[shortfall], warnings=warnings)
 
 
 def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], dict[int, Explanation]]:

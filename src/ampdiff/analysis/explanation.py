@@ -133,6 +133,13 @@ class Explanation:
         return next((each for each in last if each.rest.value >= least), None)
 
     @property
+    def is_a_prelude(self) -> bool:
+        """Say whether the routine is only a sleep that it soon left for good, as when a radio stays on once used."""
+        ending = self.raised_ending
+        has_wakes = any(each.is_repeated for each in self.activities)
+        return ending is not None and ending.routine_s > self.routine_s and not has_wakes
+
+    @property
     def has_several_floors(self) -> bool:
         """Say whether the floor steps so far that its mean is no level at which the device rests."""
         if not self.sleeps or not any(finding.kind == "level_shift" for finding in self.digest):

@@ -14,10 +14,11 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.by_episodes import STARTUP_BASES
+from ampdiff.analysis.comparison import FLOOR_BASES
 from ampdiff.analysis.estimate import quantile
 from ampdiff.analysis.judgement import Rule, Verdict
 from ampdiff.analysis.parts import Cause
-from ampdiff.analysis.run_figures import FLOOR_BASES, Figures, Part
+from ampdiff.analysis.run_figures import Figures, Part
 from ampdiff.analysis.usual import (
     Scatter,
     before_any_rise,

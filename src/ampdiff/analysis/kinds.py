@@ -1,6 +1,7 @@
 """Sorts wakes into kinds, and tells how regularly a kind comes."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,7 +52,8 @@ def _could_be_part(cut: Wakes, kind: Wakes, bin_s: float) -> Mask:
 
 def _cluster(wakes: Wakes, bin_s: float, sample_s: float) -> list[Wakes]:
     """The kind with the most charge first."""
-    kinds = [wakes[group] for group in _rejoin(wakes, like_groups(wakes, bin_s), sample_s)]
+    groups = _rejoin(wakes, like_groups(wakes, bin_s), sample_s)
+    kinds = [wakes[group] for group in _on_one_timer(wakes, groups)]
     return sorted(kinds, key=lambda kind: -float(kind["excess"].sum()))
 
 
@@ -106,6 +108,22 @@ def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexe
             return groups
 
 
+def _on_one_timer(wakes: Wakes, groups: list[Indexes]) -> list[Indexes]:
+    """A few wakes of one height that only keep time all together are one job whose length varies, as a search does."""
+    rare = [group for group in groups if len(group) < tuning.ROUTINE_WAKES]
+    count = sum(map(len, rare))
+    if count <= tuning.REPEATED or max(map(len, rare)) >= tuning.BEAT_SHARE * count:
+        return groups
+    joined = np.sort(np.concatenate(rare))
+    job = wakes[joined]
+    # A timer runs from one start to the next, or through each sleep.
+    timings_s = (np.diff(job["start_s"]), job["start_s"][1:] - job["end_s"][:-1])
+    is_timed = any(each.std() < tuning.OWN_CLOCK * each.mean() for each in timings_s)
+    is_as_tall = math.isclose(job["peak"].min(), job["peak"].max(), rel_tol=tuning.RETRY_PEAK)
+    common = [group for group in groups if len(group) >= tuning.ROUTINE_WAKES]
+    return [*common, joined] if is_timed and is_as_tall else groups
+
+
 def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
     fewer, more = sorted((a["start_s"], b["start_s"]), key=len)
     joined = np.sort(np.concatenate((fewer, more)))
@@ -115,16 +133,20 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
     if len(more) >= tuning.REPEATED and _one_sample_apart(a, b, sample_s):
         return irregularity(joined) <= irregularity(more) + sample_s / float(np.diff(joined).mean())
     # A larger wake that takes every so many turns of a smaller one is a kind of its own.
-    if (
-        len(fewer) >= tuning.REPEATED
-        and irregularity(fewer) < tuning.OWN_CLOCK
-        and not is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean())
-    ):
+    if _has_a_clock(fewer) and not is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean()):
         return False
     # Beside wakes that come in trains, any others would even out the intervals.
     if len(fewer) >= tuning.ROUTINE_WAKES and beat(fewer) and not keeps_time(joined):
         return False
     return len(more) >= tuning.REPEATED and irregularity(joined) <= irregularity(more)
+
+
+def _has_a_clock(starts_s: Floats) -> bool:
+    """Among many turns, one or two may have fallen within another wake."""
+    if len(starts_s) < tuning.REPEATED:
+        return False
+    is_steady = len(starts_s) >= tuning.ROUTINE_WAKES and beat(starts_s) is not None
+    return (jitter(starts_s) if is_steady else irregularity(starts_s)) < tuning.OWN_CLOCK
 
 
 def _one_sample_apart(a: Wakes, b: Wakes, sample_s: float) -> bool:

@@ -14,6 +14,7 @@ from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.explanation import Episode, Explanation, routine_of
 from ampdiff.analysis.families import beats_differ, is_same_wake
 from ampdiff.core.meter import Quantity
+from ampdiff.core.outline import BIN_S
 from ampdiff.core.trace import Trace
 
 
@@ -37,7 +38,7 @@ def mended(
         twins[opening.kind] = routine.kind
     edges_s = [episodes[0].start_s, *(each.end_s for each in episodes)]
     others = {kind: each for kind, each in kinds.items() if each is not routine and kind not in twins}
-    trimmed_s = _trimmed(trace, edges_s, episodes, others)
+    trimmed_s = _trimmed(trace, _past_slivers(edges_s, episodes, routine, others), episodes, others)
     if not twins and trimmed_s == edges_s:
         return episodes
     corrected = []
@@ -53,8 +54,12 @@ def _plateaus(
 ) -> Iterator[tuple[int, int]]:
     """Pair each brief kind with a longer neighbour whose beat goes on through it, as over a plateau.
 
-    One with no beat is a plateau of the routine beside it, whose kinds are `usual`.
+    One with no beat is a plateau of the routine beside it, whose kinds are `usual`. Between two bare levels it is
+    the wake that led from one to the other, and belongs to neither.
     """
+    ends_as_it_began = all(
+        each.kind in usual or each.kind not in kinds for each in (episodes[0], episodes[-1])
+    )
     for pair in itertools.pairwise(episodes):
         if not all(each.kind in kinds for each in pair):
             continue
@@ -63,7 +68,8 @@ def _plateaus(
             continue
         beat = _fastest_beat(brief)
         is_inside = brief.kind not in (episodes[0].kind, episodes[-1].kind)
-        if _goes_on(beat, lasting) if beat else is_inside and lasting.kind in usual:
+        is_plateau = is_inside and lasting.kind in usual and (ends_as_it_began or bool(lasting.activities))
+        if _goes_on(beat, lasting) if beat else is_plateau:
             yield brief.kind, lasting.kind
 
 
@@ -106,6 +112,30 @@ def _fits(kind: Explanation, other: Explanation) -> bool:
 
 def _goes_on(activity: Activity, kind: Explanation) -> bool:
     return any(is_same_wake(activity, each) and not beats_differ(activity, each) for each in kind.activities)
+
+
+def _past_slivers(
+    edges_s: Sequence[float], episodes: Sequence[Episode], routine: Explanation, others: Collection[int]
+) -> list[float]:
+    """Give another episode its first or last moments, which would pass for a wake of the routine."""
+    moved_s = list(edges_s)
+    slivers = [each for each in routine.activities if each.wakes["cut"].all()]
+    reach_s = max(routine.sample_s, BIN_S)
+    for at, episode in enumerate(episodes):
+        if episode.role != "routine":
+            continue
+        follows = at > 0 and episodes[at - 1].kind in others
+        leads = at + 1 < len(episodes) and episodes[at + 1].kind in others
+        for start_s, end_s in (
+            span for each in slivers for span in each.spans(episode.start_s, episode.end_s)
+        ):
+            is_first = start_s < episode.start_s + reach_s
+            is_last = end_s > episode.end_s - reach_s
+            if follows and is_first and not is_last:
+                moved_s[at] = float(end_s)
+            if leads and is_last and not is_first:
+                moved_s[at + 1] = float(start_s)
+    return moved_s
 
 
 def _trimmed(

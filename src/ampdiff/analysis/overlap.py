@@ -8,7 +8,7 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.kinds import beat
 from ampdiff.analysis.schedule import schedule_of, timing_slack_s, usual_wakes
-from ampdiff.analysis.wakes import Indexes, Mask, Wakes, is_familiar
+from ampdiff.analysis.wakes import Indexes, Mask, Wakes, count_alike, is_familiar
 from ampdiff.core.blocks import Floats
 
 
@@ -37,14 +37,23 @@ def with_hidden_turns(wakes: Wakes, kinds: Sequence[Wakes], bin_s: float) -> Wak
         if hidden is None:
             continue
         taken = hidden.taken(wakes)
-        # A retry in the turn's place leaves nothing that looks like another activity by itself.
-        alone = np.sort(wakes["excess"][is_other & (taken == 0)])
-        is_sum = is_familiar(wakes["excess"] - taken, alone, tuning.KINDS_APART)
+        is_sum = _are_sums(wakes, is_other, taken, float(np.median(np.diff(kind["start_s"]))))
         wakes["excess"] -= np.where(is_sum, taken, 0)
         wakes["host"] |= is_sum & (taken > 0)
         restored.append(hidden.turns[is_sum[hidden.hosts]])
     joined = np.concatenate([wakes, *restored])
     return joined[np.argsort(joined["start_s"], kind="stable")]
+
+
+def _are_sums(wakes: Wakes, is_other: Mask, taken: Floats, period_s: float) -> Mask:
+    """Tell two wakes that met from a retry in the turn's place, whose rest looks like no other activity by itself."""
+    rest = wakes["excess"] - taken
+    alone = count_alike(rest, np.sort(rest[is_other & (taken == 0)]), tuning.KINDS_APART)
+    met = count_alike(rest, np.sort(rest[taken > 0]), tuning.KINDS_APART)
+    # A brief wake on a timer of its own meets every second turn at most.
+    is_brief = (wakes["end_s"] - wakes["start_s"]) * tuning.ROUTINE_SWING < period_s
+    is_sum: Mask = (alone >= tuning.REPEATED) & ~(is_brief & (met > 2 * alone))
+    return is_sum
 
 
 def _seldom_hidden(wakes: Wakes, is_other: Mask, kind: Wakes, bin_s: float) -> _Hidden | None:

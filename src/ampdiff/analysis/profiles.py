@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.survey import raw_samples, sample_interval
+from ampdiff.analysis.survey import per_ampere, raw_samples, sample_interval
 from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats, Marker, times
 from ampdiff.core.meter import Quantity
@@ -118,7 +118,9 @@ class WakeReader:
         edges_s = np.append(starts_s, starts_s[-1] + seconds[-1])
         charge = np.append(0.0, np.cumsum(levels * np.diff(edges_s)))
         risen = charge - self.floor * (edges_s - edges_s[0])
-        first, last = _without_strays(risen, *_extent(risen))
+        first, last = _extent(risen)
+        most = max(tuning.STRAY_SHARE, pulse_share(wake, self.quantity))
+        first, last = without_strays(risen, first, last, most)
         if last - first < _FEWEST_SAMPLES:
             return None
         kept = np.unique(np.linspace(first, last, min(_POINTS, last - first + 1)).round().astype(int))
@@ -156,13 +158,18 @@ def _extent(risen: Floats) -> tuple[int, int]:
     return first + int(begins), first + int(ends)
 
 
-def _without_strays(risen: Floats, first: int, last: int) -> tuple[int, int]:
-    """Leave out a regulator's pulse that came just before the wake, or just after it."""
+def pulse_share(wake: Wakes, quantity: Quantity) -> float:
+    """Give the most that a regulator's pulse may hold of this wake's charge."""
+    return min(tuning.REFRESH_PULSE_C * per_ampere(quantity) / float(wake["excess"]), tuning.PULSE_SHARE)
+
+
+def without_strays(risen: Floats, first: int, last: int, most: float) -> tuple[int, int]:
+    """Leave out a pulse that came just before the wake, or just after it, with less than `most` of its charge."""
     shares = (risen[first : last + 1] - risen[first]) / (risen[last] - risen[first] or 1.0)
     begins, ends = stretches(np.diff(shares) * len(shares) < tuning.STRAY_SHARE)
     is_rest = ends - begins >= max(tuning.STRAY_SHARE * len(shares), 2)
-    leading = ends[is_rest & (shares[ends] < tuning.STRAY_SHARE)]
-    trailing = begins[is_rest & (shares[begins] > 1 - tuning.STRAY_SHARE)]
+    leading = ends[is_rest & (shares[ends] < most)]
+    trailing = begins[is_rest & (shares[begins] > 1 - most)]
     return first + int(leading.max(initial=0)), first + int(trailing.min(initial=last - first))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.estimate import is_within
 from ampdiff.analysis.families import Members, seen
 from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.parts import Cause, Pair, Split
@@ -103,7 +104,22 @@ def too_short_to_show(found: Split, unit: str) -> list[Note]:
 def _mover(cause: Cause, found: Split) -> Pair:
     direction = found.parts[cause].change
     movers = [pair for pair in found.pairs if pair.shared != (cause == "new_activity")]
-    return max(movers, key=lambda pair: pair.moved(cause) * direction)
+    movers.sort(key=lambda pair: -pair.moved(cause) * direction)
+    if cause != "wake_rate":
+        return movers[0]
+    # A timer that changed also brings more of its dearer turns, which are activities with no period of their own.
+    least = movers[0].moved(cause) * direction / tuning.ROUTINE_SWING
+    timers = (pair for pair in movers if pair.moved(cause) * direction >= least and _changed_periods_s(pair))
+    return next(timers, movers[0])
+
+
+def _changed_periods_s(pair: Pair) -> tuple[float, float] | None:
+    """Give both periods of a timer that changed. Its rate leaves out the turns that dearer wakes took."""
+    sides = pair.family.baseline, pair.family.candidate
+    if not all(seen(side) and all(each.beats_throughout for each in seen(side)) for side in sides):
+        return None
+    before_s, after_s = (_mean(side, "period_s") for side in sides)
+    return None if is_within(1 + tuning.STEADY_PERIOD, before_s, after_s) else (before_s, after_s)
 
 
 def _mean(members: Members, figure: str) -> float:
@@ -130,7 +146,8 @@ def _detail(cause: Cause, found: Split, quantity: Quantity) -> Note:
         counts = {"before": 60 * pair.before.rate, "after": 60 * pair.after.rate}
         return note("trains_changed", peak=peak, period_s=period_s, **counts)
     if cause == "wake_rate" or not (seen(old) and seen(new)):
-        return note("rate_changed", peak=peak, before_s=1 / pair.before.rate, after_s=1 / pair.after.rate)
+        before_s, after_s = _changed_periods_s(pair) or (1 / pair.before.rate, 1 / pair.after.rate)
+        return note("rate_changed", peak=peak, before_s=before_s, after_s=after_s)
     charges = {
         "before": Amount(_mean(old, "charge"), CHARGE_UNITS[quantity]),
         "after": Amount(_mean(new, "charge"), CHARGE_UNITS[quantity]),
@@ -188,7 +205,7 @@ def usual_cause(cause: Cause | None, change: Change, found: Split, wakes: Sequen
     if cause == "sleep_floor":
         if _never_sleeps(found):
             return note("like_busy_loop")
-        return note("like_leak" if found.parts[cause].change < tuning.LEAK_A else "like_peripheral_on")
+        return floor_cause(found.parts[cause])
     if cause == "wake_rate" and _beat_in_trains(_mover(cause, found)):
         return note("like_longer_trains")
     if cause == "wake_charge":
@@ -196,6 +213,10 @@ def usual_cause(cause: Cause | None, change: Change, found: Split, wakes: Sequen
         has_stages = any(len(wake.stages) > 1 for wake in wakes[:1])
         return stage_cause(wakes) if has_stages else note(whole)
     return _USUAL_CAUSES[cause]
+
+
+def floor_cause(floor: Change) -> Note:
+    return note("like_leak" if floor.change < tuning.LEAK_A else "like_peripheral_on")
 
 
 def changed_stages(wakes: Sequence[WakeDiff], quantity: Quantity) -> list[Note]:

@@ -229,10 +229,12 @@ def _merge_noise_into_floor(kinds: list[Wakes], found: Survey) -> tuple[list[Wak
     kept = []
     floor = tiles["quiet_charge"].sum() / (tiles["quiet_s"].sum() or 1.0)
     quiet_share = tiles["quiet_s"].sum() / tiles["covered_s"].sum()
+    noise = _bin_noise(found)
     largest = float(found.wakes["excess"].max(initial=0))
     for kind in kinds:
         speck = len(kind) < tuning.REPEATED and kind["excess"].sum() < largest * tuning.SPECK_SHARE
-        if _stands_out(kind, floor) and not speck:
+        matters = kind["excess"].sum() > tuning.CLEAR_SHARE * tiles["charge"].sum() and not kind["cut"].all()
+        if _stands_out(kind, floor, noise if matters else math.inf) and not speck:
             kept.append(kind)
         else:
             at = np.searchsorted(tiles["start_s"], kind["start_s"], side="right") - 1
@@ -244,9 +246,19 @@ def _merge_noise_into_floor(kinds: list[Wakes], found: Survey) -> tuple[list[Wak
     return kept, tiles
 
 
-def _stands_out(kind: Wakes, floor: float) -> bool:
-    """Say whether it is tall, or long, or on a beat."""
+def _bin_noise(found: Survey) -> float:
+    """Give the usual step from one quiet bin to the next, as the tiles show it."""
+    quiet = found.tiles[found.tiles["quiet_s"] > 0]
+    if len(quiet) < tuning.ROUTINE_WAKES:
+        return math.inf
+    step = float(np.abs(np.diff(quiet["quiet_charge"] / quiet["quiet_s"])).mean())
+    return step * math.sqrt(float(np.median(quiet["quiet_s"])) / found.bin_s)
+
+
+def _stands_out(kind: Wakes, floor: float, noise: float) -> bool:
+    """Say whether it is tall, or long, or on a beat, or far above a clean floor's noise."""
     length_s = float(np.mean(kind["end_s"] - kind["start_s"]))
     height = float(kind["excess"].mean()) / length_s
     is_broad = height * min(length_s / tuning.BUMP_S, 1.0) > tuning.BUMP_SHARE * abs(floor)
-    return height > abs(floor) or is_broad or keeps_time(kind["start_s"])
+    is_clear = height > max(tuning.BUMP_SHARE * abs(floor), tuning.CLEAR_BUMP * noise)
+    return height > abs(floor) or is_broad or is_clear or keeps_time(kind["start_s"])

@@ -10,14 +10,12 @@ from ampdiff.analysis.by_episodes import EPISODE_BASES, EPISODE_CHARGE_BASES, ST
 from ampdiff.analysis.by_retries import TYPICAL_BASES
 from ampdiff.analysis.by_routine import WAKE_BASES, holds_one_wake, lone_wake_charge
 from ampdiff.analysis.by_windows import WINDOW_BASES, paces_itself
-from ampdiff.analysis.comparison import MEAN_BASES
+from ampdiff.analysis.comparison import FLOOR_BASES, MEAN_BASES
 from ampdiff.analysis.cycles import shows_only_sleep, slowest_cycle_s
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.analysis.retries import set_retries_apart
 from ampdiff.analysis.sections import by_label
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
-
-FLOOR_BASES: dict[Quantity, str] = {"current_a": "sleep_current_a", "power_w": "sleep_power_w"}
 
 
 @dataclass(frozen=True)

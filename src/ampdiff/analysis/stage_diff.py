@@ -76,6 +76,10 @@ class _Side:
     def floor(self) -> float:
         return fmean(profile.floor for profile in self.anatomy.profiles)
 
+    @property
+    def own(self) -> float:
+        return fmean(profile.own for profile in self.anatomy.profiles)
+
     def charges(self, span: Span | None) -> list[Estimate]:
         """Estimate one part's charge in each run."""
         if span is None:
@@ -99,6 +103,9 @@ def diff_wakes(
     before = _side(baseline)
     after = _side(candidate)
     if before is None or after is None:
+        return None
+    # What another activity left in one side's wakes would pass for their stages.
+    if abs(before.own - after.own) > tuning.LEAST_STAGE_CHANGE:
         return None
     if _is_another_variant(baseline, candidate, after.anatomy.charge - before.anatomy.charge):
         return None

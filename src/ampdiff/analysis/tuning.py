@@ -159,6 +159,10 @@ SPECK_SHARE = 1e-4
 #: keeps a beat. Anything less is the floor's own noise.
 BUMP_SHARE = 0.15
 BUMP_S = 0.5
+#: Nor is a brief bump of that height, if it is this many times the floor's noise. A computer's chores are less.
+CLEAR_BUMP = 30.0
+#: It must also add this share to the charge, which a running modem's stray blips do not.
+CLEAR_SHARE = 0.001
 #: Floors within this share of one another are one level that wanders.
 ONE_LEVEL = 0.2
 #: A lasting step of the floor may come earlier or later in the next run, by this share of the shorter side.
@@ -319,6 +323,8 @@ EDGE_RISE = 0.3
 RAMP_PLATEAU = 3.0
 #: A stray pulse holds less than this share of the wake's charge, and a rest as brief and as low parts it off.
 STRAY_SHARE = 0.02
+#: One as small as a regulator's may hold this share of a brief wake. More is likely the wake's own first step.
+PULSE_SHARE = 0.06
 #: A wake that holds this share more than was put down to it has another activity riding on it.
 RIDDEN = 0.02
 #: The scatter of the usual wakes reaches this many median absolute deviations: about 4 sigma.

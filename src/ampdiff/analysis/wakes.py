@@ -93,7 +93,9 @@ def is_brief(wakes: Wakes, bin_s: float) -> Mask:
 
 def is_familiar(excess: Floats, ascending: Floats, factor: float) -> Mask:
     """Mark the charges that lie within `factor` of several of those in `ascending`."""
-    fewer = np.searchsorted(ascending, excess * (1 / factor))
-    more = np.searchsorted(ascending, excess * factor)
-    familiar: Mask = more - fewer >= tuning.REPEATED
-    return familiar
+    return count_alike(excess, ascending, factor) >= tuning.REPEATED
+
+
+def count_alike(excess: Floats, ascending: Floats, factor: float) -> Indexes:
+    """Count, for each charge, those in `ascending` that lie within `factor` of it."""
+    return np.searchsorted(ascending, excess * factor) - np.searchsorted(ascending, excess * (1 / factor))

@@ -161,6 +161,9 @@ def _judge(
     only_grows = outcome.quantity in ("peak_current", "startup_charge")
     if found.is_unsettled and not (only_grows and measured.value > outcome.limit):
         return replace(outcome, doubt=note("ends_in_startup"))
+    left = next((each for each in found.shortfalls if each.code == "never_sleeps_again"), None)
+    if left and outcome.quantity == "sleep_current" and measured.value <= outcome.limit:
+        return replace(outcome, doubt=left)
     # If what passed for no power is a sleep, the true figures are lower still.
     holds_anyway = found.has_doubtful_outage and measured.value <= outcome.limit
     if found.off_may_be_sleep and outcome.quantity.startswith(("mean", "sleep")) and not holds_anyway:

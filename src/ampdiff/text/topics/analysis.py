@@ -77,6 +77,8 @@ SENTENCES: dict[str, Sentence] = {
         other="The capture is too short for a long-run average: {count} wakes took {share:percent} of it."
         " Record ten cycles or more.",
     ),
+    "never_sleeps_again": "From {time_s:duration} to the end it rests at {level}, and not at its first floor, so it has"
+    " no long-run average. To judge one level, choose a window.",
     "ends_in_startup": "The capture ends while the device may still be starting up, so it shows no sleep current or"
     " long-run average. Record for over three times as long as start-up lasts.",
     "off_or_asleep": "At {time_s:duration} it falls to {level}. That is either no power or a very deep sleep, so there"

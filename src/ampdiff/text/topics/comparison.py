@@ -173,6 +173,7 @@ SENTENCES: dict[str, Sentence] = {
     "candidate_cannot_show": "The candidate is too short to show whether it has the {peak:2} wake every"
     " {period_s:duration}.",
     "one_wake_each": "Each run holds one wake, so its charge is judged, and how often it comes is unknown.",
+    "in_the_one_wake": "Each run holds one wake, and how often it comes is unknown. In that wake: {verdict}",
     # Stages.
     "stages_changed": "{stages}",
     "stage_changed": _stage_changed,
@@ -211,7 +212,7 @@ SENTENCES: dict[str, Sentence] = {
     "only_baseline_starts": "Only the baseline holds a start-up, of {cost} ({share:percent} of its charge).",
     "only_candidate_starts": "Only the candidate holds a start-up, of {cost} ({share:percent} of its charge).",
     "other_episode": "That is outside the routine, in the episode that drew {mean}.",
-    "never_returns": "{episode} It does not return to its routine, so that is judged against the baseline's.",
+    "never_returns": "{episode} It does not return to its routine, so that is judged against the other side's.",
     "episode_lasts": "That episode lasts {after_s:duration} instead of {before_s:duration}.",
     "quieter_episode": lambda in_baseline, mean: (
         f"both sides do the same, and the {'baseline' if in_baseline else 'candidate'} has a quieter episode at"
@@ -222,6 +223,10 @@ SENTENCES: dict[str, Sentence] = {
         f" enough to count in its routine. With them all, the baseline averages {amount(before)} and the candidate"
         f" {amount(after)}."
     ),
+    "wakes_elsewhere": lambda in_baseline: (
+        f"the {'baseline' if in_baseline else 'candidate'} only sleeps in its routine, and does its work in episodes"
+        " that the other side lacks."
+    ),
     "like_slow_start": "A slower network join, retries, or more work at boot looks like this.",
     "may_still_be_starting": "one side is busy for most of its run, where the other has a start-up, so it may never"
     " have reached its routine.",
@@ -230,6 +235,7 @@ SENTENCES: dict[str, Sentence] = {
     "off_may_be_sleep": "a run falls to a level that may be no power, or a very deep sleep.",
     "leave_out_the_outage": "Compare windows that leave that level out, or that hold nothing else.",
     "record_alike": "Record both sides doing the same, or compare windows of them.",
+    "record_several_wakes": "Record three wakes or more in each run, to show how much the floor counts.",
     "measure_runs": "Measure {runs} runs a side, in alternation.",
     "varies_too_much": "That varies too much from run to run to be called the same. To judge the rest alone, compare"
     " windows that leave it out.",
