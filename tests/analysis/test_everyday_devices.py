@@ -30,6 +30,10 @@ def test_a_radio_left_on_is_worse_and_its_fix_is_better():
     assert (better.baseline, better.candidate) == approx((1.5e-3, 5e-6), rel=0.05)
 
 
+def test_a_node_that_no_longer_sends_is_no_fix_for_it():
+    assert judged(uplink(after_a=1.5e-3), Waveform(20, 5e-6, rate_hz=500)).verdict == "inconclusive"
+
+
 def test_the_sleep_before_it_is_no_long_run_average():
     found = explain(uplink(after_a=1.5e-3).trace())
     assert not found.has_long_run

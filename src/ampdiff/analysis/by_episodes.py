@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
-import numpy as np
-
 from ampdiff.analysis import tuning
-from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, by_floor, holds_one_wake, judge_lone
-from ampdiff.analysis.comparison import Comparison, refuse
+from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
+from ampdiff.analysis.unlike_routines import ratio, unless_it_wakes_elsewhere, unlikeness
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 
@@ -52,7 +50,7 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
     parts += filter(None, [_dearer_outings(baseline, candidate, rule)])
     large = [part for part in parts if part.share >= tuning.LARGE_PART]
-    routine = _unless_it_wakes_elsewhere(routine, baseline, candidate)
+    routine = unless_it_wakes_elsewhere(routine, baseline, candidate)
     found = _deciding(routine, large, fmean(run.routine_s for run in candidate))
     if found is routine and found.judges_mean and any(part is not startup for part in large):
         found = replace(found, reasons=[*found.reasons, note("routine_alone")])
@@ -67,28 +65,6 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
         for each in part.notes
     ]
     return replace(found, reasons=[*found.reasons, *notes], warnings=routine.warnings)
-
-
-def _unless_it_wakes_elsewhere(routine: Comparison, baseline: Runs, candidate: Runs) -> Comparison:
-    """A routine may be bare sleep only because the work fell into other episodes. It is then no match for the other."""
-    is_worse = routine.change > 0
-    busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
-    is_prelude = any(run.is_a_prelude for run in quieter) and not all(run.raised_ending for run in busier)
-    is_cut_out = (
-        routine.cause == "new_activity"
-        and all(map(holds_one_wake, busier))
-        and min(map(_running_episodes, quieter)) > max(map(_running_episodes, busier))
-    )
-    if not (is_prelude or is_cut_out):
-        return routine
-    if not is_prelude and (floor := by_floor(routine, baseline[0].quantity)):
-        return floor
-    why = note("wakes_elsewhere", in_baseline=is_worse)
-    return refuse(replace(routine, reasons=(), parts={}), why, note("record_alike"))
-
-
-def _running_episodes(run: Explanation) -> int:
-    return sum(each.role != "off" for each in run.episodes)
 
 
 def _deciding(routine: Comparison, large: Sequence[_Part], routine_s: float) -> Comparison:
@@ -206,17 +182,6 @@ def _startup_charges(runs: Runs) -> list[Estimate]:
     ]
 
 
-def _ratio(one: float, other: float) -> float:
-    low, high = sorted((abs(one), abs(other)))
-    return high / low if low else math.inf
-
-
-def _unlikeness(one: Explanation, other: Explanation) -> float:
-    ratios = (_ratio(one.mean.value, other.mean.value), _ratio(one.rest.value, other.rest.value))
-    is_alike = min(ratios) < tuning.LIKE_EPISODES and bool(one.floor) == bool(other.floor)
-    return math.prod(ratios) if is_alike else math.inf
-
-
 def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]:
     """Group the runs' other kinds by likeness, the largest first, with at most one of each run in a group."""
     runs = [*baseline, *candidate]
@@ -226,10 +191,10 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
         home, leader = left[0]
         group: dict[int, Explanation] = {home: leader}
         rivals = [kind for number, kind in left if number == home]
-        for number, kind in sorted(left[1:], key=lambda entry: _unlikeness(leader, entry[1])):
+        for number, kind in sorted(left[1:], key=lambda entry: unlikeness(leader, entry[1])):
             # Another kind of the leader's own run may be more like it.
-            nearest = min(_unlikeness(rival, kind) for rival in rivals)
-            if math.isfinite(nearest) and _unlikeness(leader, kind) == nearest:
+            nearest = min(unlikeness(rival, kind) for rival in rivals)
+            if math.isfinite(nearest) and unlikeness(leader, kind) == nearest:
                 group.setdefault(number, kind)
         left = [(number, kind) for number, kind in left if group.get(number) is not kind]
         before = [kind for number, kind in group.items() if number < len(baseline)]
@@ -239,11 +204,16 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
             yield _shared_kind(before, after, rule)
         elif is_ending and len(after) == len(candidate):
             yield _lasting_kind(baseline, after, rule, in_baseline=False)
-        elif is_ending and len(before) == len(baseline) and all(run.is_a_prelude for run in baseline):
+        elif is_ending and len(before) == len(baseline) and _may_be_mended(baseline, candidate):
             yield _lasting_kind(candidate, before, rule, in_baseline=True)
         else:
             named = _named(leader, in_baseline=bool(before))
             yield _Part(None, [named], leader.share, note("record_alike"), _charge(after))
+
+
+def _may_be_mended(baseline: Runs, candidate: Runs) -> bool:
+    """A candidate that never wakes would avoid the baseline's higher floor too."""
+    return all(run.is_a_prelude for run in baseline) and all(run.activities for run in candidate)
 
 
 def _charge(kinds: Runs) -> float:
@@ -294,8 +264,8 @@ def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
     notes = [note("in_another_episode", share=share, verdict=found.headline)]
     seconds = [fmean(kind.routine_s for kind in side) for side in (before, after)]
     added = _charge(after) - _charge(before)
-    moves_the_run = found.verdict == "same" and share * (_ratio(*seconds) - 1) > rule.tolerance
-    lasts_unalike = moves_the_run or _ratio(*seconds) > 1 + tuning.LONE_SPREAD
+    moves_the_run = found.verdict == "same" and share * (ratio(*seconds) - 1) > rule.tolerance
+    lasts_unalike = moves_the_run or ratio(*seconds) > 1 + tuning.LONE_SPREAD
     if found.verdict in ("same", "better") and lasts_unalike:
         # Whether the firmware or the world outside decided its length, these runs cannot show.
         notes.append(note("episode_lasts", before_s=seconds[0], after_s=seconds[1]))
@@ -327,55 +297,3 @@ def _dearer_outings(baseline: Runs, candidate: Runs, rule: Rule) -> _Part | None
     )
     share = fmean(sum(kind.share for kind in run.others) for run in candidate)
     return _Part(found, [], share, added=change.change)
-
-
-def swapped_routine(found: Comparison, baseline: Runs, candidate: Runs) -> Note | None:
-    """Notice a side that does what the other does, and looks better only for a quieter episode besides."""
-    is_worse = found.verdict == "worse"
-    if is_worse and found.cause == "sleep_floor":
-        return None
-    busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
-    for run in quieter:
-        lasting = (kind for kind in run.others if kind.routine_s > tuning.ROUTINE_SHARE * run.duration_s)
-        if any(_unlikeness(busier[0], kind) < _unlikeness(busier[0], run) for kind in lasting):
-            return note(
-                "quieter_episode", in_baseline=is_worse, mean=Amount(run.mean.value, UNITS[run.quantity])
-            )
-    return None
-
-
-def folded_in(routine: Comparison, baseline: Runs, candidate: Runs) -> Note | None:
-    """Notice busy stretches that are episodes of one side, and come often enough in the other to be its routine."""
-    is_worse = routine.verdict == "worse"
-    busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
-    cut_out = fmean(map(_load_of_others, quieter)) - fmean(map(_load_of_others, busier))
-    folded = fmean(map(_load_in_stretches, busier)) - fmean(map(_load_in_stretches, quieter))
-    # They must make most of the change, and be no more than a few more visits would add.
-    if not abs(routine.change) / 2 < folded < tuning.MOST_VISITS * cut_out:
-        return None
-    before, after = (Amount(fmean(map(_running_mean, side)), routine.unit) for side in (baseline, candidate))
-    return note("episode_in_the_routine", in_baseline=not is_worse, before=before, after=after)
-
-
-def _load_in_stretches(run: Explanation) -> float:
-    """Add up the wakes that come in bursts, or last as long as an episode."""
-    return math.fsum(each.load.value * _share_in_stretches(each) for each in run.activities)
-
-
-def _share_in_stretches(activity: Activity) -> float:
-    """A wake may also keep a slow beat between its bursts, as a poll does that speeds up after each message."""
-    if activity.duty < 1 or activity.duration_s >= tuning.SHORTEST_STORY_S:
-        return 1.0
-    intervals_s = np.diff(activity.wakes["start_s"])
-    if not len(intervals_s):
-        return 0.0
-    return float(np.mean(intervals_s * tuning.EPISODE_CONTRAST < intervals_s.mean()))
-
-
-def _load_of_others(run: Explanation) -> float:
-    return _running_mean(run) - run.mean.value
-
-
-def _running_mean(run: Explanation) -> float:
-    kinds = [run, *run.others]
-    return fmean([kind.mean.value for kind in kinds], [kind.routine_s for kind in kinds])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import sign_of_death, sign_of_outage
-from ampdiff.analysis.by_episodes import folded_in, swapped_routine, with_episodes
+from ampdiff.analysis.by_episodes import with_episodes
 from ampdiff.analysis.by_retries import by_retries, with_retries_named
 from ampdiff.analysis.by_routine import by_average, by_routine
 from ampdiff.analysis.by_windows import by_windows, paces_itself
@@ -18,6 +18,7 @@ from ampdiff.analysis.reasons import changed_stages, stage_cause
 from ampdiff.analysis.settling import may_still_be_starting
 from ampdiff.analysis.stage_diff import WakeDiff
 from ampdiff.analysis.survey import per_ampere
+from ampdiff.analysis.unlike_routines import folded_in, swapped_routine
 from ampdiff.core.meter import Quantity
 from ampdiff.core.notes import Amount, Note, UnanswerableError, note
 
