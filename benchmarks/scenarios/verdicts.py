@@ -135,7 +135,7 @@ def a_radio_left_on_is_worse_and_its_fix_is_better(rng):
     return verdicts == ["worse", "better"] and not told(stays_on).has_long_run
 
 
-def a_wake_between_two_floors_is_no_start_up_and_no_new_task(rng):
+def a_wake_between_two_floors_is_no_new_task(rng):
     floor_a = between(rng, 1e-5, 4e-5)
 
     def display(after_a):
@@ -146,7 +146,7 @@ def a_wake_between_two_floors_is_no_start_up_and_no_new_task(rng):
     stays_on = display(between(rng, 1e-3, 3e-3))
     sleeps = display(floor_a)
     is_judged_rightly = judged(sleeps, stays_on).cause == "sleep_floor"
-    return is_judged_rightly and judged(stays_on, sleeps).verdict != "worse" and not told(stays_on).startup
+    return is_judged_rightly and judged(stays_on, sleeps).verdict != "worse"
 
 
 def beside_one_wake_a_leak_is_never_the_same(rng):

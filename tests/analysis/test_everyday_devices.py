@@ -48,14 +48,13 @@ def test_it_is_not_worse_than_itself_for_how_soon_the_first_uplink_came():
     assert judged(node(9), node(4)).verdict == judged(node(4), node(9)).verdict == "inconclusive"
 
 
-def test_a_wake_between_two_floors_is_no_start_up_and_no_new_task():
+def test_a_wake_between_two_floors_is_no_new_task():
     def display(after_a):
         wave = Waveform(30, 2e-5, rate_hz=500).add(4.5, 2, 0.1).add(6.5, 4, 0.028)
         return wave.add(10.5, 30, after_a - 2e-5)
 
-    assert explain(display(2e-3).trace()).startup is None
     assert judged(display(2e-5), display(2e-3)).cause == "sleep_floor"
-    assert judged(display(2e-3), display(2e-5)).verdict == "inconclusive"
+    assert judged(display(2e-3), display(2e-5)).verdict == "better"
 
 
 @pytest.mark.parametrize(
@@ -73,6 +72,50 @@ def test_beside_one_wake_the_floor_counts_however_little_sleep_was_recorded(floo
     )
     found = compare(before, after)
     assert (found.verdict, found.basis) == (verdict, basis)
+
+
+def test_a_floor_does_not_decide_beside_a_wake_that_changed_too():
+    dearer = uplink().add(5.1, 0.5, 45e-3)
+    assert judged(uplink(after_a=2.5e-5), dearer).verdict != "better"
+    assert judged(uplink().add(5.1, 0.06, 45e-3), uplink(12e-6)).verdict == "inconclusive"
+
+
+def test_nor_does_one_that_moved_by_two_steps_of_the_meter():
+    before, after = ([explain(uplink(each).trace(resolution_a=1e-5))] for each in (1.5e-5, 3.5e-5))
+    assert compare(before, after).verdict == "inconclusive"
+
+
+def test_a_job_that_outlasts_the_capture_is_no_higher_floor():
+    cut_off, whole = (Waveform(each, 3e-3, rate_hz=500).add(8, 30, 9e-3) for each in (35, 50))
+    assert judged(cut_off, whole).verdict == judged(whole, cut_off).verdict == "inconclusive"
+
+
+def streaming(length_s=30, level_a=8e-3):
+    wave = Waveform(40, 4e-6, rate_hz=1000).add(10, length_s, level_a)
+    return wave.every(0.1, 0.005, 0.02, first_s=10.05, until_s=10 + length_s)
+
+
+def test_a_device_that_runs_once_triggered_is_judged_and_its_crash_is_no_gain():
+    verdicts = [
+        judged(streaming(), each).verdict for each in (streaming(), streaming(30, 6e-3), streaming(2))
+    ]
+    assert verdicts == ["same", "better", "inconclusive"]
+
+
+def test_a_meters_offset_before_a_boot_is_no_sleep():
+    wave = (
+        Waveform(60, 3e-6, rate_hz=500)
+        .add(5, 6, 0.08)
+        .add(11, 60, 9e-4)
+        .every(0.3, 0.004, 0.09, first_s=11.2)
+    )
+    found = explain(wave.trace())
+    assert found.startup and found.sleep.value == approx(9e-4, rel=0.02)
+
+
+def test_short_and_long_jobs_that_take_turns_stay_apart():
+    wave = Waveform(82, 1e-5, rate_hz=100).every(20, 0.3, 0.04, first_s=3).every(20, 3, 0.04, first_s=13)
+    assert [each.duration_s for each in explain(wave.trace()).activities] == approx([3, 0.3], rel=0.05)
 
 
 def connection(*, data_s=0.0008, calibrates_s=1.2):

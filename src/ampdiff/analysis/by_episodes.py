@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
 from ampdiff.analysis import tuning
+from ampdiff.analysis.advice import sign_of_death
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, by_floor, holds_one_wake, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
@@ -203,17 +204,12 @@ def _other_kinds(baseline: Runs, candidate: Runs, rule: Rule) -> Iterator[_Part]
         if before and after:
             yield _shared_kind(before, after, rule)
         elif is_ending and len(after) == len(candidate):
-            yield _lasting_kind(baseline, after, rule, in_baseline=False)
-        elif is_ending and len(before) == len(baseline) and _may_be_mended(baseline, candidate):
-            yield _lasting_kind(candidate, before, rule, in_baseline=True)
+            yield _lasting_kind(baseline, candidate, after, rule)
+        elif is_ending and len(before) == len(baseline) and all(run.is_a_prelude for run in baseline):
+            yield _mended_kind(baseline, candidate, before, rule)
         else:
             named = _named(leader, in_baseline=bool(before))
             yield _Part(None, [named], leader.share, note("record_alike"), _charge(after))
-
-
-def _may_be_mended(baseline: Runs, candidate: Runs) -> bool:
-    """A candidate that never wakes would avoid the baseline's higher floor too."""
-    return all(run.is_a_prelude for run in baseline) and all(run.activities for run in candidate)
 
 
 def _charge(kinds: Runs) -> float:
@@ -234,32 +230,46 @@ def _named(kind: Explanation, *, in_baseline: bool) -> Note:
     )
 
 
-def _as_episode(found: Comparison, quantity: Quantity, opening: Note) -> Comparison:
-    return replace(found, basis=EPISODE_BASES[quantity], reasons=[opening, *found.reasons])
-
-
-def _lasting_kind(routines: Runs, kinds: Runs, rule: Rule, *, in_baseline: bool) -> _Part:
-    """Judge what one side ended up doing against what the other went on doing."""
-    quantity = kinds[0].quantity
-    named = _named(kinds[0], in_baseline=in_baseline)
-    opening = note("never_returns", episode=named)
-    average = by_average(kinds, routines, rule) if in_baseline else by_average(routines, kinds, rule)
-    found = _as_episode(average, quantity, opening)
+def _lasting_kind(baseline: Runs, candidate: Runs, kinds: Runs, rule: Rule) -> _Part:
+    """Judge what the candidate ended up doing against what the baseline went on doing."""
+    average = by_average(baseline, kinds, rule)
     # An average over one wake depends on how much sleep was recorded around it.
-    if all(map(holds_one_wake, routines)) and (floor := by_floor(average, quantity)):
-        found = replace(floor, reasons=[opening])
+    floor = by_floor(average, baseline, candidate) if all(map(holds_one_wake, baseline)) else None
+    found = floor or replace(average, basis=EPISODE_BASES[kinds[0].quantity])
+    return _ending(found, kinds, in_baseline=False, decides=found.verdict == "worse")
+
+
+def _mended_kind(baseline: Runs, candidate: Runs, kinds: Runs, rule: Rule) -> _Part:
+    """The candidate may have mended the baseline's higher floor. One that crashed would avoid it too."""
+    average = by_average(kinds, candidate, rule)
+    woke_once = all(map(holds_one_wake, candidate)) and not any(map(_has_a_beat, kinds))
+    if woke_once and (floor := by_floor(average, baseline, candidate)):
+        return _ending(floor, kinds, in_baseline=True, decides=floor.verdict == "better")
+    is_alive = all(map(_has_a_beat, candidate)) and not sign_of_death(kinds, candidate)
+    found = replace(average, basis=EPISODE_BASES[kinds[0].quantity])
+    is_mended = found.verdict == "better" and found.cause == "sleep_floor" and is_alive
+    return _ending(found, kinds, in_baseline=True, decides=is_mended)
+
+
+def _has_a_beat(run: Explanation) -> bool:
+    return any(each.is_repeated for each in run.activities)
+
+
+def _ending(found: Comparison, kinds: Runs, *, in_baseline: bool, decides: bool) -> _Part:
+    named = _named(kinds[0], in_baseline=in_baseline)
     share = max(kind.share for kind in kinds)
     added = found.change * kinds[0].routine_s
-    if found.verdict != ("better" if in_baseline else "worse"):
+    if not decides:
         return _Part(None, [named], share, note("record_alike"), added)
-    return _Part(found, [named], share, added=added)
+    told = replace(found, reasons=[note("never_returns", episode=named), *found.reasons])
+    return _Part(told, [named], share, added=added)
 
 
 def _shared_kind(before: Runs, after: Runs, rule: Rule) -> _Part:
     usual = Amount(before[0].mean.value, UNITS[before[0].quantity])
-    found = _as_episode(
-        by_average(before, after, rule), before[0].quantity, note("other_episode", mean=usual)
-    )
+    average = by_average(before, after, rule)
+    reasons = [note("other_episode", mean=usual), *average.reasons]
+    found = replace(average, basis=EPISODE_BASES[before[0].quantity], reasons=reasons)
     share = max(fmean(kind.share for kind in side) for side in (before, after))
     notes = [note("in_another_episode", share=share, verdict=found.headline)]
     seconds = [fmean(kind.routine_s for kind in side) for side in (before, after)]

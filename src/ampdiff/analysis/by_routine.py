@@ -10,7 +10,7 @@ from ampdiff.analysis.advice import more_runs, next_measurement
 from ampdiff.analysis.comparison import FLOOR_BASES, MEAN_BASES, Comparison
 from ampdiff.analysis.estimate import Estimate, is_within
 from ampdiff.analysis.explanation import Explanation, Runs
-from ampdiff.analysis.families import Family, seen
+from ampdiff.analysis.families import Family, meet_in_step
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.analysis.parts import Cause, Pair, Split, split
 from ampdiff.analysis.reasons import (
@@ -100,10 +100,10 @@ def _worth_opening(found: Split) -> list[Family]:
 
 def _may_hold_a_turn(pair: Pair, other: Pair) -> bool:
     """Where two timers keep step, one side's wakes may all hold a turn of the other, or a part of one."""
-    longest_s = max(each.duration_s for each in seen([*pair.family.baseline, *pair.family.candidate]))
-    meet_often = longest_s * other.after.rate * tuning.ROUTINE_SWING > 1
-    change = abs(pair.after.charge - pair.before.charge)
-    return other is not pair and meet_often and change < tuning.KINDS_APART * other.after.charge
+    if other is pair or abs(pair.after.charge - pair.before.charge) > tuning.KINDS_APART * other.after.charge:
+        return False
+    ours, theirs = ([*each.family.baseline, *each.family.candidate] for each in (pair, other))
+    return any(one and beat and meet_in_step(one, beat) for one, beat in zip(ours, theirs, strict=True))
 
 
 def _cause(change: Change, found: Split) -> Cause | None:
@@ -159,7 +159,7 @@ def _by_wake(baseline: Runs, candidate: Runs, rule: Rule, average: Comparison) -
         reasons=[note("one_wake_each"), *changed_stages(average.wakes, quantity)],
         warnings=average.warnings,
     )
-    apart = by_floor(average, quantity)
+    apart = by_floor(average, baseline, candidate)
     if apart and change.verdict in (("same", "inconclusive") if apart.verdict == "worse" else ("same",)):
         in_the_wake = note("in_the_one_wake", verdict=found.headline)
         return replace(apart, wakes=found.wakes, reasons=[in_the_wake, *found.reasons[1:]])
@@ -185,21 +185,33 @@ def _may_outweigh(floor: Change, runs: Runs) -> bool:
     return has_risen or max(run.floor_share for run in runs) >= tuning.LARGE_PART
 
 
-def by_floor(average: Comparison, quantity: Quantity) -> Comparison | None:
-    """Give the verdict on the floor alone, if it moved by more than any floor wanders."""
+def by_floor(average: Comparison, baseline: Runs, candidate: Runs) -> Comparison | None:
+    """Give the verdict on the floor alone, if both sides do like work, and it moved by more than floors wander."""
     floor = average.parts.get("sleep_floor")
     if floor is None or not floor.is_real or min(floor.baseline, floor.candidate) <= 0:
         return None
-    if is_within(tuning.EPISODE_CONTRAST, floor.baseline, floor.candidate):
+    # A coarse meter's offset moves by a step or two between runs.
+    is_slight = abs(floor.change) < tuning.WAKE_STEPS * max(run.resolution for run in (*baseline, *candidate))
+    if is_slight or is_within(tuning.EPISODE_CONTRAST, floor.baseline, floor.candidate):
+        return None
+    if not is_within(1 + tuning.LONE_SPREAD, fmean(map(_work, baseline)), fmean(map(_work, candidate))):
         return None
     return Comparison(
         **vars(floor),
-        basis=FLOOR_BASES[quantity],
+        basis=FLOOR_BASES[baseline[0].quantity],
         unit=average.unit,
         cause="sleep_floor",
         parts={"sleep_floor": floor},
         advice=floor_cause(floor) if floor.verdict == "worse" else None,
         warnings=average.warnings,
+    )
+
+
+def _work(run: Explanation) -> float:
+    """Give the charge above the floors, whichever episodes it fell into. A level above the last floor is work."""
+    last = run.episodes[-1].floor or 0.0
+    return math.fsum(
+        each.charge - min(each.floor or 0.0, last) * (each.end_s - each.start_s) for each in run.episodes
     )
 
 

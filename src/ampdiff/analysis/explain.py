@@ -78,7 +78,7 @@ def _as_prelude(found: Explanation) -> Explanation:
     level = Amount(ending.floor, UNITS[found.quantity])
     shortfall = note("never_sleeps_again", time_s=ending.start_s, level=level)
     warnings = [each for each in found.warnings if each.code != "no_wake_came"]
-    return replace(found, too_short=True, shortfalls=[shortfall], warnings=warnings)
+    return replace(found, shortfalls=[shortfall], warnings=warnings)
 
 
 def _explain_episodes(bare: Explanation, trace: Trace) -> tuple[list[Episode], dict[int, Explanation]]:

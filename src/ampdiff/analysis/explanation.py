@@ -121,7 +121,7 @@ class Explanation:
     @property
     def has_long_run(self) -> bool:
         """Say whether `mean` may be given as the device's long-run average."""
-        return not (self.too_short or self.unfit or self.off_may_be_sleep)
+        return not (self.too_short or self.unfit or self.off_may_be_sleep or self.is_a_prelude)
 
     @property
     def raised_ending(self) -> "Explanation | None":

@@ -78,6 +78,17 @@ def beats_differ(old: Activity, new: Activity) -> bool:
     return fast > (1 + tuning.LEAST_PERIOD_SHIFT) * slow
 
 
+def meet_in_step(one: Activity, beat: Activity) -> bool:
+    """Say whether it fills much of a faster beat's period, and always comes at one phase of it."""
+    if not (beat.regular and beat.period_s and len(one.wakes) and len(beat.wakes)):
+        return False
+    turns_s = beat.wakes["start_s"]
+    before = np.maximum(np.searchsorted(turns_s, one.wakes["start_s"]) - 1, 0)
+    phases = 2 * np.pi * (one.wakes["start_s"] - turns_s[before]) / beat.period_s
+    is_in_step = abs(np.exp(1j * phases).mean()) > tuning.BEAT_SHARE
+    return bool(is_in_step and one.duration_s * tuning.ROUTINE_SWING > beat.period_s)
+
+
 def _unlikeness(a: Activity, b: Activity) -> float:
     """A change seldom alters all of an activity's charge, period and peak."""
     ours = np.maximum([a.excess.value, a.rate.value, a.peak], 1e-15)

@@ -116,6 +116,10 @@ def _on_one_timer(wakes: Wakes, groups: list[Indexes]) -> list[Indexes]:
         return groups
     joined = np.sort(np.concatenate(rare))
     job = wakes[joined]
+    # Short and long jobs that take turns in a fixed order are two activities.
+    order = np.repeat(range(len(rare)), [*map(len, rare)])[np.argsort(np.concatenate(rare))]
+    if any((order[cycle:] == order[:-cycle]).all() for cycle in range(2, count // 2 + 1)):
+        return groups
     # A timer runs from one start to the next, or through each sleep.
     timings_s = (np.diff(job["start_s"]), job["start_s"][1:] - job["end_s"][:-1])
     is_timed = any(each.std() < tuning.OWN_CLOCK * each.mean() for each in timings_s)

@@ -54,12 +54,8 @@ def _plateaus(
 ) -> Iterator[tuple[int, int]]:
     """Pair each brief kind with a longer neighbour whose beat goes on through it, as over a plateau.
 
-    One with no beat is a plateau of the routine beside it, whose kinds are `usual`. Between two bare levels it is
-    the wake that led from one to the other, and belongs to neither.
+    One with no beat is a plateau of the routine beside it, whose kinds are `usual`.
     """
-    ends_as_it_began = all(
-        each.kind in usual or each.kind not in kinds for each in (episodes[0], episodes[-1])
-    )
     for pair in itertools.pairwise(episodes):
         if not all(each.kind in kinds for each in pair):
             continue
@@ -68,8 +64,7 @@ def _plateaus(
             continue
         beat = _fastest_beat(brief)
         is_inside = brief.kind not in (episodes[0].kind, episodes[-1].kind)
-        is_plateau = is_inside and lasting.kind in usual and (ends_as_it_began or bool(lasting.activities))
-        if _goes_on(beat, lasting) if beat else is_plateau:
+        if _goes_on(beat, lasting) if beat else is_inside and lasting.kind in usual:
             yield brief.kind, lasting.kind
 
 
@@ -126,9 +121,8 @@ def _past_slivers(
             continue
         follows = at > 0 and episodes[at - 1].kind in others
         leads = at + 1 < len(episodes) and episodes[at + 1].kind in others
-        for start_s, end_s in (
-            span for each in slivers for span in each.spans(episode.start_s, episode.end_s)
-        ):
+        spans_s = (each.spans(episode.start_s, episode.end_s) for each in slivers)
+        for start_s, end_s in itertools.chain.from_iterable(spans_s):
             is_first = start_s < episode.start_s + reach_s
             is_last = end_s > episode.end_s - reach_s
             if follows and is_first and not is_last:

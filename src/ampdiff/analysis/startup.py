@@ -30,8 +30,8 @@ def startup_segments(found: Sequence[Segment], is_off: Sequence[bool], groups: S
         each.low >= tuning.EPISODE_CONTRAST * abs(found[stop].low) for each in found[first:stop]
     )
     # A device that woke and slept as usual, and then hung, was not starting up.
-    is_lasting = found[first].is_bare or found[first].covered_s > seconds / 2
-    has_run = is_lasting and found[first].rests_far_below(found[stop]) and not found[first].dies_down
+    fills_it = found[first].covered_s > seconds / 2
+    has_run = fills_it and found[first].rests_far_below(found[stop]) and not found[first].dies_down
     return range(first, stop) if (draws_more or has_not_slept) and not (has_run or is_off[stop]) else range(0)
 
 

@@ -31,14 +31,15 @@ def unless_it_wakes_elsewhere(routine: Comparison, baseline: Runs, candidate: Ru
     is_worse = routine.change > 0
     busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
     is_prelude = any(run.is_a_prelude for run in quieter) and not all(run.raised_ending for run in busier)
+    is_bare = all(sum(each.share for each in run.activities) < tuning.LARGE_PART for run in quieter)
     is_cut_out = (
-        routine.cause == "new_activity"
+        (routine.cause == "new_activity" or is_bare)
         and all(map(holds_one_wake, busier))
         and min(map(_running_episodes, quieter)) > max(map(_running_episodes, busier))
     )
     if not (is_prelude or is_cut_out):
         return routine
-    if not is_prelude and (floor := by_floor(routine, baseline[0].quantity)):
+    if not is_prelude and (floor := by_floor(routine, baseline, candidate)):
         return floor
     why = note("wakes_elsewhere", in_baseline=is_worse)
     return refuse(replace(routine, reasons=(), parts={}), why, note("record_alike"))

@@ -162,7 +162,7 @@ def _judge(
     if found.is_unsettled and not (only_grows and measured.value > outcome.limit):
         return replace(outcome, doubt=note("ends_in_startup"))
     left = next((each for each in found.shortfalls if each.code == "never_sleeps_again"), None)
-    if left and outcome.quantity == "sleep_current" and measured.value <= outcome.limit:
+    if left and outcome.quantity.startswith(("mean", "sleep")) and measured.value <= outcome.limit:
         return replace(outcome, doubt=left)
     # If what passed for no power is a sleep, the true figures are lower still.
     holds_anyway = found.has_doubtful_outage and measured.value <= outcome.limit
