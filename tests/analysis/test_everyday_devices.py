@@ -8,6 +8,8 @@ from support.waveforms import Waveform, radio
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.analysis.kinds import sort_into_kinds
+from ampdiff.analysis.wakes import WAKE
 
 
 def judged(before, after):
@@ -178,3 +180,22 @@ def test_answers_to_scanners_are_no_change_of_a_stage(seed):
 @pytest.mark.parametrize(("change", "how"), [({"send_a": 10.5e-3}, "higher"), ({"send_s": 4.5e-4}, "longer")])
 def test_packets_that_each_side_cuts_otherwise_are_still_paired(change, how):
     assert ways_changed(judged(radio(0, packets=6), radio(1, packets=6, **change))) == {how}
+
+
+def test_long_turns_of_a_beat_are_sorted_with_each_other_first():
+    def wakes(starts_s, excess, peak):
+        found = np.zeros(len(starts_s), WAKE)
+        found["start_s"], found["end_s"] = starts_s, starts_s + excess / peak
+        found["excess"], found["peak"] = excess, peak
+        return found
+
+    turns_s = np.arange(55.0)
+    long_s = turns_s[::5]
+    is_taller = np.isin(long_s, (15, 35))
+    every = (
+        wakes(np.setdiff1d(turns_s, long_s), 5e-4, 0.02),
+        wakes(long_s[~is_taller], 1.4e-3, 0.02),
+        wakes(long_s[is_taller], 1.4e-3, 0.08),
+    )
+    kinds = sort_into_kinds(np.sort(np.concatenate(every), order="start_s"), 0.01, 0.001)
+    assert sorted(map(len, kinds)) == [11, 44]

@@ -99,9 +99,10 @@ def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexe
     """Groups of like size that keep one beat between them are one kind whose charge varies."""
     while True:
         sizes = [float(np.median(wakes["excess"][group])) for group in groups]
-        for a, b in itertools.combinations(range(len(groups)), 2):
-            alike = max(sizes[a], sizes[b]) < tuning.ONE_KIND_CHARGE * min(sizes[a], sizes[b])
-            if alike and _share_a_beat(wakes[groups[a]], wakes[groups[b]], sample_s):
+        pairs = itertools.combinations(range(len(groups)), 2)
+        # The most alike first, or a few of the long wakes would fill turns among the short ones.
+        for apart, a, b in sorted((max(sizes[a] / sizes[b], sizes[b] / sizes[a]), a, b) for a, b in pairs):
+            if apart < tuning.ONE_KIND_CHARGE and _share_a_beat(wakes[groups[a]], wakes[groups[b]], sample_s):
                 groups[a] = np.sort(np.concatenate((groups[a], groups.pop(b))))
                 break
         else:
