@@ -26,6 +26,10 @@ def test_figures_show_only_supported_digits(value, noise, text):
     assert format_si(value, "A", noise=noise) == text
 
 
+def test_a_figure_is_rounded_only_once():
+    assert format_si(0.082646, "A", noise=2e-4) == format_si(0.082646, "A", digits=3) == "82.6 mA"
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"),
     [

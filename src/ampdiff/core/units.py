@@ -70,8 +70,7 @@ def format_si(value: float | None, unit: str, *, digits: int = 4, noise: float |
         return "unknown"
     if abs(value) < _ROUNDING_ERROR:
         return f"0 {unit}"
-    value = float(f"{value:.{digits}g}")
-    prefix_power, last_power = _powers_of_ten(value, digits, noise)
+    prefix_power, last_power = _powers_of_ten(float(f"{value:.{digits}g}"), digits, noise)
     rounded = round(value, -last_power)
     if abs(rounded) >= 10.0 ** (prefix_power + 3):
         # 996 nA has become 1.00 µA.
