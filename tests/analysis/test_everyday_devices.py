@@ -82,7 +82,30 @@ def test_a_floor_does_not_decide_beside_a_wake_that_changed_too():
     assert judged(uplink().add(5.1, 0.06, 45e-3), uplink(12e-6)).verdict == "inconclusive"
 
 
-def test_nor_does_one_that_moved_by_two_steps_of_the_meter():
+def test_a_mended_leak_does_not_hide_a_dearer_wake():
+    def node(wake_a, leak_a):
+        return Waveform(40, 4e-6, rate_hz=200).add(12, 2, wake_a).add(14, 40, leak_a)
+
+    verdicts = [judged(node(0.045, 1.5e-5), node(wake_a, 0)).verdict for wake_a in (0.045, 0.052)]
+    assert verdicts == ["better", "inconclusive"]
+
+
+@pytest.mark.parametrize(("idle_a", "late_s"), [(6e-5, 12.2), (3.7e-4, 9.45)])
+def test_a_capture_that_ends_while_a_modem_idles_shows_no_higher_floor(idle_a, late_s):
+    whole, cut_off = (
+        Waveform(40, 4e-6, rate_hz=200).add(start_s, 2, 0.05).add(start_s + 2, 30, idle_a)
+        for start_s in (4, late_s)
+    )
+    assert judged(whole, cut_off).verdict == judged(cut_off, whole).verdict == "inconclusive"
+
+
+def test_the_only_wake_is_not_lost_to_a_quiet_episode_that_it_borders_on():
+    found = explain(Waveform(40, 5e-6, rate_hz=500).add(0, 36.56, 1e-5).add(36.56, 0.1, 0.045).trace())
+    assert [each.duration_s for each in found.activities] == approx([0.1], rel=0.05)
+    assert not found.has_long_run
+
+
+def test_a_floor_that_moved_by_two_steps_of_the_meter_does_not_decide():
     before, after = ([explain(uplink(each).trace(resolution_a=1e-5))] for each in (1.5e-5, 3.5e-5))
     assert compare(before, after).verdict == "inconclusive"
 

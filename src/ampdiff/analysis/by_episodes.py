@@ -8,7 +8,8 @@ from statistics import NormalDist, fmean
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import sign_of_death
-from ampdiff.analysis.by_routine import advice_for_lone, by_average, by_floor, holds_one_wake, judge_lone
+from ampdiff.analysis.by_floor import by_floor
+from ampdiff.analysis.by_routine import advice_for_lone, by_average, holds_one_wake, judge_lone
 from ampdiff.analysis.comparison import Comparison
 from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
@@ -51,7 +52,7 @@ def with_episodes(routine: Comparison, baseline: Runs, candidate: Runs, rule: Ru
     parts = [*filter(None, [startup]), *_other_kinds(baseline, candidate, rule)]
     parts += filter(None, [_dearer_outings(baseline, candidate, rule)])
     large = [part for part in parts if part.share >= tuning.LARGE_PART]
-    routine = unless_it_wakes_elsewhere(routine, baseline, candidate)
+    routine = unless_it_wakes_elsewhere(routine, baseline, candidate, rule)
     found = _deciding(routine, large, fmean(run.routine_s for run in candidate))
     if found is routine and found.judges_mean and any(part is not startup for part in large):
         found = replace(found, reasons=[*found.reasons, note("routine_alone")])
@@ -234,7 +235,7 @@ def _lasting_kind(baseline: Runs, candidate: Runs, kinds: Runs, rule: Rule) -> _
     """Judge what the candidate ended up doing against what the baseline went on doing."""
     average = by_average(baseline, kinds, rule)
     # An average over one wake depends on how much sleep was recorded around it.
-    floor = by_floor(average, baseline, candidate) if all(map(holds_one_wake, baseline)) else None
+    floor = by_floor(average, baseline, candidate, rule) if all(map(holds_one_wake, baseline)) else None
     found = floor or replace(average, basis=EPISODE_BASES[kinds[0].quantity])
     return _ending(found, kinds, in_baseline=False, decides=found.verdict == "worse")
 
@@ -243,7 +244,7 @@ def _mended_kind(baseline: Runs, candidate: Runs, kinds: Runs, rule: Rule) -> _P
     """The candidate may have mended the baseline's higher floor. One that crashed would avoid it too."""
     average = by_average(kinds, candidate, rule)
     woke_once = all(map(holds_one_wake, candidate)) and not any(map(_has_a_beat, kinds))
-    if woke_once and (floor := by_floor(average, baseline, candidate)):
+    if woke_once and (floor := by_floor(average, baseline, candidate, rule)):
         return _ending(floor, kinds, in_baseline=True, decides=floor.verdict == "better")
     is_alive = all(map(_has_a_beat, candidate)) and not sign_of_death(kinds, candidate)
     found = replace(average, basis=EPISODE_BASES[kinds[0].quantity])

@@ -7,15 +7,15 @@ from statistics import fmean
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.advice import more_runs, next_measurement
-from ampdiff.analysis.comparison import FLOOR_BASES, MEAN_BASES, Comparison
-from ampdiff.analysis.estimate import Estimate, is_within
+from ampdiff.analysis.by_floor import by_floor
+from ampdiff.analysis.comparison import MEAN_BASES, Comparison
+from ampdiff.analysis.estimate import Estimate
 from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.families import Family, meet_in_step
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
 from ampdiff.analysis.parts import Cause, Pair, Split, split
 from ampdiff.analysis.reasons import (
     changed_stages,
-    floor_cause,
     reasons,
     smaller_change,
     stage_cause,
@@ -159,7 +159,7 @@ def _by_wake(baseline: Runs, candidate: Runs, rule: Rule, average: Comparison) -
         reasons=[note("one_wake_each"), *changed_stages(average.wakes, quantity)],
         warnings=average.warnings,
     )
-    apart = by_floor(average, baseline, candidate)
+    apart = by_floor(average, baseline, candidate, rule)
     if apart and change.verdict in (("same", "inconclusive") if apart.verdict == "worse" else ("same",)):
         in_the_wake = note("in_the_one_wake", verdict=found.headline)
         return replace(apart, wakes=found.wakes, reasons=[in_the_wake, *found.reasons[1:]])
@@ -183,36 +183,6 @@ def _may_outweigh(floor: Change, runs: Runs) -> bool:
         return False
     has_risen = floor.is_real and floor.change > tuning.LONE_SPREAD * abs(floor.baseline)
     return has_risen or max(run.floor_share for run in runs) >= tuning.LARGE_PART
-
-
-def by_floor(average: Comparison, baseline: Runs, candidate: Runs) -> Comparison | None:
-    """Give the verdict on the floor alone, if both sides do like work, and it moved by more than floors wander."""
-    floor = average.parts.get("sleep_floor")
-    if floor is None or not floor.is_real or min(floor.baseline, floor.candidate) <= 0:
-        return None
-    # A coarse meter's offset moves by a step or two between runs.
-    is_slight = abs(floor.change) < tuning.WAKE_STEPS * max(run.resolution for run in (*baseline, *candidate))
-    if is_slight or is_within(tuning.EPISODE_CONTRAST, floor.baseline, floor.candidate):
-        return None
-    if not is_within(1 + tuning.LONE_SPREAD, fmean(map(_work, baseline)), fmean(map(_work, candidate))):
-        return None
-    return Comparison(
-        **vars(floor),
-        basis=FLOOR_BASES[baseline[0].quantity],
-        unit=average.unit,
-        cause="sleep_floor",
-        parts={"sleep_floor": floor},
-        advice=floor_cause(floor) if floor.verdict == "worse" else None,
-        warnings=average.warnings,
-    )
-
-
-def _work(run: Explanation) -> float:
-    """Give the charge above the floors, whichever episodes it fell into. A level above the last floor is work."""
-    last = run.episodes[-1].floor or 0.0
-    return math.fsum(
-        each.charge - min(each.floor or 0.0, last) * (each.end_s - each.start_s) for each in run.episodes
-    )
 
 
 def advice_for_lone(change: Change, baseline: Runs, candidate: Runs, rule: Rule) -> Note:

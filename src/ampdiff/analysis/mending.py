@@ -110,19 +110,25 @@ def _goes_on(activity: Activity, kind: Explanation) -> bool:
 
 
 def _past_slivers(
-    edges_s: Sequence[float], episodes: Sequence[Episode], routine: Explanation, others: Collection[int]
+    edges_s: Sequence[float],
+    episodes: Sequence[Episode],
+    routine: Explanation,
+    others: Mapping[int, Explanation],
 ) -> list[float]:
     """Give another episode its first or last moments, which would pass for a wake of the routine."""
     moved_s = list(edges_s)
     slivers = [each for each in routine.activities if each.wakes["cut"].all()]
     reach_s = max(routine.sample_s, BIN_S)
-    for at, episode in enumerate(episodes):
+    for sliver, (at, episode) in itertools.product(slivers, enumerate(episodes)):
         if episode.role != "routine":
             continue
-        follows = at > 0 and episodes[at - 1].kind in others
-        leads = at + 1 < len(episodes) and episodes[at + 1].kind in others
-        spans_s = (each.spans(episode.start_s, episode.end_s) for each in slivers)
-        for start_s, end_s in itertools.chain.from_iterable(spans_s):
+        # A wake that only borders on a quiet episode is no part of it.
+        hosts = [
+            kind for kind, each in others.items() if sliver.level < tuning.EPISODE_CONTRAST * each.mean.value
+        ]
+        follows = at > 0 and episodes[at - 1].kind in hosts
+        leads = at + 1 < len(episodes) and episodes[at + 1].kind in hosts
+        for start_s, end_s in sliver.spans(episode.start_s, episode.end_s):
             is_first = start_s < episode.start_s + reach_s
             is_last = end_s > episode.end_s - reach_s
             if follows and is_first and not is_last:

@@ -8,9 +8,11 @@ import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
-from ampdiff.analysis.by_routine import by_floor, holds_one_wake
+from ampdiff.analysis.by_floor import by_floor
+from ampdiff.analysis.by_routine import holds_one_wake
 from ampdiff.analysis.comparison import Comparison, refuse
 from ampdiff.analysis.explanation import Explanation, Runs
+from ampdiff.analysis.judgement import Rule
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note
 
@@ -26,7 +28,7 @@ def unlikeness(one: Explanation, other: Explanation) -> float:
     return math.prod(ratios) if is_alike else math.inf
 
 
-def unless_it_wakes_elsewhere(routine: Comparison, baseline: Runs, candidate: Runs) -> Comparison:
+def unless_it_wakes_elsewhere(routine: Comparison, baseline: Runs, candidate: Runs, rule: Rule) -> Comparison:
     """A routine may be bare sleep only because the work fell into other episodes. It is then no match for the other."""
     is_worse = routine.change > 0
     busier, quieter = (candidate, baseline) if is_worse else (baseline, candidate)
@@ -39,7 +41,7 @@ def unless_it_wakes_elsewhere(routine: Comparison, baseline: Runs, candidate: Ru
     )
     if not (is_prelude or is_cut_out):
         return routine
-    if not is_prelude and (floor := by_floor(routine, baseline, candidate)):
+    if not is_prelude and (floor := by_floor(routine, baseline, candidate, rule)):
         return floor
     why = note("wakes_elsewhere", in_baseline=is_worse)
     return refuse(replace(routine, reasons=(), parts={}), why, note("record_alike"))
