@@ -97,11 +97,14 @@ def _split(scale: Floats) -> list[Indexes]:
 
 def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexes]:
     """Groups of like size that keep one beat between them are one kind whose charge varies."""
+    has_one_beat = beat(wakes["start_s"]) is not None
     while True:
         sizes = [float(np.median(wakes["excess"][group])) for group in groups]
-        pairs = itertools.combinations(range(len(groups)), 2)
-        # The most alike first, or a few of the long wakes would fill turns among the short ones.
-        for apart, a, b in sorted((max(sizes[a] / sizes[b], sizes[b] / sizes[a]), a, b) for a, b in pairs):
+        places = itertools.combinations(range(len(groups)), 2)
+        pairs = [(max(sizes[a] / sizes[b], sizes[b] / sizes[a]), a, b) for a, b in places]
+        # On one beat the most alike go first, or a few of its long turns would end among the short ones.
+        # Of two beats, that would make a third from the times when they meet.
+        for apart, a, b in sorted(pairs) if has_one_beat else pairs:
             if apart < tuning.ONE_KIND_CHARGE and _share_a_beat(wakes[groups[a]], wakes[groups[b]], sample_s):
                 groups[a] = np.sort(np.concatenate((groups[a], groups.pop(b))))
                 break
