@@ -11,10 +11,10 @@ from ampdiff.analysis.advice import sign_of_death
 from ampdiff.analysis.by_floor import by_floor
 from ampdiff.analysis.by_routine import advice_for_lone, by_average, holds_one_wake, judge_lone
 from ampdiff.analysis.comparison import Comparison
-from ampdiff.analysis.estimate import Estimate
+from ampdiff.analysis.estimate import Estimate, ratio
 from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.judgement import Change, Rule, across_runs, judge
-from ampdiff.analysis.unlike_routines import ratio, unless_it_wakes_elsewhere, unlikeness
+from ampdiff.analysis.unlike_routines import unless_it_wakes_elsewhere, unlikeness
 from ampdiff.core.meter import CHARGE_UNITS, UNITS, Quantity
 from ampdiff.core.notes import Amount, Note, note
 
@@ -243,17 +243,13 @@ def _lasting_kind(baseline: Runs, candidate: Runs, kinds: Runs, rule: Rule) -> _
 def _mended_kind(baseline: Runs, candidate: Runs, kinds: Runs, rule: Rule) -> _Part:
     """The candidate may have mended the baseline's higher floor. One that crashed would avoid it too."""
     average = by_average(kinds, candidate, rule)
-    woke_once = all(map(holds_one_wake, candidate)) and not any(map(_has_a_beat, kinds))
+    woke_once = all(map(holds_one_wake, candidate)) and not any(kind.has_repeated_wakes for kind in kinds)
     if woke_once and (floor := by_floor(average, baseline, candidate, rule)):
         return _ending(floor, kinds, in_baseline=True, decides=floor.verdict == "better")
-    is_alive = all(map(_has_a_beat, candidate)) and not sign_of_death(kinds, candidate)
+    is_alive = all(run.has_repeated_wakes for run in candidate) and not sign_of_death(kinds, candidate)
     found = replace(average, basis=EPISODE_BASES[kinds[0].quantity])
     is_mended = found.verdict == "better" and found.cause == "sleep_floor" and is_alive
     return _ending(found, kinds, in_baseline=True, decides=is_mended)
-
-
-def _has_a_beat(run: Explanation) -> bool:
-    return any(each.is_repeated for each in run.activities)
 
 
 def _ending(found: Comparison, kinds: Runs, *, in_baseline: bool, decides: bool) -> _Part:

@@ -1,13 +1,12 @@
 """Compares two floors alone, where each run holds too few wakes to give an average."""
 
 import math
-from collections.abc import Iterable
 from statistics import fmean
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.comparison import FLOOR_BASES, Comparison
 from ampdiff.analysis.estimate import is_within
-from ampdiff.analysis.explanation import Episode, Explanation, Runs
+from ampdiff.analysis.explanation import Explanation, Runs, seconds_in
 from ampdiff.analysis.judgement import Change, Rule
 from ampdiff.analysis.reasons import floor_cause
 
@@ -46,17 +45,15 @@ def _may_be_a_tail(floor: Change, baseline: Runs, candidate: Runs) -> bool:
     """A capture that ends while a modem idles shows a higher floor, for no longer than the other side is awake."""
     higher, lower = (candidate, baseline) if floor.change > 0 else (baseline, candidate)
     between = (floor.baseline + floor.candidate) / 2
-    raised_s = fmean(_seconds(each for each in run.episodes if (each.floor or 0) > between) for run in higher)
+    raised_s = fmean(
+        seconds_in(each for each in run.episodes if (each.floor or 0) > between) for run in higher
+    )
     return raised_s < (1 + tuning.LONE_SPREAD) * fmean(_awake_s(run, between) for run in lower)
 
 
 def _awake_s(run: Explanation, above: float) -> float:
     busy = (each for each in run.episodes if each.role == "startup" or (each.floor or 0) > above)
-    return _seconds(busy) + sum(each.count * each.duration_s for each in run.activities)
-
-
-def _seconds(episodes: Iterable[Episode]) -> float:
-    return sum(each.end_s - each.start_s for each in episodes)
+    return seconds_in(busy) + sum(each.count * each.duration_s for each in run.activities)
 
 
 def _work(run: Explanation) -> float:

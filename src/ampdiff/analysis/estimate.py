@@ -114,6 +114,11 @@ def quantile(confidence: float, freedom: float = math.inf) -> float:
     return float(np.interp((1 - confidence) * tails[-1], tails, _T_EDGES[1:]))
 
 
+def ratio(one: float, other: float) -> float:
+    low, high = sorted((abs(one), abs(other)))
+    return high / low if low else math.inf
+
+
 def is_within(factor: float, one: float, other: float) -> bool:
     return bool(one < factor * other and other < factor * one)
 

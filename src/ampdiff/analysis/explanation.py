@@ -1,6 +1,6 @@
 """What is known about one trace: its episodes, and the floor and activities of each kind of episode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -133,11 +133,14 @@ class Explanation:
         return next((each for each in last if each.rest.value >= least), None)
 
     @property
+    def has_repeated_wakes(self) -> bool:
+        return any(each.is_repeated for each in self.activities)
+
+    @property
     def is_a_prelude(self) -> bool:
         """Say whether the routine is only a sleep that it soon left for good, as when a radio stays on once used."""
         ending = self.raised_ending
-        has_wakes = any(each.is_repeated for each in self.activities)
-        return ending is not None and ending.routine_s > self.routine_s and not has_wakes
+        return ending is not None and ending.routine_s > self.routine_s and not self.has_repeated_wakes
 
     @property
     def has_several_floors(self) -> bool:
@@ -169,6 +172,10 @@ class Explanation:
 
 
 Runs = Sequence[Explanation]
+
+
+def seconds_in(episodes: Iterable[Episode]) -> float:
+    return sum(each.end_s - each.start_s for each in episodes)
 
 
 def routine_of(episodes: Sequence[Episode], kinds: Mapping[int, Explanation]) -> Explanation:

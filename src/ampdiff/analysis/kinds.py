@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.estimate import is_within
+from ampdiff.analysis.estimate import is_within, ratio
 from ampdiff.analysis.wakes import Indexes, Mask, Wakes, is_brief
 from ampdiff.core.blocks import Floats
 
@@ -101,7 +101,7 @@ def _rejoin(wakes: Wakes, groups: list[Indexes], sample_s: float) -> list[Indexe
     while True:
         sizes = [float(np.median(wakes["excess"][group])) for group in groups]
         places = itertools.combinations(range(len(groups)), 2)
-        pairs = [(max(sizes[a] / sizes[b], sizes[b] / sizes[a]), a, b) for a, b in places]
+        pairs = [(ratio(sizes[a], sizes[b]), a, b) for a, b in places]
         # On one beat the most alike go first, or a few of its long turns would end among the short ones.
         # Of two beats, that would make a third from the times when they meet.
         for apart, a, b in sorted(pairs) if has_one_beat else pairs:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ampdiff.analysis import fitness, tuning
-from ampdiff.analysis.explanation import Episode, Explanation
+from ampdiff.analysis.explanation import Episode, Explanation, seconds_in
 from ampdiff.analysis.survey import per_ampere
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note
@@ -12,7 +12,7 @@ from ampdiff.core.trace import Trace
 
 def outage_s(episodes: Sequence[Episode]) -> float:
     """Add up the time without power, but for that before it was first switched on."""
-    return sum(episode.end_s - episode.start_s for episode in episodes[1:] if episode.role == "off")
+    return seconds_in(episode for episode in episodes[1:] if episode.role == "off")
 
 
 def off_or_asleep(routine: Explanation, episodes: Sequence[Episode], trace: Trace) -> Note | None:

@@ -9,7 +9,7 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.episodes import remeasured
-from ampdiff.analysis.explanation import Episode, Explanation, Role
+from ampdiff.analysis.explanation import Episode, Explanation, Role, seconds_in
 from ampdiff.analysis.segment import is_habit
 from ampdiff.core.blocks import Floats
 from ampdiff.core.trace import Trace
@@ -40,19 +40,15 @@ def _with_the_quieter_as_routine(episodes: list[Episode], spell_s: float) -> lis
     spell_kind = _episode_at(spell_s, episodes).kind
     spells = [each for each in episodes if each.kind == spell_kind]
     usual = [each for each in episodes if each.role == "routine"]
-    is_lasting = _seconds(spells) >= tuning.ROUTINE_SHARE * _seconds([*spells, *usual])
+    is_lasting = seconds_in(spells) >= tuning.ROUTINE_SHARE * seconds_in([*spells, *usual])
     if not (is_lasting and _mean(spells) * tuning.EPISODE_CONTRAST < _mean(usual)):
         return episodes
     roles: dict[int, Role] = {spell_kind: "routine", usual[0].kind: "other"}
     return [replace(each, role=roles.get(each.kind, each.role)) for each in episodes]
 
 
-def _seconds(episodes: Sequence[Episode]) -> float:
-    return sum(each.end_s - each.start_s for each in episodes)
-
-
 def _mean(episodes: Sequence[Episode]) -> float:
-    return sum(each.charge for each in episodes) / _seconds(episodes)
+    return sum(each.charge for each in episodes) / seconds_in(episodes)
 
 
 def _is_a_guest(beat: Activity, routine: Explanation) -> bool:

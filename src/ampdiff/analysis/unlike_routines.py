@@ -11,15 +11,11 @@ from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.by_floor import by_floor
 from ampdiff.analysis.by_routine import holds_one_wake
 from ampdiff.analysis.comparison import Comparison, refuse
+from ampdiff.analysis.estimate import ratio
 from ampdiff.analysis.explanation import Explanation, Runs
 from ampdiff.analysis.judgement import Rule
 from ampdiff.core.meter import UNITS
 from ampdiff.core.notes import Amount, Note, note
-
-
-def ratio(one: float, other: float) -> float:
-    low, high = sorted((abs(one), abs(other)))
-    return high / low if low else math.inf
 
 
 def unlikeness(one: Explanation, other: Explanation) -> float:
