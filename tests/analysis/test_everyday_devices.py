@@ -189,6 +189,12 @@ def test_the_first_moments_of_a_long_job_are_no_wake_of_the_routine():
     assert found.others and found.mean.value == approx(4e-3, rel=0.01)
 
 
+def test_a_wake_on_a_risen_floor_is_given_at_its_own_level():
+    wave = Waveform(1.92, 0.067, rate_hz=1000, noise_a=3e-4).add(0.7, 2, 0.018)
+    found = explain(wave.add(0.7, 0.034, 0.105).add(0.84, 2, 0.034).trace())
+    assert [each.level for each in found.activities] == approx([0.119, 0.19], rel=0.02)
+
+
 def test_a_regulators_pulse_beside_a_wake_is_no_part_of_it():
     wave = Waveform(10, 8e-7, rate_hz=20_000).every(0.05, 1e-4, 4e-3, first_s=0.008)
     wake = explain(wave.every(1, 0.004, 3e-3, first_s=0.501).trace()).activities[0]

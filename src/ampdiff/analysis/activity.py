@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -110,6 +110,8 @@ class Setting(Clock):
     trace: Trace
     quantity: Quantity
     floor: float
+    #: The floor has several levels, so that a wake may stand on another than `floor`.
+    has_steps: bool
     #: Hum may move the floor this far, as it slides past wakes that keep step with it.
     hum_bias: float
     #: The charge that shares are taken of.
@@ -128,7 +130,8 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     excess = series_mean(wakes["excess"]).at(float(turns["excess"].mean(dtype=np.float64)))
     # A host's length and peak may be those of the wake that it hid.
     alone = wakes if wakes["host"].all() else wakes[~wakes["host"]]
-    duration_s, beneath = _shape(alone, setting)
+    floor = float(alone["floor"].mean()) if setting.has_steps else setting.floor
+    duration_s, beneath = _shape(alone, replace(setting, floor=floor))
     train = setting.train_length(starts_s)
     period_s = setting.period_s(starts_s) if train == 1 else None
     partial = float(parts["excess"].sum())

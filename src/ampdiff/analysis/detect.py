@@ -83,6 +83,8 @@ def _open_plateaus(
             own_peaks = np.append(inner.wakes["peak"][~usual], plateau["max"][inner.quiet])
             wakes["excess"][index] -= riding
             wakes["peak"][index] = own_peaks.max(initial=level)
+            # The plateau beneath a rider is another activity's charge.
+            inner.wakes["floor"] = wakes["floor"][index]
             lifted.append(inner.wakes[usual])
     joined = np.concatenate([wakes[keep], *lifted])
     return Detection(joined[np.argsort(joined["start_s"], kind="stable")], found.quiet)

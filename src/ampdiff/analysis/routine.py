@@ -90,6 +90,7 @@ def _interpret(
         trace=trace,
         quantity=bare.quantity,
         floor=rest.value if has_floor else 0.0,
+        has_steps=bool(floor_steps),
         hum_bias=found.hum_bias,
         bin_s=found.bin_s,
         start_s=settled_s,

@@ -67,6 +67,7 @@ def usual_wakes(kind: Wakes, starts_s: Floats) -> Wakes:
     turns["start_s"] = starts_s
     turns["end_s"] = starts_s + np.median(kind["end_s"] - kind["start_s"])
     turns["excess"] = np.median(kind["excess"])
+    turns["floor"] = np.median(kind["floor"])
     turns["peak"] = np.median(kind["peak"])
     turns["hidden"] = True
     return turns

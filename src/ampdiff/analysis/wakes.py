@@ -13,13 +13,14 @@ from ampdiff.core.outline import Outline
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
-#: `excess` is the charge above the floor. A wake that is `cut` touches an end of the data, or a gap. One that is
-#: `hidden` was not seen, and is inferred from its beat. Its `host` is the wake that hid it.
+#: `excess` is the charge above the `floor` around it. A wake that is `cut` touches an end of the data, or a gap. One
+#: that is `hidden` was not seen, and is inferred from its beat. Its `host` is the wake that hid it.
 WAKE = np.dtype(
     [
         ("start_s", "f8"),
         ("end_s", "f8"),
         ("excess", "f4"),
+        ("floor", "f4"),
         ("peak", "f4"),
         ("cut", "?"),
         ("hidden", "?"),
@@ -80,6 +81,7 @@ def measure(bins: Outline, first: Indexes, stop: Indexes, quiet: Mask) -> Wakes:
     wakes = np.zeros(len(first), WAKE)
     wakes["start_s"], wakes["end_s"] = bins["start_s"][first], ends[stop - 1]
     wakes["excess"] = sums(charge, wide_first, wide_stop) - floor * sums(seconds, wide_first, wide_stop)
+    wakes["floor"] = floor
     wakes["peak"] = peaks_of(bins, first, stop)
     wakes["cut"] = sums(holes * 1.0, first, stop + 1) > 0
     return wakes
