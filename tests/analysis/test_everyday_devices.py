@@ -228,3 +228,32 @@ def test_long_turns_of_a_beat_are_sorted_with_each_other_first():
     )
     kinds = sort_into_kinds(np.sort(np.concatenate(every), order="start_s"), 0.01, 0.001)
     assert sorted(map(len, kinds)) == [11, 44]
+
+
+@pytest.mark.parametrize("every", [3, 4, 6, 8])
+@pytest.mark.parametrize("sleeps_through", [False, True])
+def test_a_timer_whose_every_few_turns_send_is_quoted_by_its_own_period(every, sleeps_through):
+    wave = Waveform(120, 5e-6, rate_hz=1000)
+    start_s = 0.3
+    for number in range(99):
+        length_s = 0.07 if number % every == 1 else 0.01
+        wave.add(start_s, length_s, 8e-3)
+        start_s += 1.19 + (length_s if sleeps_through else 0.01)
+    found = explain(wave.trace())
+    reading = max(found.activities, key=lambda each: each.count)
+    assert reading.regular and reading.period_s == approx(1.2, rel=0.01) and not found.digest
+
+
+@pytest.mark.parametrize(
+    ("length_s", "level_a", "usual_cause"),
+    [(6e-4, 7e-3, "like_longer_wake"), (4e-4, 10e-3, "like_higher_wake")],
+)
+def test_longer_packets_in_their_slots_are_no_more_transmit_power(length_s, level_a, usual_cause):
+    def train(length_s, level_a, seed):
+        wave = Waveform(3, 3e-6, rate_hz=50_000, seed=seed).every(0.1, 0.016, 1e-3, first_s=0.05, spread=0.01)
+        for slot in range(12):
+            wave.every(0.1, length_s, level_a, first_s=0.053 + slot * 0.001, spread=0.01)
+        return wave
+
+    found = judged(train(4e-4, 7e-3, 0), train(length_s, level_a, 1))
+    assert found.advice.code == usual_cause

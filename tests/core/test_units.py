@@ -5,7 +5,7 @@ import pytest
 from ampdiff.core.errors import InputError
 from ampdiff.core.rails import rail_shares, top_rails
 from ampdiff.core.result import plain
-from ampdiff.core.units import format_si, parse_duration, parse_quantity
+from ampdiff.core.units import format_percent, format_si, parse_duration, parse_quantity
 
 
 @pytest.mark.parametrize(
@@ -73,3 +73,11 @@ def test_a_fed_rail_is_not_counted_twice_even_when_its_feeder_is_missing():
     fed_by = {"main": None, "radio": "main", "pa": "radio", "motor": None}
     assert top_rails(["main", "pa", "motor"], fed_by) == ["main", "motor"]
     assert rail_shares({"main": 6, "pa": 2, "motor": 4}, fed_by) == {"main": 0.4, "pa": 0.2, "motor": 0.4}
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0.026, "2.6%"), (4e-4, "0.04%"), (3e-5, "0.003%"), (4e-6, "0.0004%"), (1e-12, "0.0%")],
+)
+def test_a_tiny_share_keeps_a_digit(share, text):
+    assert format_percent(share) == text

@@ -236,6 +236,13 @@ def test_a_wake_that_comes_in_bursts_keeps_them_in_a_what_if(bench):
     assert days("200ms") == approx(measured, rel=0.03) and days("400ms") > 1.5 * measured
 
 
+def test_a_what_if_leaves_a_timers_longer_turns_to_their_own_activity(bench):
+    wave = Waveform(120, 3e-6).every(1, 0.05, 6e-3, first_s=0.3).every(4, 0.07, 6e-3, first_s=0.35)
+    store(bench.configure('[battery]\ncell = "cr2032"\n').project, "a", wave.trace(volts=3.0))
+    found = bench.ok("estimate_battery_life", session="a", what_if=["A1 every 1s", "A2 off"])
+    assert found["battery_current_a"] == approx(3e-6 + 0.75 * 3e-4, rel=0.01)
+
+
 def test_a_long_window_is_explained_alone_unless_it_may_lie_in_a_wake(bench, monkeypatch):
     wave = Waveform(6000, 5e-6, rate_hz=10).every(20, 1, 8e-3).add(3000, 500, 0.02)
     store(bench.configure("").project, "a", wave.trace())

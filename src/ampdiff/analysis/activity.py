@@ -2,26 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.estimate import Estimate, series_mean, widest
 from ampdiff.analysis.kinds import jitter
-from ampdiff.analysis.profiles import Profile, WakeReader, pulse_share, without_strays
+from ampdiff.analysis.lengths import usual_length
+from ampdiff.analysis.profiles import Profile, WakeReader
 from ampdiff.analysis.rates import Clock, long_run_rate
 from ampdiff.analysis.sampling import Sampling, how_sampled
-from ampdiff.analysis.survey import raw_samples
 from ampdiff.analysis.wakes import Wakes, is_brief
 from ampdiff.core.blocks import Floats
 from ampdiff.core.meter import Quantity
 from ampdiff.core.trace import Trace
 
-_EXEMPLARS = 5
 _LATEST_WAKES = 20
-#: A wake of more bins than this is timed well enough by them.
-_EXEMPLAR_BINS = 400
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -112,12 +109,14 @@ class Setting(Clock):
     floor: float
     #: The floor has several levels, so that a wake may stand on another than `floor`.
     has_steps: bool
-    #: Hum may move the floor this far, as it slides past wakes that keep step with it.
-    hum_bias: float
+    #: The floor may seem to move this far, as hum slides past the wakes, or as their tails vary.
+    floor_bias: float
     #: The charge that shares are taken of.
     charge: float
     #: When the slowest regular wake came, if it shows several cycles.
     cycles_s: Floats | None
+    #: The wakes of each kind.
+    kinds: Sequence[Wakes]
     #: The wakes that touch an end or a gap, even those that no activity lists.
     cut: Wakes
 
@@ -131,9 +130,9 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
     # A host's length and peak may be those of the wake that it hid.
     alone = wakes if wakes["host"].all() else wakes[~wakes["host"]]
     floor = float(alone["floor"].mean()) if setting.has_steps else setting.floor
-    duration_s, beneath = _shape(alone, replace(setting, floor=floor))
+    duration_s, beneath = usual_length(alone, setting.trace, setting.quantity, floor, setting.bin_s)
     train = setting.train_length(starts_s)
-    period_s = setting.period_s(starts_s) if train == 1 else None
+    period_s = (setting.period_s(starts_s) if train == 1 else None) or _shared_period_s(turns, setting)
     partial = float(parts["excess"].sum())
     cut_turns = partial / excess.value / train
     rate = long_run_rate(turns[::train], cut_turns, setting, setting.cycles_s).scaled(train)
@@ -160,6 +159,21 @@ def describe(turns: Wakes, parts: Wakes, setting: Setting) -> Activity:
         wakes=wakes,
         reader=WakeReader(setting.trace, setting.quantity, wakes, setting.floor),
     )
+
+
+def _shared_period_s(turns: Wakes, setting: Setting) -> float | None:
+    """Give the period of a timer whose other turns are a rarer wake's, as where every fourth reading is sent."""
+    if len(turns) < tuning.ROUTINE_WAKES:
+        return None
+    for other in setting.kinds:
+        if len(other) < tuning.BEAT_SHARE * len(turns):
+            starts_s = np.sort(np.append(turns["start_s"], other["start_s"]))
+            period_s = setting.period_s(starts_s)
+            if period_s and (intervals_s := setting.unbroken(starts_s)).std() < tuning.CLOCKLIKE * period_s:
+                # A timer that runs through each sleep is late after the longer wake.
+                is_near = np.abs(intervals_s - np.median(intervals_s)) < 2 * setting.bin_s
+                return float(intervals_s[is_near].mean()) if is_near.mean() > 0.5 else period_s
+    return None
 
 
 def _mean_interval_s(starts_s: Floats, setting: Setting) -> float | None:
@@ -194,62 +208,3 @@ def _has_stopped(wakes: Wakes, setting: Setting) -> bool:
     overdue_s = tuning.STOPPED_PERIODS * latest.mean()
     # It has come back from a pause as long before, as between trains.
     return bool(pauses_s[-1] > max(overdue_s, tuning.SKIPPED_TURN * pauses_s[:-1].max()))
-
-
-def _shape(wakes: Wakes, setting: Setting) -> tuple[float, float]:
-    """The length of one occurrence, and the charge to add to its excess: from raw samples of a few."""
-    lengths = wakes["end_s"] - wakes["start_s"]
-    by_size = np.argsort(wakes["excess"])
-    picks = np.unique(((np.arange(_EXEMPLARS) + 0.5) / _EXEMPLARS * len(wakes)).astype(int))
-    shapes = []
-    if lengths.mean() < _EXEMPLAR_BINS * setting.bin_s:
-        looked_at = ((wake, _raw_shape(wake, setting)) for wake in wakes[by_size[picks]])
-        shapes = [(float(wake["excess"]), *shape) for wake, shape in looked_at if shape]
-    if shapes:
-        excess, lengths_s, beneath = np.transpose(shapes)
-        # At their usual height, the length goes with the mean charge even where some last twice as long.
-        duration_s = float(np.mean(wakes["excess"]) / np.median(excess / lengths_s))
-        duration_s = float(np.clip(duration_s, lengths_s.min(), lengths_s.max()))
-        hidden = float(np.median(beneath - setting.floor * lengths_s)) if len(wakes) <= _EXEMPLARS else 0.0
-        return duration_s, setting.floor * duration_s + hidden
-    # On average a wake touches one bin more than it fills, and it lasts at least its charge over its peak.
-    shortest = float(np.mean(wakes["excess"] / np.maximum(wakes["peak"] - setting.floor, 1e-15)))
-    duration_s = min(max(float(lengths.mean()) - setting.bin_s, shortest), float(lengths.mean()))
-    return duration_s, setting.floor * duration_s
-
-
-def _raw_shape(wake: Wakes, setting: Setting) -> tuple[float, float] | None:
-    view = setting.trace.window(float(wake["start_s"]) - setting.bin_s, float(wake["end_s"]) + setting.bin_s)
-    if not view.has_samples or view.duration_s > 10 * _EXEMPLAR_BINS * setting.bin_s:
-        return None
-    starts, seconds, samples = raw_samples(view, setting.quantity)
-    # A taller wake of another kind may ride on this one.
-    above = np.minimum(np.nan_to_num(samples - setting.floor), wake["peak"] - setting.floor)
-    risen = np.maximum(above, 0) * seconds
-    if risen.sum() <= 0:
-        return None
-    height = float(risen @ above / risen.sum())
-    middles = starts + seconds / 2
-    outside = above[(middles < wake["start_s"]) | (middles > wake["end_s"])]
-    noise = (
-        max(-2.0 * float(outside.min()), tuning.EDGE_NOISE * float(outside.max())) if len(outside) else 0.0
-    )
-    elapsed = np.cumsum(np.where(above > min(max(height * tuning.EDGE_HEIGHT, noise), height / 2), risen, 0))
-    first, last = np.searchsorted(
-        elapsed, elapsed[-1] * np.array([tuning.EDGE_CHARGE, 1 - tuning.EDGE_CHARGE])
-    )
-    first, stop = without_strays(
-        np.append(0.0, elapsed), first, last + 1, pulse_share(wake, setting.quantity)
-    )
-    last = stop - 1
-    duration_s = float(starts[last] + seconds[last] - starts[first])
-    charge = float(above[first : last + 1] @ seconds[first : last + 1]) + setting.floor * duration_s
-    beneath = charge - float(wake["excess"])
-    if last - first >= 2:
-        # The wake fills only a part of its first and last sample.
-        for edge, inner in ((first, first + 1), (last, last - 1)):
-            unfilled_s = float(seconds[edge] * (1 - above[edge] / max(above[edge], above[inner])))
-            duration_s, beneath = duration_s - unfilled_s, beneath - setting.floor * unfilled_s
-    # The samples only settle what the bins at the edges hid.
-    hidden = abs(beneath - setting.floor * duration_s) <= abs(setting.floor) * (view.duration_s - duration_s)
-    return duration_s, beneath if hidden else setting.floor * duration_s

@@ -105,6 +105,15 @@ class Anatomy:
             label=self._label(span, times_s),
         )
 
+    def crest(self, stage: Stage) -> float:
+        """Give the level of the pulses within a stage, or its own if it has none."""
+        crests = []
+        for profile, edges_s in zip(self.profiles, self.edges_s, strict=True):
+            cells = min(max(round(stage.duration_s / profile.grain_s), 1), CELLS)
+            grid_s = edges_s[0] + stage.offset_s + np.linspace(0, stage.duration_s, cells + 1)
+            crests.append(np.percentile(profile.levels(grid_s), tuning.BRIEF_PEAK_PERCENTILE))
+        return float(np.median(crests))
+
     def curve(self) -> tuple[Floats, Floats]:
         """Give the edges and the levels of the typical wake's cells: the median, with each stage stretched to fit."""
         usual_s = np.mean(self.edges_s - self.edges_s[:, :1], axis=0)

@@ -1,10 +1,13 @@
 """Parts a stretch of outline into floor and wakes, among them those that ride on a plateau."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.kinds import like_groups
 from ampdiff.analysis.schedule import Schedule, schedule_of
+from ampdiff.analysis.tails import with_tails
 from ampdiff.analysis.threshold import Sensitivity, awake_stretches
 from ampdiff.analysis.wakes import (
     Detection,
@@ -24,7 +27,9 @@ from ampdiff.core.outline import Outline
 
 def detect(bins: Outline, sensitivity: Sensitivity) -> Detection:
     first, stop = awake_stretches(bins, sensitivity, nested=False)
-    return _open_plateaus(bins, first, stop, _measured(bins, first, stop), sensitivity)
+    first, stop, left_to_sink = with_tails(bins, first, stop)
+    found = _open_plateaus(bins, first, stop, _measured(bins, first, stop), sensitivity)
+    return replace(found, left_to_sink=left_to_sink)
 
 
 def _measured(bins: Outline, first: Indexes, stop: Indexes) -> Detection:

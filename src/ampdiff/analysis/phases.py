@@ -1,5 +1,7 @@
 """When a device changed its ways: start-up, and lasting steps in the floor or in a wake's period."""
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +70,20 @@ def floor_series(tiles: Tiles) -> tuple[Floats, Floats, Floats]:
     """When the floor was seen, its level then, and for how long."""
     quiet = tiles[tiles["quiet_s"] > 0]
     return quiet["start_s"], quiet["quiet_charge"] / quiet["quiet_s"], quiet["quiet_s"]
+
+
+def lasting_steps(found: list[Step], tiles: Tiles) -> list[Step]:
+    """Leave out small steps that ebb away again, as the ends of wakes' tails do."""
+    times_s, levels, _ = floor_series(tiles)
+    stretches = np.split(levels, np.searchsorted(times_s, [step.time_s for step in found]))
+    kept = np.diff([np.median(each) if len(each) else np.nan for each in stretches])
+    sizes = np.array([step.after - step.before for step in found])
+    is_small = np.array([is_within(tuning.NEW_FLOOR, step.before, step.after) for step in found], bool)
+    ebbs = is_small & (np.abs(kept) * tuning.ROUTINE_SWING < np.abs(sizes))
+    if ebbs.sum() > 1:
+        # The capture may end before the last one has.
+        ebbs[-1] |= math.isclose(sizes[-1], np.median(sizes[ebbs]), rel_tol=tuning.RETRY_PEAK)
+    return list(itertools.compress(found, ~ebbs))
 
 
 def steps_of_floor(tiles: Tiles, resolution: float) -> list[Step]:

@@ -266,8 +266,19 @@ def _stage_note(stage: StageChange, quantity: Quantity, peak: Amount | None) -> 
 
 def stage_cause(wakes: Sequence[WakeDiff]) -> Note | None:
     """Name the usual cause of what happened to the stage that rose most. With none, nothing is guessed."""
-    risen = (stage for wake in wakes for stage in wake.changed if stage.change > 0)
-    return next((_STAGE_CAUSES[stage.how] for stage in risen if stage.how in _STAGE_CAUSES), None)
+    for wake in wakes:
+        for stage in wake.changed:
+            if stage.change > 0 and stage.how in _STAGE_CAUSES:
+                return _STAGE_CAUSES["longer" if _has_longer_pulses(stage, wake) else stage.how]
+    return None
+
+
+def _has_longer_pulses(stage: StageChange, wake: WakeDiff) -> bool:
+    """A train of packets also rises where each lasts longer, but its crests then stay where they were."""
+    if not (stage.how == "higher" and stage.before and stage.after):
+        return False
+    crests = wake.after.crest(stage.after) - wake.before.crest(stage.before)
+    return crests < (stage.after.level - stage.before.level) / 2
 
 
 def time_and_draw(energy: Change, time: Change) -> list[Note]:

@@ -23,8 +23,9 @@ from ampdiff.analysis.excerpt import Excerpt
 from ampdiff.analysis.explanation import Explanation, Startup
 from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, sort_into_kinds
 from ampdiff.analysis.overlap import with_hidden_turns
-from ampdiff.analysis.phases import Step, floor_series, startup_end, steps_of_floor
+from ampdiff.analysis.phases import Step, floor_series, lasting_steps, startup_end, steps_of_floor
 from ampdiff.analysis.rates import Clock
+from ampdiff.analysis.regulator import without_refresh
 from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
 from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats
@@ -38,7 +39,7 @@ def explain_routine(
 ) -> Explanation:
     """Fill in `bare`. Shares are of `whole_charge`. A brief start-up that ends before `settles_by_s` is set apart."""
     stats = trace.stats(bare.quantity)
-    found = survey(trace, bare.quantity)
+    found = without_refresh(survey(trace, bare.quantity), trace, bare.quantity)
     result = replace(bare, mean=Estimate(stats.mean), routine_s=stats.covered_s)
     if len(found.tiles):
         result = _interpret(result, trace, found, whole_charge, settles_by_s)
@@ -63,8 +64,8 @@ def _interpret(
     bare: Explanation, trace: Trace, found: Survey, whole_charge: float, settles_by_s: float | None
 ) -> Explanation:
     kinds, tiles = _merge_noise_into_floor(_kinds(found, bare.sample_s), found)
-    floor_steps = steps_of_floor(tiles, max(bare.resolution, found.hum_bias))
-    floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else floor_steps
+    floor_steps = steps_of_floor(tiles, max(bare.resolution, found.floor_bias, found.flicker))
+    floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else lasting_steps(floor_steps, tiles)
     settled_s = trace.start_s
     if settles_by_s is not None and trace.duration_s >= tuning.SHORTEST_STORY_S:
         end_s = startup_end(kinds, trace.start_s, found.end_s, found.bin_s, float(tiles["charge"].sum()))
@@ -91,7 +92,7 @@ def _interpret(
         quantity=bare.quantity,
         floor=rest.value if has_floor else 0.0,
         has_steps=bool(floor_steps),
-        hum_bias=found.hum_bias,
+        floor_bias=found.floor_bias,
         bin_s=found.bin_s,
         start_s=settled_s,
         end_s=found.end_s,
@@ -99,6 +100,7 @@ def _interpret(
         charge=whole_charge if is_all_listed else whole_charge * listed_share,
         is_last=not isinstance(trace, Excerpt) or trace.is_last,
         cycles_s=slowest_cycles(kinds),
+        kinds=kinds,
         cut=found.wakes[found.wakes["cut"]],
     )
     parts = parts_left_out(found.wakes[found.wakes["start_s"] >= settled_s], kinds, found.bin_s)
@@ -120,13 +122,14 @@ def _interpret(
         routine_s=own.covered_s,
         share=own.integral / whole_charge if whole_charge > 0 else 0.0,
         mean=mean.widened(wander=drift, aliasing=sampling_error(activities)),
-        floor=floor.widened(wander=drift, aliasing=found.hum_bias) if has_floor else None,
+        floor=floor.widened(wander=drift, aliasing=found.floor_bias) if has_floor else None,
         held=floor.widened(wander=drift) if floor_steps and is_episode and not has_floor else None,
         activities=activities,
         startup=startup,
         profile=batch_means(levels, tiles["covered_s"], tuning.BATCHES)[0].tolist(),
         blackout_s=fitness.blackout_s(levels, tiles["covered_s"], bare.resolution),
         digest=digest(activities, tiles, floor_steps, setting),
+        is_still_sinking=has_floor and found.left_to_sink > tuning.WAKE_CONTRAST * floor.value,
         is_partly_listed=not is_all_listed,
         warnings=warnings,
     )

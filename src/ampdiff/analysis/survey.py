@@ -1,5 +1,6 @@
 """One pass over a trace, in bounded memory: every wake, and the floor through time."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import detect
 from ampdiff.analysis.hum import bias_in_step, without_hum
 from ampdiff.analysis.threshold import Sensitivity
-from ampdiff.analysis.wakes import WAKE, Mask, Wakes, bin_width
+from ampdiff.analysis.wakes import WAKE, Detection, Mask, Wakes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
 from ampdiff.core.meter import Quantity
 from ampdiff.core.outline import BIN, BIN_S, Outline, block_outline, coarsen, merge_bins
@@ -52,6 +53,15 @@ class Survey:
     suspect: bool
     #: How far the floor may be off, where the wakes keep step with hum.
     hum_bias: float
+    #: How much further it would sink, where each wake's tail reaches the next.
+    left_to_sink: float
+    #: How far it seems to step by chance, where a regulator's rare pulses carry it.
+    flicker: float = 0.0
+
+    @property
+    def floor_bias(self) -> float:
+        """Give both as a standard error. The true floor may lie anywhere within the second."""
+        return math.hypot(self.hum_bias, self.left_to_sink / math.sqrt(3))
 
 
 def resolution(trace: Trace, quantity: Quantity) -> float:
@@ -171,11 +181,10 @@ def _survey(
     carried = np.empty(0, BIN)
     count, end_s, bin_s = 0, trace.end_s, BIN_S
     crowded = suspect = False
-    hum_bias = 0.0
+    hum_bias = left_to_sink = 0.0
     for number, (page, last) in enumerate(_pages(pieces)):
         read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
-        bins, hum = without_hum(read)
-        found = detect(bins, replace(sensitivity, hum=hum))
+        bins, found = _detect(read, sensitivity)
         # End the page in the middle of a sleep, so that no wake is cut in two.
         stop = len(bins) if last else _late_sleep(found.quiet)
         carried = read[stop:]
@@ -185,14 +194,25 @@ def _survey(
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)
             suspect = _may_hide_a_beat(usual, stats, sensitivity.asleep)
-            hum_bias = bias_in_step(bins, found.quiet)
+            left_to_sink = found.left_to_sink
+            hum_bias = 0.0 if left_to_sink else bias_in_step(bins, found.quiet)
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf
             wakes.append(found.wakes[found.wakes["start_s"] < until_s])
             count += len(wakes[-1])
             end_s = min(until_s, trace.end_s) if count >= MOST_WAKES else end_s
-    return Survey(np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, suspect, hum_bias)
+    return Survey(
+        np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, suspect, hum_bias, left_to_sink
+    )
+
+
+def _detect(read: Outline, sensitivity: Sensitivity) -> tuple[Outline, Detection]:
+    """Give the bins without hum, and their wakes. The tails of wakes at the mains' frequency are no hum."""
+    bins, hum = without_hum(read)
+    if hum and bin_width(read) <= FAST_INTERVAL_S and (tailing := detect(read, sensitivity)).left_to_sink:
+        return read, tailing
+    return bins, detect(bins, replace(sensitivity, hum=hum))
 
 
 def _late_sleep(quiet: Mask) -> int:

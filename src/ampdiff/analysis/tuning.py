@@ -102,6 +102,8 @@ HUM_LEFT = 0.6
 HUM_JUMP = 2.0
 #: A tail falls this many times as far in the first half of a rest as in the second. Hum, down to its trough, gives 2.4.
 TAIL_SLOWING = 3.0
+#: A tail that reaches the next wake falls by this many standard errors, where a floor's noise gives less.
+TAIL_EVIDENCE = 4.0
 #: A level that holds for less of the time than this is a dip, not the floor.
 LEAST_FLOOR_SHARE = 0.04
 #: A dip this many times below a running level may be sleep. No ripple or idle state reaches so far.
@@ -120,6 +122,14 @@ PULSE_CHARGE_SPREAD = 2
 REFRESH_PULSE_C = 0.5e-6
 REFRESH_A = 20e-6
 WEAK_PULSE_S = 0.1
+#: Behind a large capacitor a pulse may carry this much: 100 µF, topped up by 50 mV. Only its shape then shows it.
+LARGEST_REFRESH_C = 5e-6
+#: It peaks within this time, in which no processor wakes and does as much work.
+REFRESH_RISE_S = 50e-6
+#: Nine tenths of it pass in so many times its charge over its peak: 2.3 for an exponential, 0.9 for a plateau.
+REFRESH_DECAYS = (1.6, 2.8)
+#: A meter, or a burst of switching, may draw it out into a plateau of this length, like a processor's briefest wake.
+REFRESH_S = 0.5e-3
 #: A plateau under the hum is looked for among at least this many smoothed values, and must fill that many of them.
 FAINT_SEARCH = 20
 FAINT_PLATEAU = 3
@@ -221,6 +231,8 @@ BRIEF_PEAK_PERCENTILE = 90
 EDGE_HEIGHT = 0.02
 EDGE_NOISE = 1.2
 EDGE_CHARGE = 0.0005
+#: A tail with more than this share of its charge counts, however low, or its length and level would not add up.
+FAINT_TAIL = 0.2
 
 # The digest
 

@@ -38,6 +38,8 @@ class Detection:
     wakes: Wakes
     #: Per bin: whether it belongs to the floor.
     quiet: Mask
+    #: How much further the floor would sink, where each wake's tail reaches the next.
+    left_to_sink: float = 0.0
 
 
 def bin_width(bins: Outline) -> float:

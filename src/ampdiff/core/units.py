@@ -105,12 +105,16 @@ def change_figures(change: float, margin: float, unit: str) -> tuple[str, str, s
     return scaled(change), scaled(change - margin), scaled(change + margin), _PREFIXES[prefix_power] + unit
 
 
+#: A smaller share is rounding, and is written as zero.
+_LEAST_PERCENT = 0.0001
+
+
 def format_percent(share: float, *, signed: bool = False) -> str:
     """Write a share with about two digits: `34%`, `2.6%`, `0.04%`."""
     size = abs(share) * 100
     decimals = 0
-    if 0 < size < 0.095:
-        decimals = 2
+    if _LEAST_PERCENT <= size < 0.095:
+        decimals = -math.floor(math.log10(size / 0.95))
     elif size < 9.95 or 99 < size < 99.95:
         decimals = 1
     sign = "+" if signed else ""

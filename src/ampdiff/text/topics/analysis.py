@@ -61,6 +61,9 @@ SENTENCES: dict[str, Sentence] = {
     "lone_wake_is_cut": "A wake that came once touches a gap or an end of the data, so a part of it may be missing.",
     "brief_sleep": "It falls to {level:2} again and again, for {share:percent} of the time. That is too little to be"
     " taken for the floor, but may be its true sleep.",
+    "floor_still_sinking": "The current is still falling when each wake comes, so the sleep current is under {most:2}."
+    " Lengthen the interval to see it.",
+    "may_be_a_regulator": "The {cost:2} pulses may be a regulator's, and no wakes. The sleep current is then {floor}.",
     "floor_in_noise": "The sleep is too brief for this much noise or hum: it shows only that the floor is under"
     " {most:2}.",
     "meter_in_step": "The meter is too slow for these wakes (a sample every {sample_s:duration}), and in step with"

@@ -1,0 +1,94 @@
+"""Floors that a board's capacitors and its regulator hide."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.signal import lfilter
+from support.waveforms import Waveform
+
+from ampdiff.analysis.compare import compare
+from ampdiff.analysis.explain import explain
+
+
+def tailing(period_s, decay_s, tail_a, *, floor_a=3e-6, wake_a=6e-3, seed=0):
+    wave = Waveform(max(12 * period_s, 20), floor_a, rate_hz=5000, noise_a=3e-7, seed=seed)
+    wave.every(period_s, 0.002, wake_a, first_s=period_s / 3, spread=0.01)
+    wave.current_a += tail_a * np.exp(-((wave.times_s - period_s / 3 - 0.002) % period_s) / decay_s)
+    return explain(wave.trace())
+
+
+def warned(found):
+    return {each.code: each.values for each in found.warnings}
+
+
+@pytest.mark.parametrize("period_s", [0.02, 0.1, 1, 10])
+@pytest.mark.parametrize(("decay", "tail_a"), [(0.4, 2e-5), (0.4, 4e-4), (1, 4e-4)])
+def test_a_tail_that_reaches_the_next_wake_leaves_only_a_bound_on_the_floor(period_s, decay, tail_a):
+    found = tailing(period_s, decay * period_s, tail_a)
+    lowest_a = 3e-6 + tail_a * np.exp(-1 / decay)
+    assert found.floor.interval()[0] < 3e-6 and lowest_a < found.floor.value < 1.5 * lowest_a
+    assert "floor_still_sinking" in warned(found) and not found.digest
+    drawn_a = 3e-6 + 12e-6 / period_s + tail_a * decay * (1 - np.exp(-1 / decay))
+    assert found.mean.value == approx(drawn_a, rel=0.01)
+
+
+@pytest.mark.parametrize("period_s", [0.02, 0.1, 1, 10])
+@pytest.mark.parametrize("decay", [0.1, 0.2])
+def test_a_tail_that_just_ends_is_neither_floor_nor_a_shift_of_it(period_s, decay):
+    found = tailing(period_s, decay * period_s, 2e-5)
+    assert found.floor.value == approx(3e-6, rel=0.11) and not found.digest
+
+
+def test_a_faint_tail_does_not_lengthen_its_wake():
+    wave = Waveform(100, 3e-6, noise_a=2e-6).every(10, 0.05, 0.01, first_s=3)
+    wave.current_a += 2e-6 * np.exp(-((wave.times_s - 3.05) % 10) / 3)
+    found = explain(wave.trace())
+    assert (found.floor.value, found.activities[0].duration_s) == approx((3e-6, 0.05), rel=0.05)
+
+
+def test_a_wake_whose_tail_holds_much_of_its_charge_lasts_as_long():
+    wake = tailing(1, 0.1, 6e-5).activities[0]
+    assert wake.level * wake.duration_s == approx(wake.charge, rel=0.01) and wake.duration_s > 0.2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"floor_a": 23e-6}, "sleep_floor"), ({"wake_a": 8e-3}, "wake_charge")]
+)
+def test_a_change_beneath_such_tails_keeps_its_cause(change, cause):
+    found = compare([tailing(0.1003, 0.05, 4e-5)], [tailing(0.1003, 0.05, 4e-5, seed=1, **change)])
+    assert (found.verdict, found.cause) == ("worse", cause)
+
+
+def regulated(period_s, charge_c, decay_s, *, rate_hz=100_000):
+    """Each pulse leaps at once, and dies away through the meter's shunt."""
+    wave = Waveform(20, 3e-7, rate_hz=rate_hz, noise_a=2e-7)
+    times_s = np.cumsum(wave.rng.normal(period_s, 0.02 * period_s, round(25 / period_s)))
+    pulses_a = np.zeros(len(wave.current_a))
+    pulses_a[(times_s[times_s < 20] * rate_hz).astype(int)] = charge_c * rate_hz
+    kept = np.exp(-1 / (rate_hz * decay_s))
+    wave.current_a += lfilter([1 - kept], [1, -kept], pulses_a)
+    return wave.every(3.3, 0.004, 6e-3, first_s=1.25)
+
+
+@pytest.mark.parametrize(("period_s", "charge_c"), [(1, 3e-7), (0.5, 1e-6), (2, 4e-6), (0.02, 1e-6)])
+@pytest.mark.parametrize("decay_s", [1e-5, 2e-4, 5e-3])
+def test_a_regulators_large_or_rare_pulses_belong_to_the_floor(period_s, charge_c, decay_s):
+    found = explain(regulated(period_s, charge_c, decay_s).trace())
+    assert found.floor.value == approx(3e-7 + charge_c / period_s, rel=0.05)
+    assert [each.count for each in found.activities] == [6] and not found.digest
+
+
+@pytest.mark.parametrize(("length_s", "decay_s"), [(3e-4, 1e-5), (3e-4, 2e-3), (1e-4, 1e-5), (1e-4, 2e-3)])
+def test_a_processors_briefest_wake_is_no_pulse_of_a_regulator(length_s, decay_s):
+    wave = Waveform(10, 2e-6, rate_hz=100_000).every(0.5, length_s, 3e-3, first_s=0.2)
+    kept = np.exp(-1e-5 / decay_s)
+    wave.current_a = lfilter([1 - kept], [1, -kept], wave.current_a)
+    found = explain(wave.trace())
+    assert found.floor.value == approx(2e-6, rel=0.02) and found.activities[0].count == 20
+
+
+@pytest.mark.parametrize("decay_s", [1e-5, 5e-3])
+def test_a_meter_too_slow_to_show_whose_pulses_they_are_gives_both_floors(decay_s):
+    found = explain(regulated(0.5, 1e-6, decay_s, rate_hz=2000).trace())
+    with_pulses = warned(found)["may_be_a_regulator"]["floor"]
+    assert (found.floor.value, with_pulses.value) == approx((3e-7, 2.3e-6), rel=0.05)
