@@ -14,9 +14,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from scenarios import digest, readings, stages, story, verdicts
+from scenarios import digest, floors, readings, stages, story, verdicts
 
-GROUPS = (digest, readings, story, verdicts, stages)
+GROUPS = (digest, readings, story, floors, verdicts, stages)
 
 
 def scenarios_of(group):

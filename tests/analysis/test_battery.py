@@ -3,7 +3,7 @@ import re
 import pytest
 from support.answers import said
 from support.stored import LEAKY_TAG, TAG, store, store_board
-from support.waveforms import Waveform, beacon
+from support.waveforms import Waveform, beacon, staged
 
 from ampdiff.analysis.battery import estimate_life
 from ampdiff.analysis.cells import CELLS
@@ -87,6 +87,11 @@ def test_a_coin_cell_is_said_not_to_carry_a_strong_radio_or_a_heavy_load():
     assert heavy.days is None and "cannot supply a mean of" in said(heavy.obstacle)
 
 
+def test_a_quieter_stage_does_not_let_a_coin_cell_carry_a_long_transmission():
+    rail = explain(staged(((0.5, 8e-3), (0.06, 0.11), (1.1, 0.012)), wakes=4, period_s=5).trace(volts=3.0))
+    assert "cannot supply the 110 mA wakes" in said(estimate_life([rail], parse_battery("cr2032")).obstacle)
+
+
 def test_cells_in_series_or_a_converter_make_up_the_voltage():
     assert life(steady(1e-3), "aa", voltage_v=3.3).battery == "2 × alkaline AA"
     boosted = life(steady(1e-3), "1xaa", voltage_v=3.3)
@@ -151,7 +156,9 @@ def test_a_comparison_admits_that_the_peaks_may_reset_the_device(bench):
     for name, length_s in (("old", 0.06), ("new", 0.09)):
         wave = Waveform(60, 5e-6).every(5, 1.5, 0.01, first_s=1).every(5, length_s, 0.1, first_s=1.5)
         store(bench.project, name, wave.trace(volts=3.3))
-    assert "may reset the device" in " ".join(bench.ok("estimate_battery_life", session="old")["warnings"])
+    spiked = Waveform(60, 5e-6).every(5, 1.5, 0.01, first_s=1).every(5, 0.001, 0.1, first_s=1.5)
+    store(bench.project, "spiked", spiked.trace(volts=3.3))
+    assert "may reset the device" in " ".join(bench.ok("estimate_battery_life", session="spiked")["warnings"])
     found = bench.call("compare_power_sessions", baseline=["old"], candidate=["new"])
     assert "lost, if a capacitor carries the wakes" in found["summary"]
 

@@ -8,6 +8,7 @@ from support.waveforms import Waveform
 
 from ampdiff.analysis.compare import compare
 from ampdiff.analysis.explain import explain
+from ampdiff.core.blocks import Gap
 
 
 def tailing(period_s, decay_s, tail_a, *, floor_a=3e-6, wake_a=6e-3, seed=0):
@@ -46,11 +47,6 @@ def test_a_faint_tail_does_not_lengthen_its_wake():
     assert (found.floor.value, found.activities[0].duration_s) == approx((3e-6, 0.05), rel=0.05)
 
 
-def test_a_wake_whose_tail_holds_much_of_its_charge_lasts_as_long():
-    wake = tailing(1, 0.1, 6e-5).activities[0]
-    assert wake.level * wake.duration_s == approx(wake.charge, rel=0.01) and wake.duration_s > 0.2
-
-
 @pytest.mark.parametrize(
     ("change", "cause"), [({"floor_a": 23e-6}, "sleep_floor"), ({"wake_a": 8e-3}, "wake_charge")]
 )
@@ -59,12 +55,39 @@ def test_a_change_beneath_such_tails_keeps_its_cause(change, cause):
     assert (found.verdict, found.cause) == ("worse", cause)
 
 
-def regulated(period_s, charge_c, decay_s, *, rate_hz=100_000):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tick_on_such_tails_keeps_its_count(seed):
+    wave = Waveform(30, 3e-6, rate_hz=5000, noise_a=3e-7, seed=seed).every(1, 0.003, 6e-3, first_s=0.3)
+    wave.current_a += 18e-6 * np.exp(-((wave.times_s - 0.303) % 1) / 0.3)
+    tick = explain(wave.every(3.7, 0.002, 2e-3, first_s=0.45).trace()).activities[1]
+    assert (tick.count, tick.period_s) == (8, approx(3.7, rel=0.01))
+
+
+def test_no_tail_reaches_across_a_gap():
+    wave = Waveform(10, 3e-6, rate_hz=5000, noise_a=3e-7).every(1, 0.003, 6e-3, first_s=0.3)
+    wave.current_a += 2e-6 * np.exp(-((wave.times_s - 0.303) % 1) / 0.2)
+    found = explain(wave.trace(gaps=[Gap(4.6, 6.0, "unplugged")]))
+    assert len(found.activities) == 1 and found.mean.value == approx(21.4e-6, rel=0.01)
+
+
+def test_a_leak_beneath_such_tails_is_a_shift_of_the_floor():
+    wave = Waveform(60, 3e-6, rate_hz=5000, noise_a=3e-7).every(1, 0.003, 6e-3, first_s=0.3)
+    wave.current_a += 18e-6 * np.exp(-((wave.times_s - 0.303) % 1) / 0.4)
+    found = explain(wave.add(30.3, 30, 2e-6).trace())
+    assert [(each.kind, each.time_s) for each in found.digest] == [("level_shift", approx(31, abs=1))]
+
+
+def test_a_modems_flat_idling_is_no_tail():
+    wave = Waveform(300, 5e-6, rate_hz=200).every(60, 2, 0.1, first_s=5).every(60, 45, 8e-4, first_s=7)
+    assert explain(wave.trace()).activities[0].duration_s == approx(47, rel=0.01)
+
+
+def regulated(period_s, charge_c, decay_s, *, rate_hz=100_000, runs=np.isfinite):
     """Each pulse leaps at once, and dies away through the meter's shunt."""
     wave = Waveform(20, 3e-7, rate_hz=rate_hz, noise_a=2e-7)
     times_s = np.cumsum(wave.rng.normal(period_s, 0.02 * period_s, round(25 / period_s)))
     pulses_a = np.zeros(len(wave.current_a))
-    pulses_a[(times_s[times_s < 20] * rate_hz).astype(int)] = charge_c * rate_hz
+    pulses_a[(times_s[(times_s < 20) & runs(times_s)] * rate_hz).astype(int)] = charge_c * rate_hz
     kept = np.exp(-1 / (rate_hz * decay_s))
     wave.current_a += lfilter([1 - kept], [1, -kept], pulses_a)
     return wave.every(3.3, 0.004, 6e-3, first_s=1.25)
@@ -78,6 +101,25 @@ def test_a_regulators_large_or_rare_pulses_belong_to_the_floor(period_s, charge_
     assert [each.count for each in found.activities] == [6] and not found.digest
 
 
+def test_pulses_that_come_for_only_a_while_are_no_floor():
+    wave = regulated(0.1, 2e-6, 2e-4, runs=lambda times_s: abs(times_s - 9) < 0.5)
+    found = explain(wave.trace())
+    assert found.floor.value == approx(3e-7, rel=0.05) and found.activities[1].count == 10
+
+
+@pytest.mark.parametrize("runs", [np.isfinite, lambda times_s: times_s % 2 < 1.2])
+def test_a_long_wake_does_not_thin_out_a_regulators_floor(runs):
+    wave = regulated(0.1, 2e-6, 2e-4, runs=runs).every(2, 0.8, 1e-3, first_s=1.2)
+    found = explain(wave.trace())
+    assert found.floor.value == approx(20.3e-6, rel=0.05)
+
+
+def test_a_wake_of_the_pulses_charge_is_not_lost_among_them():
+    found = explain(regulated(0.05, 3e-6, 2e-4).every(2, 0.001, 3e-3, first_s=0.71).trace())
+    assert found.floor.value == approx(60e-6, rel=0.05)
+    assert sum(each.count for each in found.activities) == 16
+
+
 @pytest.mark.parametrize(("length_s", "decay_s"), [(3e-4, 1e-5), (3e-4, 2e-3), (1e-4, 1e-5), (1e-4, 2e-3)])
 def test_a_processors_briefest_wake_is_no_pulse_of_a_regulator(length_s, decay_s):
     wave = Waveform(10, 2e-6, rate_hz=100_000).every(0.5, length_s, 3e-3, first_s=0.2)
@@ -85,6 +127,7 @@ def test_a_processors_briefest_wake_is_no_pulse_of_a_regulator(length_s, decay_s
     wave.current_a = lfilter([1 - kept], [1, -kept], wave.current_a)
     found = explain(wave.trace())
     assert found.floor.value == approx(2e-6, rel=0.02) and found.activities[0].count == 20
+    assert ("may_be_a_regulator" in warned(found)) == (length_s < 2e-4)
 
 
 @pytest.mark.parametrize("decay_s", [1e-5, 5e-3])

@@ -38,7 +38,20 @@ def test_the_history_is_used_once_most_runs_agree(bench):
 
 def test_a_trend_says_by_which_rule_an_early_run_failed(bench):
     outcomes(bench.configure(SIM), *levels((1, 1, 1.2, *[1] * 9)))
-    assert "compared with the one before" in " ".join(ampdiff.Bench(bench.config).trend().warnings)
+    warned = " ".join(ampdiff.Bench(bench.config).trend().warnings)
+    assert "compared with the one before" in warned and "It takes" not in warned
+
+
+@pytest.mark.parametrize("good_runs", [1, 2])
+def test_the_good_runs_before_an_early_regression_are_not_odd(bench, good_runs):
+    outcomes(bench.configure(SIM), *levels([1] * good_runs + [1.2] * 11))
+    found = ampdiff.Bench(bench.config).trend()
+    assert "odd run" not in found.summary and "So does every run from" in found.summary
+
+
+def test_a_trend_says_that_it_leaves_budgets_out(bench):
+    outcomes(bench.configure(SIM + '[[budgets]]\nmean_current = "1 mA"\n'), *levels((1, 1)))
+    assert "leaves the budgets out" in " ".join(ampdiff.Bench(bench.config).trend().warnings)
 
 
 def test_a_rise_that_the_user_cares_about_is_not_the_same_within_the_band(bench):

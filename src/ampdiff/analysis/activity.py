@@ -109,8 +109,8 @@ class Setting(Clock):
     floor: float
     #: The floor has several levels, so that a wake may stand on another than `floor`.
     has_steps: bool
-    #: The floor may seem to move this far, as hum slides past the wakes, or as their tails vary.
-    floor_bias: float
+    #: Hum may move the floor this far, as it slides past wakes that keep step with it.
+    hum_bias: float
     #: The charge that shares are taken of.
     charge: float
     #: When the slowest regular wake came, if it shows several cycles.

@@ -105,14 +105,16 @@ class Anatomy:
             label=self._label(span, times_s),
         )
 
-    def crest(self, stage: Stage) -> float:
-        """Give the level of the pulses within a stage, or its own if it has none."""
-        crests = []
+    def pulses(self, stage: Stage) -> tuple[float, float]:
+        """Give the share of a stage that is nearer its highest level than its lowest, and how far those lie apart."""
+        found = []
         for profile, edges_s in zip(self.profiles, self.edges_s, strict=True):
             cells = min(max(round(stage.duration_s / profile.grain_s), 1), CELLS)
-            grid_s = edges_s[0] + stage.offset_s + np.linspace(0, stage.duration_s, cells + 1)
-            crests.append(np.percentile(profile.levels(grid_s), tuning.BRIEF_PEAK_PERCENTILE))
-        return float(np.median(crests))
+            levels = profile.levels(edges_s[0] + stage.offset_s + np.linspace(0, stage.duration_s, cells + 1))
+            low, high = np.percentile(levels, tuning.LOW_PERCENTILE), levels.max()
+            found.append((np.mean(levels > (low + high) / 2), high - low))
+        duty, swing = np.median(found, axis=0)
+        return float(duty), float(swing)
 
     def curve(self) -> tuple[Floats, Floats]:
         """Give the edges and the levels of the typical wake's cells: the median, with each stage stretched to fit."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ampdiff.analysis.activity import Activity
 from ampdiff.analysis.cells import Battery, Cell, Curve
 from ampdiff.analysis.explanation import Explanation
 from ampdiff.core.blocks import Floats
@@ -16,6 +17,8 @@ _YEAR_DAYS = 365.25
 #: A rail up to this far above a battery's nominal voltage is taken to run straight from it.
 _HEADROOM = 1.15
 _MOST_IMPLIED_CELLS = 8
+#: For this long, 100 µF carries 10 mA with a volt to spare. What lasts longer comes from the cell.
+_BUFFERED_S = 0.01
 _SPENT = np.linspace(0, 1, 501)
 
 
@@ -57,6 +60,17 @@ class Life:
 
 def _at(curve: Curve, where: Any) -> Floats:
     return np.asarray(np.interp(where, *np.transpose(curve)))
+
+
+def _held(wake: Activity, sample_s: float) -> float:
+    """Give the highest level that a wake holds for longer than a board's capacitors can carry it."""
+    if sample_s >= _BUFFERED_S:
+        return wake.peak
+    levels = []
+    for profile in wake.profiles:
+        later = np.interp(profile.times_s + _BUFFERED_S, profile.times_s, profile.charge)
+        levels.append(float((later - profile.charge).max()) / _BUFFERED_S)
+    return max(wake.level, float(np.median(levels or [0.0])))
 
 
 @dataclass(frozen=True)
@@ -119,13 +133,10 @@ class _Circuit:
         )
 
     def pulse(self, case: _Case) -> float:
-        """A wake's peak; but decoupling may carry that, so the good case sees only the wake's mean."""
+        """A wake's peak; but decoupling may carry that, so the other cases see only what a wake holds for a while."""
 
         def highest(rail: Explanation) -> float:
-            levels = [
-                wake.peak if case.side > 0 or not wake.duration_s else wake.charge / wake.duration_s
-                for wake in rail.activities
-            ]
+            levels = [wake.peak if case.side > 0 else _held(wake, rail.sample_s) for wake in rail.activities]
             return max([rail.mean.value, *levels])
 
         return sum(highest(rail) * self._factor(rail, case) for rail in self.rails)

@@ -1,7 +1,5 @@
 """Parts a stretch of outline into floor and wakes, among them those that ride on a plateau."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ampdiff.analysis import tuning
@@ -27,9 +25,7 @@ from ampdiff.core.outline import Outline
 
 def detect(bins: Outline, sensitivity: Sensitivity) -> Detection:
     first, stop = awake_stretches(bins, sensitivity, nested=False)
-    first, stop, left_to_sink = with_tails(bins, first, stop)
-    found = _open_plateaus(bins, first, stop, _measured(bins, first, stop), sensitivity)
-    return replace(found, left_to_sink=left_to_sink)
+    return with_tails(bins, _open_plateaus(bins, first, stop, _measured(bins, first, stop), sensitivity))
 
 
 def _measured(bins: Outline, first: Indexes, stop: Indexes) -> Detection:

@@ -88,7 +88,7 @@ def _level_changes(tiles: Tiles, steps: Sequence[Step], sleeps: bool, setting: S
         return
     means, _ = batch_means(levels, seconds, _DRIFT_BATCHES)
     change = float(means[-1] - means[0])
-    scatter = max(float(np.diff(means).std()), setting.floor_bias)
+    scatter = max(float(np.diff(means).std()), setting.hum_bias)
     if abs(change) > max(tuning.LEAST_SHIFT * abs(means[0]), tuning.DRIFT_EVIDENCE * scatter):
         code = "floor_drifted" if sleeps else "level_drifted"
         drifted = note(code, before=Amount(float(means[0]), unit), after=Amount(float(means[-1]), unit))

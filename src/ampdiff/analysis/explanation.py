@@ -82,8 +82,8 @@ class Explanation:
     too_short: bool = False
     #: The routine may be only the tail of its start-up, so that its floor is no sleep current.
     is_unsettled: bool = False
-    #: Each wake's tail reaches the next, so that the true floor is lower.
-    is_still_sinking: bool = False
+    #: Why the sleep current may be another than the floor.
+    floor_doubts: Sequence[Note] = ()
     #: The wakes were too many, and the activities are those of its first part.
     is_partly_listed: bool = False
     warnings: Sequence[Note] = ()

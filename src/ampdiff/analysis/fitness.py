@@ -92,20 +92,6 @@ def blind_step(trace: Trace, quantity: Quantity, resolution: float) -> float:
     return resolution if stats.percentile(_QUIET[1]) - stats.percentile(_QUIET[0]) < resolution / 2 else 0.0
 
 
-def _may_be_a_regulator(routine: Explanation) -> Activity | None:
-    """Find small pulses that would add much to the floor, and whose shape does not show a processor at work."""
-    if routine.quantity != "current_a":
-        return None
-    for each in routine.activities:
-        is_small = each.charge <= tuning.LARGEST_REFRESH_C and each.count >= tuning.FEWEST_PULSES
-        is_shapeless = each.duration_s < max(tuning.REFRESH_S, tuning.SHAPELESS_SAMPLES * routine.sample_s)
-        dies_away = each.level < min(tuning.ASLEEP_A, each.peak / 2)
-        matters = each.load.value > tuning.WAKE_CONTRAST * abs(routine.rest.value)
-        if is_small and matters and (is_shapeless or dies_away):
-            return each
-    return None
-
-
 def caveats(routine: Explanation) -> Iterator[Note]:
     mean = routine.mean.value
     floor = routine.floor.value if routine.floor else None
@@ -131,11 +117,7 @@ def caveats(routine: Explanation) -> Iterator[Note]:
         yield (
             note("floor_in_noise", most=Amount(highest, step.unit)) if highest > 0 else note("negative_floor")
         )
-    if routine.is_still_sinking:
-        yield note("floor_still_sinking", most=Amount(routine.rest.value, step.unit))
-    if pulses := _may_be_a_regulator(routine):
-        with_pulses = Amount(routine.rest.value + pulses.load.value, step.unit)
-        yield note("may_be_a_regulator", cost=Amount(pulses.charge, "C"), floor=with_pulses)
+    yield from routine.floor_doubts
     if any(each.cut and each.count == 1 and each.share >= tuning.LARGE_PART for each in activities):
         yield note("lone_wake_is_cut")
     brief = [activity for activity in activities if activity.duration_s < tuning.SHAPELESS_SAMPLES * sample_s]

@@ -25,9 +25,7 @@ def usual_length(
     picks = np.unique(((np.arange(_EXEMPLARS) + 0.5) / _EXEMPLARS * len(wakes)).astype(int))
     exemplars = wakes[by_size[picks]]
     longest_s = _EXEMPLAR_BINS * max(bin_s, BIN_S)
-    # A low last stage that comes once, or ends early, may be a modem's idling. It is no capacitor's tail.
-    fills_the_time = lengths.sum() > tuning.BEAT_SHARE * trace.stats(quantity).covered_s
-    if lengths.mean() >= longest_s and len(wakes) >= tuning.REPEATED and fills_the_time:
+    if lengths.mean() >= longest_s and len(wakes) >= tuning.REPEATED:
         ends_s = [_end_before_tail(wake, trace, quantity, floor) for wake in exemplars]
         kept = float(np.median((ends_s - exemplars["start_s"]) / (exemplars["end_s"] - exemplars["start_s"])))
         if kept < 0.5:
@@ -50,21 +48,22 @@ def usual_length(
 
 
 def _end_before_tail(wake: Wakes, trace: Trace, quantity: Quantity, floor: float) -> float:
+    """A faint tail dies away. A low last stage, such as a modem's idling, holds its level."""
     view = trace.window(float(wake["start_s"]), float(wake["end_s"]))
     bins = np.concatenate([np.empty(0, BIN), *view.outline(quantity)])
-    above = np.maximum(bins["mean"] - floor, 0)
-    if not above.any():
+    above = bins["mean"] - floor
+    if above.max(initial=0) <= 0:
         return float(wake["end_s"])
-    last = np.flatnonzero(above >= _least_height(above, bins["covered_s"]))[-1]
-    return float(bins["start_s"][last] + bins["covered_s"][last])
+    last = np.flatnonzero(above >= tuning.EDGE_HEIGHT * _height(above, bins["covered_s"]))[-1]
+    thirds = np.array_split(above[last + 1 :], 3)
+    dies_away = len(thirds[-1]) and thirds[0].mean() > tuning.EPISODE_CONTRAST * thirds[-1].mean()
+    return float(bins["start_s"][last] + bins["covered_s"][last] if dies_away else wake["end_s"])
 
 
-def _least_height(above: Floats, seconds: Floats) -> float:
-    """Give the height below which a reading is only a wake's edge or tail: 0 if such readings hold much of it."""
+def _height(above: Floats, seconds: Floats) -> float:
+    """Give the height at which most of a wake's charge is drawn."""
     risen = np.maximum(above, 0) * seconds
-    least = tuning.EDGE_HEIGHT * float(risen @ above / risen.sum())
-    faint = above[above < least] @ seconds[above < least]
-    return least if faint < tuning.FAINT_TAIL * risen.sum() else 0.0
+    return float(risen @ above / risen.sum())
 
 
 def _raw_shape(
@@ -79,15 +78,13 @@ def _raw_shape(
     risen = np.maximum(above, 0) * seconds
     if risen.sum() <= 0:
         return None
-    height = float(risen @ above / risen.sum())
+    height = _height(above, seconds)
     middles = starts + seconds / 2
     outside = above[(middles < wake["start_s"]) | (middles > wake["end_s"])]
     noise = (
         max(-2.0 * float(outside.min()), tuning.EDGE_NOISE * float(outside.max())) if len(outside) else 0.0
     )
-    elapsed = np.cumsum(
-        np.where(above > min(max(_least_height(above, seconds), noise), height / 2), risen, 0)
-    )
+    elapsed = np.cumsum(np.where(above > min(max(height * tuning.EDGE_HEIGHT, noise), height / 2), risen, 0))
     first, last = np.searchsorted(
         elapsed, elapsed[-1] * np.array([tuning.EDGE_CHARGE, 1 - tuning.EDGE_CHARGE])
     )

@@ -82,7 +82,9 @@ def lasting_steps(found: list[Step], tiles: Tiles) -> list[Step]:
     ebbs = is_small & (np.abs(kept) * tuning.ROUTINE_SWING < np.abs(sizes))
     if ebbs.sum() > 1:
         # The capture may end before the last one has.
-        ebbs[-1] |= math.isclose(sizes[-1], np.median(sizes[ebbs]), rel_tol=tuning.RETRY_PEAK)
+        is_alike = math.isclose(sizes[-1], np.median(sizes[ebbs]), rel_tol=tuning.RETRY_PEAK)
+        held = np.median([len(each) for each in itertools.compress(stretches[1:], ebbs)])
+        ebbs[-1] |= is_alike and len(stretches[-1]) < held / 2
     return list(itertools.compress(found, ~ebbs))
 
 

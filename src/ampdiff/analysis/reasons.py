@@ -274,11 +274,12 @@ def stage_cause(wakes: Sequence[WakeDiff]) -> Note | None:
 
 
 def _has_longer_pulses(stage: StageChange, wake: WakeDiff) -> bool:
-    """A train of packets also rises where each lasts longer, but its crests then stay where they were."""
+    """A train of packets also rises where each lasts longer in its slot."""
     if not (stage.how == "higher" and stage.before and stage.after):
         return False
-    crests = wake.after.crest(stage.after) - wake.before.crest(stage.before)
-    return crests < (stage.after.level - stage.before.level) / 2
+    duty, swing = wake.before.pulses(stage.before)
+    new_duty, _ = wake.after.pulses(stage.after)
+    return (new_duty - duty) * swing > (stage.after.level - stage.before.level) / 2
 
 
 def time_and_draw(energy: Change, time: Change) -> list[Note]:

@@ -25,7 +25,7 @@ from ampdiff.analysis.kinds import keeps_time, parts_left_out, slowest_cycles, s
 from ampdiff.analysis.overlap import with_hidden_turns
 from ampdiff.analysis.phases import Step, floor_series, lasting_steps, startup_end, steps_of_floor
 from ampdiff.analysis.rates import Clock
-from ampdiff.analysis.regulator import without_refresh
+from ampdiff.analysis.regulator import may_be_refresh, without_refresh
 from ampdiff.analysis.survey import Survey, Tiles, per_ampere, survey
 from ampdiff.analysis.wakes import Mask, Wakes, stretches
 from ampdiff.core.blocks import Floats
@@ -64,7 +64,7 @@ def _interpret(
     bare: Explanation, trace: Trace, found: Survey, whole_charge: float, settles_by_s: float | None
 ) -> Explanation:
     kinds, tiles = _merge_noise_into_floor(_kinds(found, bare.sample_s), found)
-    floor_steps = steps_of_floor(tiles, max(bare.resolution, found.floor_bias, found.flicker))
+    floor_steps = steps_of_floor(tiles, max(bare.resolution, found.hum_bias, found.flicker))
     floor_steps = [] if _follow_the_wakes(floor_steps, kinds) else lasting_steps(floor_steps, tiles)
     settled_s = trace.start_s
     if settles_by_s is not None and trace.duration_s >= tuning.SHORTEST_STORY_S:
@@ -92,7 +92,7 @@ def _interpret(
         quantity=bare.quantity,
         floor=rest.value if has_floor else 0.0,
         has_steps=bool(floor_steps),
-        floor_bias=found.floor_bias,
+        hum_bias=found.hum_bias,
         bin_s=found.bin_s,
         start_s=settled_s,
         end_s=found.end_s,
@@ -129,7 +129,7 @@ def _interpret(
         profile=batch_means(levels, tiles["covered_s"], tuning.BATCHES)[0].tolist(),
         blackout_s=fitness.blackout_s(levels, tiles["covered_s"], bare.resolution),
         digest=digest(activities, tiles, floor_steps, setting),
-        is_still_sinking=has_floor and found.left_to_sink > tuning.WAKE_CONTRAST * floor.value,
+        floor_doubts=_floor_doubts(floor.value, found, activities, setting) if has_floor else (),
         is_partly_listed=not is_all_listed,
         warnings=warnings,
     )
@@ -140,6 +140,19 @@ def _kinds(found: Survey, sample_s: float) -> list[Wakes]:
     kinds = sort_into_kinds(found.wakes, found.bin_s, sample_s)
     wakes = with_hidden_turns(found.wakes, kinds, found.bin_s) if len(kinds) > 1 else found.wakes
     return sort_into_kinds(wakes, found.bin_s, sample_s) if len(wakes) > len(found.wakes) else kinds
+
+
+def _floor_doubts(
+    floor: float, found: Survey, activities: Sequence[Activity], setting: Setting
+) -> list[Note]:
+    unit = UNITS[setting.quantity]
+    doubts = []
+    if found.left_to_sink > tuning.WAKE_CONTRAST * floor:
+        doubts.append(note("floor_still_sinking", most=Amount(floor, unit)))
+    if pulses := may_be_refresh(activities, setting):
+        with_pulses = Amount(floor + pulses.load.value, unit)
+        doubts.append(note("may_be_a_regulator", cost=Amount(pulses.charge, "C"), floor=with_pulses))
+    return doubts
 
 
 def _brief_sleep(levels: Floats, seconds: Floats, floor: float, quantity: Quantity) -> list[Note]:

@@ -68,7 +68,7 @@ def _steps_of(part: Part, runs: Sequence[Figures], rule: Rule) -> Iterator[Step]
 
 
 def odd_runs(runs: Sequence[Figures], bands: Mapping[Part, float]) -> dict[int, tuple[Part, float]]:
-    """Find the runs that lie a band from the median of those around them. The last ones may yet prove a step."""
+    """Find the runs that lie a band from those around them. The last ones may yet prove a step."""
     found: dict[int, tuple[Part, float]] = {}
     for part, band in bands.items():
         values = {place: value for place, run in enumerate(runs) if (value := run.value(part))}
@@ -76,6 +76,10 @@ def odd_runs(runs: Sequence[Figures], bands: Mapping[Part, float]) -> dict[int, 
         for at, place in enumerate(list(values)[: 1 - tuning.LASTING_RUNS]):
             first = max(at - tuning.LASTING_RUNS + 1, 0)
             ratio = series[at] / median(series[first : first + 2 * tuning.LASTING_RUNS - 1])
-            if abs(math.log(ratio)) > band and abs(ratio - 1) > abs(found.get(place, (part, 0.0))[1]):
+            # Low runs at the very start are the true level, and what follows is a regression.
+            before = series[max(at - tuning.LASTING_RUNS, 0) : at]
+            leap = series[at] / median(before) if before else max(ratio, 1.0)
+            is_odd = min(abs(math.log(ratio)), abs(math.log(leap))) > band
+            if is_odd and abs(ratio - 1) > abs(found.get(place, (part, 0.0))[1]):
                 found[place] = (part, ratio - 1)
     return found

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.wakes import Indexes, sums
+from ampdiff.analysis.wakes import Detection, Indexes, Mask, Wakes, as_mask, measure, sums
 from ampdiff.core.blocks import Floats
 from ampdiff.core.outline import Outline
 
@@ -14,36 +14,66 @@ from ampdiff.core.outline import Outline
 _SLICES = 6
 
 
-def with_tails(bins: Outline, first: Indexes, stop: Indexes) -> tuple[Indexes, Indexes, float]:
-    """Give the bins at which the wakes then start and stop, and how much further the floor would have sunk."""
-    if len(first) <= tuning.REPEATED:
-        return first, stop, 0.0
+def with_tails(bins: Outline, found: Detection) -> Detection:
+    """Lengthen the costly wakes. The smaller ones between them then ride on their tails."""
+    is_main = _are_main(found.wakes)
+    main = found.wakes[is_main]
+    if len(main) <= tuning.REPEATED:
+        return found
+    first = np.searchsorted(bins["start_s"], main["start_s"])
+    stop = np.searchsorted(bins["start_s"], main["end_s"] - bins["covered_s"].min() / 2)
+    breaks = _breaks(bins)
+    ends = breaks[np.searchsorted(breaks, first, side="right")]
     rests = first[1:] - stop[:-1]
     usual = int(np.median(rests))
-    is_usual = (rests >= _SLICES) & (rests < tuning.SKIPPED_TURN * usual)
-    # Longer rests show the floor itself.
-    if is_usual.sum() < tuning.REPEATED or rests[is_usual].sum() < tuning.BEAT_SHARE * rests.sum():
-        return first, stop, 0.0
-    levels = _slices(bins, stop[:-1][is_usual], rests[is_usual])
+    is_usual = (rests >= _SLICES) & (rests < tuning.SKIPPED_TURN * usual) & (first[1:] < ends[:-1])
+    # Longer rests show the floor itself, and wakes that overlap have none.
+    if rests.min() < 0 or rests[is_usual].sum() <= tuning.BEAT_SHARE * rests.sum():
+        return found
+    levels = _slices(bins, found.quiet, stop[:-1][is_usual], rests[is_usual])
     if not _fall_after_each_wake(levels):
-        return first, stop, 0.0
-    tails = np.minimum(np.append(rests, usual), usual) * (_SLICES - 1) // _SLICES
-    stop = np.minimum(stop + tails, len(bins))
-    # The capture opens in the tail of a wake that it missed.
-    if 0 < (opening := first[0] - math.ceil(usual / _SLICES)) < usual:
-        first, stop = np.append(0, first), np.append(opening, stop)
-    return first, stop, _left_to_sink(levels.mean(axis=0))
+        return found
+    is_followed = np.append(first[1:] < ends[:-1], False)
+    lengths = np.where(is_followed, np.minimum(np.append(rests, usual), usual), usual)
+    stop = np.maximum(np.minimum(stop + lengths * (_SLICES - 1) // _SLICES, ends), stop)
+    # What an end or a gap left of a wake, or is no higher than a tail, may be a piece of one.
+    is_piece = found.wakes["cut"] | (found.wakes["peak"] < tuning.EPISODE_CONTRAST * levels[:, 0].mean())
+    tailed = _remeasured(bins, found, is_main, is_piece, *_with_openings(first, stop, breaks, usual))
+    return Detection(tailed.wakes, tailed.quiet, _left_to_sink(levels.mean(axis=0)))
 
 
-def _slices(bins: Outline, heads: Indexes, lengths: Indexes) -> Floats:
-    """Give a row for each rest: the means of its slices."""
+def _are_main(wakes: Wakes) -> Mask:
+    """Mark the wakes that cost about as much as those that take most of the charge, or more."""
+    excess = np.sort(wakes["excess"][wakes["excess"] > 0]).astype(np.float64)
+    if not len(excess):
+        return np.zeros(len(wakes), bool)
+    usual = excess[np.searchsorted(np.cumsum(excess), excess.sum() / 2)]
+    is_main: Mask = wakes["excess"] > usual / tuning.COSTLY_WAKE
+    return is_main
+
+
+def _breaks(bins: Outline) -> Indexes:
+    """Give the bins at which the data begins, begins again after a gap or another episode, and ends."""
+    seconds = bins["covered_s"]
+    is_hole = np.diff(bins["start_s"]) - seconds[:-1] > seconds[:-1]
+    return np.flatnonzero(np.concatenate(([True], is_hole, [True])))
+
+
+def _slices(bins: Outline, quiet: Mask, heads: Indexes, lengths: Indexes) -> Floats:
+    """Give a row for each rest that is quiet in all its slices: their means."""
     edges = [heads + lengths * number // _SLICES for number in range(_SLICES + 1)]
-    means = [sums(bins["mean"], start, end) / (end - start) for start, end in itertools.pairwise(edges)]
-    return np.column_stack(means)
+    totals, counts = (
+        np.column_stack([sums(values, start, end) for start, end in itertools.pairwise(edges)])
+        for values in (bins["mean"] * quiet, quiet * 1.0)
+    )
+    is_whole = (counts > 0).all(axis=1)
+    return totals[is_whole] / counts[is_whole]
 
 
 def _fall_after_each_wake(levels: Floats) -> bool:
     """Say whether the rests fall all the way, from a height to which each wake lifts them again."""
+    if len(levels) < tuning.REPEATED:
+        return False
     usual = np.median(levels, axis=0)
     if not 0 < usual[-1] * (1 + tuning.LEAST_SHIFT) < usual.mean():
         return False
@@ -55,6 +85,33 @@ def _fall_after_each_wake(levels: Floats) -> bool:
     lifts = levels[1:, 0] - levels[:-1, -1]
     is_lifted = np.mean(lifts > (usual[0] - usual[-1]) / 2) >= tuning.PERIOD_FIT
     return bool(never_rises and goes_on and is_lifted)
+
+
+def _with_openings(first: Indexes, stop: Indexes, breaks: Indexes, rest: int) -> tuple[Indexes, Indexes]:
+    """Add the tails of wakes that were missed, in which the data opens."""
+    following = np.append(first, breaks[-1])[np.searchsorted(first, breaks[:-1])]
+    stops = np.minimum(following - math.ceil(rest / _SLICES), breaks[1:])
+    is_free = ~as_mask(first, stop, breaks[-1])[breaks[:-1]]
+    is_tail = is_free & (breaks[:-1] < stops) & (stops < breaks[:-1] + rest)
+    return np.sort(np.append(first, breaks[:-1][is_tail])), np.sort(np.append(stop, stops[is_tail]))
+
+
+def _remeasured(
+    bins: Outline, found: Detection, is_main: Mask, is_piece: Mask, first: Indexes, stop: Indexes
+) -> Detection:
+    quiet = found.quiet & ~as_mask(first, stop, len(bins))
+    hosts = measure(bins, first, stop, quiet)
+    main = found.wakes[is_main]
+    own = np.searchsorted(hosts["start_s"], main["start_s"])
+    hosts["peak"][own] = main["peak"]
+    others = found.wakes[~is_main]
+    latest = np.maximum(np.searchsorted(hosts["start_s"], others["start_s"], side="right") - 1, 0)
+    rides = (hosts["start_s"][latest] <= others["start_s"]) & (others["start_s"] < hosts["end_s"][latest])
+    is_kept = ~(rides & is_piece[~is_main])
+    others, latest, rides = others[is_kept], latest[is_kept], rides[is_kept]
+    hosts["excess"] -= np.bincount(latest[rides], others["excess"][rides], len(hosts))
+    wakes = np.concatenate([hosts, others])
+    return Detection(wakes[np.argsort(wakes["start_s"], kind="stable")], quiet)
 
 
 def _left_to_sink(course: Floats) -> float:

@@ -128,8 +128,8 @@ LARGEST_REFRESH_C = 5e-6
 REFRESH_RISE_S = 50e-6
 #: Nine tenths of it pass in so many times its charge over its peak: 2.3 for an exponential, 0.9 for a plateau.
 REFRESH_DECAYS = (1.6, 2.8)
-#: A meter, or a burst of switching, may draw it out into a plateau of this length, like a processor's briefest wake.
-REFRESH_S = 0.5e-3
+#: A burst of switching may draw it out to this length, which a processor's briefest wake has too.
+REFRESH_BURST_S = 0.2e-3
 #: A plateau under the hum is looked for among at least this many smoothed values, and must fill that many of them.
 FAINT_SEARCH = 20
 FAINT_PLATEAU = 3
@@ -231,8 +231,6 @@ BRIEF_PEAK_PERCENTILE = 90
 EDGE_HEIGHT = 0.02
 EDGE_NOISE = 1.2
 EDGE_CHARGE = 0.0005
-#: A tail with more than this share of its charge counts, however low, or its length and level would not add up.
-FAINT_TAIL = 0.2
 
 # The digest
 

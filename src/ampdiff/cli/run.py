@@ -45,8 +45,10 @@ def _load_for(arguments: list[str]) -> None:
     if typed.reads_files:
         gc.set_threshold(_UNCOLLECTED_OBJECTS)
     if typed.reads_files and typed.effect is Effect.READ:
-        # Pydantic would search every installed package for plugins. No command of the user's inherits this.
+        # Pydantic would search every installed package for plugins, and NumPy would start a thread for each core.
+        # No command of the user's inherits these.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _import_all(_EXTENDING)
     add_commands([typed])
 

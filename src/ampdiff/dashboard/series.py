@@ -51,14 +51,14 @@ def _only(answer: Trend, series: int, *, is_sole: bool) -> Trend:
     """A sensitivity names only its mode, so it is known to be this series' only if that `is_sole` in its mode."""
     runs = tuple(run for run in answer.runs if run.series == series)
     mode = runs[0].mode or ""
-    has_history = any(run.bands for run in runs)
+    of_another = "little_history" if any(run.bands for run in runs) else "early_runs"
     return replace(
         answer,
         runs=runs,
         labels=simulated_label(any(run.simulated for run in runs)),
         steps=tuple(step for step in answer.steps if answer.runs[step.index].series == series),
         sensitivities=tuple(each for each in answer.sensitivities if is_sole and each.subject == mode),
-        caveats=tuple(each for each in answer.caveats if not (has_history and each.code == "little_history")),
+        caveats=tuple(each for each in answer.caveats if each.code != of_another),
     )
 
 

@@ -95,7 +95,7 @@ def _trend(project: Project, sessions: Sequence[Session], groups: list[list[int]
     runs: dict[int, RunRow] = {}
     steps = []
     sensitivities = []
-    caveats: list[Note] = []
+    caveats = [note("budgets_left_out")] if project.config.settings.budgets else []
     for number, places in enumerate(groups):
         series = series_of(project, [sessions[place] for place in places])
         judged, obstacles = _as_checked(project, series)
@@ -105,8 +105,12 @@ def _trend(project: Project, sessions: Sequence[Session], groups: list[list[int]
         steps += [step_row(step, places[at], sessions[places[at]]) for at, step in series.steps.items()]
         if standing := next((each.standing for each in reversed(judged) if each.standing), None):
             sensitivities += [each.about(mode_of(series.sessions[0]) or "") for each in sensitivity(standing)]
-        if standing is None or any(each.passed is False and not each.standing for each in judged):
+        if standing is None:
             caveats.append(note("little_history", needed=tuning.HISTORY_RUNS))
+        elif any(each.passed is False and not each.standing for each in judged):
+            caveats.append(
+                note("early_runs", count=next(at for at, each in enumerate(judged) if each.standing))
+            )
         if number and mode_of(sessions[0]) == mode_of(series.sessions[0]):
             why = why_incomparable(sessions[0], series.sessions[0])
             caveats.append(

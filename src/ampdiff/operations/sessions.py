@@ -165,8 +165,11 @@ def list_sessions(
 def pin_baseline(context: Context, session: Annotated[str, "Id, name, last or previous"]) -> "Pinned":
     """Pin the session that changes are judged against."""
     from ampdiff.project import pins, sessions
+    from ampdiff.project.checkout.provenance import other_commit
 
-    return pins.pin_baseline(context.project, sessions.stored_session(context, session))
+    found = sessions.stored_session(context, session)
+    pinned = pins.pin_baseline(context.project, found)
+    return replace(pinned, caveats=tuple(other_commit(context.project, found)))
 
 
 @operation(Effect.WRITE, command="rename", method="rename", route="rename")

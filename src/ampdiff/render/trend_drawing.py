@@ -44,7 +44,7 @@ def _figure(trend: Trend) -> Figure:
     for axes, key in zip(every, keys, strict=True):
         _draw_figure(axes, trend, key)
     for number, step in enumerate(trend.steps):
-        _label_step(every[0], step, number)
+        _label_step(every[_panel_of(step, keys)], step, number)
     names = [run.name.partition(".")[0] for run in trend.runs]
     ticks = [
         int(at) for at in MaxNLocator(8, integer=True).tick_values(0, len(names) - 1) if 0 <= at < len(names)
@@ -57,6 +57,12 @@ def _figure(trend: Trend) -> Figure:
     simulated = " (simulated)" if trend.is_simulated else ""
     figure.suptitle(f"The trend over {len(names)} runs{simulated}", x=0.01, ha="left", size=11, weight="bold")
     return figure
+
+
+def _panel_of(step: StepRow, keys: Sequence[str]) -> int:
+    """Find the panel that shows a step. The last one has the mean."""
+    prefix = {"sleep_floor": "sleep", "startup": "startup"}.get(step.cause, "mean")
+    return next((at for at, key in enumerate(keys) if key.startswith(prefix)), len(keys) - 1)
 
 
 def _draw_figure(axes: Axes, trend: Trend, key: str) -> None:

@@ -95,6 +95,15 @@ def _has_moved(folder: Path, flashed: str | None) -> bool:
         return flashed is not None
 
 
+def other_commit(project: Project, session: Session) -> list[Note]:
+    """Point out a session that is not of the commit that is checked out, as the last one of a bisect is not."""
+    known = session.manifest.provenance
+    # Uncommitted changes may since have become HEAD.
+    if known.get("commit") and not known.get("dirty") and _has_moved(project.root, known["commit"]):
+        return [note("of_another_commit", firmware=firmware_name(known))]
+    return []
+
+
 def firmware_name(known: Mapping[str, Any]) -> str:
     if not known.get("commit"):
         return "firmware of no known commit"

@@ -23,6 +23,7 @@ _SESSION_KEYS = (
 
 SENTENCES: dict[str, Sentence] = {
     "joins_later": "{error} The session logs it once it answers.",
+    "of_another_commit": "It was measured on {firmware}, not on HEAD. To accept HEAD, check it and pin that run.",
     "not_in_session": "{error} It is not in this session.",
     "also_recording": Minor("Session {session} is also recording."),
     "session_waiting": "{label} is waiting for {condition!r}, and has no samples yet.",

@@ -1,5 +1,6 @@
 """Words a trend: its steps, its odd runs, and what the bench can see."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 
@@ -17,6 +18,9 @@ _MANY_TIMES = 3.0
 SENTENCES: dict[str, Sentence] = {
     "little_history": "It takes {needed} comparable runs, most with no change of firmware, to learn the bench's"
     " own scatter. Until then, each run is compared with the one before and the first.",
+    "early_runs": "The first {count} runs came before the bench's scatter was known, so each is compared with the one"
+    " before and the first.",
+    "budgets_left_out": "A trend leaves the budgets out: `ampdiff check` applies them.",
     "oddity": lambda basis, rail, size: (
         f"{BASES[basis]}{f' of {rail}' if rail else ''} {signed_percent(100 * size)}"
     ),
@@ -41,6 +45,9 @@ def _trend(answer: Trend, reader: Reader) -> Iterator[Line | str]:
         yield f"There were {len(odd) - _NAMED_ODD_RUNS} more before those."
     if (latest := answer.runs[-1]).passed is False:
         yield f"The latest run fails: {_run(latest)}."
+        failing = list(itertools.takewhile(lambda run: run.passed is False, reversed(answer.runs)))
+        if len(failing) > 1 and not answer.steps:
+            yield f"So does every run from {failing[-1].name} on. A step needs three runs on each side."
     yield from map(say, answer.sensitivities)
     if answer.path:
         yield f"Wrote {answer.path}."

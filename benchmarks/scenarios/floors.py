@@ -1,0 +1,50 @@
+"""Floors beneath tails and a regulator's pulses."""
+
+import numpy as np
+from judge import between
+from scipy import signal
+
+from scenarios import codes, level, told
+
+
+def _smoothed(current_a, rate_hz, decay_s):
+    kept = np.exp(-1 / (rate_hz * decay_s))
+    return signal.lfilter([1 - kept], [1, -kept], current_a)
+
+
+def a_tail_that_reaches_the_next_wake_leaves_the_floor_within_its_interval(rng):
+    period_s, floor_a = between(rng, 0.05, 2), between(rng, 2e-6, 1e-5)
+    wave = level(rng, rng.uniform(8, 30) * max(period_s, 0.5), floor_a, rate_hz=5000)
+    first_s = rng.uniform(0, period_s)
+    since_s = (wave.times_s - first_s - 0.003) % period_s
+    wave.current_a += floor_a * between(rng, 3, 50) * np.exp(-since_s / (period_s * rng.uniform(0.3, 0.8)))
+    found = told(wave.every(period_s, 0.003, 6e-3, first_s=first_s, spread=0.01))
+    return abs(found.rest.value - floor_a) < max(found.rest.margin(), 0.1 * floor_a)
+
+
+def _regulated(rng, rate_hz):
+    """Give a node whose regulator tops up a large capacitor, and its true sleep current."""
+    period_s, charge_c = between(rng, 0.05, 0.8), between(rng, 0.6e-6, 4e-6)
+    wave = level(rng, 10, 3e-7, rate_hz=rate_hz, noise_a=2e-7)
+    times_s = np.cumsum(rng.normal(period_s, 0.02 * period_s, round(12 / period_s)))
+    pulses_a = np.zeros(len(wave.current_a))
+    pulses_a[(times_s[times_s < 10] * rate_hz).astype(int)] = charge_c * rate_hz
+    wave.current_a += _smoothed(pulses_a, rate_hz, between(rng, 1e-5, 2e-3))
+    return wave.every(2.3, 0.005, 8e-3, spread=0.01), 3e-7 + charge_c / period_s
+
+
+def a_regulators_large_pulses_belong_to_the_floor(rng):
+    wave, sleep_a = _regulated(rng, 100_000)
+    return abs(told(wave).rest.value / sleep_a - 1) < 0.15
+
+
+def a_slower_meter_says_that_they_may(rng):
+    return "may_be_a_regulator" in codes(told(_regulated(rng, 2000)[0]).warnings)
+
+
+def a_processors_brief_wake_is_no_such_pulse(rng):
+    wave = level(rng, 5, 2e-6, rate_hz=100_000)
+    wave.every(between(rng, 0.1, 0.5), between(rng, 3e-4, 1e-3), 3e-3, spread=0.01)
+    wave.current_a = _smoothed(wave.current_a, 100_000, between(rng, 1e-5, 2e-3))
+    found = told(wave)
+    return abs(found.rest.value / 2e-6 - 1) < 0.1 and "may_be_a_regulator" not in codes(found.warnings)
