@@ -39,7 +39,10 @@ def with_tails(bins: Outline, found: Detection) -> Detection:
     # What an end or a gap left of a wake, or is no higher than a tail, may be a piece of one.
     is_piece = found.wakes["cut"] | (found.wakes["peak"] < tuning.EPISODE_CONTRAST * levels[:, 0].mean())
     tailed = _remeasured(bins, found, is_main, is_piece, *_with_openings(first, stop, breaks, usual))
-    return Detection(tailed.wakes, tailed.quiet, _left_to_sink(levels.mean(axis=0)))
+    if not tailed.quiet.any():
+        return found
+    floor = max(float(bins["mean"][tailed.quiet].mean()), float(levels[:, -1].mean()))
+    return Detection(tailed.wakes, tailed.quiet, max(floor - _limit(levels.mean(axis=0)), 0.0))
 
 
 def _are_main(wakes: Wakes) -> Mask:
@@ -84,7 +87,9 @@ def _fall_after_each_wake(levels: Floats) -> bool:
     goes_on = np.all((falls.mean(axis=0) > tuning.TAIL_EVIDENCE * errors)[:2])
     lifts = levels[1:, 0] - levels[:-1, -1]
     is_lifted = np.mean(lifts > (usual[0] - usual[-1]) / 2) >= tuning.PERIOD_FIT
-    return bool(never_rises and goes_on and is_lifted)
+    # Past its crest, hum falls ever faster.
+    early, late = _falls_by_thirds(usual)
+    return bool(never_rises and goes_on and is_lifted and early > late / (1 + tuning.WAKE_CONTRAST))
 
 
 def _with_openings(first: Indexes, stop: Indexes, breaks: Indexes, rest: int) -> tuple[Indexes, Indexes]:
@@ -114,9 +119,13 @@ def _remeasured(
     return Detection(wakes[np.argsort(wakes["start_s"], kind="stable")], quiet)
 
 
-def _left_to_sink(course: Floats) -> float:
+def _falls_by_thirds(course: Floats) -> tuple[float, float]:
+    early, late = -np.diff(course.reshape(3, -1).mean(axis=1))
+    return float(early), float(late)
+
+
+def _limit(course: Floats) -> float:
     """Follow it on as an exponential, by Aitken's formula. It cannot sink below zero."""
-    early, middle, late = course.reshape(3, -1).mean(axis=1)
-    slowing = (early - middle) - (middle - late)
-    limit = late - (middle - late) ** 2 / slowing if slowing > 0 else 0.0
-    return float(np.clip(course[-1] - limit, 0, course[-1]))
+    early, late = _falls_by_thirds(course)
+    last = float(course.reshape(3, -1)[-1].mean())
+    return max(last - late**2 / (early - late), 0.0) if early > late else 0.0
