@@ -82,6 +82,27 @@ def test_a_modems_flat_idling_is_no_tail():
     assert explain(wave.trace()).activities[0].duration_s == approx(47, rel=0.01)
 
 
+@pytest.mark.parametrize("seed", [4, 5, 7])
+def test_the_trough_of_hum_between_wakes_in_step_with_it_is_no_floor(seed):
+    wave = Waveform(10, 2e-5, rate_hz=10_000, seed=seed).every(0.02, 0.011, 8e-3).hum(1e-5, 50.02)
+    found = explain(wave.trace())
+    assert found.floor.value == approx(2e-5, abs=max(found.floor.margin(), 2e-6)) and not found.digest
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_is_hum_on_their_tails(seed):
+    wave = Waveform(10, 2e-5, rate_hz=10_000, seed=seed).every(0.02, 0.002, 6e-3)
+    wave.current_a = 0.85 * wave.current_a + lfilter([0.05], [1, -0.95], 0.15 * wave.current_a)
+    floor = explain(wave.hum(6e-5, 50.02).trace()).floor
+    assert floor.value == approx(2e-5, abs=max(floor.margin(), 2e-6))
+
+
+def test_a_low_plateau_beneath_such_wakes_is_no_floor_either():
+    wave = Waveform(10, 2e-5, rate_hz=10_000).every(0.02, 0.004, 8e-3).hum(1.6e-5, 50.005)
+    found = explain(wave.every(2, 0.4, 3e-4, first_s=0.5).trace())
+    assert found.floor.value == approx(2e-5, abs=max(found.floor.margin(), 2e-6)) and found.floor.value < 3e-5
+
+
 def regulated(period_s, charge_c, decay_s, *, rate_hz=100_000, runs=np.isfinite):
     """Each pulse leaps at once, and dies away through the meter's shunt."""
     wave = Waveform(20, 3e-7, rate_hz=rate_hz, noise_a=2e-7)

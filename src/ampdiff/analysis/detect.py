@@ -5,7 +5,6 @@ import numpy as np
 from ampdiff.analysis import tuning
 from ampdiff.analysis.kinds import like_groups
 from ampdiff.analysis.schedule import Schedule, schedule_of
-from ampdiff.analysis.tails import with_tails
 from ampdiff.analysis.threshold import Sensitivity, awake_stretches
 from ampdiff.analysis.wakes import (
     Detection,
@@ -25,7 +24,7 @@ from ampdiff.core.outline import Outline
 
 def detect(bins: Outline, sensitivity: Sensitivity) -> Detection:
     first, stop = awake_stretches(bins, sensitivity, nested=False)
-    return with_tails(bins, _open_plateaus(bins, first, stop, _measured(bins, first, stop), sensitivity))
+    return _open_plateaus(bins, first, stop, _measured(bins, first, stop), sensitivity)
 
 
 def _measured(bins: Outline, first: Indexes, stop: Indexes) -> Detection:

@@ -4,15 +4,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.wakes import Indexes, Mask, bin_width, stretches
+from ampdiff.analysis.wakes import Indexes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats
 from ampdiff.core.outline import BIN_S, Outline
 
-_MAINS_HZ = (50, 60)
+MAINS_HZ = (50, 60)
 #: A rectifier's ripple shows only in fine bins.
 _RIPPLE_HZ = (100, 120)
 #: This holds whole cycles of each, and the grid's frequency does not drift within it.
-_BLOCK_S = 0.2
+BLOCK_S = 0.2
 #: So many blocks, spread over the trace, stand for it.
 _MOST_BLOCKS = 32
 #: These are evenly spaced, and lie below most wakes.
@@ -20,7 +20,7 @@ _LOWER_PERCENTILES = (10, 35, 60)
 #: Each round of a fit keeps the steps that the last one missed by less than so many usual steps.
 _KEPT_STEPS = (2.5, 1.0, 0.5)
 #: Bins of half a cycle show only one of a sine's two phases. This much doubt of each keeps the fit solvable.
-_RIDGE = 0.01
+RIDGE = 0.01
 #: A jump spoils the medians of two blocks at most, so the floor there is the median of so many on either side.
 _NEARBY_BLOCKS = 2
 #: A crest lies within so many cycles of a trough, even where a wake hides the next one.
@@ -36,60 +36,23 @@ def without_hum(bins: Outline) -> tuple[Outline, float]:
     return calm, amplitude
 
 
-def bias_in_step(bins: Outline, quiet: Mask) -> float:
-    """Say how far hum may have moved the mean of the quiet bins, where wakes hide the same part of each cycle.
-
-    A fit to a part of a cycle is too unsure to correct the floor, so this only widens its interval.
-    """
-    width_s = bin_width(bins)
-    length = round(_BLOCK_S / width_s)
-    if width_s > FAST_INTERVAL_S or len(bins) < length:
-        return 0.0
-    blocks = _some_blocks(len(bins), length)
-    blocks = blocks[quiet[blocks].any(axis=1)]
-    if not len(blocks) or _is_a_tail(bins["mean"], quiet):
-        return 0.0
-    return max(_bias_at(hz, bins[blocks], quiet[blocks]) for hz in _MAINS_HZ)
-
-
-def _is_a_tail(levels: Floats, quiet: Mask) -> bool:
-    """Where each wake sinks ever more slowly into the quiet time, that curve is no part of a sine."""
-    first, stop = (edges[1:] for edges in stretches(quiet))
-    if not len(first):
-        return False
-    places = (np.maximum(first - tuning.PULSE_BINS, 0), first, (first + stop) // 2, stop - 1)
-    drop, early_fall, late_fall = np.median(-np.diff(levels[np.stack(places)], axis=0), axis=1)
-    is_gentle = drop < tuning.ROUTINE_SWING * early_fall
-    return bool(is_gentle and early_fall > tuning.TAIL_SLOWING * abs(late_fall))
-
-
-def _bias_at(hz: float, blocks: Outline, quiet: Mask) -> float:
-    """Fit a level and a sine to each row's quiet bins. Give how far the sine's mean there usually is from zero."""
-    phases = _phases(blocks, hz)
-    seen = quiet[..., None]
-    centre = phases.mean(axis=1, keepdims=True, where=seen)
-    terms = (phases - centre) * seen
-    weights = np.linalg.solve(terms.mT @ terms + _RIDGE * np.eye(2), terms.mT @ blocks["mean"][..., None])
-    return float(np.median(np.abs(centre @ weights)))
-
-
-def _some_blocks(count: int, length: int) -> Indexes:
+def some_blocks(count: int, length: int) -> Indexes:
     heads = np.linspace(0, count - length, min(count // length, _MOST_BLOCKS)).astype(np.intp)
     return heads[:, None] + np.arange(length)
 
 
-def _phases(blocks: Outline, hz: float) -> Floats:
+def phases_of(blocks: Outline, hz: float) -> Floats:
     angles = 2 * np.pi * hz * blocks["start_s"]
     return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
 
 
 def _without_sine(bins: Outline) -> tuple[Outline, float]:
     width_s = bin_width(bins)
-    length = round(_BLOCK_S / width_s)
-    if length < round(_BLOCK_S / BIN_S) or len(bins) < length:
+    length = round(BLOCK_S / width_s)
+    if length < round(BLOCK_S / BIN_S) or len(bins) < length:
         return bins, 0.0
-    some = bins[_some_blocks(len(bins), length)]
-    hz = _hum_hz(some, _MAINS_HZ if width_s > FAST_INTERVAL_S else _MAINS_HZ + _RIPPLE_HZ)
+    some = bins[some_blocks(len(bins), length)]
+    hz = _hum_hz(some, MAINS_HZ if width_s > FAST_INTERVAL_S else MAINS_HZ + _RIPPLE_HZ)
     if hz is None:
         return bins, 0.0
     half_cycle = round(1 / (2 * hz * width_s))
@@ -132,7 +95,7 @@ def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
         return True
     # Two bins a cycle show no shape.
     is_skewed = half_cycle > 1 and high - middle > tuning.HUM_SKEW * (middle - low)
-    return bool(is_skewed) and not (hz in _MAINS_HZ and _is_mirrored(levels, half_cycle))
+    return bool(is_skewed) and not (hz in MAINS_HZ and _is_mirrored(levels, half_cycle))
 
 
 def _is_square(blocks: Outline, hz: int, half_cycle: int) -> bool:
@@ -163,7 +126,7 @@ def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
         # Over half a cycle hum goes from trough to crest, while a floor or a plateau stays where it is.
         return rows[:, half_cycle:] - rows[:, :-half_cycle]
 
-    phases = _phases(blocks, hz)
+    phases = phases_of(blocks, hz)
     terms = steps_of(phases)
     steps = steps_of(blocks["mean"].astype(np.float64))[..., None]
     # Hum may swell for a while, as when a hand nears the leads.
@@ -171,7 +134,7 @@ def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:
     weights = np.zeros((len(blocks), 2, 1))
     for most in _KEPT_STEPS:
         kept = (terms * (np.abs(steps - terms @ weights) < most * usual_step)).mT
-        weights = np.linalg.solve(kept @ terms + _RIDGE * np.eye(2), kept @ steps)
+        weights = np.linalg.solve(kept @ terms + RIDGE * np.eye(2), kept @ steps)
     sines: Floats = (phases @ weights)[..., 0]
     return sines
 

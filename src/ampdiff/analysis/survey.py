@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import detect
-from ampdiff.analysis.hum import bias_in_step, without_hum
+from ampdiff.analysis.hum import without_hum
+from ampdiff.analysis.hum_in_step import bias_in_step, humming_rests
+from ampdiff.analysis.tails import with_tails
 from ampdiff.analysis.threshold import Sensitivity
 from ampdiff.analysis.wakes import WAKE, Detection, Mask, Wakes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
@@ -184,7 +186,7 @@ def _survey(
     hum_bias = left_to_sink = 0.0
     for number, (page, last) in enumerate(_pages(pieces)):
         read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
-        bins, found = _detect(read, sensitivity)
+        bins, found, bias = _detect(read, sensitivity)
         # End the page in the middle of a sleep, so that no wake is cut in two.
         stop = len(bins) if last else _late_sleep(found.quiet)
         carried = read[stop:]
@@ -195,7 +197,7 @@ def _survey(
             crowded = _is_crowded(usual, sensitivity.pulse_height)
             suspect = _may_hide_a_beat(usual, stats, sensitivity.asleep)
             left_to_sink = found.left_to_sink
-            hum_bias = 0.0 if left_to_sink else bias_in_step(bins, found.quiet)
+            hum_bias = bias
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf
@@ -207,12 +209,20 @@ def _survey(
     )
 
 
-def _detect(read: Outline, sensitivity: Sensitivity) -> tuple[Outline, Detection]:
-    """Give the bins without hum, and their wakes. The tails of wakes at the mains' frequency are no hum."""
+def _detect(read: Outline, sensitivity: Sensitivity) -> tuple[Outline, Detection, float]:
+    """Give the bins without hum, their wakes, and how far hum that keeps step with those may have moved the floor."""
     bins, hum = without_hum(read)
-    if hum and bin_width(read) <= FAST_INTERVAL_S and (tailing := detect(read, sensitivity)).left_to_sink:
-        return read, tailing
-    return bins, detect(bins, replace(sensitivity, hum=hum))
+    found = detect(bins, replace(sensitivity, hum=hum))
+    if rests := humming_rests(read, found.wakes):
+        found = detect(read, replace(sensitivity, hum=rests.swing / tuning.HUM_LEFT))
+        return read, found, rests.bias(read, found.quiet)
+    found = with_tails(bins, found)
+    # The tails of wakes at the mains' frequency are no hum.
+    if hum and bin_width(read) <= FAST_INTERVAL_S:
+        tailing = with_tails(read, detect(read, sensitivity))
+        if tailing.left_to_sink:
+            return read, tailing, 0.0
+    return bins, found, 0.0 if found.left_to_sink else bias_in_step(bins, found.quiet)
 
 
 def _late_sleep(quiet: Mask) -> int:
