@@ -16,8 +16,8 @@ from ampdiff.core.outline import Outline
 _IN_STEP = 0.01
 #: The median step of noise is at least this many standard deviations.
 _MEDIAN_STEP = 0.9
-#: The time constants that a tail is tried with. A slower one would look like a part of the sine.
-_DECAYS_S = np.geomspace(2e-4, 4e-3, 40)
+#: The time constants that a tail is tried with. Without the slow ones, such a tail would pass for a part of the sine.
+_DECAYS_S = np.geomspace(2e-4, 4e-2, 60)
 
 
 @dataclass(frozen=True)
