@@ -168,3 +168,11 @@ def test_a_comparison_admits_that_the_peaks_may_reset_the_device(bench):
 )
 def test_a_range_is_rounded_outwards_so_that_it_holds_the_life(days, written):
     assert format_range(*days) == written
+
+
+def test_a_wake_that_comes_to_need_a_capacitor_wins_no_days(bench):
+    bench.configure('[battery]\ncell = "cr2032"\n')
+    for name, wake_a in (("old", 0.06), ("new", 0.12)):
+        store(bench.project, name, Waveform(60, 5e-6).every(5, 0.06, wake_a, first_s=1).trace(volts=3.0))
+    days = bench.ok("compare_power_sessions", baseline=["old"], candidate=["new"])["battery"]
+    assert days["candidate_days"] < 0.6 * days["baseline_days"]

@@ -48,7 +48,7 @@ def test_it_finds_a_submodule_bump_past_a_broken_build_and_leaves_the_checkout_a
     assert firmware.milliamps == 23
     assert not (firmware.folder / ".ampdiff/checkout").exists()
     firmware.commit("Go on")
-    assert "not on HEAD" in firmware.bench.json("baseline", "last")["warnings"][0]
+    assert "not on HEAD" in firmware.bench.json("baseline", "last")["data"]["warnings"][0]
 
 
 def test_a_cancel_lets_the_flash_finish_and_says_what_is_on_the_board(firmware):

@@ -168,6 +168,7 @@ def estimate_life(
     *,
     cutoff_v: float | None = None,
     efficiency: float | None = None,
+    has_capacitor: bool = False,
 ) -> Life:
     """`rails` are those that draw from the battery side by side. `efficiency` puts a converter before them."""
     circuit = _Circuit(rails, battery, cutoff_v, efficiency)
@@ -176,7 +177,9 @@ def estimate_life(
     title = _title(circuit)
     obstacle = None
     buffered = not circuit.days(_TYPICAL, buffered=False)
-    low, days, high = (circuit.days(case, buffered=buffered) for case in (_POOR, _TYPICAL, _GOOD))
+    low, days, high = (
+        circuit.days(case, buffered=buffered or has_capacitor) for case in (_POOR, _TYPICAL, _GOOD)
+    )
     if buffered and battery.cell:
         obstacle = note(
             "cannot_supply_wakes" if days else "cannot_supply_mean",

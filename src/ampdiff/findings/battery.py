@@ -105,8 +105,13 @@ def battery_change(
         new_rails = _drawing_rails(candidate, meter, None)
         if any(map(_does_much_else, [*old_rails, *new_rails])):
             return None, note("days_need_one_routine")
-        before = _life(_rescaled(old_rails, found.baseline, found.unit), battery)
-        after = _life(_rescaled(new_rails, found.candidate, found.unit), battery)
+        sides = (
+            _rescaled(old_rails, found.baseline, found.unit),
+            _rescaled(new_rails, found.candidate, found.unit),
+        )
+        # A capacitor on one side alone would make the heavier load last longer.
+        buffered = any(_life(rails, battery).needs_capacitor for rails in sides)
+        before, after = (_life(rails, battery, has_capacitor=buffered) for rails in sides)
     except InputError as error:
         return None, note("no_battery_life", error=error_note(error))
     if before.days is None or after.days is None:
@@ -124,7 +129,7 @@ def battery_change(
         old=before.days,
         new=after.days,
         is_real=found.is_real,
-        buffered=before.needs_capacitor or after.needs_capacitor,
+        buffered=buffered,
     )
 
 
@@ -145,10 +150,16 @@ def _over_all_episodes(rail: Explanation) -> Explanation:
     )
 
 
-def _life(rails: Sequence[Explanation], battery: BatterySettings) -> Life:
+def _life(rails: Sequence[Explanation], battery: BatterySettings, *, has_capacitor: bool = False) -> Life:
     named = parse_battery(battery.cell or "")
     try:
-        return estimate_life(rails, named, cutoff_v=battery.cutoff_v, efficiency=battery.efficiency)
+        return estimate_life(
+            rails,
+            named,
+            cutoff_v=battery.cutoff_v,
+            efficiency=battery.efficiency,
+            has_capacitor=has_capacitor,
+        )
     except UnanswerableError as error:
         raise input_error(error) from None
 
