@@ -68,12 +68,16 @@ class Activity:
         return [] if self.reader is None or is_too_coarse else self.reader.usual
 
     @property
+    def turns_kept(self) -> float:
+        """Give the share of its timer's turns in which it comes: the rest are pauses, or another wake's."""
+        if not (self.regular and self.period_s and self.is_repeated):
+            return 1.0
+        return min(self.rate.value * self.period_s, 1.0)
+
+    @property
     def duty(self) -> float:
         """Give the share of the time for which it keeps its period: 1, unless it comes in bursts."""
-        share = (
-            self.rate.value * self.period_s if self.regular and self.period_s and self.is_repeated else 1.0
-        )
-        return share if share < tuning.BEAT_SHARE else 1.0
+        return self.turns_kept if self.turns_kept < tuning.BEAT_SHARE else 1.0
 
     @property
     def beats_throughout(self) -> bool:

@@ -36,10 +36,8 @@ def may_be_refresh(activities: Sequence[Activity], setting: Setting) -> Activity
     rise_s = max(tuning.REFRESH_BURST_S, tuning.SHAPELESS_SAMPLES * sample_interval(trace, quantity))
     for each in activities if trace.has_samples and quantity == "current_a" else ():
         is_small = each.charge <= tuning.PULSE_CHARGE_SPREAD * tuning.LARGEST_REFRESH_C
-        matters = each.count >= tuning.FEWEST_PULSES and each.load.value > tuning.WAKE_CONTRAST * abs(
-            setting.floor
-        )
-        if is_small and matters:
+        matters = each.load.value > tuning.WAKE_CONTRAST * abs(setting.floor)
+        if is_small and matters and each.count >= tuning.FEWEST_PULSES:
             middling = np.sort(each.wakes, order="excess")[len(each.wakes) // 2]
             if _is_needle(middling, setting.bin_s, trace, quantity, rise_s):
                 return each
@@ -55,11 +53,8 @@ def _pulses(found: Survey, trace: Trace, quantity: Quantity) -> Mask:
     small = np.sort(wakes[is_small & _are_alone(wakes) & ~wakes["cut"]], order="excess")
     looks = min(len(small), _MOST_LOOKS)
     read = small[((np.arange(looks) + 0.5) * len(small) // max(looks, 1)).astype(np.intp)]
-    needles = read[
-        np.array(
-            [_is_needle(each, found.bin_s, trace, quantity, tuning.REFRESH_RISE_S) for each in read], bool
-        )
-    ]
+    is_needle = [_is_needle(each, found.bin_s, trace, quantity, tuning.REFRESH_RISE_S) for each in read]
+    needles = read[np.array(is_needle, bool)]
     is_plain = (
         len(needles) >= tuning.FEWEST_PULSES
         and np.median(needles["excess"]) <= most_charge

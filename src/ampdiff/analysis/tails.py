@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from ampdiff.analysis import tuning
-from ampdiff.analysis.wakes import Detection, Indexes, Mask, Wakes, as_mask, measure, sums
+from ampdiff.analysis.wakes import Detection, Indexes, Mask, Wakes, as_mask, breaks_in, measure, sums
 from ampdiff.core.blocks import Floats
 from ampdiff.core.outline import Outline
 
@@ -22,7 +22,7 @@ def with_tails(bins: Outline, found: Detection) -> Detection:
         return found
     first = np.searchsorted(bins["start_s"], main["start_s"])
     stop = np.searchsorted(bins["start_s"], main["end_s"] - bins["covered_s"].min() / 2)
-    breaks = _breaks(bins)
+    breaks = np.flatnonzero(breaks_in(bins))
     ends = breaks[np.searchsorted(breaks, first, side="right")]
     rests = first[1:] - stop[:-1]
     usual = int(np.median(rests))
@@ -53,13 +53,6 @@ def _are_main(wakes: Wakes) -> Mask:
     usual = excess[np.searchsorted(np.cumsum(excess), excess.sum() / 2)]
     is_main: Mask = wakes["excess"] > usual / tuning.COSTLY_WAKE
     return is_main
-
-
-def _breaks(bins: Outline) -> Indexes:
-    """Give the bins at which the data begins, begins again after a gap or another episode, and ends."""
-    seconds = bins["covered_s"]
-    is_hole = np.diff(bins["start_s"]) - seconds[:-1] > seconds[:-1]
-    return np.flatnonzero(np.concatenate(([True], is_hole, [True])))
 
 
 def _slices(bins: Outline, quiet: Mask, heads: Indexes, lengths: Indexes) -> Floats:

@@ -67,6 +67,13 @@ def peaks_of(bins: Outline, first: Indexes, stop: Indexes) -> Floats:
     return np.maximum.reduceat(np.pad(bins["max"], (0, 1)), edges)[::2]
 
 
+def breaks_in(bins: Outline) -> Mask:
+    """Mark the bins' edges at which the data begins, begins again after a gap or another episode, and ends."""
+    seconds = bins["covered_s"]
+    ends = bins["start_s"] + seconds
+    return np.concatenate(([True], bins["start_s"][1:] - ends[:-1] > seconds[:-1], [True]))
+
+
 def measure(bins: Outline, first: Indexes, stop: Indexes, quiet: Mask) -> Wakes:
     seconds, charge = bins["covered_s"], bins["mean"] * bins["covered_s"]
     # A bin either side holds the edges that stayed under the threshold. It leaves the floor too.
@@ -79,13 +86,12 @@ def measure(bins: Outline, first: Indexes, stop: Indexes, quiet: Mask) -> Wakes:
     near = np.maximum(first - tuning.DRIFT_BINS // 2, 0), np.minimum(stop + tuning.DRIFT_BINS // 2, len(bins))
     floor = sums(charge * quiet, *near) / np.maximum(sums(seconds * quiet, *near), 1e-12)
     ends = bins["start_s"] + seconds
-    holes = np.concatenate(([True], bins["start_s"][1:] - ends[:-1] > seconds[:-1], [True]))
     wakes = np.zeros(len(first), WAKE)
     wakes["start_s"], wakes["end_s"] = bins["start_s"][first], ends[stop - 1]
     wakes["excess"] = sums(charge, wide_first, wide_stop) - floor * sums(seconds, wide_first, wide_stop)
     wakes["floor"] = floor
     wakes["peak"] = peaks_of(bins, first, stop)
-    wakes["cut"] = sums(holes * 1.0, first, stop + 1) > 0
+    wakes["cut"] = sums(breaks_in(bins) * 1.0, first, stop + 1) > 0
     return wakes
 
 

@@ -88,19 +88,13 @@ def _rail(rail: Explanation, supposed: _Supposed) -> Explanation:
     return replace(changed(rail), others=[changed(kind) for kind in rail.others])
 
 
-def _turns_kept(activity: Activity) -> float:
-    """Give the share of its timer's turns in which it comes: the rest are pauses, or another wake's."""
-    is_timed = activity.regular and activity.is_repeated
-    return min(activity.rate.value * activity.period_s, 1.0) if is_timed and activity.period_s else 1.0
-
-
 def _kind(kind: Explanation, supposed: _Supposed, floor_factor: float) -> Explanation:
     stated = [each for each in kind.activities if id(each.wakes) in supposed.periods_s]
     if not stated:
         return replace(kind, mean=kind.mean.at(kind.mean.value + (floor_factor - 1) * kind.rest.value))
     kept: list[Activity] = [each for each in kind.activities if each not in stated]
     timed = [
-        replace(each, rate=Estimate(_turns_kept(each) / period_s))
+        replace(each, rate=Estimate(each.turns_kept / period_s))
         for each in stated
         if (period_s := supposed.periods_s[id(each.wakes)])
     ]
