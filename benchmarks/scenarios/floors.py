@@ -22,6 +22,41 @@ def a_tail_that_reaches_the_next_wake_leaves_the_floor_within_its_interval(rng):
     return abs(found.rest.value - floor_a) < max(found.rest.margin(), 0.1 * floor_a)
 
 
+def so_do_the_overlapping_tails_of_unlike_wakes(rng):
+    period_s, floor_a = between(rng, 0.2, 2), between(rng, 2e-6, 1e-5)
+    wave = level(rng, rng.uniform(20, 50) * period_s, floor_a, rate_hz=5000)
+    # The wakes begin before the capture, which opens in their tails.
+    wakes = level(rng, 2 * wave.duration_s, 0.0, rate_hz=5000, noise_a=0).every(
+        period_s, 0.003, 6e-3, spread=0.01
+    )
+    wakes.every(period_s * rng.uniform(1.5, 8), between(rng, 0.004, 0.016), 0.01, spread=0.01)
+    tails_a = _smoothed(wakes.current_a, 5000, period_s * rng.uniform(0.1, 0.8))
+    share = between(rng, 0.02, 0.3)
+    wave.current_a += ((1 - share) * wakes.current_a + share * tails_a)[-len(wave.current_a) :]
+    found = told(wave)
+    is_a_bound = "floor_still_sinking" in codes(found.warnings) and found.rest.value > floor_a
+    return is_a_bound or abs(found.rest.value - floor_a) < max(found.rest.margin(), 0.15 * floor_a)
+
+
+def a_leak_beneath_long_wakes_or_tails_is_no_stuck_wake(rng):
+    period_s, floor_a = between(rng, 0.7, 2), between(rng, 2e-6, 1e-5)
+    wave = level(rng, 40 * period_s, floor_a, rate_hz=2000)
+    if rng.random() < 0.5:
+        wave.every(period_s, period_s * rng.uniform(0.3, 0.7), 6e-3, spread=0.01)
+    else:
+        wakes = level(rng, wave.duration_s, 0.0, rate_hz=2000, noise_a=0).every(
+            period_s, 0.003, 6e-3, spread=0.01
+        )
+        wave.current_a += 0.9 * wakes.current_a + 0.1 * _smoothed(
+            wakes.current_a, 2000, period_s * rng.uniform(0.05, 0.2)
+        )
+    leak_s = wave.duration_s * rng.uniform(0.55, 0.8)
+    found = told(wave.add(leak_s, wave.duration_s, floor_a * between(rng, 1.5, 6)))
+    return [each.kind for each in found.digest] == ["level_shift"] and abs(
+        found.digest[0].time_s - leak_s
+    ) < 2 * period_s
+
+
 def _regulated(rng, rate_hz):
     """Give a node whose regulator tops up a large capacitor, and its true sleep current."""
     period_s, charge_c = between(rng, 0.05, 0.8), between(rng, 0.6e-6, 4e-6)

@@ -70,6 +70,36 @@ def test_no_tail_reaches_across_a_gap():
     assert len(found.activities) == 1 and found.mean.value == approx(21.4e-6, rel=0.01)
 
 
+def behind_a_capacitor(wakes, share, decay_s, floor_a=3e-6):
+    kept = np.exp(-1 / (wakes.rate_hz * decay_s))
+    wave = Waveform(wakes.duration_s, floor_a, rate_hz=wakes.rate_hz, noise_a=3e-7)
+    wave.current_a += (1 - share) * wakes.current_a + lfilter(
+        [share * (1 - kept)], [1, -kept], wakes.current_a
+    )
+    return wave
+
+
+@pytest.mark.parametrize("slow_s", [0.66, 0.97, 1.2])
+def test_the_overlapping_tails_of_unlike_wakes_leave_only_a_bound(slow_s):
+    wakes = Waveform(12, 0.0, rate_hz=5000, noise_a=0).every(0.2, 0.003, 6e-3, first_s=0, spread=0.01)
+    found = explain(behind_a_capacitor(wakes.every(slow_s, 0.008, 0.01, first_s=0.05), 0.2, 0.08).trace())
+    assert found.floor.interval()[0] < 3e-6 < found.floor.value and "floor_still_sinking" in warned(found)
+
+
+def test_a_floor_that_only_drifts_down_is_no_tail():
+    wave = Waveform(8, 3e-6, rate_hz=5000, noise_a=1e-8).every(1, 0.003, 6e-3)
+    wave.current_a += 3e-7 * np.exp(-wave.times_s / 4)
+    assert "floor_still_sinking" not in warned(explain(wave.trace()))
+
+
+@pytest.mark.parametrize(("length_s", "share"), [(0.6, 0), (0.003, 0.1)])
+def test_a_leak_that_doubles_the_floor_beneath_long_wakes_or_tails_is_no_stuck_wake(length_s, share):
+    wakes = Waveform(30, 0.0, rate_hz=2000, noise_a=0).every(1, length_s, 6e-3, first_s=0.3, spread=0.01)
+    found = explain(behind_a_capacitor(wakes, share, 0.15).add(18, 12, 5e-6).trace())
+    assert [(each.kind, each.time_s) for each in found.digest] == [("level_shift", approx(18, abs=1))]
+    assert [each.count for each in found.activities] == [30] and found.floor.value == approx(3e-6, rel=0.1)
+
+
 def test_a_leak_beneath_such_tails_is_a_shift_of_the_floor():
     wave = Waveform(60, 3e-6, rate_hz=5000, noise_a=3e-7).every(1, 0.003, 6e-3, first_s=0.3)
     wave.current_a += 18e-6 * np.exp(-((wave.times_s - 0.303) % 1) / 0.4)

@@ -41,6 +41,7 @@ def _open_plateaus(
     bin_s = bin_width(bins)
     plateau_bins = _plateau_bins(lengths, bin_s)
     brief = np.sort(wakes["excess"][(lengths < plateau_bins) & ~wakes["cut"]])
+    whole = np.sort(wakes["excess"][~wakes["cut"]])
     schedules = _schedules(wakes[(2 * lengths >= plateau_bins) & ~wakes["cut"]], bin_s)
     may_carry = len(brief) >= tuning.REPEATED or bool(schedules)
     keep = np.ones(len(wakes), bool)
@@ -69,6 +70,9 @@ def _open_plateaus(
         is_small_part = inner.wakes["end_s"] - inner.wakes["start_s"] < lengths[index] * bin_s / 2
         for schedule in schedules:
             usual |= is_small_part & schedule.includes(inner.wakes)
+        if lone:
+            # Over a risen floor the routine goes on whole, with its long wakes and its tails.
+            usual |= is_small_part & is_familiar(inner.wakes["excess"], whole, tuning.RIDER_LIKENESS)
         if is_short:
             usual = _skipped_pulses(inner.wakes, usual, int(hidden[index]), bin_s)
         is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)

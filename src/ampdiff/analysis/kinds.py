@@ -138,15 +138,24 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
     if np.diff(joined).min() == 0:
         # One rides on the other.
         return False
+    costs_as_much = is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean())
+    # A floor that rose hides more of each tail, so the same wake seems shorter from then on.
+    if costs_as_much and _has_a_clock(joined) and _are_over_two_floors(a, b):
+        return True
     if len(more) >= tuning.REPEATED and _one_sample_apart(a, b, sample_s):
         return irregularity(joined) <= irregularity(more) + sample_s / float(np.diff(joined).mean())
     # A larger wake that takes every so many turns of a smaller one is a kind of its own.
-    if _has_a_clock(fewer) and not is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean()):
+    if _has_a_clock(fewer) and not costs_as_much:
         return False
     # Beside wakes that come in trains, any others would even out the intervals.
     if len(fewer) >= tuning.ROUTINE_WAKES and beat(fewer) and not keeps_time(joined):
         return False
     return len(more) >= tuning.REPEATED and irregularity(joined) <= irregularity(more)
+
+
+def _are_over_two_floors(a: Wakes, b: Wakes) -> bool:
+    lower, higher = sorted(float(np.median(kind["floor"])) for kind in (a, b))
+    return lower > 0 and higher > (1 + tuning.WAKE_CONTRAST) * lower
 
 
 def _has_a_clock(starts_s: Floats) -> bool:

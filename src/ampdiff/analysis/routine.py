@@ -224,7 +224,8 @@ def _rest(tiles: Tiles, floor_steps: Sequence[Step]) -> tuple[Estimate, Estimate
     timing = min(abs(mean.value - side.value) for side in (before, after)) * tuning.STEP_TIMING
     drift = max(wander(levels[side], seconds[side]) for side in (~later, later))
     # It never rests between the two levels.
-    longer = after if seconds[later].sum() > seconds.sum() / 2 else before
+    after_s = tiles["covered_s"][tiles["start_s"] >= floor_steps[0].time_s].sum()
+    longer = after if after_s > tiles["covered_s"].sum() / 2 else before
     return total([before, after]).widened(timing).at(mean.value), longer, drift
 
 

@@ -183,7 +183,7 @@ def _survey(
     carried = np.empty(0, BIN)
     count, end_s, bin_s = 0, trace.end_s, BIN_S
     crowded = suspect = False
-    hum_bias = left_to_sink = 0.0
+    doubts = []
     for number, (page, last) in enumerate(_pages(pieces)):
         read = np.concatenate((carried, _even_out(page, width_s) if width_s else page))
         bins, found, bias = _detect(read, sensitivity)
@@ -196,14 +196,14 @@ def _survey(
             usual = bins[found.quiet] if found.quiet.mean() > tuning.DENSE_SHARE else bins
             crowded = _is_crowded(usual, sensitivity.pulse_height)
             suspect = _may_hide_a_beat(usual, stats, sensitivity.asleep)
-            left_to_sink = found.left_to_sink
-            hum_bias = bias
+        doubts.append((bias, found.left_to_sink))
         tiles.append(_tile(bins[:stop], found.quiet[:stop], trace.duration_s / _TILES))
         if count < MOST_WAKES:
             until_s = float(carried["start_s"][0]) if len(carried) else np.inf
             wakes.append(found.wakes[found.wakes["start_s"] < until_s])
             count += len(wakes[-1])
             end_s = min(until_s, trace.end_s) if count >= MOST_WAKES else end_s
+    hum_bias, left_to_sink = map(float, np.mean(doubts or [(0, 0)], axis=0))
     return Survey(
         np.concatenate(wakes), np.concatenate(tiles), bin_s, end_s, crowded, suspect, hum_bias, left_to_sink
     )
