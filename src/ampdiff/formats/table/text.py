@@ -21,7 +21,6 @@ _MOST_PACKING = 700
 # Headings give a detector a few letters to go by, so it chooses only among what spreadsheets commonly write.
 # Left to choose among all, it takes `Current (µA)` for Thai, and GBK's `current_μA` for Big5 and so for amperes.
 _ENCODINGS = (
-    "ascii",
     "utf-8",
     "utf-8-sig",
     "utf-16",
@@ -52,8 +51,7 @@ class Text:
         with source.path.open("rb") as file:
             start = self._unpacked(file).read(_DETECTED_BYTES)
         found = chardet.detect(start, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
-        # It names none for a log with colours or NULs in it. Text that begins as ASCII may go on as UTF-8.
-        self.encoding: str = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        self.encoding: str = found["encoding"] or "utf-8"
         with self._text() as (_, text):
             head = _read_lines(text, _HEAD_CHARACTERS)
         if head.count("\ufffd") > len(head) * _MOST_UNDECODED:
