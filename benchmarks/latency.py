@@ -87,11 +87,11 @@ def main():
         config.write_text(EVERYTHING, encoding="utf-8")
         subprocess.run(["git", "init", "-q", scratch], check=True)
         pairs = [
-            (command_s(*AMPDIFF, "--help"), command_s(sys.executable, "-c", "import typer"))
+            (command_s(*AMPDIFF, "--help"), command_s(sys.executable, "-c", "import click"))
             for _ in range(ROUNDS)
         ]
         mine, bare = map(statistics.median, zip(*pairs, strict=True))
-        print(f"ampdiff --help: {mine:.2f} s (target: 0.3), {mine / bare:.1f} times importing typer")
+        print(f"ampdiff --help: {mine:.2f} s (target: 0.3), {mine / bare:.1f} times importing click")
         try:
             anyio.run(measure, config)
         finally:

@@ -7,8 +7,6 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
 
-import typer.main
-
 import ampdiff
 from ampdiff.agent.operations import write_page
 from ampdiff.answers.agent import Conclusion, Transcripts
@@ -113,7 +111,7 @@ def commands(group=None, path="ampdiff"):
     """Every command and group, by how it is typed."""
     if group is None:
         load_commands()
-        group = typer.main.get_command(app)
+        group = app
     yield path, group
     for name, command in getattr(group, "commands", {}).items():
         yield from commands(command, f"{path} {name}")

@@ -32,7 +32,7 @@ def init(tmp_path, monkeypatch, capsys):
         answers = iter(typed or ())
         monkeypatch.setattr(sys.stdin, "isatty", lambda: typed is not None)
         monkeypatch.setattr("builtins.input", lambda *_: next(answers))
-        monkeypatch.setattr("typer._click.termui.visible_prompt_func", lambda *_: next(answers))
+        monkeypatch.setattr("click.termui.visible_prompt_func", lambda *_: next(answers))
         run_app(["init", "--json", *arguments])
         assert list(answers) == []
         return json.loads(capsys.readouterr().out)

@@ -1,9 +1,6 @@
 """Commands that take two sides, or that end in a chart."""
 
-from typing import Annotated
-
-import typer
-
+from ampdiff.cli.app import argument
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
 from ampdiff.operations import analysis, files
@@ -18,25 +15,19 @@ def analyze(arguments: Arguments) -> None:
     finish_with_chart(perform(analysis.analyze, **arguments), [arguments["session"]], **window)
 
 
-def _with_sides(
-    arguments: Arguments, named: list[str] | None, *, fewest: int, usage: InputError
-) -> Arguments:
+def _with_sides(arguments: Arguments, named: tuple[str, ...], *, fewest: int, usage: InputError) -> Arguments:
     """Take the sides from one or two arguments, or else from -b and -c."""
     flagged = [arguments["baseline"], arguments["candidate"]]
     if named and fewest <= len(named) <= 2 and not any(flagged):
-        return arguments | {"baseline": named[:1], "candidate": named[1:]}
+        return arguments | {"baseline": [*named[:1]], "candidate": [*named[1:]]}
     if named or not all(flagged):
         raise usage
     return arguments
 
 
 @extends(analysis.compare)
-def compare(
-    arguments: Arguments,
-    sessions: Annotated[
-        list[str] | None, typer.Argument(metavar="[BASELINE CANDIDATE]", help="One session or file a side.")
-    ] = None,
-) -> None:
+@argument("sessions", "One session or file a side.", nargs=-1, metavar="[BASELINE CANDIDATE]")
+def compare(arguments: Arguments, sessions: tuple[str, ...]) -> None:
     from ampdiff.cli.chart import finish_with_chart
     from ampdiff.cli.output import perform
 
@@ -48,13 +39,8 @@ def compare(
 
 
 @extends(files.report)
-def report(
-    arguments: Arguments,
-    sessions: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[SESSION [CANDIDATE]]", help="One to explain, or two to compare."),
-    ] = None,
-) -> None:
+@argument("sessions", "One to explain, or two to compare.", nargs=-1, metavar="[SESSION [CANDIDATE]]")
+def report(arguments: Arguments, sessions: tuple[str, ...]) -> None:
     from ampdiff.cli.output import finish, perform
 
     hint = "Use `ampdiff report A`, `ampdiff report A B`, or `ampdiff report -b A1 -b A2 -c B1 -c B2`."

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-import typer
+import click
+from click.exceptions import Exit
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.version import __version__
@@ -13,9 +14,9 @@ from ampdiff.core.version import __version__
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INTERRUPTED = 130
+PATH = click.Path(path_type=Path)
 _SHARED_FLAGS = ("--json", "--yes", "-y", "--debug", "--all")
-
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+_EPILOG = "Every command also takes --config PATH, --json, --all, --yes and --debug."
 
 
 @dataclass
@@ -36,35 +37,52 @@ class Options:
 options = Options()
 
 
-def command(name: str | None = None) -> Callable[[Function], Function]:
-    return app.command(
-        name, epilog="Every command also takes --config PATH, --json, --all, --yes and --debug."
-    )
+class _InOrder(click.Group):
+    """Lists the commands in the order that a user meets them, and not by name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-@app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-def _shared(
-    context: typer.Context,
-    config: Annotated[
-        Path | None, typer.Option(help="Default: the nearest ampdiff.toml.", metavar="PATH")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Leave nothing out to keep the answer short.")
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve what would be asked.")] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Log to .ampdiff/debug.log.")] = False,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
+class Argument(click.Argument):
+    """One that `--help` describes. Click's own does so only from 8.5, and other tools may hold Click back."""
+
+    def __init__(self, names: list[str], *, help: str, **settings: Any) -> None:
+        super().__init__(names, **settings)
+        self.help = help
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return self.human_readable_name, self.help or ""
+
+
+def argument(name: str, help: str, **settings: Any) -> Callable[[Function], Function]:
+    return click.argument(name, cls=Argument, help=help, **settings)
+
+
+def flag(*names: str, help: str) -> Callable[[Function], Function]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+@click.group(
+    cls=_InOrder, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option("--config", type=PATH, help="Default: the nearest ampdiff.toml.")
+@flag("--json", help="Print the answer as JSON.")
+@flag("--all", "everything", help="Leave nothing out to keep the answer short.")
+@flag("--yes", "-y", help="Approve what would be asked.")
+@flag("--debug", help="Log to .ampdiff/debug.log.")
+@flag("--version", help="Print the version.")
+@click.pass_context
+def app(context: click.Context, /, version: bool, **shared: Any) -> None:
     """Read a power meter, and learn whether a change made your device draw more, and why."""
-    options.config = config
-    options.json = as_json
-    options.everything = everything
-    options.yes = yes
-    options.debug = debug
+    vars(options).update(shared)
     if version or context.invoked_subcommand is None:
         print(f"ampdiff {__version__}" if version else context.get_help())
-        raise typer.Exit
+        raise Exit
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
+    return app.command(name, epilog=_EPILOG)
 
 
 def shared_first(arguments: list[str]) -> list[str]:

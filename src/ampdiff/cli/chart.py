@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-import typer
+from click.exceptions import Exit
 
 from ampdiff.answers.comparison import Difference
 from ampdiff.cli.app import options
@@ -44,4 +44,4 @@ def finish_with_chart(
             width = min(shutil.get_terminal_size().columns - 1, _WIDEST)
             runs = list(zip(roles, sessions, strict=True))
             print("\n" + session_chart(runs, meter=meter, start_s=start_s, end_s=end_s, width=width))
-    raise typer.Exit(exit_code or code)
+    raise Exit(exit_code or code)

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import typer
+import click
 
 from ampdiff.agent.api import Agent
 from ampdiff.agent.outcome import as_conclusion
@@ -109,7 +109,7 @@ class Conversation:
             if event.kind == "text":
                 print(printable(event.text), end="", flush=True)
             else:
-                typer.secho(printable(event.text), nl=False, err=True, dim=True)
+                click.secho(printable(event.text), nl=False, err=True, dim=True)
 
     def _end_line(self) -> None:
         if self._streaming:

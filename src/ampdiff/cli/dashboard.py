@@ -1,20 +1,15 @@
 """The command that serves the dashboard."""
 
-from typing import Annotated
-
-import typer
-
-from ampdiff.cli.app import command
-from ampdiff.cli.serve import LOOPBACK, AllowHostOption, HostOption, PortOption
+from ampdiff.cli.app import command, flag
+from ampdiff.cli.serve import allow_host_option, host_option, port_option
 
 
 @command()
-def dashboard(
-    host: HostOption = LOOPBACK,
-    port: PortOption = 8766,
-    allow_host: AllowHostOption = None,
-    browser: Annotated[bool, typer.Option("--open", help="Open it in your browser, signed in.")] = False,
-) -> None:
+@host_option
+@port_option(default=8766)
+@allow_host_option
+@flag("--open", "browser", help="Open it in your browser, signed in.")
+def dashboard(host: str, port: int, allow_host: tuple[str, ...], browser: bool) -> None:
     """Serve a page with live meters, sessions and verdicts."""
     import threading
     import webbrowser
@@ -24,7 +19,7 @@ def dashboard(
     from ampdiff.server.web import WebServer
 
     served = project_asked_ahead()
-    server = WebServer(host, port, allow_host or (), browser=True)
+    server = WebServer(host, port, allow_host, browser=True)
     show(presented(server.announcement()))
     if browser:
         threading.Thread(target=webbrowser.open, args=[server.sign_in_url], daemon=True).start()

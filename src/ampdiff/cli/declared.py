@@ -1,13 +1,13 @@
 """Makes commands of operations. A plain one needs no code here, and an interactive one adds only what is its own."""
 
-import inspect
 from collections.abc import Callable, Collection, Iterable
-from functools import cache, partial
-from typing import Annotated, Any
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
 
-import typer
+import click
 
-from ampdiff.cli.app import Function, command, options
+from ampdiff.cli.app import PATH, Argument, Function, command, options
 from ampdiff.core.quantities import typed_quantity
 from ampdiff.core.units import parse_duration
 from ampdiff.operations.declare import Operation
@@ -27,7 +27,7 @@ _extended: dict[Operation, tuple[Callable[..., None], Collection[str]]] = {}
 def extends(operation: Operation, *, omit: Collection[str] = ()) -> Callable[[Function], Function]:
     """Let a function stand in for an operation's plain command.
 
-    It is given the declared `Arguments`, but for those in `omit`, and then its own. Its docstring replaces the help.
+    It is given the declared `Arguments`, but for those in `omit`, and its own options. Its docstring is the help.
     """
 
     def register(handler: Function) -> Function:
@@ -41,7 +41,7 @@ def add_commands(operations: Iterable[Operation]) -> None:
     for operation in operations:
         if operation.command:
             handler, omit = _extended.get(operation) or (_plain(operation), ())
-            command(operation.command)(_as_command(operation, handler, omit))
+            _add_command(operation, handler, omit)
 
 
 def _plain(operation: Operation) -> Callable[[Arguments], None]:
@@ -59,48 +59,56 @@ def _read_flags() -> list[Parameter]:
     return [offered[name] for name in _READ_FLAGS]
 
 
-def _as_command(
-    operation: Operation, handler: Callable[..., None], omit: Collection[str]
-) -> Callable[..., None]:
+def _add_command(operation: Operation, handler: Callable[..., None], omit: Collection[str]) -> None:
     declared = [each for each in parameters_of(operation, "command").values() if each.name not in omit]
     read_flags = _read_flags() if operation.reads_files else []
-    _, *own = inspect.signature(handler).parameters.values()
 
     def run(**given: Any) -> None:
-        options.read_flags = tuple(given.pop(each.name) for each in read_flags)
-        handler({each.name: given.pop(each.name) for each in declared}, **given)
+        options.read_flags = tuple(_taken(given, each) for each in read_flags)
+        handler({each.name: _taken(given, each) for each in declared}, **given)
 
-    # Typer reads a command's parameters from its signature.
-    parameters = [*map(_for_typer, declared), *own, *map(_for_typer, read_flags)]
-    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in parameters]
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    run.__doc__ = inspect.getdoc(handler) or operation.help
-    return run
+    made = command(operation.command)(handler)
+    made.params = [*map(_for_click, declared), *made.params, *map(_for_click, read_flags)]
+    made.callback = run
+    made.help = made.help or operation.help
 
 
-def _for_typer(parameter: Parameter) -> inspect.Parameter:
+def _taken(given: dict[str, Any], parameter: Parameter) -> Any:
+    value = given.pop(parameter.name)
+    if not parameter.is_list:
+        return value
+    return list(value) or (None if parameter.required else parameter.default)
+
+
+def _for_click(parameter: Parameter) -> click.Parameter:
     flag = parameter.mark(Flag) or Flag()
-    settings: dict[str, Any] = {"help": flag.help or f"{parameter.description}.", "metavar": flag.metavar}
-    if flag.unit == "s" or parameter.has(DURATION):
-        settings |= {"parser": parse_duration, "metavar": "DURATION"}
-    elif flag.unit:
-        settings |= {
-            "parser": partial(typed_quantity, unit=flag.unit),
-            "metavar": flag.metavar or flag.unit.upper(),
-        }
-    annotation = parameter.type
-    default = parameter.default
+    settings: dict[str, Any] = {
+        "help": flag.help or f"{parameter.description}.",
+        **_typed_as(parameter, flag),
+    }
+    if not (parameter.required or parameter.is_list):
+        settings["default"] = parameter.default
     if parameter.is_positional and not flag.names:
-        spec = typer.Argument(**settings)
-    else:
-        spec = typer.Option(*flag.names or [f"--{parameter.name.replace('_', '-')}"], **settings)
-        if parameter.required and parameter.is_list:
-            # An extension may take these as arguments instead. If they are missing, the dispatcher says so.
-            annotation, default = annotation | None, None
-    return inspect.Parameter(
-        parameter.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=default,
-        annotation=Annotated[annotation, spec],
+        nargs = -1 if parameter.is_list else 1
+        return Argument([parameter.name], required=parameter.required, nargs=nargs, **settings)
+    names = flag.names or [f"--{parameter.name.replace('_', '-')}"]
+    return click.Option(
+        [*names, parameter.name],
+        # An extension may take a list as arguments instead. If it is missing, the dispatcher says so.
+        required=parameter.required and not parameter.is_list,
+        multiple=parameter.is_list,
+        show_default=parameter.kind is not bool,
+        **settings,
     )
+
+
+def _typed_as(parameter: Parameter, flag: Flag) -> dict[str, Any]:
+    if parameter.kind is bool:
+        return {"is_flag": True}
+    if flag.unit == "s" or parameter.has(DURATION):
+        return {"type": parse_duration, "metavar": "DURATION"}
+    if unit := flag.unit:
+        return {"type": lambda text: typed_quantity(text, unit), "metavar": flag.metavar or unit.upper()}
+    if get_origin(parameter.kind) is Literal:
+        return {"type": click.Choice(get_args(parameter.kind)), "metavar": flag.metavar}
+    return {"type": PATH if parameter.kind is Path else parameter.kind, "metavar": flag.metavar}

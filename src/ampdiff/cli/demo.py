@@ -1,19 +1,15 @@
 """The command that shows what ampdiff does, with no hardware."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from ampdiff.cli.app import command
+from ampdiff.cli.app import PATH, command
 
 
 @command()
-def demo(
-    keep: Annotated[
-        Path | None, typer.Option(help="Keep its project, and an HTML report, here.", metavar="FOLDER")
-    ] = None,
-) -> None:
+@click.option("--keep", type=PATH, metavar="FOLDER", help="Keep its project, and an HTML report, here.")
+def demo(keep: Path | None) -> None:
     """Find a power bug in a simulated board, in under a minute."""
     from ampdiff.cli.tour import run_tour
 

@@ -1,27 +1,21 @@
 """The command for many benches that share a database."""
 
-from typing import Annotated, Literal
+import click
 
-import typer
-
+from ampdiff.cli.app import argument, flag
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import AmpdiffError, InputError
 from ampdiff.operations import fleet
 from ampdiff.system.resources import lower_priority
 
+_ACTIONS = click.Choice(["rank", "outliers", "commit", "sync"])
+
 
 @extends(fleet.query, omit=["question"])
-def ask_or_sync(
-    arguments: Arguments,
-    action: Annotated[
-        Literal["rank", "outliers", "commit", "sync"],
-        typer.Argument(help="`rank` (the default), `outliers`, `commit` or `sync`."),
-    ] = "rank",
-    name: Annotated[
-        str | None, typer.Argument(help="A batch; after `commit`, a commit (default HEAD).")
-    ] = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Keep syncing until Ctrl-C.")] = False,
-) -> None:
+@argument("action", "`rank` (the default), `outliers`, `commit` or `sync`.", type=_ACTIONS, default="rank")
+@argument("name", "A batch; after `commit`, a commit (default HEAD).", required=False)
+@flag("--follow", help="Keep syncing until Ctrl-C.")
+def ask_or_sync(arguments: Arguments, action: str, name: str | None, follow: bool) -> None:
     from ampdiff.cli.output import finish, perform
 
     narrows = name or any(arguments[key] for key in ("batch", "commit", "meter", "window"))

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
+from click.exceptions import Exit
 
-from ampdiff.cli.app import INTERRUPTED
+from ampdiff.cli.app import INTERRUPTED, PATH, argument, flag
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
 from ampdiff.operations import jobs, lab
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 _CHECK_EXIT_CODES = {True: 0, False: 1, None: 5}
 
-_Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not wait.")]
+_detach = flag("--detach", help="Print the job's id, and do not wait.")
 
 
 def _follow_job(started: "Envelope", *, detach: bool = False, only_watching: bool = False) -> "Envelope":
@@ -48,21 +49,19 @@ def _follow_job(started: "Envelope", *, detach: bool = False, only_watching: boo
             raise
         tell("Cancelling, and putting the device back.")
         show(perform(jobs.cancel_job, job=job.id))
-        raise typer.Exit(INTERRUPTED) from None
+        raise Exit(INTERRUPTED) from None
     ended = enveloped(lambda: outcome(job), caller())
     # A failure names its job too, for whoever would resume it.
     return replace(ended, reply=replace(ended.reply, data=ended.reply.data | {"job": job.id}))
 
 
 @extends(lab.start_check)
+@argument("session", "Judge this session or file, and measure nothing.", required=False)
+@click.option("--junit", type=PATH, help="Write JUnit XML here.")
+@click.option("--markdown", type=PATH, help="Write a Markdown summary here.")
+@click.option("--bencher", type=PATH, help="Write Bencher's metric format here.")
 def check(
-    arguments: Arguments,
-    session: Annotated[
-        str | None, typer.Argument(help="Judge this session or file, and measure nothing.")
-    ] = None,
-    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
-    markdown: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
-    bencher: Annotated[Path | None, typer.Option(help="Write Bencher's metric format here.")] = None,
+    arguments: Arguments, session: str | None, junit: Path | None, markdown: Path | None, bencher: Path | None
 ) -> None:
     """Build, flash and measure, then judge the change.
 
@@ -97,31 +96,31 @@ def check(
         finish(answer)
     write_files(replace(answer.reply, data=answer.data))
     show(answer)
-    raise typer.Exit(_CHECK_EXIT_CODES[answer.data["passed"]])
+    raise Exit(_CHECK_EXIT_CODES[answer.data["passed"]])
 
 
 @extends(lab.experiment)
-def experiment(arguments: Arguments, detach: _Detach = False) -> None:
+@_detach
+def experiment(arguments: Arguments, detach: bool) -> None:
     from ampdiff.cli.output import finish, perform
 
     finish(_follow_job(perform(lab.experiment, **arguments), detach=detach))
 
 
 @extends(lab.bisect)
-def bisect(arguments: Arguments, detach: _Detach = False) -> None:
+@_detach
+def bisect(arguments: Arguments, detach: bool) -> None:
     from ampdiff.cli.output import finish, perform
 
     finish(_follow_job(perform(lab.bisect, **arguments), detach=detach))
 
 
 @extends(jobs.list_jobs)
-def list_or_follow(
-    arguments: Arguments,
-    job: Annotated[str | None, typer.Argument(help="An id, or last. Omit to list the jobs.")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Follow it to its end.")] = False,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Stop it.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from its finished runs.")] = False,
-) -> None:
+@argument("job", "An id, or last. Omit to list the jobs.", required=False)
+@flag("--wait", help="Follow it to its end.")
+@flag("--cancel", help="Stop it.")
+@flag("--resume", help="Go on from its finished runs.")
+def list_or_follow(arguments: Arguments, job: str | None, wait: bool, cancel: bool, resume: bool) -> None:
     from ampdiff.cli.output import finish, perform
 
     if cancel and (wait or resume):

@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NoReturn
 
-import typer
+import click
+from click.exceptions import Exit
 
 from ampdiff.answers.base import Answer
 from ampdiff.cli.app import options
@@ -83,8 +84,8 @@ def confirm(question: str) -> bool:
     if options.yes:
         return True
     try:
-        return is_terminal(sys.stdin) and typer.confirm(printable(question), err=True)
-    except typer.Abort as abort:
+        return is_terminal(sys.stdin) and click.confirm(printable(question), err=True)
+    except click.Abort as abort:
         # An operation that asks would take this exception for a fault of its own.
         if isinstance(abort.__context__, EOFError):
             return False
@@ -130,7 +131,7 @@ def show(envelope: Envelope) -> int:
 
 
 def finish(envelope: Envelope) -> NoReturn:
-    raise typer.Exit(show(envelope))
+    raise Exit(show(envelope))
 
 
 def succeeded(envelope: Envelope) -> Envelope:

@@ -1,21 +1,19 @@
 """Commands about tools as such."""
 
 import json
-from typing import Annotated
 
-import typer
+import click
 
-from ampdiff.cli.app import command
+from ampdiff.cli.app import argument, command
 from ampdiff.cli.declared import add_commands
 from ampdiff.core.errors import InputError
 from ampdiff.operations.permissions import allow, trust
 
 
 @command()
-def call(
-    tool: Annotated[str, typer.Argument(help="A tool's name, as an MCP host sees it.")],
-    args: Annotated[str, typer.Option(help="Its arguments, as a JSON object.", metavar="JSON")] = "{}",
-) -> None:
+@argument("tool", "A tool's name, as an MCP host sees it.")
+@click.option("--args", default="{}", metavar="JSON", help="Its arguments, as a JSON object.")
+def call(tool: str, args: str) -> None:
     """Run any tool."""
     from ampdiff.cli.output import approve, caller, finish, project
     from ampdiff.operations.catalog import file_tools

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
-import typer
+import click
 
 from ampdiff.cli.app import INTERRUPTED, app, shared_first
 from ampdiff.cli.declared import add_commands
@@ -53,9 +53,9 @@ def _load_for(arguments: list[str]) -> None:
     add_commands([typed])
 
 
-def _usage_error(error: typer.TyperException) -> InputError:
+def _usage_error(error: click.ClickException) -> InputError:
     path = getattr(getattr(error, "ctx", None), "command_path", "ampdiff")
-    message = " ".join(error.format_message().replace("Value error, ", "").split())
+    message = " ".join(error.format_message().split())
     if not message.endswith((".", "?")):
         message = f"{message}."
     return InputError(message, hint=f"See `{path} --help`.", code="bad_arguments")
@@ -68,7 +68,7 @@ def run_app(arguments: list[str]) -> int:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         return int(app(shared_first(arguments), prog_name="ampdiff", standalone_mode=False) or 0)
-    except (typer.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
     except BrokenPipeError:
         return 0
@@ -76,6 +76,6 @@ def run_app(arguments: list[str]) -> int:
         from ampdiff.cli.output import show
         from ampdiff.operations.envelope import Envelope, as_ampdiff_error
 
-        if isinstance(error, typer.TyperException):
+        if isinstance(error, click.ClickException):
             error = _usage_error(error)
         return show(Envelope.failure(as_ampdiff_error(error)))

@@ -1,37 +1,56 @@
 """Commands that serve MCP, and that tell a host about it."""
 
 import gc
-from typing import Annotated
+from functools import partial
 
-import typer
+import click
 
-from ampdiff.cli.app import command
+from ampdiff.cli.app import argument, command, flag
 from ampdiff.core.errors import InputError
 from ampdiff.project.context import model_caller
 
 LOOPBACK = "127.0.0.1"
 _MCP_PORT = 8765
 
-HostOption = Annotated[str, typer.Option(help="Address to listen on; 0.0.0.0 for all.", metavar="ADDRESS")]
-PortOption = Annotated[int, typer.Option(help="0 takes any free port.", min=0, max=65535, metavar="N")]
-AllowHostOption = Annotated[
-    list[str] | None, typer.Option(help="Another name that clients use, such as a proxy's.", metavar="NAME")
-]
-_ReadOnly = Annotated[bool, typer.Option("--read-only", help="Hide all that changes or stops anything.")]
-_FileTools = Annotated[bool, typer.Option("--file-tools", help="Offer tools for project files.")]
-_Demo = Annotated[bool, typer.Option("--demo", help="Serve the simulated bench of `ampdiff demo`.")]
+host_option = click.option(
+    "--host",
+    default=LOOPBACK,
+    show_default=True,
+    metavar="ADDRESS",
+    help="Address to listen on; 0.0.0.0 for all.",
+)
+port_option = partial(
+    click.option,
+    "--port",
+    type=click.IntRange(0, 65535),
+    show_default=True,
+    metavar="N",
+    help="0 takes any free port.",
+)
+allow_host_option = click.option(
+    "--allow-host", multiple=True, metavar="NAME", help="Another name that clients use, such as a proxy's."
+)
+_read_only = flag("--read-only", help="Hide all that changes or stops anything.")
+_file_tools = flag("--file-tools", help="Offer tools for project files.")
+_demo = flag("--demo", help="Serve the simulated bench of `ampdiff demo`.")
 
 
 @command()
+@_read_only
+@_file_tools
+@_demo
+@flag("--http", help="Serve streamable HTTP, behind a token.")
+@host_option
+@port_option(default=_MCP_PORT)
+@allow_host_option
 def mcp(
-    context: typer.Context,
-    read_only: _ReadOnly = False,
-    file_tools: _FileTools = False,
-    demo: _Demo = False,
-    http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP, behind a token.")] = False,
-    host: HostOption = LOOPBACK,
-    port: PortOption = _MCP_PORT,
-    allow_host: AllowHostOption = None,
+    read_only: bool,
+    file_tools: bool,
+    demo: bool,
+    http: bool,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
 ) -> None:
     """Serve the tools to an MCP host."""
     # The host is waiting, and imports make no garbage: looking for some would take a tenth of the start.
@@ -48,7 +67,7 @@ def mcp(
     if demo:
         from ampdiff.cli.tour import served_demo
 
-        served = context.with_resource(served_demo())
+        served = click.get_current_context().with_resource(served_demo())
     else:
         served = project_asked_ahead()
     served.read_only = read_only
@@ -57,7 +76,7 @@ def mcp(
     if http:
         from ampdiff.server.web import WebServer
 
-        server = WebServer(host, port, allow_host or ())
+        server = WebServer(host, port, allow_host)
         show(presented(server.announcement("/mcp")))
         # Those who are given a read-only server are not the ones to trust its project.
         server.serve(http_app(dispatcher, asks_trust=not read_only), served)
@@ -67,16 +86,17 @@ def mcp(
 
 
 @command()
+@argument("host", "claude-desktop, claude-code, cursor, vscode or codex.")
+@flag("--print", "print_only", help="Show the entry, and change nothing.")
+@flag("--user", help="Write to your own settings, not the project's.")
+@click.option(
+    "--name", default="ampdiff", show_default=True, help="The entry's name; give each bench its own."
+)
+@_read_only
+@_file_tools
+@_demo
 def install(
-    host: Annotated[str, typer.Argument(help="claude-desktop, claude-code, cursor, vscode or codex.")],
-    print_only: Annotated[bool, typer.Option("--print", help="Show the entry, and change nothing.")] = False,
-    user: Annotated[
-        bool, typer.Option("--user", help="Write to your own settings, not the project's.")
-    ] = False,
-    name: Annotated[str, typer.Option(help="The entry's name; give each bench its own.")] = "ampdiff",
-    read_only: _ReadOnly = False,
-    file_tools: _FileTools = False,
-    demo: _Demo = False,
+    host: str, print_only: bool, user: bool, name: str, read_only: bool, file_tools: bool, demo: bool
 ) -> None:
     """Add ampdiff to an MCP host's settings."""
     from ampdiff.cli.output import confirm, finish, presented, project

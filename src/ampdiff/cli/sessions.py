@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from ampdiff.cli.app import INTERRUPTED, options
+from ampdiff.cli.app import INTERRUPTED, flag, options
 from ampdiff.cli.declared import Arguments, extends
 from ampdiff.core.errors import InputError
 from ampdiff.core.notes import note
@@ -23,12 +21,8 @@ _SIGNALLED = 128
 
 
 @extends(sessions.start)
-def record(
-    arguments: Arguments,
-    detach: Annotated[
-        bool, typer.Option("--detach", help="Return at once, and log in the background.")
-    ] = False,
-) -> None:
+@flag("--detach", help="Return at once, and log in the background.")
+def record(arguments: Arguments, detach: bool) -> None:
     """Log a session.
 
     With `-- COMMAND` at the end, log for as long as that command runs, and exit with its code if it fails.

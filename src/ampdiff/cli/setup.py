@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from ampdiff.cli.app import command, options
+from ampdiff.cli.app import command, flag, options
 from ampdiff.core.errors import InputError
 from ampdiff.core.quantities import typed_quantity
 from ampdiff.system.console import is_terminal
@@ -24,15 +24,10 @@ if TYPE_CHECKING:
 
 
 @command()
-def init(
-    only_list: Annotated[bool, typer.Option("--list", help="Only list what is plugged in.")] = False,
-    board: Annotated[
-        str | None, typer.Option(help="What to build for: a board, chip, environment, profile or preset.")
-    ] = None,
-    flash_port: Annotated[
-        str | None, typer.Option(help="The serial port to flash through, or `none` for a debug probe.")
-    ] = None,
-) -> None:
+@flag("--list", "only_list", help="Only list what is plugged in.")
+@click.option("--board", help="What to build for: a board, chip, environment, profile or preset.")
+@click.option("--flash-port", help="The serial port to flash through, or `none` for a debug probe.")
+def init(only_list: bool, board: str | None, flash_port: str | None) -> None:
     """Find USB meters and the project's toolchain, and write an ampdiff.toml."""
     from ampdiff.cli.output import finish, presented
     from ampdiff.live import setup
@@ -71,7 +66,7 @@ def _choose(candidates: "Candidates", may_ask: bool) -> "UsbDevice | None":
         if device.driver is None:
             continue
         question = "Use it?" if device.certain else "Is that what it is?"
-        is_wanted = typer.confirm(question, device.certain, err=True) if may_ask else device.certain
+        is_wanted = click.confirm(question, device.certain, err=True) if may_ask else device.certain
         if is_wanted:
             return device
     return None
@@ -93,7 +88,7 @@ def _interview(table: "MeterTable") -> "MeterTable":
 def _ask(question: "Question") -> "Value | None":
     if question.yes_no:
         if_yes, if_no = question.yes_no
-        return if_yes if typer.confirm(question.prompt, None, err=True) else if_no
+        return if_yes if click.confirm(question.prompt, None, err=True) else if_no
     if question.unit is not None:
         return _ask_number(question, question.unit)
     return _typed(f"{question.prompt} (Enter skips)") or None
@@ -131,5 +126,5 @@ def _ask_for_command(need: "Need", free_ports: list[str]) -> str | None:
 
 
 def _typed(prompt: str) -> str:
-    text: str = typer.prompt(prompt, "", show_default=False, err=True)
+    text: str = click.prompt(prompt, "", show_default=False, err=True)
     return text.strip()
