@@ -173,6 +173,6 @@ def test_a_clean_file_is_analyzed_without_loading_what_it_does_not_need(file, tm
     script += "assert run_app(['analyze', 'log.csv']) == 0\nprint(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True, timeout=60)
     own = ("analysis.comparison", "cli.serve", "drivers", "project.settings.config", "recorder", "render")
-    libraries = ("pandas", "scipy", "matplotlib", "rich", "mcp", "numpy.random", "tomllib")
+    libraries = ("pandas", "scipy", "matplotlib", "rich", "mcp", "numpy.random", "tomllib", "pydantic")
     unneeded = {*libraries, *(f"ampdiff.{name}" for name in (*own, "text.topics.lab"))}
     assert not unneeded & set(printed.split())

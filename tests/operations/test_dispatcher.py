@@ -4,10 +4,12 @@ import sys
 from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, Field
 from support.answers import TESTER, allow_tools
 from support.bench import SIM
 
 from ampdiff import tool
+from ampdiff.core.errors import InputError
 from ampdiff.operations.dispatcher import Dispatcher
 from ampdiff.operations.schema import Signature
 
@@ -85,6 +87,23 @@ def test_a_tool_must_be_fully_declared():
         tool(effect="read")(lambda: None)
     with pytest.raises(TypeError, match="Annotated"):
         Signature(tool(effect="read")(undescribed), None)
+
+
+def test_the_limits_of_a_users_parameter_are_kept_or_refused():
+    def limited(hint):
+        def count(value: hint):
+            """Count."""
+
+        return Signature(tool(effect="read")(count), None)
+
+    probe = limited(Annotated[int, Field(description="Which probe", ge=1, lt=5)])
+    assert probe.validate({"value": "4"}) == {"value": 4}
+    name = limited(Annotated[str, Field(description="Its name", pattern="^[a-z]+$")])
+    for signature, value in ((probe, 0), (probe, 5), (probe, 1.5), (name, "A1")):
+        with pytest.raises(InputError, match="value: "):
+            signature.validate({"value": value})
+    with pytest.raises(TypeError, match="can only be limited by"):
+        limited(Annotated[int, "Which probe", AfterValidator(abs)])
 
 
 def test_calls_are_audited_with_their_approval(bench):

@@ -6,14 +6,16 @@ import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-
-from pydantic import TypeAdapter
+from typing import TYPE_CHECKING
 
 from ampdiff.answers.analysis import Analysis
 from ampdiff.answers.base import ABSENT
 from ampdiff.core.files import write_atomically
 from ampdiff.core.version import __version__
 from ampdiff.store.sessions import Session
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 _FILE = "analysis.json"
 _WORTH_KEEPING_S = 600
@@ -32,7 +34,9 @@ def analysis_version() -> str:
 
 
 @cache
-def _adapter() -> TypeAdapter[Analysis]:
+def _adapter() -> "TypeAdapter[Analysis]":
+    from pydantic import TypeAdapter
+
     return TypeAdapter(Analysis)
 
 

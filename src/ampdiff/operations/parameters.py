@@ -35,6 +35,7 @@ Interface = Literal["tool", "command", "method", "route"]
 Mark = TypeVar("Mark")
 
 _TYPES = (str, int, float, bool, Path)
+_LIMITS = ("ge", "gt", "le", "lt", "multiple_of", "min_length", "max_length", "pattern")
 
 
 class Trait(enum.Enum):
@@ -94,7 +95,6 @@ class Parameter:
 
     def __init__(self, declared: inspect.Parameter, hint: Any, interface: Interface) -> None:
         self.name = declared.name
-        self.hint = hint
         self.is_positional = declared.kind is not declared.KEYWORD_ONLY
         self.type, *self.marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         item = self.type
@@ -106,6 +106,7 @@ class Parameter:
         # Users may describe theirs with pydantic's `Field`.
         texts = [getattr(mark, "description", mark) for mark in self.marks]
         self.description = next((text for text in texts if isinstance(text, str)), "")
+        self.limits = _limits(self.name, self.marks)
         own = self.mark(DefaultIn)
         self.default = own.value if own and own.interface == interface else declared.default
         if not self.description or not (self.kind in _TYPES or get_origin(self.kind) is Literal):
@@ -123,6 +124,18 @@ class Parameter:
 
     def mark(self, kind: type[Mark]) -> Mark | None:
         return next((mark for mark in reversed(self.marks) if isinstance(mark, kind)), None)
+
+
+def _limits(name: str, marks: list[Any]) -> dict[str, Any]:
+    """Refuse a check that would not be made, since its author relies on it."""
+    limits: dict[str, Any] = {}
+    # pydantic's `Field` holds its limits as metadata.
+    for check in (check for mark in marks for check in getattr(mark, "metadata", [mark])):
+        known = {key: value for key in _LIMITS if (value := getattr(check, key, None)) is not None}
+        if not known and type(check).__module__.startswith(("pydantic", "annotated_types")):
+            raise TypeError(f"The parameter {name!r} can only be limited by {', '.join(_LIMITS)}.")
+        limits |= known
+    return limits
 
 
 def _hints(operation: Operation) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import SchemaValidator, ValidationError
 
 from ampdiff.core.errors import InputError
 from ampdiff.core.units import parse_duration
@@ -25,6 +25,7 @@ from ampdiff.operations.parameters import (
     context_parameter,
     parameters_of,
 )
+from ampdiff.operations.validator import validator_of
 from ampdiff.project.names import unknown_name
 from ampdiff.project.project import Project
 
@@ -32,7 +33,6 @@ _TYPES = {str: "string", Path: "string", float: "number", int: "integer", bool: 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "max_length": "maxLength"}
 #: Beyond this many, choices are named without their meanings.
 _DESCRIBED_CHOICES = 8
-_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=1_000_000)
 
 
 class Signature:
@@ -92,11 +92,9 @@ class Signature:
             schema = {"type": "string" if parameter.has(DURATION) else _TYPES[parameter.kind]}
         if parameter.is_list:
             schema = {"type": "array", "items": schema}
-        # pydantic's `Field` holds its limits as metadata.
-        for limit in (limit for mark in parameter.marks for limit in getattr(mark, "metadata", [mark])):
-            for bound, keyword in _BOUNDS.items():
-                if (value := getattr(limit, bound, None)) is not None:
-                    schema["maxItems" if parameter.is_list else keyword] = value
+        for bound, keyword in _BOUNDS.items():
+            if bound in parameter.limits:
+                schema["maxItems" if parameter.is_list else keyword] = parameter.limits[bound]
         schema["description"] = parameter.description
         meanings = [f"{name}: {meaning}" for name, meaning in choices.items() if meaning]
         if 0 < len(meanings) <= _DESCRIBED_CHOICES:
@@ -104,13 +102,8 @@ class Signature:
         return schema
 
     @cached_property
-    def _model(self) -> type[BaseModel]:
-        # Aliases let a parameter have any name, also one that pydantic's models use themselves.
-        fields: dict[str, Any] = {
-            f"p{index}": (each.hint, Field(alias=name) if each.required else Field(each.default, alias=name))
-            for index, (name, each) in enumerate(self.parameters.items())
-        }
-        return create_model(self.operation.name, __config__=_STRICT, **fields)
+    def _validator(self) -> SchemaValidator:
+        return validator_of(self.parameters.values())
 
     def validate(self, arguments: Any) -> dict[str, Any]:
         usage = f"{self.operation.name} takes: {', '.join(self.parameters) or 'no arguments'}."
@@ -128,7 +121,7 @@ class Signature:
             elif value is not None:
                 given[name] = self._prepared(self.parameters[name], value)
         try:
-            return self._model.model_validate(given).model_dump(by_alias=True)
+            return dict(self._validator.validate_python(given))
         except ValidationError as error:
             from ampdiff.core.tables import problems
 
