@@ -10,6 +10,7 @@ from support.web import served
 
 from ampdiff.core.blocks import Marker
 from ampdiff.dashboard import api, live
+from ampdiff.dashboard.outcomes import outcome_of
 from ampdiff.lab.conclusion import check_session
 from ampdiff.project.context import Context
 from ampdiff.project.ledger import note_checked
@@ -135,6 +136,23 @@ def test_a_bisect_and_an_experiment_lead_to_their_comparisons(bench, client):
         sides = {side: link[side] for side in ("baseline", "candidate")}
         found = client.get("/api/compare", params=sides).json()["data"]
         assert [found[side] * 1000 for side in sides] == pytest.approx(milliamps, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "blamed", "order", "ends"),
+    [
+        ("commit", {"first_bad_commit": "c"}, "aecbbcbc", "bc"),
+        ("range", {"range": ["c", "d"]}, "aedbdbd", "bd"),
+        ("gradual", {}, "aecbbc", "ae"),
+        ("no_regression", {}, "aeae", "ae"),
+    ],
+)
+def test_a_bisect_stored_in_format_1_leads_to_its_comparison_too(outcome, blamed, order, ends):
+    measured = [{"commit": commit, "session": f"{commit}{n}"} for n, commit in enumerate(order)]
+    result = {"outcome": outcome, "first_bad_commit": None, "range": None, "measured": measured} | blamed
+    job = SimpleNamespace(kind="bisect", state="done", result=result | {"comparison": {"verdict": "worse"}})
+    (link,) = outcome_of(job)["comparisons"]
+    assert [{run[0] for run in link[side]} for side in ("baseline", "candidate")] == [*map(set, ends)]
 
 
 def test_a_broken_configuration_is_explained_and_sessions_can_still_be_seen(bench, client):

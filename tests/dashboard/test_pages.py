@@ -251,6 +251,7 @@ def test_the_trend_shows_one_modes_band_and_its_step_which_leads_to_a_comparison
     page.go_back()
     page.get_by_role("link", name="Compare the runs beside it").click()
     expect(figure(page, "Change")).to_have_text("+22% ")
+    expect(page.get_by_text("That step was found in the whole series")).to_be_visible()
 
 
 def test_a_steps_comparison_leaves_out_a_run_that_has_no_figures(visit, page, archive):

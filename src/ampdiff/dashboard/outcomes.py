@@ -71,12 +71,18 @@ def _runs(side: Result) -> list[str]:
 
 
 def _of_bisect(result: Result) -> Iterator[dict[str, Any]]:
-    if ends := result.get("ends"):
-        before, after = (
-            [run["session"] for run in result["measured"] if run["commit"] == end] for end in ends
-        )
-        label = f"{ends[1][:7]} against {ends[0][:7]}"
-        yield _link(label, before, after, result["comparison"]["verdict"])
+    ends = result.get("ends") or _ends_by_order(result)
+    before, after = ([run["session"] for run in result["measured"] if run["commit"] == end] for end in ends)
+    label = f"{ends[1][:7]} against {ends[0][:7]}"
+    yield _link(label, before, after, result["comparison"]["verdict"])
+
+
+def _ends_by_order(result: Result) -> list[str]:
+    """Format 1 does not name them. A search measures its two ends first, and last the two around its suspects."""
+    commits = [run["commit"] for run in result["measured"]]
+    if (blamed := result["first_bad_commit"] or (result["range"] or [None])[-1]) is None:
+        return list(dict.fromkeys(commits))[:2]
+    return [next(commit for commit in reversed(commits) if commit != blamed), blamed]
 
 
 def _of_experiment(result: Result) -> Iterator[dict[str, Any]]:

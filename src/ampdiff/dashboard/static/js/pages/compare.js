@@ -10,9 +10,15 @@ import {verdict} from "../verdict.js";
 
 const PAGE = 200;
 const SIDES = {baseline: "Before", candidate: "After"};
-const BY_HISTORY =
-  "That run was judged by the bench's usual band, which the Trend page shows. Here it is compared directly" +
-  " with the latest usual runs, so the figures and the verdict may differ.";
+/** Where a link comes from a verdict that rests on more runs than these, by its mark in the query. */
+const CAUTIONS = {
+  usual:
+    "That run was judged by the bench's usual band, which the Trend page shows. Here it is compared directly" +
+    " with the latest usual runs, so the figures and the verdict may differ.",
+  step:
+    "That step was found in the whole series of runs. Here only those beside it are compared, so the size may" +
+    " differ, and a small step may be inconclusive.",
+};
 
 /** A link may name a run as a command would. Of the sessions with one name, that means the newest. */
 function rowOf(run, sessions) {
@@ -54,7 +60,7 @@ function channelOf(session, n, [side, runs], railName) {
 
 async function sideBySide(element, channels, asked, query, signal) {
   const onchange = whenStill(() => {
-    remember("compare", {...asked, usual: query.get("usual"), ...timeline.query});
+    remember("compare", {...asked, usual: query.get("usual"), step: query.get("step"), ...timeline.query});
     selection.update();
   }, signal);
   const timeline = new Timeline(channels, {query, height: 270, sameScale: true, onchange, signal});
@@ -101,7 +107,7 @@ export default async function comparePage(root, {query, signal}) {
   }
   const result = h(".stack", loading("Comparing…"));
   const traces = h(".stack");
-  const caution = query.has("usual") && h(".notice", BY_HISTORY);
+  const caution = Object.entries(CAUTIONS).map(([mark, text]) => query.has(mark) && h(".notice", text));
   fill(root, top, caution, result, traces);
   remember("compare", {...Object.fromEntries(query), ...sides});
   try {

@@ -3,13 +3,13 @@
 import {get, link} from "../api.js";
 import {checklist, empty, fill, h, loading, panel, problem, warnings} from "../dom.js";
 import {counted} from "../format.js";
-import {comparisonLink, listSessions, seriesPicker, sessionChoice} from "../labels.js";
+import {listSessions, seriesPicker, sessionChoice} from "../labels.js";
 import {trendChart} from "../trend-chart.js";
 
 /** As many as a trend takes. */
 const MOST_RUNS = 2000;
 /** A step is shown by up to this many runs on each side of it. */
-const RUNS_BESIDE_STEP = 3;
+const RUNS_BESIDE_STEP = 10;
 const FIGURES = {
   mean_current_a: "Mean current of the routine, in the long run",
   mean_power_w: "Mean power of the routine, in the long run",
@@ -33,7 +33,7 @@ function stepLink(step, n, steps, runs) {
     "li",
     step.sentence,
     " ",
-    h("a", {href: comparisonLink({baseline, candidate})}, "Compare the runs beside it"),
+    h("a", {href: link("compare", {baseline, candidate, step: 1})}, "Compare the runs beside it"),
   );
 }
 
