@@ -1,11 +1,11 @@
 """The `.ppk` of Nordic's app before version 4: BSON options and two arrays, in one raw deflate stream."""
 
 import io
-import struct
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+import bson
 import numpy as np
 
 from ampdiff.core.blocks import Block
@@ -23,11 +23,6 @@ from ampdiff.formats.ppk2 import digital_bits
 
 _MOST_DOCUMENT_BYTES = 1 << 20
 _PIECE_BYTES = 1 << 20
-_NUMBERS = {0x01: "<d", 0x10: "<i", 0x12: "<q"}
-#: The sizes of BSON's other fixed types.
-_SIZES = {0x06: 0, 0x07: 12, 0x08: 1, 0x09: 8, 0x0A: 0, 0x11: 8}
-#: What types with a length field hold beyond that length.
-_OVERHEADS = {0x02: 4, 0x03: 0, 0x04: 0, 0x05: 5}
 
 
 class _Inflated:
@@ -56,33 +51,14 @@ class _Inflated:
             self.exactly(min(position - self.position, _PIECE_BYTES))
 
     def document(self) -> dict[str, Any]:
-        size = int.from_bytes(self.exactly(4), "little")
+        length = self.exactly(4)
+        size = int.from_bytes(length, "little")
         if not 5 <= size <= _MOST_DOCUMENT_BYTES:
             raise damaged("it does not begin with the app's options")
         try:
-            return _fields(self.exactly(size - 4), nested=True)
-        except (ValueError, KeyError, IndexError, struct.error) as error:
+            return bson.decode(length + self.exactly(size - 4))
+        except bson.errors.InvalidBSON as error:
             raise damaged("its options cannot be read") from error
-
-
-def _fields(body: bytes, *, nested: bool) -> dict[str, Any]:
-    """The numbers of a BSON document, and those of the documents directly inside it."""
-    fields: dict[str, Any] = {}
-    at = 0
-    while kind := body[at]:
-        start = body.index(0, at + 1) + 1
-        name = body[at + 1 : start - 1].decode()
-        if kind in _NUMBERS:
-            fields[name] = struct.unpack_from(_NUMBERS[kind], body, start)[0]
-            size = struct.calcsize(_NUMBERS[kind])
-        elif kind in _SIZES:
-            size = _SIZES[kind]
-        else:
-            size = struct.unpack_from("<I", body, start)[0] + _OVERHEADS[kind]
-            if kind == 0x03 and nested:
-                fields[name] = _fields(body[start + 4 : start + size], nested=False)
-        at = start + size
-    return fields
 
 
 def read(source: Source) -> Capture:

@@ -1,9 +1,11 @@
 """Each meter's figures in Prometheus's text format. What is unknown or stale is left out, never sent as zero."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 
 import anyio
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
 from starlette.responses import PlainTextResponse, Response
 
 from ampdiff.core.errors import AmpdiffError, InputError
@@ -24,36 +26,39 @@ _HELP = {
     "current_noise_amperes": "Scatter of one reading of current.",
     "energy_joules_total": "Energy so far. Its rate is the mean power, with every wake between scrapes.",
 }
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+class _Meters(Collector):
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def collect(self) -> Iterator[Metric]:
+        links = self._project.links(patient=False) if self._project.config.meters else []
+        if links:
+            with suppress(AmpdiffError):  # each meter's own state is what gets reported
+                reach(links, has_reading, has_reading, PATIENCE_S)
+        metrics = {name: _metric(name) for name in _HELP}
+        for link in links:
+            status = link.status()
+            status = status if status and link.is_ours(status) else None
+            metrics["meter_info"].add_sample("ampdiff_meter_info", _identity(link, status), 1)
+            for name, value in _figures(status).items():
+                if value is not None:
+                    metrics[name].add_sample(f"ampdiff_{name}", {"meter": link.name}, value)
+        return (metric for metric in metrics.values() if metric.samples)
 
 
 async def scrape(project: Project) -> Response:
     try:
-        text = await anyio.to_thread.run_sync(_exposition, project)
+        text = await anyio.to_thread.run_sync(generate_latest, _Meters(project))
     except InputError as error:
         return PlainTextResponse(f"{error}\n", 503)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 
-def _exposition(project: Project) -> str:
-    links = project.links(patient=False) if project.config.meters else []
-    if links:
-        with suppress(AmpdiffError):  # each meter's own state is what gets reported
-            reach(links, has_reading, has_reading, PATIENCE_S)
-    samples = defaultdict(list)
-    for link in links:
-        status = link.status()
-        status = status if status and link.is_ours(status) else None
-        samples["meter_info"].append(f"{_labels(_identity(link, status))} 1")
-        for name, value in _figures(status).items():
-            if value is not None:
-                samples[name].append(f"{_labels({'meter': link.name})} {value:.15g}")
-    lines = []
-    for name in filter(samples.__contains__, _HELP):
-        kind = "counter" if name.endswith("_total") else "gauge"
-        lines += [f"# HELP ampdiff_{name} {_HELP[name]}", f"# TYPE ampdiff_{name} {kind}"]
-        lines += [f"ampdiff_{name}{sample}" for sample in samples[name]]
-    return "".join(f"{line}\n" for line in lines)
+def _metric(name: str) -> Metric:
+    kind = "counter" if name.endswith("_total") else "gauge"
+    return Metric(f"ampdiff_{name.removesuffix('_total')}", _HELP[name], kind)
 
 
 def _identity(link: MeterLink, status: Status | None) -> dict[str, str]:
@@ -87,7 +92,3 @@ def _figures(status: Status | None) -> dict[str, float | None]:
         "current_noise_amperes": reading.noise_a,
         "energy_joules_total": reading.energy_j,
     }
-
-
-def _labels(labels: dict[str, str]) -> str:
-    return "{" + ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels.items()) + "}"
