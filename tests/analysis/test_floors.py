@@ -86,6 +86,49 @@ def test_the_overlapping_tails_of_unlike_wakes_leave_only_a_bound(slow_s):
     assert found.floor.interval()[0] < 3e-6 < found.floor.value and "floor_still_sinking" in warned(found)
 
 
+def test_a_small_step_in_each_rest_is_no_tail_that_sinks_on():
+    def node(floor_a, seed):
+        wave = Waveform(40, floor_a, rate_hz=5000, noise_a=1.5e-6, seed=seed)
+        return explain(wave.every(1, 0.004, 1e-3, first_s=0.3).every(1, 0.5, 5e-7, first_s=0.3).trace())
+
+    before = node(3e-6, 1)
+    assert "floor_still_sinking" not in warned(before) and 2.5e-6 < before.floor.interval()[0] < 3e-6
+    assert compare([before], [node(4.5e-6, 2)]).cause == "sleep_floor"
+
+
+def test_a_sleep_that_ends_for_good_beneath_a_few_long_wakes_is_never_the_same():
+    def node(seed):
+        return Waveform(300, 5e-6, rate_hz=1000, seed=seed).every(20, 2, 0.04, first_s=4, spread=0.01)
+
+    stuck = explain(node(1).add(270, 30, 5e-4).trace())
+    assert compare([explain(node(2).trace())], [stuck]).verdict != "same"
+
+
+def test_another_job_of_the_same_charge_over_a_higher_floor_is_another_activity():
+    wave = Waveform(60, 3e-6, rate_hz=5000).every(1, 0.002, 0.025, first_s=0.3, until_s=40, spread=0.01)
+    wave.every(2, 0.05, 1e-3, first_s=40.3, spread=0.01).add(40, 20, 4e-7)
+    assert [each.count for each in explain(wave.trace()).activities] == [40, 10]
+
+
+@pytest.mark.parametrize("hum_a", [3e-6, 3e-5])
+def test_tails_on_every_second_cycle_of_hum_leave_the_floor_within_its_interval(hum_a):
+    wakes = Waveform(4, 0.0, rate_hz=10_000, noise_a=0).every(0.04, 0.008, 5e-3, first_s=0.003)
+    low, high = explain(behind_a_capacitor(wakes, 0.05, 0.003, 1e-5).hum(hum_a).trace()).floor.interval()
+    assert low < 1e-5 < high
+
+
+@pytest.mark.parametrize("apart_s", [0.03, 0.05])
+def test_a_regulators_uneven_pulses_keep_their_charge(apart_s):
+    wave = Waveform(20, 1e-6, rate_hz=50_000, noise_a=2e-7)
+    times_s = np.arange(0.1, 19.9, 0.173)
+    pulses_a = np.zeros(len(wave.current_a))
+    pulses_a[(np.append(times_s, times_s + apart_s) * 50_000).astype(int)] = 2e-6 * 50_000
+    wave.current_a += lfilter([0.1], [1, -0.9], pulses_a)
+    sleep_a = wave.current_a.mean()
+    found = explain(wave.every(2, 0.004, 6e-3, first_s=0.7, spread=0.01).trace())
+    assert (found.floor.value, found.mean.value) == approx((sleep_a, sleep_a + 12e-6), rel=0.03)
+
+
 def test_a_floor_that_only_drifts_down_is_no_tail():
     wave = Waveform(8, 3e-6, rate_hz=5000, noise_a=1e-8).every(1, 0.003, 6e-3)
     wave.current_a += 3e-7 * np.exp(-wave.times_s / 4)

@@ -111,7 +111,9 @@ def _cause(change: Change, found: Split) -> Cause | None:
         return None
     # Of parts about as large, the one that is surest.
     along = {cause: part for cause, part in found.parts.items() if part.change * change.change > 0}
-    return max(along, key=lambda cause: abs(along[cause].change) - along[cause].margin / 2)
+    least = max(abs(part.change) for part in along.values()) / tuning.ROUTINE_SWING
+    large = {cause: part for cause, part in along.items() if abs(part.change) >= least}
+    return max(large, key=lambda cause: abs(large[cause].change) - large[cause].margin / 2)
 
 
 def _caveats(baseline: Runs, candidate: Runs) -> Iterator[Note]:

@@ -70,14 +70,17 @@ def _open_plateaus(
         is_small_part = inner.wakes["end_s"] - inner.wakes["start_s"] < lengths[index] * bin_s / 2
         for schedule in schedules:
             usual |= is_small_part & schedule.includes(inner.wakes)
-        if lone:
-            # Over a risen floor the routine goes on whole, with its long wakes and its tails.
-            usual |= is_small_part & is_familiar(inner.wakes["excess"], whole, tuning.RIDER_LIKENESS)
         if is_short:
             usual = _skipped_pulses(inner.wakes, usual, int(hidden[index]), bin_s)
         is_long = lengths[index] >= tuning.LEAST_FLOOR_SHARE * len(bins)
-        sleeps_on = is_rare and is_long and usual.any() and level < sensitivity.asleep
-        if sleeps_on or (lone and _is_risen_floor(bins, inside, inner, int(usual.sum()), found)):
+        routine = usual
+        if lone:
+            # Over a risen floor the routine goes on whole, with its long wakes and its tails.
+            routine = usual | (
+                is_small_part & is_familiar(inner.wakes["excess"], whole, tuning.RIDER_LIKENESS)
+            )
+        sleeps_on = is_rare and is_long and routine.any() and level < sensitivity.asleep
+        if sleeps_on or (lone and _is_risen_floor(bins, inside, inner, int(routine.sum()), found)):
             keep[index] = False
             found.quiet[inside] = inner.quiet
             lifted.append(inner.wakes)

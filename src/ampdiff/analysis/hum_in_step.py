@@ -14,6 +14,8 @@ from ampdiff.core.outline import Outline
 
 #: A beat this close to the mains' slides past it by under a cycle in 2 s.
 _IN_STEP = 0.01
+#: Between wakes that are further apart, whole cycles show the hum.
+_MOST_CYCLES = 2
 #: The median step of noise is at least this many standard deviations.
 _MEDIAN_STEP = 0.9
 #: The time constants that a tail is tried with. Without the slow ones, such a tail would pass for a part of the sine.
@@ -44,7 +46,7 @@ def humming_rests(bins: Outline, wakes: Wakes) -> Rests | None:
     width_s = bin_width(bins)
     length = round(BLOCK_S / width_s)
     period_s = beat(wakes["start_s"]) if width_s <= FAST_INTERVAL_S and len(bins) >= length else None
-    hz = next((hz for hz in MAINS_HZ if period_s and math.isclose(period_s * hz, 1, rel_tol=_IN_STEP)), None)
+    hz = next((hz for hz in MAINS_HZ if period_s and _is_in_step(period_s * hz)), None)
     if hz is None:
         return None
     floor, peak = np.median(wakes["floor"]), np.median(wakes["peak"])
@@ -65,6 +67,10 @@ def humming_rests(bins: Outline, wakes: Wakes) -> Rests | None:
     if not matters or np.median(misses - tuning.HUM_MIRROR * spreads) > noise:
         return None
     return Rests(places, float(np.median(floors)), float(np.median(np.ptp(sines, axis=1))))
+
+
+def _is_in_step(cycles: float) -> bool:
+    return round(cycles) <= _MOST_CYCLES and math.isclose(cycles, round(cycles), rel_tol=_IN_STEP)
 
 
 def _fit(hz: float, blocks: Outline, quiet: Mask, tails: Floats) -> tuple[Floats, Floats, Floats]:

@@ -140,7 +140,7 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
         return False
     costs_as_much = is_within(tuning.OWN_CHARGE, a["excess"].mean(), b["excess"].mean())
     # A floor that rose hides more of each tail, so the same wake seems shorter from then on.
-    if costs_as_much and _has_a_clock(joined) and _are_over_two_floors(a, b):
+    if costs_as_much and _is_one_wake_over_two_floors(a, b, joined):
         return True
     if len(more) >= tuning.REPEATED and _one_sample_apart(a, b, sample_s):
         return irregularity(joined) <= irregularity(more) + sample_s / float(np.diff(joined).mean())
@@ -153,9 +153,12 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
     return len(more) >= tuning.REPEATED and irregularity(joined) <= irregularity(more)
 
 
-def _are_over_two_floors(a: Wakes, b: Wakes) -> bool:
+def _is_one_wake_over_two_floors(a: Wakes, b: Wakes, starts_s: Floats) -> bool:
+    if len(starts_s) < tuning.ROUTINE_WAKES or irregularity(starts_s) > tuning.OWN_CLOCK:
+        return False
     lower, higher = sorted(float(np.median(kind["floor"])) for kind in (a, b))
-    return lower > 0 and higher > (1 + tuning.WAKE_CONTRAST) * lower
+    is_as_tall = math.isclose(a["peak"].mean(), b["peak"].mean(), rel_tol=tuning.RETRY_PEAK)
+    return is_as_tall and 0 < (1 + tuning.WAKE_CONTRAST) * lower < higher
 
 
 def _has_a_clock(starts_s: Floats) -> bool:

@@ -125,9 +125,9 @@ def _spread(found: Survey, is_pulse: Mask) -> Survey:
     levels = charges / np.maximum(intervals_s, found.bin_s)
     # A wake may take a pulse's turn, which is no dip of the floor.
     calm = _running_median(levels)
-    calm *= charges.sum() / (calm @ intervals_s)
     middles_s = (edges_s[:-1] + edges_s[1:]) / 2
     drawn = np.interp(middles_s, times_s[1:] - intervals_s / 2, calm)
+    drawn *= charges.sum() / (drawn @ np.diff(np.clip(edges_s, times_s[0], times_s[-1])))
     tiles["charge"] += drawn * np.diff(edges_s)
     tiles["charge"] -= np.bincount(_tile_of(found, pulses["start_s"]), pulses["excess"], len(tiles))
     tiles["quiet_charge"] += drawn * tiles["quiet_s"]

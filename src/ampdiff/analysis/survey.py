@@ -12,7 +12,7 @@ from ampdiff.analysis import tuning
 from ampdiff.analysis.detect import detect
 from ampdiff.analysis.hum import without_hum
 from ampdiff.analysis.hum_in_step import bias_in_step, humming_rests
-from ampdiff.analysis.tails import with_tails
+from ampdiff.analysis.tails import with_overlaps, with_tails
 from ampdiff.analysis.threshold import Sensitivity
 from ampdiff.analysis.wakes import WAKE, Detection, Mask, Wakes, bin_width
 from ampdiff.core.blocks import FAST_INTERVAL_S, Floats, durations, times, values
@@ -216,13 +216,14 @@ def _detect(read: Outline, sensitivity: Sensitivity) -> tuple[Outline, Detection
     if rests := humming_rests(read, found.wakes):
         found = detect(read, replace(sensitivity, hum=rests.swing / tuning.HUM_LEFT))
         return read, found, rests.bias(read, found.quiet)
-    found = with_tails(bins, found)
     # The tails of wakes at the mains' frequency are no hum.
     if hum and bin_width(read) <= FAST_INTERVAL_S:
-        tailing = with_tails(read, detect(read, sensitivity))
-        if tailing.left_to_sink:
-            return read, tailing, 0.0
-    return bins, found, 0.0 if found.left_to_sink else bias_in_step(bins, found.quiet)
+        raw = detect(read, sensitivity)
+        if (tailed := with_tails(read, raw)).left_to_sink:
+            return read, with_overlaps(read, raw.quiet, tailed), 0.0
+    tailed = with_tails(bins, found)
+    bias = 0.0 if tailed.left_to_sink else bias_in_step(bins, tailed.quiet)
+    return bins, with_overlaps(bins, found.quiet, tailed), bias
 
 
 def _late_sleep(quiet: Mask) -> int:

@@ -26,33 +26,6 @@ _SLICES = 6
 
 
 def with_tails(bins: Outline, found: Detection) -> Detection:
-    """Give the wakes their tails, and say how much of the floor is still tail."""
-    tailed = _lengthened(bins, found)
-    # The tails of unlike wakes overlap, so only the rests between them all show where the current would end.
-    if (limit := _limit_of_rests(bins, found.quiet)) is None:
-        return tailed
-    floor = float(bins["mean"][tailed.quiet].mean())
-    return replace(tailed, left_to_sink=max(tailed.left_to_sink, floor - limit))
-
-
-def _limit_of_rests(bins: Outline, quiet: Mask) -> float | None:
-    """Give the level towards which the quiet stretches fall, or None if they do not."""
-    first, stop = stretches(quiet)
-    lengths = stop - first
-    is_long = (lengths >= _SLICES) & ~breaks_in(bins)[first]
-    if is_long.sum() < tuning.REPEATED:
-        return None
-    levels = _slices(bins, quiet, first[is_long], lengths[is_long])
-    course = np.average(levels, axis=0, weights=lengths[is_long])
-    thirds = levels.reshape(len(levels), 3, -1).mean(axis=2)
-    falls = -np.diff(thirds, axis=1)
-    goes_on = np.all(falls.mean(axis=0) > tuning.TAIL_EVIDENCE * _errors(falls))
-    # A floor that drifts down falls in every rest too, but no wake lifts it again.
-    is_lifted = np.mean(thirds[1:, 0] - thirds[:-1, -1]) > falls.sum(axis=1).mean() / 2
-    return _limit(course) if goes_on and is_lifted and _is_a_tail(course) else None
-
-
-def _lengthened(bins: Outline, found: Detection) -> Detection:
     """Lengthen the costly wakes. The smaller ones between them then ride on their tails."""
     is_main = _are_main(found.wakes)
     main = found.wakes[is_main]
@@ -83,6 +56,34 @@ def _lengthened(bins: Outline, found: Detection) -> Detection:
     return Detection(tailed.wakes, tailed.quiet, max(floor - _limit(levels.mean(axis=0)), 0.0))
 
 
+def with_overlaps(bins: Outline, rests: Mask, tailed: Detection) -> Detection:
+    """The tails of unlike wakes overlap, so only the `rests` between them all show how far the floor would sink."""
+    if (limit := _limit_of_rests(bins, rests)) is None:
+        return tailed
+    floor = float(bins["mean"][tailed.quiet].mean())
+    return replace(tailed, left_to_sink=max(tailed.left_to_sink, floor - limit))
+
+
+def _limit_of_rests(bins: Outline, quiet: Mask) -> float | None:
+    """Give the level towards which the quiet stretches fall, or None if they do not."""
+    first, stop = stretches(quiet)
+    lengths = stop - first
+    is_long = (lengths >= _SLICES) & ~breaks_in(bins)[first]
+    if is_long.sum() < tuning.REPEATED:
+        return None
+    levels = _slices(bins, quiet, first[is_long], lengths[is_long])
+    course = np.average(levels, axis=0, weights=lengths[is_long])
+    thirds = levels.reshape(len(levels), 3, -1).mean(axis=2)
+    falls = -np.diff(thirds, axis=1)
+    goes_on = _are_sure(falls)
+    # A floor that drifts down falls in every rest too, but no wake lifts it again.
+    is_lifted = np.mean(thirds[1:, 0] - thirds[:-1, -1]) > falls.sum(axis=1).mean() / 2
+    if not (goes_on and is_lifted and _is_a_tail(course)):
+        return None
+    # A step in mid-rest looks like a straight fall by thirds. Only a tail still falls at the very end.
+    return _limit(course) if _are_sure(levels[:, -2] - levels[:, -1]) else float(course[-1])
+
+
 def _is_a_tail(course: Floats) -> bool:
     """Say whether it falls far enough to matter, and ever more slowly. Past its crest, hum falls ever faster."""
     early, late = _falls_by_thirds(course)
@@ -90,9 +91,10 @@ def _is_a_tail(course: Floats) -> bool:
     return bool(matters and early > late / (1 + tuning.WAKE_CONTRAST))
 
 
-def _errors(rows: Floats) -> Floats:
-    errors: Floats = rows.std(axis=0, ddof=1) / math.sqrt(len(rows))
-    return errors
+def _are_sure(falls: Floats) -> bool:
+    """Say whether each column's mean stands clear above zero. A row is a rest."""
+    errors = falls.std(axis=0, ddof=1) / math.sqrt(len(falls))
+    return bool(np.all(falls.mean(axis=0) > tuning.TAIL_EVIDENCE * errors))
 
 
 def _are_main(wakes: Wakes) -> Mask:
@@ -122,10 +124,10 @@ def _fall_after_each_wake(levels: Floats) -> bool:
         return False
     usual = np.median(levels, axis=0)
     falls = -np.diff(levels, axis=1)
-    errors = _errors(falls)
+    errors = falls.std(axis=0, ddof=1) / math.sqrt(len(falls))
     never_rises = np.all(falls.mean(axis=0) > -tuning.TAIL_EVIDENCE * errors)
     # One spoilt slice, as beside a wake's edge, is no tail.
-    goes_on = np.all((falls.mean(axis=0) > tuning.TAIL_EVIDENCE * errors)[:2])
+    goes_on = _are_sure(falls[:, :2])
     lifts = levels[1:, 0] - levels[:-1, -1]
     is_lifted = np.mean(lifts > (usual[0] - usual[-1]) / 2) >= tuning.PERIOD_FIT
     return bool(never_rises and goes_on and is_lifted and _is_a_tail(usual))
