@@ -1,10 +1,10 @@
 import json
 import subprocess
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, StringConstraints
 from support.answers import TESTER, allow_tools
 from support.bench import SIM
 
@@ -102,8 +102,14 @@ def test_the_limits_of_a_users_parameter_are_kept_or_refused():
     for signature, value in ((probe, 0), (probe, 5), (probe, 1.5), (name, "A1")):
         with pytest.raises(InputError, match="value: "):
             signature.validate({"value": value})
-    with pytest.raises(TypeError, match="can only be limited by"):
-        limited(Annotated[int, "Which probe", AfterValidator(abs)])
+    for kind, check in (
+        (int, AfterValidator(abs)),
+        (str, StringConstraints(max_length=3, to_upper=True)),
+        (Literal[0, 1], Field(ge=1)),
+        (list[int], Field(ge=1)),
+    ):
+        with pytest.raises(TypeError, match="cannot be limited by"):
+            limited(Annotated[kind, "Which", check])
 
 
 def test_calls_are_audited_with_their_approval(bench):

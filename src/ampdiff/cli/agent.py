@@ -19,7 +19,11 @@ _MODEL_OPTIONS = (
         "--max-tokens", type=click.IntRange(1), metavar="N", help="For the whole run. Default: 300000."
     ),
     click.option(
-        "--max-cost", type=click.FloatRange(0), metavar="USD", help="For the whole run. Default: 2."
+        "--max-cost",
+        "max_cost_usd",
+        type=click.FloatRange(0),
+        metavar="USD",
+        help="For the whole run. Default: 2.",
     ),
     click.option("--timeout", metavar="DURATION", help="For the whole run. Default: 1h."),
 )

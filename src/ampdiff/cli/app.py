@@ -54,6 +54,9 @@ class Argument(click.Argument):
     def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
         return self.human_readable_name, self.help or ""
 
+    def get_error_hint(self, ctx: click.Context | None) -> str:
+        return self.human_readable_name
+
 
 def argument(name: str, help: str, **settings: Any) -> Callable[[Function], Function]:
     return click.argument(name, cls=Argument, help=help, **settings)

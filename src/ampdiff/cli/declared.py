@@ -67,6 +67,7 @@ def _add_command(operation: Operation, handler: Callable[..., None], omit: Colle
         options.read_flags = tuple(_taken(given, each) for each in read_flags)
         handler({each.name: _taken(given, each) for each in declared}, **given)
 
+    # This collects the handler's own options and its help.
     made = command(operation.command)(handler)
     made.params = [*map(_for_click, declared), *made.params, *map(_for_click, read_flags)]
     made.callback = run
@@ -74,6 +75,7 @@ def _add_command(operation: Operation, handler: Callable[..., None], omit: Colle
 
 
 def _taken(given: dict[str, Any], parameter: Parameter) -> Any:
+    """Click gives an empty tuple for a list that was not typed."""
     value = given.pop(parameter.name)
     if not parameter.is_list:
         return value

@@ -70,8 +70,6 @@ def run_app(arguments: list[str]) -> int:
         return int(app(shared_first(arguments), prog_name="ampdiff", standalone_mode=False) or 0)
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
-    except BrokenPipeError:
-        return 0
     except Exception as error:
         from ampdiff.cli.output import show
         from ampdiff.operations.envelope import Envelope, as_ampdiff_error

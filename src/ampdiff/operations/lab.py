@@ -291,7 +291,7 @@ def hook(
     action: Annotated[
         Literal["install", "remove", "run"], "`install` or `remove`. The hook itself calls `run`"
     ],
-    commit: Annotated[str, "For `run`"] = "HEAD",
+    commit: Annotated[str, "For `run`. Default: HEAD"] = "HEAD",
 ) -> "Hook | JobStatus":
     """Install a git hook that measures each commit."""
     from ampdiff.lab.hook import install_hook, remove_hook, run_hook

@@ -10,7 +10,7 @@ from __future__ import annotations
 import enum
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import (
@@ -35,7 +35,14 @@ Interface = Literal["tool", "command", "method", "route"]
 Mark = TypeVar("Mark")
 
 _TYPES = (str, int, float, bool, Path)
-_LIMITS = ("ge", "gt", "le", "lt", "multiple_of", "min_length", "max_length", "pattern")
+_NUMBER_LIMITS = ("ge", "gt", "le", "lt", "multiple_of")
+#: What each type can be limited by.
+_LIMITS = {
+    int: _NUMBER_LIMITS,
+    float: _NUMBER_LIMITS,
+    str: ("min_length", "max_length", "pattern"),
+    list: ("min_length", "max_length"),
+}
 
 
 class Trait(enum.Enum):
@@ -96,8 +103,7 @@ class Parameter:
     def __init__(self, declared: inspect.Parameter, hint: Any, interface: Interface) -> None:
         self.name = declared.name
         self.is_positional = declared.kind is not declared.KEYWORD_ONLY
-        self.type, *self.marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
-        item = self.type
+        item, *self.marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         if get_origin(item) in (Union, UnionType):
             (item,) = (option for option in get_args(item) if option is not NoneType)
         self.is_list = get_origin(item) is list
@@ -106,13 +112,18 @@ class Parameter:
         # Users may describe theirs with pydantic's `Field`.
         texts = [getattr(mark, "description", mark) for mark in self.marks]
         self.description = next((text for text in texts if isinstance(text, str)), "")
-        self.limits = _limits(self.name, self.marks)
+        self.limits = _limits(self.marks)
         own = self.mark(DefaultIn)
         self.default = own.value if own and own.interface == interface else declared.default
         if not self.description or not (self.kind in _TYPES or get_origin(self.kind) is Literal):
             raise TypeError(
                 f"Declare the parameter {self.name!r} as Annotated[type, 'what it means'], where the type is str,"
                 " int, float, bool, a Literal, or a list of one of those."
+            )
+        # Its author relies on each check, so one that would not be made is refused.
+        if unknown := self.limits.keys() - _LIMITS.get(list if self.is_list else self.kind, ()):
+            raise TypeError(
+                f"The parameter {self.name!r} cannot be limited by {min(unknown)}: check that in the tool."
             )
 
     @property
@@ -126,15 +137,13 @@ class Parameter:
         return next((mark for mark in reversed(self.marks) if isinstance(mark, kind)), None)
 
 
-def _limits(name: str, marks: list[Any]) -> dict[str, Any]:
-    """Refuse a check that would not be made, since its author relies on it."""
+def _limits(marks: list[Any]) -> dict[str, Any]:
     limits: dict[str, Any] = {}
     # pydantic's `Field` holds its limits as metadata.
     for check in (check for mark in marks for check in getattr(mark, "metadata", [mark])):
-        known = {key: value for key in _LIMITS if (value := getattr(check, key, None)) is not None}
-        if not known and type(check).__module__.startswith(("pydantic", "annotated_types")):
-            raise TypeError(f"The parameter {name!r} can only be limited by {', '.join(_LIMITS)}.")
-        limits |= known
+        if type(check).__module__.startswith(("pydantic", "annotated_types")):
+            names = [each.name for each in fields(check)] if is_dataclass(check) else vars(check)
+            limits |= {name: value for name in names if (value := getattr(check, name)) is not None}
     return limits
 
 
