@@ -154,7 +154,7 @@ def _share_a_beat(a: Wakes, b: Wakes, sample_s: float) -> bool:
 
 
 def _is_one_wake_over_two_floors(a: Wakes, b: Wakes, starts_s: Floats) -> bool:
-    if len(starts_s) < tuning.ROUTINE_WAKES or irregularity(starts_s) > tuning.OWN_CLOCK:
+    if len(starts_s) < tuning.ROUTINE_WAKES or not _has_a_clock(starts_s):
         return False
     lower, higher = sorted(float(np.median(kind["floor"])) for kind in (a, b))
     is_as_tall = math.isclose(a["peak"].mean(), b["peak"].mean(), rel_tol=tuning.RETRY_PEAK)
