@@ -56,7 +56,7 @@ def _without_sine(bins: Outline) -> tuple[Outline, float]:
     if hz is None:
         return bins, 0.0
     half_cycle = round(1 / (2 * hz * width_s))
-    if _is_a_beat(some["mean"], hz, half_cycle) or _is_square(some, hz, half_cycle):
+    if _is_a_beat(some["mean"]) or _is_square(some, hz, half_cycle):
         return bins, 0.0
     heads = np.minimum(np.arange(0, len(bins), length), len(bins) - length)
     blocks = heads[:, None] + np.arange(length)
@@ -85,17 +85,13 @@ def _share_at(hz: float, levels: Floats, times_s: Floats) -> Floats:
     return share
 
 
-def _is_a_beat(levels: Floats, hz: int, half_cycle: int) -> bool:
-    """Wakes that come at that frequency leave troughs too: next to zero, or at the ends of steep tails."""
+def _is_a_beat(levels: Floats) -> bool:
+    """Wakes that come at the mains' frequency leave troughs too, next to zero."""
     low, middle, high = np.median(np.percentile(levels, _LOWER_PERCENTILES, axis=1), axis=1)
     # Only hum takes the troughs far below zero.
     if -low * tuning.ROUTINE_SWING > high:
         return False
-    if high > tuning.DEEP_DIP * max(abs(low), middle - low):
-        return True
-    # Two bins a cycle show no shape.
-    is_skewed = half_cycle > 1 and high - middle > tuning.HUM_SKEW * (middle - low)
-    return bool(is_skewed) and not (hz in MAINS_HZ and _is_mirrored(levels, half_cycle))
+    return bool(high > tuning.DEEP_DIP * max(abs(low), middle - low))
 
 
 def _is_square(blocks: Outline, hz: int, half_cycle: int) -> bool:
@@ -110,13 +106,6 @@ def _is_square(blocks: Outline, hz: int, half_cycle: int) -> bool:
 def _usual_step(levels: Floats, lag: int) -> float:
     """Average the rows' median steps, so that a wild fit in a few of them shows."""
     return float(np.median(np.abs(levels[:, lag:] - levels[:, :-lag]), axis=1).mean())
-
-
-def _is_mirrored(levels: Floats, half_cycle: int) -> bool:
-    """However its harmonics flatten it, each half cycle of the mains is the last one upside down."""
-    sums = levels[:, :-half_cycle] + levels[:, half_cycle:]
-    mismatch = np.percentile(np.abs(sums - np.median(sums, axis=1, keepdims=True)), _LOWER_PERCENTILES[-1])
-    return bool(mismatch < tuning.HUM_MIRROR * _usual_step(levels, half_cycle))
 
 
 def _fitted(blocks: Outline, hz: float, half_cycle: int) -> Floats:

@@ -64,7 +64,7 @@ def humming_rests(bins: Outline, wakes: Wakes) -> Rests | None:
     noise = np.median(np.abs(np.diff(left)[is_pair])) / _MEDIAN_STEP
     spreads, misses = (each.std(axis=1, where=quiet) for each in (sines, left))
     matters = np.median(spreads) > max(noise, tuning.LEAST_SHIFT * abs(np.median(floors)))
-    if not matters or np.median(misses - tuning.HUM_MIRROR * spreads) > noise:
+    if not matters or np.median(misses - tuning.HUM_MISFIT * spreads) > noise:
         return None
     return Rests(places, float(np.median(floors)), float(np.median(np.ptp(sines, axis=1))))
 

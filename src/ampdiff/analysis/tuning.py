@@ -90,10 +90,8 @@ WAKE_CONTRAST = 0.1
 WAKE_STEPS = 2.5
 #: A floor hums if a sine at the mains' frequency explains this share of its lower half. Pure hum gives 0.84.
 HUM_SHARE = 0.5
-#: Its levels also spread less than this many times as far up as down. Pure hum gives 1.5.
-HUM_SKEW = 2.5
-#: Or else its half cycles mirror each other to within this share of its swing.
-HUM_MIRROR = 0.1
+#: Between wakes in step with the mains, a sine and a tail may miss by this share of the hum, which has harmonics.
+HUM_MISFIT = 0.1
 #: Taking it out leaves the floor less than this many times as steep. Its harmonics may leave it as steep as it was.
 HUM_STEEPER = 1.25
 #: Once it is taken out, this share of it may be left: its harmonics, and what the fit missed beside a wake.
