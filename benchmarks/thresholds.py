@@ -51,7 +51,8 @@ def rounded(value):
 
 def told(run):
     """What a user is told of one run, to three digits."""
-    figures = [run.mean.value, run.mean.error, run.rest.value, *(episode.end_s for episode in run.episodes)]
+    figures = [run.mean.value, run.mean.error, run.rest.value, run.rest.error]
+    figures += [episode.end_s for episode in run.episodes]
     for _, each in run.every_activity:
         figures += [each.count, each.charge, each.duration_s, each.peak]
     notes = [*run.caveats, *filter(None, [run.unfit]), *(note for each in run.digest for note in each.notes)]

@@ -133,3 +133,26 @@ def one_message_among_beacons_is_not_stuck(rng):
     start_s = rng.uniform(10, 50)
     wave = level(rng, 60, between(rng, 1e-4, 1e-3), rate_hz=2000).every(0.3072, 0.006, 0.08)
     return _finds_only(wave.add(start_s, between(rng, 0.15, 0.9), 0.08), "unusual", start_s, 0.1)
+
+
+def a_second_timer_that_begins_part_way(rng):
+    node = Node.drawn(rng)
+    at_s = node.part_way(rng, 0.3, 0.5)
+    wave = node.run(rng, first_s=node.period_s / 4)
+    wave.every(
+        2 * node.period_s,
+        node.length_s,
+        node.wake_a / 4,
+        first_s=(at_s // node.period_s + 0.7) * node.period_s,
+    )
+    return _finds_only(wave, "began", at_s, node.period_s)
+
+
+def a_long_job_that_once_takes_a_few_times_as_long_is_not_stuck(rng):
+    wave = level(rng, 300, between(rng, 3e-6, 3e-5))
+    length_s, wake_a = between(rng, 0.4, 0.8), between(rng, 5e-3, 5e-2)
+    start_s = 2 + 10 * rng.integers(8, 22)
+    wave.every(10, length_s, wake_a, first_s=2, spread=0.01).add(
+        start_s + length_s, length_s * rng.uniform(3, 6), wake_a
+    )
+    return _finds_only(wave, "unusual", start_s, 0.1)

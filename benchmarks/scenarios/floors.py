@@ -1,4 +1,4 @@
-"""Floors beneath tails and a regulator's pulses."""
+"""Floors beneath tails, noise and a regulator's pulses."""
 
 import numpy as np
 from judge import between
@@ -83,3 +83,59 @@ def a_processors_brief_wake_is_no_such_pulse(rng):
     wave.current_a = _smoothed(wave.current_a, 100_000, between(rng, 1e-5, 2e-3))
     found = told(wave)
     return abs(found.rest.value / 2e-6 - 1) < 0.1 and "may_be_a_regulator" not in codes(found.warnings)
+
+
+def but_a_briefer_one_may_be(rng):
+    wave = level(rng, 10, 2e-6, rate_hz=100_000)
+    wave.every(rng.uniform(0.5, 0.8), between(rng, 1e-4, 1.5e-4), between(rng, 3e-3, 8e-3), spread=0.01)
+    return "may_be_a_regulator" in codes(told(wave).warnings)
+
+
+def a_small_step_in_each_rest_is_no_tail(rng):
+    floor_a = between(rng, 2e-6, 1e-5)
+    wave = level(rng, 40, floor_a, rate_hz=5000, noise_a=floor_a / 2).every(1, 0.004, 1e-3, first_s=0.3)
+    found = told(wave.every(1, 0.5, floor_a * rng.uniform(0.13, 0.17), first_s=0.3))
+    return "floor_still_sinking" not in codes(found.warnings)
+
+
+def brief_tails_on_a_fast_beat_leave_a_narrow_interval(rng):
+    floor_a = between(rng, 5e-6, 5e-5)
+    wakes = level(rng, 5, 0.0, rate_hz=10_000, noise_a=0).every(0.02, 0.002, 100 * floor_a).current_a
+    wave = level(rng, 5, floor_a, rate_hz=10_000, noise_a=floor_a / 100)
+    wave.current_a += _smoothed(wakes, 10_000, between(rng, 1e-3, 2e-3))
+    found = told(wave)
+    return abs(found.rest.value / floor_a - 1) < 0.1 and found.rest.margin() < 0.1 * floor_a
+
+
+def low_tails_at_the_mains_frequency_are_no_hum(rng):
+    floor_a = between(rng, 1e-4, 1e-3)
+    wakes = (
+        level(rng, 5, 0.0, rate_hz=10_000, noise_a=0)
+        .every(0.02, 0.002, floor_a * between(rng, 5, 30))
+        .current_a
+    )
+    wave = level(rng, 5, floor_a, rate_hz=10_000)
+    wave.current_a += _smoothed(wakes, 10_000, between(rng, 2e-3, 3.5e-3))
+    return abs(told(wave).rest.value / floor_a - 1) < 0.15
+
+
+def minutes_of_wakes_closer_than_a_bin_are_no_floor(rng):
+    floor_a = between(rng, 2e-6, 5e-6)
+    wave = level(rng, 320, floor_a, rate_hz=2500).every(0.0075, 1.6e-3, between(rng, 3e-3, 8e-3))
+    return abs(told(wave).rest.value / floor_a - 1) < 0.1
+
+
+def a_plateau_lower_than_the_noise(rng):
+    floor_a = between(rng, 3e-4, 1e-3)
+    period_s = between(rng, 4, 8)
+    wave = level(rng, 12 * period_s, floor_a, rate_hz=1000, noise_a=floor_a * 0.45)
+    found = told(wave.every(period_s, period_s / 5, floor_a * rng.uniform(0.35, 0.5)))
+    return abs(found.rest.value / floor_a - 1) < 0.03 and len(found.activities) == 1
+
+
+def a_load_whose_noise_is_slow_and_skewed_is_one_episode(rng):
+    level_a = between(rng, 1e-2, 1e-1)
+    wave = level(rng, 120, 0.0, rate_hz=200, noise_a=1)
+    course = _smoothed(wave.current_a, 200, between(rng, 0.25, 0.35))
+    wave.current_a = level_a * np.exp(course / course.std() * rng.uniform(0.9, 1.2))
+    return len(told(wave).episodes) == 1

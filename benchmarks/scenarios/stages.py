@@ -2,7 +2,7 @@
 
 import numpy as np
 from judge import between
-from support.waveforms import paging, radio, staged
+from support.waveforms import NODE, paging, radio, staged
 
 from ampdiff.analysis.anatomy import dissect
 from ampdiff.core.blocks import Marker
@@ -128,3 +128,59 @@ def more_power_makes_packets_higher(rng):
 def more_payload_makes_packets_longer(rng):
     node = _radio(rng) | {"packets": rng.integers(3, 8)}
     return _ways_changed(rng, node, node | {"send_s": 1.5 * node["send_s"]}) == {"longer"}
+
+
+def nor_are_like_bursts_on_a_rising_level(rng):
+    step_a = between(rng, 0.011, 0.015)
+    stages = [stage for n in range(1, 5) for stage in ((0.03, n * step_a), (0.01, n * step_a + 0.04))]
+    return len(_stages(staged(stages, seed=rng.integers(2**31)))) == 8
+
+
+def _named(rng, stages):
+    found = judged(staged(NODE, seed=rng.integers(2**31)), staged(stages, seed=rng.integers(2**31)))
+    return [stage.how for wake in found.wakes for stage in wake.stages if stage.how]
+
+
+def a_brief_burst_within_a_long_stage_is_new(rng):
+    lead_s = rng.uniform(0.03, 0.07)
+    parted = [(lead_s, NODE[3][1]), (0.005, between(rng, 0.06, 0.12)), (NODE[3][0] - lead_s, NODE[3][1])]
+    return _named(rng, [*NODE[:3], *parted, NODE[4]]) == ["new"]
+
+
+def a_stage_that_is_left_out_is_gone(rng):
+    at = rng.integers(1, 4)
+    return _named(rng, [*NODE[:at], *NODE[at + 1 :]]) == ["gone"]
+
+
+def a_stage_that_rises_is_higher(rng):
+    at = rng.integers(1, 4)
+    return _named(rng, [*NODE[:at], (NODE[at][0], NODE[at][1] * between(rng, 1.3, 3)), *NODE[at + 1 :]]) == [
+        "higher"
+    ]
+
+
+def so_is_one_that_rises_to_its_neighbours_level(rng):
+    risen = (NODE[1][0], NODE[0][1] * rng.uniform(0.95, 1.05))
+    return _named(rng, [NODE[0], risen, *NODE[2:]]) == ["higher"]
+
+
+def a_burst_that_moves_into_a_long_stage_is_gone_and_new(rng):
+    lead_s = rng.uniform(0.03, 0.07)
+    parted = [(lead_s, NODE[3][1]), (0.006, between(rng, 0.06, 0.12)), (NODE[3][0] - lead_s, NODE[3][1])]
+    return "new" in _named(rng, [*NODE[:2], *parted, NODE[4]])
+
+
+def a_faint_step_that_moves_within_a_stage_is_no_change(rng):
+    def run(lead_s):
+        parted = [(lead_s, 12e-3), (0.1 - lead_s, 12e-3 * step)]
+        return staged([*NODE[:3], *parted, NODE[4]], seed=rng.integers(2**31))
+
+    step = rng.uniform(1.13, 1.2)
+    found = judged(run(0.05), run(rng.uniform(0.053, 0.058)))
+    return not any(wake.changed for wake in found.wakes)
+
+
+def a_stage_that_splits_about_its_level_is_lower_and_higher(rng):
+    swing = rng.uniform(0.35, 0.5)
+    halves = [(NODE[3][0] / 2, NODE[3][1] * (1 + way * swing)) for way in (-1, 1)]
+    return _named(rng, [*NODE[:3], *halves, NODE[4]]) == ["lower", "higher"]
