@@ -139,3 +139,26 @@ def a_load_whose_noise_is_slow_and_skewed_is_one_episode(rng):
     course = _smoothed(wave.current_a, 200, between(rng, 0.25, 0.35))
     wave.current_a = level_a * np.exp(course / course.std() * rng.uniform(0.9, 1.2))
     return len(told(wave).episodes) == 1
+
+
+def _has_its_floor_within_the_interval(wave, floor_a):
+    rest = told(wave).rest
+    return abs(rest.value - floor_a) < max(rest.margin(), 0.1 * floor_a)
+
+
+def long_wakes_on_every_third_cycle_of_hum(rng):
+    floor_a = between(rng, 5e-6, 1e-4)
+    wave = level(rng, 2, floor_a, rate_hz=10_000).every(
+        0.06, rng.uniform(0.03, 0.04), 5e-3, first_s=rng.uniform(0, 0.02)
+    )
+    return _has_its_floor_within_the_interval(wave.hum(floor_a), floor_a)
+
+
+def wakes_in_step_with_hum_that_has_a_harmonic(rng):
+    floor_a = between(rng, 5e-6, 1e-4)
+    wave = level(rng, 2, floor_a, rate_hz=10_000).every(
+        0.02, rng.uniform(0.002, 0.01), 5e-3, first_s=rng.uniform(0, 0.02)
+    )
+    return _has_its_floor_within_the_interval(
+        wave.hum(floor_a).hum(floor_a * rng.uniform(0.02, 0.08), 150), floor_a
+    )
