@@ -7,6 +7,8 @@ import {listen, overview} from "./gestures.js";
 import {about, caveats} from "./labels.js";
 import {Scope} from "./scope.js";
 
+/** The room left around traces that share a level axis. */
+const MARGIN_SHARE = 0.05;
 const COLUMNS = ["time_s", "mean", "low", "high"];
 const FEWEST_SAMPLES = 8;
 /** Rows that are unevenly spaced have no rate, and may come in bursts as close as a scope's. */
@@ -187,9 +189,7 @@ export class Timeline {
       const ranges = kind => peers.map(peer => peer.trace[kind] ?? peer.whole[kind]).filter(Boolean);
       const log = Boolean(this.log && ranges("log").length);
       const all = ranges(log ? "log" : "linear");
-      const range = all.length
-        ? [Math.min(...all.map(([low]) => low)), Math.max(...all.map(([, top]) => top))]
-        : [0, 1];
+      const range = all.length ? covering(all, log) : [0, 1];
       // The coarse outline would show as a false spike at the edge of a view that has all its detail.
       const shown = channel.fetched === this.span ? channel.detail : trace;
       scope.show({
@@ -274,4 +274,13 @@ export class Timeline {
       h("p.faint.help", help),
     );
   }
+}
+
+/** Two flat traces far apart have little margin of their own, and would lie on the frame. */
+function covering(ranges, log) {
+  const low = Math.min(...ranges.map(([bottom]) => bottom));
+  const high = Math.max(...ranges.map(([, top]) => top));
+  const widest = Math.max(...ranges.map(([bottom, top]) => top - bottom));
+  const margin = log ? 0 : (high - low - widest) * MARGIN_SHARE;
+  return [low - margin, high + margin];
 }
