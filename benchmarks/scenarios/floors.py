@@ -18,8 +18,8 @@ def a_tail_that_reaches_the_next_wake_leaves_the_floor_within_its_interval(rng):
     first_s = rng.uniform(0, period_s)
     since_s = (wave.times_s - first_s - 0.003) % period_s
     wave.current_a += floor_a * between(rng, 3, 50) * np.exp(-since_s / (period_s * rng.uniform(0.3, 0.8)))
-    found = told(wave.every(period_s, 0.003, 6e-3, first_s=first_s, spread=0.01))
-    return abs(found.rest.value - floor_a) < max(found.rest.margin(), 0.1 * floor_a)
+    wave.every(period_s, 0.003, 6e-3, first_s=first_s, spread=0.01)
+    return _has_its_floor_within_the_interval(wave, floor_a)
 
 
 def so_do_the_overlapping_tails_of_unlike_wakes(rng):
